@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// A neonByteMachine is the integerMachine of a NEON target. Its dot also moves gemmPanel past the weights. A size is in
-// bytes, and a power of 2.
+// A neonByteMachine is the integerMachine of a NEON target. Its dot and sumRows also move gemmK and gemmPanel past what they
+// read. A size is in bytes, and a power of 2.
 type neonByteMachine interface {
 	integerMachine
 
@@ -134,7 +134,6 @@ func (g *generator) multiplyOnNEON(sums tile, spare []vec) {
 		}
 		for ; size > 0; size -= most {
 			m.dot(sums, spare, min(size, most)/kr)
-			g.add(gemmK, min(size, most))
 		}
 	}
 
@@ -208,10 +207,7 @@ func (g *generator) sumRows(rows int) {
 		}
 
 		g.eachTap(func() {
-			g.eachTurn(rows, g.int8.kr, func(size int) {
-				m.sumRows(sums, spare, size)
-				g.add(gemmK, size)
-			})
+			g.eachTurn(rows, g.int8.kr, func(size int) { m.sumRows(sums, spare, size) })
 		})
 
 		for _, sum := range sums {

@@ -33,6 +33,13 @@ func (n neon32Integers) loadNext(d vec, size int, from reg) {
 	n.encode("vld1.%s, [r%d]!", n.firstOf(d, size), n.r(from))
 }
 
+func (n neon32Integers) loadInputs(inputs []vec, size int) {
+	for i, input := range inputs {
+		n.loadNext(input, size, gemmFirstRow+reg(i))
+	}
+	n.add(gemmK, size)
+}
+
 // dot has up to eight steps of each row in a register. It loads the weights of two steps at a time, and widens them while
 // it multiplies by the two before.
 func (n neon32Integers) dot(sums tile, spare []vec, steps int) {
@@ -47,9 +54,7 @@ func (n neon32Integers) dot(sums tile, spare []vec, steps int) {
 	}
 
 	load(0)
-	for i, input := range inputs {
-		n.loadNext(input, steps, gemmFirstRow+reg(i))
-	}
+	n.loadInputs(inputs, steps)
 	widen(0)
 	for _, input := range inputs {
 		n.encode("vmovl.u8 q%d, d%d", input, 2*input)
@@ -76,9 +81,7 @@ func (n neon32Integers) sumRows(sums, spare []vec, size int) {
 		n.constant(ones, 0)
 	}
 	n.loadNext(ones, size, gemmPanel)
-	for i, input := range inputs {
-		n.loadNext(input, size, gemmFirstRow+reg(i))
-	}
+	n.loadInputs(inputs, size)
 
 	for i, input := range inputs {
 		n.encode("vmull.u8 q%d, d%d, d%d", products[i], 2*input, 2*ones)

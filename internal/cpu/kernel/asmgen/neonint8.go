@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -39,6 +40,7 @@ func (n neonIntegers) loadInputs(inputs []vec, size int) {
 	for i, input := range inputs {
 		n.loadPart(input, address{base: gemmFirstRow + reg(i), index: gemmK}, size)
 	}
+	n.add(gemmK, size)
 }
 
 // flipSigns subtracts 128 from the first bytes of the inputs, since SDOT multiplies only signed ones.
@@ -83,6 +85,7 @@ func (n neonIntegers) dotWidened(sums tile, inputs, weights []vec, steps int) {
 	groups := len(sums[0]) / 2
 	widen := func(w vec) { n.encode("sxtl v%d.8h, v%[1]d.8b", w) }
 	n.loadPart(weights[0], address{base: gemmPanel}, 8)
+	n.add(gemmPanel, 8*steps*groups) // here it shares a cycle with a load
 	n.loadInputs(inputs, steps)
 	widen(weights[0])
 	for _, input := range inputs {
@@ -92,7 +95,7 @@ func (n neonIntegers) dotWidened(sums tile, inputs, weights []vec, steps int) {
 	for i := range steps * groups {
 		w, next, isLast := weights[i%2], weights[(i+1)%2], i+1 == steps*groups
 		if !isLast {
-			n.loadPart(next, address{base: gemmPanel, offset: 8 * (i + 1)}, 8)
+			n.loadPart(next, address{base: gemmPanel, offset: 8 * (i + 1 - steps*groups)}, 8)
 		}
 		for r, row := range sums {
 			if r == len(sums)/2 && !isLast {
@@ -102,7 +105,6 @@ func (n neonIntegers) dotWidened(sums tile, inputs, weights []vec, steps int) {
 			n.encode("smlal2 v%d.4s, v%d.8h, v%d.h[%d]", row[i%groups*2+1], w, inputs[r], i/groups)
 		}
 	}
-	n.add(gemmPanel, 8*steps*groups)
 }
 
 // dotPairs has the inputs of two rows in a register, and a register for each step.
@@ -115,6 +117,8 @@ func (n neonIntegers) dotPairs(sums tile, inputs, weights []vec, steps int) {
 			n.instruction(fmt.Sprint("zip", 1+step), "2d", inputs[i+step], weights[0], weights[1])
 		}
 	}
+	n.add(gemmK, 8*steps)
+
 	pairs := 2 * len(sums[0])
 	n.eachWeight(weights, steps*pairs, nothing, func(i int, w vec) {
 		for r := 0; r < len(sums); r += 2 {
@@ -184,21 +188,36 @@ func (n neonIntegers) dotChannels(sums tile, spare []vec, taps []reg) {
 	}
 }
 
+// mulAddChannels loads each row two ahead of its use, and widens it one ahead.
 func (n neonIntegers) mulAddChannels(sums tile, spare []vec) {
-	weights, halves := spare[:len(sums[0])/2], spare[2:]
+	weights := spare[:len(sums[0])/2]
+	inputs := func(row int) []vec { return spare[2+row%3*2:][:len(weights)] }
+	load := func(row int) {
+		if row < len(sums) {
+			n.loadPart(inputs(row)[0], address{base: gemmFirstRow + reg(row), index: gemmK}, 8*len(weights))
+		}
+	}
+	widen := func(row int) {
+		if len(weights) > 1 {
+			n.encode("uxtl2 v%d.8h, v%d.16b", inputs(row)[1], inputs(row)[0])
+		}
+		n.encode("uxtl v%d.8h, v%[1]d.8b", inputs(row)[0])
+	}
+
+	load(0)
+	load(1)
 	for j, w := range weights {
 		n.load(w, address{base: gemmPanel, offset: 16 * j})
 	}
+	widen(0)
 	for i, row := range sums {
-		inputs := halves[i%3*2:][:len(weights)]
-		n.loadPart(inputs[0], address{base: gemmFirstRow + reg(i), index: gemmK}, 4*len(row))
-		if len(inputs) > 1 {
-			n.encode("uxtl2 v%d.8h, v%d.16b", inputs[1], inputs[0])
+		load(i + 2)
+		if i+1 < len(sums) {
+			widen(i + 1)
 		}
-		n.encode("uxtl v%d.8h, v%[1]d.8b", inputs[0])
-		for j, w := range weights {
-			n.encode("smlal v%d.4s, v%d.4h, v%d.4h", row[2*j], inputs[j], w)
-			n.encode("smlal2 v%d.4s, v%d.8h, v%d.8h", row[2*j+1], inputs[j], w)
+		for j, w := range slices.Backward(weights) {
+			n.encode("smlal v%d.4s, v%d.4h, v%d.4h", row[2*j], inputs(i)[j], w)
+			n.encode("smlal2 v%d.4s, v%d.8h, v%d.8h", row[2*j+1], inputs(i)[j], w)
 		}
 	}
 }

@@ -36,9 +36,9 @@ depth4:
 	WORD $0x3cc10464 // ldr q4, [x3], #16
 	WORD $0x3ce168e2 // ldr q2, [x7, x1]
 	WORD $0x3ce16903 // ldr q3, [x8, x1]
+	ADD $16, R1
 	WORD $0x6e849440 // udot v0.4s, v2.16b, v4.16b
 	WORD $0x6e849461 // udot v1.4s, v3.16b, v4.16b
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -49,17 +49,17 @@ skip3:
 	WORD $0xfc408464 // ldr d4, [x3], #8
 	WORD $0xfc6168e2 // ldr d2, [x7, x1]
 	WORD $0xfc616903 // ldr d3, [x8, x1]
+	ADD $8, R1
 	WORD $0x6e849440 // udot v0.4s, v2.16b, v4.16b
 	WORD $0x6e849461 // udot v1.4s, v3.16b, v4.16b
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xbc404464 // ldr s4, [x3], #4
 	WORD $0xbc6168e2 // ldr s2, [x7, x1]
 	WORD $0xbc616903 // ldr s3, [x8, x1]
+	ADD $4, R1
 	WORD $0x6e849440 // udot v0.4s, v2.16b, v4.16b
 	WORD $0x6e849461 // udot v1.4s, v3.16b, v4.16b
-	ADD $4, R1
 skip7:
 skip5:
 	ADD $8, R4
@@ -120,11 +120,11 @@ depth4:
 	WORD $0x3ce16905 // ldr q5, [x8, x1]
 	WORD $0x3ce16926 // ldr q6, [x9, x1]
 	WORD $0x3ce16947 // ldr q7, [x10, x1]
+	ADD $16, R1
 	WORD $0x6e889480 // udot v0.4s, v4.16b, v8.16b
 	WORD $0x6e8894a1 // udot v1.4s, v5.16b, v8.16b
 	WORD $0x6e8894c2 // udot v2.4s, v6.16b, v8.16b
 	WORD $0x6e8894e3 // udot v3.4s, v7.16b, v8.16b
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -137,11 +137,11 @@ skip3:
 	WORD $0xfc616905 // ldr d5, [x8, x1]
 	WORD $0xfc616926 // ldr d6, [x9, x1]
 	WORD $0xfc616947 // ldr d7, [x10, x1]
+	ADD $8, R1
 	WORD $0x6e889480 // udot v0.4s, v4.16b, v8.16b
 	WORD $0x6e8894a1 // udot v1.4s, v5.16b, v8.16b
 	WORD $0x6e8894c2 // udot v2.4s, v6.16b, v8.16b
 	WORD $0x6e8894e3 // udot v3.4s, v7.16b, v8.16b
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xbc404468 // ldr s8, [x3], #4
@@ -149,11 +149,11 @@ skip6:
 	WORD $0xbc616905 // ldr s5, [x8, x1]
 	WORD $0xbc616926 // ldr s6, [x9, x1]
 	WORD $0xbc616947 // ldr s7, [x10, x1]
+	ADD $4, R1
 	WORD $0x6e889480 // udot v0.4s, v4.16b, v8.16b
 	WORD $0x6e8894a1 // udot v1.4s, v5.16b, v8.16b
 	WORD $0x6e8894c2 // udot v2.4s, v6.16b, v8.16b
 	WORD $0x6e8894e3 // udot v3.4s, v7.16b, v8.16b
-	ADD $4, R1
 skip7:
 skip5:
 	ADD $8, R4
@@ -226,13 +226,13 @@ depth4:
 	WORD $0x3ce16949 // ldr q9, [x10, x1]
 	WORD $0x3ce1696a // ldr q10, [x11, x1]
 	WORD $0x3ce1698b // ldr q11, [x12, x1]
+	ADD $16, R1
 	WORD $0x6e8c94c0 // udot v0.4s, v6.16b, v12.16b
 	WORD $0x6e8c94e1 // udot v1.4s, v7.16b, v12.16b
 	WORD $0x6e8c9502 // udot v2.4s, v8.16b, v12.16b
 	WORD $0x6e8c9523 // udot v3.4s, v9.16b, v12.16b
 	WORD $0x6e8c9544 // udot v4.4s, v10.16b, v12.16b
 	WORD $0x6e8c9565 // udot v5.4s, v11.16b, v12.16b
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -247,13 +247,13 @@ skip3:
 	WORD $0xfc616949 // ldr d9, [x10, x1]
 	WORD $0xfc61696a // ldr d10, [x11, x1]
 	WORD $0xfc61698b // ldr d11, [x12, x1]
+	ADD $8, R1
 	WORD $0x6e8c94c0 // udot v0.4s, v6.16b, v12.16b
 	WORD $0x6e8c94e1 // udot v1.4s, v7.16b, v12.16b
 	WORD $0x6e8c9502 // udot v2.4s, v8.16b, v12.16b
 	WORD $0x6e8c9523 // udot v3.4s, v9.16b, v12.16b
 	WORD $0x6e8c9544 // udot v4.4s, v10.16b, v12.16b
 	WORD $0x6e8c9565 // udot v5.4s, v11.16b, v12.16b
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xbc40446c // ldr s12, [x3], #4
@@ -263,13 +263,13 @@ skip6:
 	WORD $0xbc616949 // ldr s9, [x10, x1]
 	WORD $0xbc61696a // ldr s10, [x11, x1]
 	WORD $0xbc61698b // ldr s11, [x12, x1]
+	ADD $4, R1
 	WORD $0x6e8c94c0 // udot v0.4s, v6.16b, v12.16b
 	WORD $0x6e8c94e1 // udot v1.4s, v7.16b, v12.16b
 	WORD $0x6e8c9502 // udot v2.4s, v8.16b, v12.16b
 	WORD $0x6e8c9523 // udot v3.4s, v9.16b, v12.16b
 	WORD $0x6e8c9544 // udot v4.4s, v10.16b, v12.16b
 	WORD $0x6e8c9565 // udot v5.4s, v11.16b, v12.16b
-	ADD $4, R1
 skip7:
 skip5:
 	ADD $8, R4
@@ -330,6 +330,7 @@ depth4:
 	ADD R6, R5
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
+	ADD $16, R1
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4f04e403 // movi v3.16b, #128
 	WORD $0x6e231c00 // eor v0.16b, v0.16b, v3.16b
@@ -358,7 +359,6 @@ depth4:
 	WORD $0x4fa0e87d // sdot v29.4s, v3.16b, v0.4b[3]
 	WORD $0x4fa1e87f // sdot v31.4s, v3.16b, v1.4b[3]
 	ADD $128, R3
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -368,6 +368,7 @@ skip3:
 	TBZ $3, R2, skip6
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
+	ADD $8, R1
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4f04e403 // movi v3.16b, #128
 	WORD $0x2e231c00 // eor v0.8b, v0.8b, v3.8b
@@ -384,11 +385,11 @@ skip3:
 	WORD $0x4fa0e07d // sdot v29.4s, v3.16b, v0.4b[1]
 	WORD $0x4fa1e07f // sdot v31.4s, v3.16b, v1.4b[1]
 	ADD $64, R3
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
+	ADD $4, R1
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4f04e403 // movi v3.16b, #128
 	WORD $0x2e231c00 // eor v0.8b, v0.8b, v3.8b
@@ -399,7 +400,6 @@ skip6:
 	WORD $0x4f80e07d // sdot v29.4s, v3.16b, v0.4b[0]
 	WORD $0x4f81e07f // sdot v31.4s, v3.16b, v1.4b[0]
 	ADD $32, R3
-	ADD $4, R1
 skip7:
 skip5:
 	ADD $8, R4
@@ -645,6 +645,7 @@ depth4:
 	ADD R6, R5
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
+	ADD $16, R1
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4f04e403 // movi v3.16b, #128
 	WORD $0x6e231c00 // eor v0.16b, v0.16b, v3.16b
@@ -697,7 +698,6 @@ depth4:
 	WORD $0x4fa0e87b // sdot v27.4s, v3.16b, v0.4b[3]
 	WORD $0x4fa1e87f // sdot v31.4s, v3.16b, v1.4b[3]
 	ADD $256, R3
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -707,6 +707,7 @@ skip3:
 	TBZ $3, R2, skip6
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
+	ADD $8, R1
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4f04e403 // movi v3.16b, #128
 	WORD $0x2e231c00 // eor v0.8b, v0.8b, v3.8b
@@ -735,11 +736,11 @@ skip3:
 	WORD $0x4fa0e07b // sdot v27.4s, v3.16b, v0.4b[1]
 	WORD $0x4fa1e07f // sdot v31.4s, v3.16b, v1.4b[1]
 	ADD $128, R3
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
+	ADD $4, R1
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4f04e403 // movi v3.16b, #128
 	WORD $0x2e231c00 // eor v0.8b, v0.8b, v3.8b
@@ -756,7 +757,6 @@ skip6:
 	WORD $0x4f80e07b // sdot v27.4s, v3.16b, v0.4b[0]
 	WORD $0x4f81e07f // sdot v31.4s, v3.16b, v1.4b[0]
 	ADD $64, R3
-	ADD $4, R1
 skip7:
 skip5:
 	ADD $8, R4
@@ -1096,6 +1096,7 @@ depth4:
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
+	ADD $16, R1
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4f04e405 // movi v5.16b, #128
 	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
@@ -1142,7 +1143,6 @@ depth4:
 	WORD $0x4fa2e8bd // sdot v29.4s, v5.16b, v2.4b[3]
 	WORD $0x4fa3e8bf // sdot v31.4s, v5.16b, v3.4b[3]
 	ADD $128, R3
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -1154,6 +1154,7 @@ skip3:
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
+	ADD $8, R1
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4f04e405 // movi v5.16b, #128
 	WORD $0x2e251c00 // eor v0.8b, v0.8b, v5.8b
@@ -1180,13 +1181,13 @@ skip3:
 	WORD $0x4fa2e0bd // sdot v29.4s, v5.16b, v2.4b[1]
 	WORD $0x4fa3e0bf // sdot v31.4s, v5.16b, v3.4b[1]
 	ADD $64, R3
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
 	WORD $0xbc616922 // ldr s2, [x9, x1]
 	WORD $0xbc616943 // ldr s3, [x10, x1]
+	ADD $4, R1
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4f04e405 // movi v5.16b, #128
 	WORD $0x2e251c00 // eor v0.8b, v0.8b, v5.8b
@@ -1203,7 +1204,6 @@ skip6:
 	WORD $0x4f82e0bd // sdot v29.4s, v5.16b, v2.4b[0]
 	WORD $0x4f83e0bf // sdot v31.4s, v5.16b, v3.4b[0]
 	ADD $32, R3
-	ADD $4, R1
 skip7:
 skip5:
 	ADD $8, R4
@@ -1578,6 +1578,7 @@ depth4:
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
+	ADD $16, R1
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4f04e405 // movi v5.16b, #128
 	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
@@ -1664,7 +1665,6 @@ depth4:
 	WORD $0x4fa2e8bb // sdot v27.4s, v5.16b, v2.4b[3]
 	WORD $0x4fa3e8bf // sdot v31.4s, v5.16b, v3.4b[3]
 	ADD $256, R3
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -1676,6 +1676,7 @@ skip3:
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
+	ADD $8, R1
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4f04e405 // movi v5.16b, #128
 	WORD $0x2e251c00 // eor v0.8b, v0.8b, v5.8b
@@ -1722,13 +1723,13 @@ skip3:
 	WORD $0x4fa2e0bb // sdot v27.4s, v5.16b, v2.4b[1]
 	WORD $0x4fa3e0bf // sdot v31.4s, v5.16b, v3.4b[1]
 	ADD $128, R3
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
 	WORD $0xbc616922 // ldr s2, [x9, x1]
 	WORD $0xbc616943 // ldr s3, [x10, x1]
+	ADD $4, R1
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4f04e405 // movi v5.16b, #128
 	WORD $0x2e251c00 // eor v0.8b, v0.8b, v5.8b
@@ -1755,7 +1756,6 @@ skip6:
 	WORD $0x4f82e0bb // sdot v27.4s, v5.16b, v2.4b[0]
 	WORD $0x4f83e0bf // sdot v31.4s, v5.16b, v3.4b[0]
 	ADD $64, R3
-	ADD $4, R1
 skip7:
 skip5:
 	ADD $8, R4
@@ -2304,6 +2304,7 @@ depth4:
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
 	WORD $0x3ce16964 // ldr q4, [x11, x1]
 	WORD $0x3ce16985 // ldr q5, [x12, x1]
+	ADD $16, R1
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
@@ -2368,7 +2369,6 @@ depth4:
 	WORD $0x4fa4e8fd // sdot v29.4s, v7.16b, v4.4b[3]
 	WORD $0x4fa5e8ff // sdot v31.4s, v7.16b, v5.4b[3]
 	ADD $128, R3
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -2382,6 +2382,7 @@ skip3:
 	WORD $0xfc616943 // ldr d3, [x10, x1]
 	WORD $0xfc616964 // ldr d4, [x11, x1]
 	WORD $0xfc616985 // ldr d5, [x12, x1]
+	ADD $8, R1
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
@@ -2418,7 +2419,6 @@ skip3:
 	WORD $0x4fa4e0fd // sdot v29.4s, v7.16b, v4.4b[1]
 	WORD $0x4fa5e0ff // sdot v31.4s, v7.16b, v5.4b[1]
 	ADD $64, R3
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
@@ -2427,6 +2427,7 @@ skip6:
 	WORD $0xbc616943 // ldr s3, [x10, x1]
 	WORD $0xbc616964 // ldr s4, [x11, x1]
 	WORD $0xbc616985 // ldr s5, [x12, x1]
+	ADD $4, R1
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
@@ -2449,7 +2450,6 @@ skip6:
 	WORD $0x4f84e0fd // sdot v29.4s, v7.16b, v4.4b[0]
 	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
 	ADD $32, R3
-	ADD $4, R1
 skip7:
 skip5:
 	ADD $8, R4
@@ -2953,6 +2953,7 @@ depth4:
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
 	WORD $0x3ce16964 // ldr q4, [x11, x1]
 	WORD $0x3ce16985 // ldr q5, [x12, x1]
+	ADD $16, R1
 	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
 	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
@@ -3065,7 +3066,6 @@ depth4:
 	WORD $0x4fa4e8fb // sdot v27.4s, v7.16b, v4.4b[3]
 	WORD $0x4fa5e8ff // sdot v31.4s, v7.16b, v5.4b[3]
 	ADD $256, R3
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -3079,6 +3079,7 @@ skip3:
 	WORD $0xfc616943 // ldr d3, [x10, x1]
 	WORD $0xfc616964 // ldr d4, [x11, x1]
 	WORD $0xfc616985 // ldr d5, [x12, x1]
+	ADD $8, R1
 	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
 	WORD $0x2e271c21 // eor v1.8b, v1.8b, v7.8b
@@ -3139,7 +3140,6 @@ skip3:
 	WORD $0x4fa4e0fb // sdot v27.4s, v7.16b, v4.4b[1]
 	WORD $0x4fa5e0ff // sdot v31.4s, v7.16b, v5.4b[1]
 	ADD $128, R3
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
@@ -3148,6 +3148,7 @@ skip6:
 	WORD $0xbc616943 // ldr s3, [x10, x1]
 	WORD $0xbc616964 // ldr s4, [x11, x1]
 	WORD $0xbc616985 // ldr s5, [x12, x1]
+	ADD $4, R1
 	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
 	WORD $0x2e271c21 // eor v1.8b, v1.8b, v7.8b
@@ -3182,7 +3183,6 @@ skip6:
 	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
 	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
 	ADD $64, R3
-	ADD $4, R1
 skip7:
 skip5:
 	ADD $8, R4
@@ -3922,6 +3922,7 @@ depth4:
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
 	WORD $0x3ce16964 // ldr q4, [x11, x1]
 	WORD $0x3ce16985 // ldr q5, [x12, x1]
+	ADD $16, R1
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
@@ -4042,7 +4043,6 @@ depth4:
 	WORD $0x4fa4e8fb // sdot v27.4s, v7.16b, v4.4b[3]
 	WORD $0x4fa5e8ff // sdot v31.4s, v7.16b, v5.4b[3]
 	ADD $256, R3
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -4056,6 +4056,7 @@ skip3:
 	WORD $0xfc616943 // ldr d3, [x10, x1]
 	WORD $0xfc616964 // ldr d4, [x11, x1]
 	WORD $0xfc616985 // ldr d5, [x12, x1]
+	ADD $8, R1
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
@@ -4120,7 +4121,6 @@ skip3:
 	WORD $0x4fa4e0fb // sdot v27.4s, v7.16b, v4.4b[1]
 	WORD $0x4fa5e0ff // sdot v31.4s, v7.16b, v5.4b[1]
 	ADD $128, R3
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
@@ -4129,6 +4129,7 @@ skip6:
 	WORD $0xbc616943 // ldr s3, [x10, x1]
 	WORD $0xbc616964 // ldr s4, [x11, x1]
 	WORD $0xbc616985 // ldr s5, [x12, x1]
+	ADD $4, R1
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
@@ -4165,7 +4166,6 @@ skip6:
 	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
 	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
 	ADD $64, R3
-	ADD $4, R1
 skip7:
 skip5:
 	ADD $8, R4
@@ -5315,6 +5315,7 @@ skip3:
 	WORD $0xfc616943 // ldr d3, [x10, x1]
 	WORD $0xfc616964 // ldr d4, [x11, x1]
 	WORD $0xfc616985 // ldr d5, [x12, x1]
+	ADD $8, R1
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
@@ -5379,7 +5380,6 @@ skip3:
 	WORD $0x4fa4e0fb // sdot v27.4s, v7.16b, v4.4b[1]
 	WORD $0x4fa5e0ff // sdot v31.4s, v7.16b, v5.4b[1]
 	ADD $128, R3
-	ADD $8, R1
 skip7:
 	TBZ $2, R2, skip8
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
@@ -5388,6 +5388,7 @@ skip7:
 	WORD $0xbc616943 // ldr s3, [x10, x1]
 	WORD $0xbc616964 // ldr s4, [x11, x1]
 	WORD $0xbc616985 // ldr s5, [x12, x1]
+	ADD $4, R1
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
@@ -5424,7 +5425,6 @@ skip7:
 	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
 	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
 	ADD $64, R3
-	ADD $4, R1
 skip8:
 skip6:
 	ADD $8, R4
@@ -6189,6 +6189,7 @@ depth4:
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
 	WORD $0x3ce16964 // ldr q4, [x11, x1]
 	WORD $0x3ce16985 // ldr q5, [x12, x1]
+	ADD $16, R1
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
@@ -6309,7 +6310,6 @@ depth4:
 	WORD $0x4fa4e8fb // sdot v27.4s, v7.16b, v4.4b[3]
 	WORD $0x4fa5e8ff // sdot v31.4s, v7.16b, v5.4b[3]
 	ADD $256, R3
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -6323,6 +6323,7 @@ skip3:
 	WORD $0xfc616943 // ldr d3, [x10, x1]
 	WORD $0xfc616964 // ldr d4, [x11, x1]
 	WORD $0xfc616985 // ldr d5, [x12, x1]
+	ADD $8, R1
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
@@ -6387,7 +6388,6 @@ skip3:
 	WORD $0x4fa4e0fb // sdot v27.4s, v7.16b, v4.4b[1]
 	WORD $0x4fa5e0ff // sdot v31.4s, v7.16b, v5.4b[1]
 	ADD $128, R3
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
@@ -6396,6 +6396,7 @@ skip6:
 	WORD $0xbc616943 // ldr s3, [x10, x1]
 	WORD $0xbc616964 // ldr s4, [x11, x1]
 	WORD $0xbc616985 // ldr s5, [x12, x1]
+	ADD $4, R1
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
@@ -6432,7 +6433,6 @@ skip6:
 	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
 	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
 	ADD $64, R3
-	ADD $4, R1
 skip7:
 skip5:
 	ADD $8, R4
@@ -7196,13 +7196,13 @@ skip2:
 	BGE skip4
 tap5:
 	MOVD 0(R4), R1
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0xfc6168e2 // ldr d2, [x7, x1]
+	WORD $0xfc616904 // ldr d4, [x8, x1]
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x0e60805c // smlal v28.4s, v2.4h, v0.4h
 	WORD $0x4e60805d // smlal2 v29.4s, v2.8h, v0.8h
-	WORD $0xfc616904 // ldr d4, [x8, x1]
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x0e60809e // smlal v30.4s, v4.4h, v0.4h
 	WORD $0x4e60809f // smlal2 v31.4s, v4.8h, v0.8h
 	ADD $16, R3
@@ -7495,22 +7495,22 @@ skip2:
 	BGE skip4
 tap5:
 	MOVD 0(R4), R1
+	WORD $0x3ce168e2 // ldr q2, [x7, x1]
+	WORD $0x3ce16904 // ldr q4, [x8, x1]
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	WORD $0x3ce168e2 // ldr q2, [x7, x1]
 	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x0e608058 // smlal v24.4s, v2.4h, v0.4h
-	WORD $0x4e608059 // smlal2 v25.4s, v2.8h, v0.8h
-	WORD $0x0e61807a // smlal v26.4s, v3.4h, v1.4h
-	WORD $0x4e61807b // smlal2 v27.4s, v3.8h, v1.8h
-	WORD $0x3ce16904 // ldr q4, [x8, x1]
 	WORD $0x6f08a485 // uxtl2 v5.8h, v4.16b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x0e60809c // smlal v28.4s, v4.4h, v0.4h
-	WORD $0x4e60809d // smlal2 v29.4s, v4.8h, v0.8h
+	WORD $0x0e61807a // smlal v26.4s, v3.4h, v1.4h
+	WORD $0x4e61807b // smlal2 v27.4s, v3.8h, v1.8h
+	WORD $0x0e608058 // smlal v24.4s, v2.4h, v0.4h
+	WORD $0x4e608059 // smlal2 v25.4s, v2.8h, v0.8h
 	WORD $0x0e6180be // smlal v30.4s, v5.4h, v1.4h
 	WORD $0x4e6180bf // smlal2 v31.4s, v5.8h, v1.8h
+	WORD $0x0e60809c // smlal v28.4s, v4.4h, v0.4h
+	WORD $0x4e60809d // smlal2 v29.4s, v4.8h, v0.8h
 	ADD $32, R3
 	ADD $8, R4
 	CMP R2, R4
@@ -7901,21 +7901,21 @@ skip2:
 	BGE skip4
 tap5:
 	MOVD 0(R4), R1
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0xfc6168e2 // ldr d2, [x7, x1]
+	WORD $0xfc616904 // ldr d4, [x8, x1]
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0xfc616926 // ldr d6, [x9, x1]
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x0e608058 // smlal v24.4s, v2.4h, v0.4h
 	WORD $0x4e608059 // smlal2 v25.4s, v2.8h, v0.8h
-	WORD $0xfc616904 // ldr d4, [x8, x1]
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0xfc616942 // ldr d2, [x10, x1]
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
 	WORD $0x0e60809a // smlal v26.4s, v4.4h, v0.4h
 	WORD $0x4e60809b // smlal2 v27.4s, v4.8h, v0.8h
-	WORD $0xfc616926 // ldr d6, [x9, x1]
-	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x0e6080dc // smlal v28.4s, v6.4h, v0.4h
 	WORD $0x4e6080dd // smlal2 v29.4s, v6.8h, v0.8h
-	WORD $0xfc616942 // ldr d2, [x10, x1]
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x0e60805e // smlal v30.4s, v2.4h, v0.4h
 	WORD $0x4e60805f // smlal2 v31.4s, v2.8h, v0.8h
 	ADD $16, R3
@@ -8375,36 +8375,36 @@ skip2:
 	BGE skip4
 tap5:
 	MOVD 0(R4), R1
+	WORD $0x3ce168e2 // ldr q2, [x7, x1]
+	WORD $0x3ce16904 // ldr q4, [x8, x1]
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	WORD $0x3ce168e2 // ldr q2, [x7, x1]
 	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x0e608050 // smlal v16.4s, v2.4h, v0.4h
-	WORD $0x4e608051 // smlal2 v17.4s, v2.8h, v0.8h
-	WORD $0x0e618072 // smlal v18.4s, v3.4h, v1.4h
-	WORD $0x4e618073 // smlal2 v19.4s, v3.8h, v1.8h
-	WORD $0x3ce16904 // ldr q4, [x8, x1]
+	WORD $0x3ce16926 // ldr q6, [x9, x1]
 	WORD $0x6f08a485 // uxtl2 v5.8h, v4.16b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x0e608094 // smlal v20.4s, v4.4h, v0.4h
-	WORD $0x4e608095 // smlal2 v21.4s, v4.8h, v0.8h
-	WORD $0x0e6180b6 // smlal v22.4s, v5.4h, v1.4h
-	WORD $0x4e6180b7 // smlal2 v23.4s, v5.8h, v1.8h
-	WORD $0x3ce16926 // ldr q6, [x9, x1]
+	WORD $0x0e618072 // smlal v18.4s, v3.4h, v1.4h
+	WORD $0x4e618073 // smlal2 v19.4s, v3.8h, v1.8h
+	WORD $0x0e608050 // smlal v16.4s, v2.4h, v0.4h
+	WORD $0x4e608051 // smlal2 v17.4s, v2.8h, v0.8h
+	WORD $0x3ce16942 // ldr q2, [x10, x1]
 	WORD $0x6f08a4c7 // uxtl2 v7.8h, v6.16b
 	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
-	WORD $0x0e6080d8 // smlal v24.4s, v6.4h, v0.4h
-	WORD $0x4e6080d9 // smlal2 v25.4s, v6.8h, v0.8h
-	WORD $0x0e6180fa // smlal v26.4s, v7.4h, v1.4h
-	WORD $0x4e6180fb // smlal2 v27.4s, v7.8h, v1.8h
-	WORD $0x3ce16942 // ldr q2, [x10, x1]
+	WORD $0x0e6180b6 // smlal v22.4s, v5.4h, v1.4h
+	WORD $0x4e6180b7 // smlal2 v23.4s, v5.8h, v1.8h
+	WORD $0x0e608094 // smlal v20.4s, v4.4h, v0.4h
+	WORD $0x4e608095 // smlal2 v21.4s, v4.8h, v0.8h
 	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x0e60805c // smlal v28.4s, v2.4h, v0.4h
-	WORD $0x4e60805d // smlal2 v29.4s, v2.8h, v0.8h
+	WORD $0x0e6180fa // smlal v26.4s, v7.4h, v1.4h
+	WORD $0x4e6180fb // smlal2 v27.4s, v7.8h, v1.8h
+	WORD $0x0e6080d8 // smlal v24.4s, v6.4h, v0.4h
+	WORD $0x4e6080d9 // smlal2 v25.4s, v6.8h, v0.8h
 	WORD $0x0e61807e // smlal v30.4s, v3.4h, v1.4h
 	WORD $0x4e61807f // smlal2 v31.4s, v3.8h, v1.8h
+	WORD $0x0e60805c // smlal v28.4s, v2.4h, v0.4h
+	WORD $0x4e60805d // smlal2 v29.4s, v2.8h, v0.8h
 	ADD $32, R3
 	ADD $8, R4
 	CMP R2, R4
@@ -9018,36 +9018,36 @@ skip2:
 	BGE skip4
 tap5:
 	MOVD 0(R4), R1
+	WORD $0x3ce168e2 // ldr q2, [x7, x1]
+	WORD $0x3ce16904 // ldr q4, [x8, x1]
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	WORD $0x3ce168e2 // ldr q2, [x7, x1]
 	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x0e608050 // smlal v16.4s, v2.4h, v0.4h
-	WORD $0x4e608051 // smlal2 v17.4s, v2.8h, v0.8h
-	WORD $0x0e618072 // smlal v18.4s, v3.4h, v1.4h
-	WORD $0x4e618073 // smlal2 v19.4s, v3.8h, v1.8h
-	WORD $0x3ce16904 // ldr q4, [x8, x1]
+	WORD $0x3ce16926 // ldr q6, [x9, x1]
 	WORD $0x6f08a485 // uxtl2 v5.8h, v4.16b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x0e608094 // smlal v20.4s, v4.4h, v0.4h
-	WORD $0x4e608095 // smlal2 v21.4s, v4.8h, v0.8h
-	WORD $0x0e6180b6 // smlal v22.4s, v5.4h, v1.4h
-	WORD $0x4e6180b7 // smlal2 v23.4s, v5.8h, v1.8h
-	WORD $0x3ce16926 // ldr q6, [x9, x1]
+	WORD $0x0e618072 // smlal v18.4s, v3.4h, v1.4h
+	WORD $0x4e618073 // smlal2 v19.4s, v3.8h, v1.8h
+	WORD $0x0e608050 // smlal v16.4s, v2.4h, v0.4h
+	WORD $0x4e608051 // smlal2 v17.4s, v2.8h, v0.8h
+	WORD $0x3ce16942 // ldr q2, [x10, x1]
 	WORD $0x6f08a4c7 // uxtl2 v7.8h, v6.16b
 	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
-	WORD $0x0e6080d8 // smlal v24.4s, v6.4h, v0.4h
-	WORD $0x4e6080d9 // smlal2 v25.4s, v6.8h, v0.8h
-	WORD $0x0e6180fa // smlal v26.4s, v7.4h, v1.4h
-	WORD $0x4e6180fb // smlal2 v27.4s, v7.8h, v1.8h
-	WORD $0x3ce16942 // ldr q2, [x10, x1]
+	WORD $0x0e6180b6 // smlal v22.4s, v5.4h, v1.4h
+	WORD $0x4e6180b7 // smlal2 v23.4s, v5.8h, v1.8h
+	WORD $0x0e608094 // smlal v20.4s, v4.4h, v0.4h
+	WORD $0x4e608095 // smlal2 v21.4s, v4.8h, v0.8h
 	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x0e60805c // smlal v28.4s, v2.4h, v0.4h
-	WORD $0x4e60805d // smlal2 v29.4s, v2.8h, v0.8h
+	WORD $0x0e6180fa // smlal v26.4s, v7.4h, v1.4h
+	WORD $0x4e6180fb // smlal2 v27.4s, v7.8h, v1.8h
+	WORD $0x0e6080d8 // smlal v24.4s, v6.4h, v0.4h
+	WORD $0x4e6080d9 // smlal2 v25.4s, v6.8h, v0.8h
 	WORD $0x0e61807e // smlal v30.4s, v3.4h, v1.4h
 	WORD $0x4e61807f // smlal2 v31.4s, v3.8h, v1.8h
+	WORD $0x0e60805c // smlal v28.4s, v2.4h, v0.4h
+	WORD $0x4e60805d // smlal2 v29.4s, v2.8h, v0.8h
 	ADD $32, R3
 	ADD $8, R4
 	CMP R2, R4
@@ -9680,36 +9680,36 @@ skip2:
 	BGE skip4
 tap5:
 	MOVD 0(R4), R1
+	WORD $0x3ce168e2 // ldr q2, [x7, x1]
+	WORD $0x3ce16904 // ldr q4, [x8, x1]
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	WORD $0x3ce168e2 // ldr q2, [x7, x1]
 	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x0e608050 // smlal v16.4s, v2.4h, v0.4h
-	WORD $0x4e608051 // smlal2 v17.4s, v2.8h, v0.8h
-	WORD $0x0e618072 // smlal v18.4s, v3.4h, v1.4h
-	WORD $0x4e618073 // smlal2 v19.4s, v3.8h, v1.8h
-	WORD $0x3ce16904 // ldr q4, [x8, x1]
+	WORD $0x3ce16926 // ldr q6, [x9, x1]
 	WORD $0x6f08a485 // uxtl2 v5.8h, v4.16b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x0e608094 // smlal v20.4s, v4.4h, v0.4h
-	WORD $0x4e608095 // smlal2 v21.4s, v4.8h, v0.8h
-	WORD $0x0e6180b6 // smlal v22.4s, v5.4h, v1.4h
-	WORD $0x4e6180b7 // smlal2 v23.4s, v5.8h, v1.8h
-	WORD $0x3ce16926 // ldr q6, [x9, x1]
+	WORD $0x0e618072 // smlal v18.4s, v3.4h, v1.4h
+	WORD $0x4e618073 // smlal2 v19.4s, v3.8h, v1.8h
+	WORD $0x0e608050 // smlal v16.4s, v2.4h, v0.4h
+	WORD $0x4e608051 // smlal2 v17.4s, v2.8h, v0.8h
+	WORD $0x3ce16942 // ldr q2, [x10, x1]
 	WORD $0x6f08a4c7 // uxtl2 v7.8h, v6.16b
 	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
-	WORD $0x0e6080d8 // smlal v24.4s, v6.4h, v0.4h
-	WORD $0x4e6080d9 // smlal2 v25.4s, v6.8h, v0.8h
-	WORD $0x0e6180fa // smlal v26.4s, v7.4h, v1.4h
-	WORD $0x4e6180fb // smlal2 v27.4s, v7.8h, v1.8h
-	WORD $0x3ce16942 // ldr q2, [x10, x1]
+	WORD $0x0e6180b6 // smlal v22.4s, v5.4h, v1.4h
+	WORD $0x4e6180b7 // smlal2 v23.4s, v5.8h, v1.8h
+	WORD $0x0e608094 // smlal v20.4s, v4.4h, v0.4h
+	WORD $0x4e608095 // smlal2 v21.4s, v4.8h, v0.8h
 	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x0e60805c // smlal v28.4s, v2.4h, v0.4h
-	WORD $0x4e60805d // smlal2 v29.4s, v2.8h, v0.8h
+	WORD $0x0e6180fa // smlal v26.4s, v7.4h, v1.4h
+	WORD $0x4e6180fb // smlal2 v27.4s, v7.8h, v1.8h
+	WORD $0x0e6080d8 // smlal v24.4s, v6.4h, v0.4h
+	WORD $0x4e6080d9 // smlal2 v25.4s, v6.8h, v0.8h
 	WORD $0x0e61807e // smlal v30.4s, v3.4h, v1.4h
 	WORD $0x4e61807f // smlal2 v31.4s, v3.8h, v1.8h
+	WORD $0x0e60805c // smlal v28.4s, v2.4h, v0.4h
+	WORD $0x4e60805d // smlal2 v29.4s, v2.8h, v0.8h
 	ADD $32, R3
 	ADD $8, R4
 	CMP R2, R4
@@ -10342,36 +10342,36 @@ skip2:
 	BGE skip4
 tap5:
 	MOVD 0(R4), R1
+	WORD $0x3ce168e2 // ldr q2, [x7, x1]
+	WORD $0x3ce16904 // ldr q4, [x8, x1]
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	WORD $0x3ce168e2 // ldr q2, [x7, x1]
 	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x0e608050 // smlal v16.4s, v2.4h, v0.4h
-	WORD $0x4e608051 // smlal2 v17.4s, v2.8h, v0.8h
-	WORD $0x0e618072 // smlal v18.4s, v3.4h, v1.4h
-	WORD $0x4e618073 // smlal2 v19.4s, v3.8h, v1.8h
-	WORD $0x3ce16904 // ldr q4, [x8, x1]
+	WORD $0x3ce16926 // ldr q6, [x9, x1]
 	WORD $0x6f08a485 // uxtl2 v5.8h, v4.16b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x0e608094 // smlal v20.4s, v4.4h, v0.4h
-	WORD $0x4e608095 // smlal2 v21.4s, v4.8h, v0.8h
-	WORD $0x0e6180b6 // smlal v22.4s, v5.4h, v1.4h
-	WORD $0x4e6180b7 // smlal2 v23.4s, v5.8h, v1.8h
-	WORD $0x3ce16926 // ldr q6, [x9, x1]
+	WORD $0x0e618072 // smlal v18.4s, v3.4h, v1.4h
+	WORD $0x4e618073 // smlal2 v19.4s, v3.8h, v1.8h
+	WORD $0x0e608050 // smlal v16.4s, v2.4h, v0.4h
+	WORD $0x4e608051 // smlal2 v17.4s, v2.8h, v0.8h
+	WORD $0x3ce16942 // ldr q2, [x10, x1]
 	WORD $0x6f08a4c7 // uxtl2 v7.8h, v6.16b
 	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
-	WORD $0x0e6080d8 // smlal v24.4s, v6.4h, v0.4h
-	WORD $0x4e6080d9 // smlal2 v25.4s, v6.8h, v0.8h
-	WORD $0x0e6180fa // smlal v26.4s, v7.4h, v1.4h
-	WORD $0x4e6180fb // smlal2 v27.4s, v7.8h, v1.8h
-	WORD $0x3ce16942 // ldr q2, [x10, x1]
+	WORD $0x0e6180b6 // smlal v22.4s, v5.4h, v1.4h
+	WORD $0x4e6180b7 // smlal2 v23.4s, v5.8h, v1.8h
+	WORD $0x0e608094 // smlal v20.4s, v4.4h, v0.4h
+	WORD $0x4e608095 // smlal2 v21.4s, v4.8h, v0.8h
 	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x0e60805c // smlal v28.4s, v2.4h, v0.4h
-	WORD $0x4e60805d // smlal2 v29.4s, v2.8h, v0.8h
+	WORD $0x0e6180fa // smlal v26.4s, v7.4h, v1.4h
+	WORD $0x4e6180fb // smlal2 v27.4s, v7.8h, v1.8h
+	WORD $0x0e6080d8 // smlal v24.4s, v6.4h, v0.4h
+	WORD $0x4e6080d9 // smlal2 v25.4s, v6.8h, v0.8h
 	WORD $0x0e61807e // smlal v30.4s, v3.4h, v1.4h
 	WORD $0x4e61807f // smlal2 v31.4s, v3.8h, v1.8h
+	WORD $0x0e60805c // smlal v28.4s, v2.4h, v0.4h
+	WORD $0x4e60805d // smlal2 v29.4s, v2.8h, v0.8h
 	ADD $32, R3
 	ADD $8, R4
 	CMP R2, R4

@@ -36,9 +36,9 @@ depth4:
 	WORD $0x3cc10464 // ldr q4, [x3], #16
 	WORD $0x3ce168e2 // ldr q2, [x7, x1]
 	WORD $0x3ce16903 // ldr q3, [x8, x1]
+	ADD $16, R1
 	WORD $0x4e849c40 // usdot v0.4s, v2.16b, v4.16b
 	WORD $0x4e849c61 // usdot v1.4s, v3.16b, v4.16b
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -49,9 +49,9 @@ skip3:
 	WORD $0xfc408464 // ldr d4, [x3], #8
 	WORD $0xfc6168e2 // ldr d2, [x7, x1]
 	WORD $0xfc616903 // ldr d3, [x8, x1]
+	ADD $8, R1
 	WORD $0x4e849c40 // usdot v0.4s, v2.16b, v4.16b
 	WORD $0x4e849c61 // usdot v1.4s, v3.16b, v4.16b
-	ADD $8, R1
 skip6:
 skip5:
 	ADD $8, R4
@@ -112,11 +112,11 @@ depth4:
 	WORD $0x3ce16905 // ldr q5, [x8, x1]
 	WORD $0x3ce16926 // ldr q6, [x9, x1]
 	WORD $0x3ce16947 // ldr q7, [x10, x1]
+	ADD $16, R1
 	WORD $0x4e889c80 // usdot v0.4s, v4.16b, v8.16b
 	WORD $0x4e889ca1 // usdot v1.4s, v5.16b, v8.16b
 	WORD $0x4e889cc2 // usdot v2.4s, v6.16b, v8.16b
 	WORD $0x4e889ce3 // usdot v3.4s, v7.16b, v8.16b
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -129,11 +129,11 @@ skip3:
 	WORD $0xfc616905 // ldr d5, [x8, x1]
 	WORD $0xfc616926 // ldr d6, [x9, x1]
 	WORD $0xfc616947 // ldr d7, [x10, x1]
+	ADD $8, R1
 	WORD $0x4e889c80 // usdot v0.4s, v4.16b, v8.16b
 	WORD $0x4e889ca1 // usdot v1.4s, v5.16b, v8.16b
 	WORD $0x4e889cc2 // usdot v2.4s, v6.16b, v8.16b
 	WORD $0x4e889ce3 // usdot v3.4s, v7.16b, v8.16b
-	ADD $8, R1
 skip6:
 skip5:
 	ADD $8, R4
@@ -206,13 +206,13 @@ depth4:
 	WORD $0x3ce16949 // ldr q9, [x10, x1]
 	WORD $0x3ce1696a // ldr q10, [x11, x1]
 	WORD $0x3ce1698b // ldr q11, [x12, x1]
+	ADD $16, R1
 	WORD $0x4e8c9cc0 // usdot v0.4s, v6.16b, v12.16b
 	WORD $0x4e8c9ce1 // usdot v1.4s, v7.16b, v12.16b
 	WORD $0x4e8c9d02 // usdot v2.4s, v8.16b, v12.16b
 	WORD $0x4e8c9d23 // usdot v3.4s, v9.16b, v12.16b
 	WORD $0x4e8c9d44 // usdot v4.4s, v10.16b, v12.16b
 	WORD $0x4e8c9d65 // usdot v5.4s, v11.16b, v12.16b
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -227,13 +227,13 @@ skip3:
 	WORD $0xfc616949 // ldr d9, [x10, x1]
 	WORD $0xfc61696a // ldr d10, [x11, x1]
 	WORD $0xfc61698b // ldr d11, [x12, x1]
+	ADD $8, R1
 	WORD $0x4e8c9cc0 // usdot v0.4s, v6.16b, v12.16b
 	WORD $0x4e8c9ce1 // usdot v1.4s, v7.16b, v12.16b
 	WORD $0x4e8c9d02 // usdot v2.4s, v8.16b, v12.16b
 	WORD $0x4e8c9d23 // usdot v3.4s, v9.16b, v12.16b
 	WORD $0x4e8c9d44 // usdot v4.4s, v10.16b, v12.16b
 	WORD $0x4e8c9d65 // usdot v5.4s, v11.16b, v12.16b
-	ADD $8, R1
 skip6:
 skip5:
 	ADD $8, R4
@@ -299,6 +299,7 @@ depth4:
 	WORD $0x3ce16903 // ldr q3, [x8, x1]
 	WORD $0x4ec33840 // zip1 v0.2d, v2.2d, v3.2d
 	WORD $0x4ec37841 // zip2 v1.2d, v2.2d, v3.2d
+	ADD $16, R1
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x4e82ac1c // usmmla v28.4s, v0.16b, v2.16b
@@ -316,7 +317,6 @@ depth4:
 	WORD $0x4e82ac3d // usmmla v29.4s, v1.16b, v2.16b
 	WORD $0x4e83ac3f // usmmla v31.4s, v1.16b, v3.16b
 	ADD $128, R3
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -327,6 +327,7 @@ skip3:
 	WORD $0xfc6168e2 // ldr d2, [x7, x1]
 	WORD $0xfc616903 // ldr d3, [x8, x1]
 	WORD $0x4ec33840 // zip1 v0.2d, v2.2d, v3.2d
+	ADD $8, R1
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x4e82ac1c // usmmla v28.4s, v0.16b, v2.16b
@@ -336,7 +337,6 @@ skip3:
 	WORD $0x4e82ac1d // usmmla v29.4s, v0.16b, v2.16b
 	WORD $0x4e83ac1f // usmmla v31.4s, v0.16b, v3.16b
 	ADD $64, R3
-	ADD $8, R1
 skip6:
 skip5:
 	ADD $8, R4
@@ -596,6 +596,7 @@ depth4:
 	WORD $0x3ce16903 // ldr q3, [x8, x1]
 	WORD $0x4ec33840 // zip1 v0.2d, v2.2d, v3.2d
 	WORD $0x4ec37841 // zip2 v1.2d, v2.2d, v3.2d
+	ADD $16, R1
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x4e82ac18 // usmmla v24.4s, v0.16b, v2.16b
@@ -629,7 +630,6 @@ depth4:
 	WORD $0x4e82ac3b // usmmla v27.4s, v1.16b, v2.16b
 	WORD $0x4e83ac3f // usmmla v31.4s, v1.16b, v3.16b
 	ADD $256, R3
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -640,6 +640,7 @@ skip3:
 	WORD $0xfc6168e2 // ldr d2, [x7, x1]
 	WORD $0xfc616903 // ldr d3, [x8, x1]
 	WORD $0x4ec33840 // zip1 v0.2d, v2.2d, v3.2d
+	ADD $8, R1
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x4e82ac18 // usmmla v24.4s, v0.16b, v2.16b
@@ -657,7 +658,6 @@ skip3:
 	WORD $0x4e82ac1b // usmmla v27.4s, v0.16b, v2.16b
 	WORD $0x4e83ac1f // usmmla v31.4s, v0.16b, v3.16b
 	ADD $128, R3
-	ADD $8, R1
 skip6:
 skip5:
 	ADD $8, R4
@@ -1014,6 +1014,7 @@ depth4:
 	WORD $0x3ce16945 // ldr q5, [x10, x1]
 	WORD $0x4ec53882 // zip1 v2.2d, v4.2d, v5.2d
 	WORD $0x4ec57883 // zip2 v3.2d, v4.2d, v5.2d
+	ADD $16, R1
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x4e84ac18 // usmmla v24.4s, v0.16b, v4.16b
@@ -1039,7 +1040,6 @@ depth4:
 	WORD $0x4e85ac3b // usmmla v27.4s, v1.16b, v5.16b
 	WORD $0x4e85ac7f // usmmla v31.4s, v3.16b, v5.16b
 	ADD $128, R3
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -1053,6 +1053,7 @@ skip3:
 	WORD $0xfc616924 // ldr d4, [x9, x1]
 	WORD $0xfc616945 // ldr d5, [x10, x1]
 	WORD $0x4ec53882 // zip1 v2.2d, v4.2d, v5.2d
+	ADD $8, R1
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x4e84ac18 // usmmla v24.4s, v0.16b, v4.16b
@@ -1066,7 +1067,6 @@ skip3:
 	WORD $0x4e85ac1b // usmmla v27.4s, v0.16b, v5.16b
 	WORD $0x4e85ac5f // usmmla v31.4s, v2.16b, v5.16b
 	ADD $64, R3
-	ADD $8, R1
 skip6:
 skip5:
 	ADD $8, R4
@@ -1467,6 +1467,7 @@ depth4:
 	WORD $0x3ce16945 // ldr q5, [x10, x1]
 	WORD $0x4ec53882 // zip1 v2.2d, v4.2d, v5.2d
 	WORD $0x4ec57883 // zip2 v3.2d, v4.2d, v5.2d
+	ADD $16, R1
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x4e84ac10 // usmmla v16.4s, v0.16b, v4.16b
@@ -1516,7 +1517,6 @@ depth4:
 	WORD $0x4e85ac37 // usmmla v23.4s, v1.16b, v5.16b
 	WORD $0x4e85ac7f // usmmla v31.4s, v3.16b, v5.16b
 	ADD $256, R3
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -1530,6 +1530,7 @@ skip3:
 	WORD $0xfc616924 // ldr d4, [x9, x1]
 	WORD $0xfc616945 // ldr d5, [x10, x1]
 	WORD $0x4ec53882 // zip1 v2.2d, v4.2d, v5.2d
+	ADD $8, R1
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x4e84ac10 // usmmla v16.4s, v0.16b, v4.16b
@@ -1555,7 +1556,6 @@ skip3:
 	WORD $0x4e85ac17 // usmmla v23.4s, v0.16b, v5.16b
 	WORD $0x4e85ac5f // usmmla v31.4s, v2.16b, v5.16b
 	ADD $128, R3
-	ADD $8, R1
 skip6:
 skip5:
 	ADD $8, R4
@@ -2133,6 +2133,7 @@ depth4:
 	WORD $0x3ce16987 // ldr q7, [x12, x1]
 	WORD $0x4ec738c4 // zip1 v4.2d, v6.2d, v7.2d
 	WORD $0x4ec778c5 // zip2 v5.2d, v6.2d, v7.2d
+	ADD $16, R1
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x4e86ac14 // usmmla v20.4s, v0.16b, v6.16b
@@ -2166,7 +2167,6 @@ depth4:
 	WORD $0x4e87ac7b // usmmla v27.4s, v3.16b, v7.16b
 	WORD $0x4e87acbf // usmmla v31.4s, v5.16b, v7.16b
 	ADD $128, R3
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -2183,6 +2183,7 @@ skip3:
 	WORD $0xfc616966 // ldr d6, [x11, x1]
 	WORD $0xfc616987 // ldr d7, [x12, x1]
 	WORD $0x4ec738c4 // zip1 v4.2d, v6.2d, v7.2d
+	ADD $8, R1
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x4e86ac14 // usmmla v20.4s, v0.16b, v6.16b
@@ -2200,7 +2201,6 @@ skip3:
 	WORD $0x4e87ac5b // usmmla v27.4s, v2.16b, v7.16b
 	WORD $0x4e87ac9f // usmmla v31.4s, v4.16b, v7.16b
 	ADD $64, R3
-	ADD $8, R1
 skip6:
 skip5:
 	ADD $8, R4
@@ -2742,6 +2742,7 @@ depth4:
 	WORD $0x3ce16987 // ldr q7, [x12, x1]
 	WORD $0x4ec738c4 // zip1 v4.2d, v6.2d, v7.2d
 	WORD $0x4ec778c5 // zip2 v5.2d, v6.2d, v7.2d
+	ADD $16, R1
 	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e86ac08 // usmmla v8.4s, v0.16b, v6.16b
 	WORD $0x4e86ac50 // usmmla v16.4s, v2.16b, v6.16b
@@ -2799,7 +2800,6 @@ depth4:
 	WORD $0x4e87ac77 // usmmla v23.4s, v3.16b, v7.16b
 	WORD $0x4e87acbf // usmmla v31.4s, v5.16b, v7.16b
 	ADD $256, R3
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -2816,6 +2816,7 @@ skip3:
 	WORD $0xfc616966 // ldr d6, [x11, x1]
 	WORD $0xfc616987 // ldr d7, [x12, x1]
 	WORD $0x4ec738c4 // zip1 v4.2d, v6.2d, v7.2d
+	ADD $8, R1
 	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e86ac08 // usmmla v8.4s, v0.16b, v6.16b
 	WORD $0x4e86ac50 // usmmla v16.4s, v2.16b, v6.16b
@@ -2845,7 +2846,6 @@ skip3:
 	WORD $0x4e87ac57 // usmmla v23.4s, v2.16b, v7.16b
 	WORD $0x4e87ac9f // usmmla v31.4s, v4.16b, v7.16b
 	ADD $128, R3
-	ADD $8, R1
 skip6:
 skip5:
 	ADD $8, R4
@@ -3620,6 +3620,7 @@ depth4:
 	WORD $0x3ce16987 // ldr q7, [x12, x1]
 	WORD $0x4ec738c4 // zip1 v4.2d, v6.2d, v7.2d
 	WORD $0x4ec778c5 // zip2 v5.2d, v6.2d, v7.2d
+	ADD $16, R1
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x4e86ac08 // usmmla v8.4s, v0.16b, v6.16b
@@ -3685,7 +3686,6 @@ depth4:
 	WORD $0x4e87ac77 // usmmla v23.4s, v3.16b, v7.16b
 	WORD $0x4e87acbf // usmmla v31.4s, v5.16b, v7.16b
 	ADD $256, R3
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -3702,6 +3702,7 @@ skip3:
 	WORD $0xfc616966 // ldr d6, [x11, x1]
 	WORD $0xfc616987 // ldr d7, [x12, x1]
 	WORD $0x4ec738c4 // zip1 v4.2d, v6.2d, v7.2d
+	ADD $8, R1
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x4e86ac08 // usmmla v8.4s, v0.16b, v6.16b
@@ -3735,7 +3736,6 @@ skip3:
 	WORD $0x4e87ac57 // usmmla v23.4s, v2.16b, v7.16b
 	WORD $0x4e87ac9f // usmmla v31.4s, v4.16b, v7.16b
 	ADD $128, R3
-	ADD $8, R1
 skip6:
 skip5:
 	ADD $8, R4

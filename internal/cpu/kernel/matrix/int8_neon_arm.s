@@ -163,6 +163,7 @@ depth4:
 	WORD $0xf428aa0d // vld1.8 {d10, d11}, [r8]!
 	WORD $0xf429ca0d // vld1.8 {d12, d13}, [r9]!
 	WORD $0xf42cea0d // vld1.8 {d14, d15}, [r12]!
+	ADD $16, R1
 	WORD $0xf3c82c20 // vmull.u8 q9, d8, d16
 	WORD $0xf3ca4c20 // vmull.u8 q10, d10, d16
 	WORD $0xf3cc6c20 // vmull.u8 q11, d12, d16
@@ -175,7 +176,6 @@ depth4:
 	WORD $0xf3b426e4 // vpadal.u16 q1, q10
 	WORD $0xf3b446e6 // vpadal.u16 q2, q11
 	WORD $0xf3b466e8 // vpadal.u16 q3, q12
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -189,6 +189,7 @@ skip3:
 	WORD $0xf428a70d // vld1.8 {d10}, [r8]!
 	WORD $0xf429c70d // vld1.8 {d12}, [r9]!
 	WORD $0xf42ce70d // vld1.8 {d14}, [r12]!
+	ADD $8, R1
 	WORD $0xf3c82c20 // vmull.u8 q9, d8, d16
 	WORD $0xf3ca4c20 // vmull.u8 q10, d10, d16
 	WORD $0xf3cc6c20 // vmull.u8 q11, d12, d16
@@ -197,7 +198,6 @@ skip3:
 	WORD $0xf3b426e4 // vpadal.u16 q1, q10
 	WORD $0xf3b446e6 // vpadal.u16 q2, q11
 	WORD $0xf3b466e8 // vpadal.u16 q3, q12
-	ADD $8, R1
 skip6:
 	TST $(1<<2), R2
 	BEQ skip7
@@ -207,6 +207,7 @@ skip6:
 	WORD $0xf4a8a80d // vld1.32 {d10[0]}, [r8]!
 	WORD $0xf4a9c80d // vld1.32 {d12[0]}, [r9]!
 	WORD $0xf4ace80d // vld1.32 {d14[0]}, [r12]!
+	ADD $4, R1
 	WORD $0xf3c82c20 // vmull.u8 q9, d8, d16
 	WORD $0xf3ca4c20 // vmull.u8 q10, d10, d16
 	WORD $0xf3cc6c20 // vmull.u8 q11, d12, d16
@@ -215,7 +216,6 @@ skip6:
 	WORD $0xf3b426e4 // vpadal.u16 q1, q10
 	WORD $0xf3b446e6 // vpadal.u16 q2, q11
 	WORD $0xf3b466e8 // vpadal.u16 q3, q12
-	ADD $4, R1
 skip7:
 	TST $(1<<1), R2
 	BEQ skip8
@@ -225,6 +225,7 @@ skip7:
 	WORD $0xf4a8a40d // vld1.16 {d10[0]}, [r8]!
 	WORD $0xf4a9c40d // vld1.16 {d12[0]}, [r9]!
 	WORD $0xf4ace40d // vld1.16 {d14[0]}, [r12]!
+	ADD $2, R1
 	WORD $0xf3c82c20 // vmull.u8 q9, d8, d16
 	WORD $0xf3ca4c20 // vmull.u8 q10, d10, d16
 	WORD $0xf3cc6c20 // vmull.u8 q11, d12, d16
@@ -233,7 +234,6 @@ skip7:
 	WORD $0xf3b426e4 // vpadal.u16 q1, q10
 	WORD $0xf3b446e6 // vpadal.u16 q2, q11
 	WORD $0xf3b466e8 // vpadal.u16 q3, q12
-	ADD $2, R1
 skip8:
 	TST $(1<<0), R2
 	BEQ skip9
@@ -243,6 +243,7 @@ skip8:
 	WORD $0xf4a8a00d // vld1.8 {d10[0]}, [r8]!
 	WORD $0xf4a9c00d // vld1.8 {d12[0]}, [r9]!
 	WORD $0xf4ace00d // vld1.8 {d14[0]}, [r12]!
+	ADD $1, R1
 	WORD $0xf3c82c20 // vmull.u8 q9, d8, d16
 	WORD $0xf3ca4c20 // vmull.u8 q10, d10, d16
 	WORD $0xf3cc6c20 // vmull.u8 q11, d12, d16
@@ -251,7 +252,6 @@ skip8:
 	WORD $0xf3b426e4 // vpadal.u16 q1, q10
 	WORD $0xf3b446e6 // vpadal.u16 q2, q11
 	WORD $0xf3b466e8 // vpadal.u16 q3, q12
-	ADD $1, R1
 skip9:
 skip5:
 	SUB R1, R7
@@ -318,6 +318,7 @@ depth4:
 	WORD $0xf4630a0d // vld1.8 {d16, d17}, [r3]!
 	WORD $0xf427070d // vld1.8 {d0}, [r7]!
 	WORD $0xf428270d // vld1.8 {d2}, [r8]!
+	ADD $8, R1
 	WORD $0xf2c82a31 // vmovl.s8 q9, d17
 	WORD $0xf2c80a30 // vmovl.s8 q8, d16
 	WORD $0xf3880a10 // vmovl.u8 q0, d0
@@ -363,10 +364,10 @@ depth4:
 	WORD $0xf2d7a2e9 // vmlal.s16 q13, d23, d1[3]
 	WORD $0xf2d6c2eb // vmlal.s16 q14, d22, d3[3]
 	WORD $0xf2d7e2eb // vmlal.s16 q15, d23, d3[3]
-	ADD $8, R1
 	WORD $0xf4630a0d // vld1.8 {d16, d17}, [r3]!
 	WORD $0xf427070d // vld1.8 {d0}, [r7]!
 	WORD $0xf428270d // vld1.8 {d2}, [r8]!
+	ADD $8, R1
 	WORD $0xf2c82a31 // vmovl.s8 q9, d17
 	WORD $0xf2c80a30 // vmovl.s8 q8, d16
 	WORD $0xf3880a10 // vmovl.u8 q0, d0
@@ -412,7 +413,6 @@ depth4:
 	WORD $0xf2d7a2e9 // vmlal.s16 q13, d23, d1[3]
 	WORD $0xf2d6c2eb // vmlal.s16 q14, d22, d3[3]
 	WORD $0xf2d7e2eb // vmlal.s16 q15, d23, d3[3]
-	ADD $8, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -424,6 +424,7 @@ skip3:
 	WORD $0xf4630a0d // vld1.8 {d16, d17}, [r3]!
 	WORD $0xf427070d // vld1.8 {d0}, [r7]!
 	WORD $0xf428270d // vld1.8 {d2}, [r8]!
+	ADD $8, R1
 	WORD $0xf2c82a31 // vmovl.s8 q9, d17
 	WORD $0xf2c80a30 // vmovl.s8 q8, d16
 	WORD $0xf3880a10 // vmovl.u8 q0, d0
@@ -469,13 +470,13 @@ skip3:
 	WORD $0xf2d7a2e9 // vmlal.s16 q13, d23, d1[3]
 	WORD $0xf2d6c2eb // vmlal.s16 q14, d22, d3[3]
 	WORD $0xf2d7e2eb // vmlal.s16 q15, d23, d3[3]
-	ADD $8, R1
 skip6:
 	TST $(1<<2), R2
 	BEQ skip7
 	WORD $0xf4630a0d // vld1.8 {d16, d17}, [r3]!
 	WORD $0xf4a7080d // vld1.32 {d0[0]}, [r7]!
 	WORD $0xf4a8280d // vld1.32 {d2[0]}, [r8]!
+	ADD $4, R1
 	WORD $0xf2c82a31 // vmovl.s8 q9, d17
 	WORD $0xf2c80a30 // vmovl.s8 q8, d16
 	WORD $0xf3880a10 // vmovl.u8 q0, d0
@@ -499,18 +500,17 @@ skip6:
 	WORD $0xf2d7a2e8 // vmlal.s16 q13, d23, d0[3]
 	WORD $0xf2d6c2ea // vmlal.s16 q14, d22, d2[3]
 	WORD $0xf2d7e2ea // vmlal.s16 q15, d23, d2[3]
-	ADD $4, R1
 skip7:
 	TST $(1<<1), R2
 	BEQ skip8
 	WORD $0xf4630a0d // vld1.8 {d16, d17}, [r3]!
 	WORD $0xf4a7040d // vld1.16 {d0[0]}, [r7]!
 	WORD $0xf4a8240d // vld1.16 {d2[0]}, [r8]!
+	ADD $2, R1
 	WORD $0xf2c82a31 // vmovl.s8 q9, d17
 	WORD $0xf2c80a30 // vmovl.s8 q8, d16
 	WORD $0xf3880a10 // vmovl.u8 q0, d0
 	WORD $0xf3882a12 // vmovl.u8 q1, d2
-	ADD $2, R1
 	WORD $0xf2d082c0 // vmlal.s16 q12, d16, d0[0]
 	WORD $0xf2d1a2c0 // vmlal.s16 q13, d17, d0[0]
 	WORD $0xf2d0c2c2 // vmlal.s16 q14, d16, d2[0]
@@ -525,10 +525,10 @@ skip8:
 	WORD $0xf463070d // vld1.8 {d16}, [r3]!
 	WORD $0xf4a7000d // vld1.8 {d0[0]}, [r7]!
 	WORD $0xf4a8200d // vld1.8 {d2[0]}, [r8]!
+	ADD $1, R1
 	WORD $0xf2c80a30 // vmovl.s8 q8, d16
 	WORD $0xf3880a10 // vmovl.u8 q0, d0
 	WORD $0xf3882a12 // vmovl.u8 q1, d2
-	ADD $1, R1
 	WORD $0xf2d082c0 // vmlal.s16 q12, d16, d0[0]
 	WORD $0xf2d1a2c0 // vmlal.s16 q13, d17, d0[0]
 	WORD $0xf2d0c2c2 // vmlal.s16 q14, d16, d2[0]
@@ -814,6 +814,7 @@ depth4:
 	WORD $0xf428270d // vld1.8 {d2}, [r8]!
 	WORD $0xf429470d // vld1.8 {d4}, [r9]!
 	WORD $0xf42c670d // vld1.8 {d6}, [r12]!
+	ADD $8, R1
 	WORD $0xf288aa19 // vmovl.s8 q5, d9
 	WORD $0xf2888a18 // vmovl.s8 q4, d8
 	WORD $0xf3880a10 // vmovl.u8 q0, d0
@@ -893,12 +894,12 @@ depth4:
 	WORD $0xf2dfa26d // vmlal.s16 q13, d15, d5[3]
 	WORD $0xf2dec26f // vmlal.s16 q14, d14, d7[3]
 	WORD $0xf2dfe26f // vmlal.s16 q15, d15, d7[3]
-	ADD $8, R1
 	WORD $0xf4238a0d // vld1.8 {d8, d9}, [r3]!
 	WORD $0xf427070d // vld1.8 {d0}, [r7]!
 	WORD $0xf428270d // vld1.8 {d2}, [r8]!
 	WORD $0xf429470d // vld1.8 {d4}, [r9]!
 	WORD $0xf42c670d // vld1.8 {d6}, [r12]!
+	ADD $8, R1
 	WORD $0xf288aa19 // vmovl.s8 q5, d9
 	WORD $0xf2888a18 // vmovl.s8 q4, d8
 	WORD $0xf3880a10 // vmovl.u8 q0, d0
@@ -978,7 +979,6 @@ depth4:
 	WORD $0xf2dfa26d // vmlal.s16 q13, d15, d5[3]
 	WORD $0xf2dec26f // vmlal.s16 q14, d14, d7[3]
 	WORD $0xf2dfe26f // vmlal.s16 q15, d15, d7[3]
-	ADD $8, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -992,6 +992,7 @@ skip3:
 	WORD $0xf428270d // vld1.8 {d2}, [r8]!
 	WORD $0xf429470d // vld1.8 {d4}, [r9]!
 	WORD $0xf42c670d // vld1.8 {d6}, [r12]!
+	ADD $8, R1
 	WORD $0xf288aa19 // vmovl.s8 q5, d9
 	WORD $0xf2888a18 // vmovl.s8 q4, d8
 	WORD $0xf3880a10 // vmovl.u8 q0, d0
@@ -1071,7 +1072,6 @@ skip3:
 	WORD $0xf2dfa26d // vmlal.s16 q13, d15, d5[3]
 	WORD $0xf2dec26f // vmlal.s16 q14, d14, d7[3]
 	WORD $0xf2dfe26f // vmlal.s16 q15, d15, d7[3]
-	ADD $8, R1
 skip6:
 	TST $(1<<2), R2
 	BEQ skip7
@@ -1080,6 +1080,7 @@ skip6:
 	WORD $0xf4a8280d // vld1.32 {d2[0]}, [r8]!
 	WORD $0xf4a9480d // vld1.32 {d4[0]}, [r9]!
 	WORD $0xf4ac680d // vld1.32 {d6[0]}, [r12]!
+	ADD $4, R1
 	WORD $0xf288aa19 // vmovl.s8 q5, d9
 	WORD $0xf2888a18 // vmovl.s8 q4, d8
 	WORD $0xf3880a10 // vmovl.u8 q0, d0
@@ -1121,7 +1122,6 @@ skip6:
 	WORD $0xf2dfa26c // vmlal.s16 q13, d15, d4[3]
 	WORD $0xf2dec26e // vmlal.s16 q14, d14, d6[3]
 	WORD $0xf2dfe26e // vmlal.s16 q15, d15, d6[3]
-	ADD $4, R1
 skip7:
 	TST $(1<<1), R2
 	BEQ skip8
@@ -1130,6 +1130,7 @@ skip7:
 	WORD $0xf4a8240d // vld1.16 {d2[0]}, [r8]!
 	WORD $0xf4a9440d // vld1.16 {d4[0]}, [r9]!
 	WORD $0xf4ac640d // vld1.16 {d6[0]}, [r12]!
+	ADD $2, R1
 	WORD $0xf288aa19 // vmovl.s8 q5, d9
 	WORD $0xf2888a18 // vmovl.s8 q4, d8
 	WORD $0xf3880a10 // vmovl.u8 q0, d0
@@ -1152,7 +1153,6 @@ skip7:
 	WORD $0xf2dba24c // vmlal.s16 q13, d11, d4[1]
 	WORD $0xf2dac24e // vmlal.s16 q14, d10, d6[1]
 	WORD $0xf2dbe24e // vmlal.s16 q15, d11, d6[1]
-	ADD $2, R1
 skip8:
 	TST $(1<<0), R2
 	BEQ skip9
@@ -1161,6 +1161,7 @@ skip8:
 	WORD $0xf4a8200d // vld1.8 {d2[0]}, [r8]!
 	WORD $0xf4a9400d // vld1.8 {d4[0]}, [r9]!
 	WORD $0xf4ac600d // vld1.8 {d6[0]}, [r12]!
+	ADD $1, R1
 	WORD $0xf2888a18 // vmovl.s8 q4, d8
 	WORD $0xf3880a10 // vmovl.u8 q0, d0
 	WORD $0xf3882a12 // vmovl.u8 q1, d2
@@ -1174,7 +1175,6 @@ skip8:
 	WORD $0xf2d9a244 // vmlal.s16 q13, d9, d4[0]
 	WORD $0xf2d8c246 // vmlal.s16 q14, d8, d6[0]
 	WORD $0xf2d9e246 // vmlal.s16 q15, d9, d6[0]
-	ADD $1, R1
 skip9:
 skip5:
 	SUB R1, R7

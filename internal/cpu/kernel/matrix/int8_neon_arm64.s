@@ -36,13 +36,13 @@ depth4:
 	WORD $0x3cc10464 // ldr q4, [x3], #16
 	WORD $0x3ce168e2 // ldr q2, [x7, x1]
 	WORD $0x3ce16903 // ldr q3, [x8, x1]
+	ADD $16, R1
 	WORD $0x2e24c045 // umull v5.8h, v2.8b, v4.8b
 	WORD $0x2e24c066 // umull v6.8h, v3.8b, v4.8b
 	WORD $0x6e248045 // umlal2 v5.8h, v2.16b, v4.16b
 	WORD $0x6e248066 // umlal2 v6.8h, v3.16b, v4.16b
 	WORD $0x6e6068a0 // uadalp v0.4s, v5.8h
 	WORD $0x6e6068c1 // uadalp v1.4s, v6.8h
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -53,41 +53,41 @@ skip3:
 	WORD $0xfc408464 // ldr d4, [x3], #8
 	WORD $0xfc6168e2 // ldr d2, [x7, x1]
 	WORD $0xfc616903 // ldr d3, [x8, x1]
+	ADD $8, R1
 	WORD $0x2e24c045 // umull v5.8h, v2.8b, v4.8b
 	WORD $0x2e24c066 // umull v6.8h, v3.8b, v4.8b
 	WORD $0x6e6068a0 // uadalp v0.4s, v5.8h
 	WORD $0x6e6068c1 // uadalp v1.4s, v6.8h
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xbc404464 // ldr s4, [x3], #4
 	WORD $0xbc6168e2 // ldr s2, [x7, x1]
 	WORD $0xbc616903 // ldr s3, [x8, x1]
+	ADD $4, R1
 	WORD $0x2e24c045 // umull v5.8h, v2.8b, v4.8b
 	WORD $0x2e24c066 // umull v6.8h, v3.8b, v4.8b
 	WORD $0x6e6068a0 // uadalp v0.4s, v5.8h
 	WORD $0x6e6068c1 // uadalp v1.4s, v6.8h
-	ADD $4, R1
 skip7:
 	TBZ $1, R2, skip8
 	WORD $0x7c402464 // ldr h4, [x3], #2
 	WORD $0x7c6168e2 // ldr h2, [x7, x1]
 	WORD $0x7c616903 // ldr h3, [x8, x1]
+	ADD $2, R1
 	WORD $0x2e24c045 // umull v5.8h, v2.8b, v4.8b
 	WORD $0x2e24c066 // umull v6.8h, v3.8b, v4.8b
 	WORD $0x6e6068a0 // uadalp v0.4s, v5.8h
 	WORD $0x6e6068c1 // uadalp v1.4s, v6.8h
-	ADD $2, R1
 skip8:
 	TBZ $0, R2, skip9
 	WORD $0x3c401464 // ldr b4, [x3], #1
 	WORD $0x3c6168e2 // ldr b2, [x7, x1]
 	WORD $0x3c616903 // ldr b3, [x8, x1]
+	ADD $1, R1
 	WORD $0x2e24c045 // umull v5.8h, v2.8b, v4.8b
 	WORD $0x2e24c066 // umull v6.8h, v3.8b, v4.8b
 	WORD $0x6e6068a0 // uadalp v0.4s, v5.8h
 	WORD $0x6e6068c1 // uadalp v1.4s, v6.8h
-	ADD $1, R1
 skip9:
 skip5:
 	ADD $8, R4
@@ -148,6 +148,7 @@ depth4:
 	WORD $0x3ce16905 // ldr q5, [x8, x1]
 	WORD $0x3ce16926 // ldr q6, [x9, x1]
 	WORD $0x3ce16947 // ldr q7, [x10, x1]
+	ADD $16, R1
 	WORD $0x2e28c089 // umull v9.8h, v4.8b, v8.8b
 	WORD $0x2e28c0aa // umull v10.8h, v5.8b, v8.8b
 	WORD $0x2e28c0cb // umull v11.8h, v6.8b, v8.8b
@@ -160,7 +161,6 @@ depth4:
 	WORD $0x6e606941 // uadalp v1.4s, v10.8h
 	WORD $0x6e606962 // uadalp v2.4s, v11.8h
 	WORD $0x6e606983 // uadalp v3.4s, v12.8h
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -173,6 +173,7 @@ skip3:
 	WORD $0xfc616905 // ldr d5, [x8, x1]
 	WORD $0xfc616926 // ldr d6, [x9, x1]
 	WORD $0xfc616947 // ldr d7, [x10, x1]
+	ADD $8, R1
 	WORD $0x2e28c089 // umull v9.8h, v4.8b, v8.8b
 	WORD $0x2e28c0aa // umull v10.8h, v5.8b, v8.8b
 	WORD $0x2e28c0cb // umull v11.8h, v6.8b, v8.8b
@@ -181,7 +182,6 @@ skip3:
 	WORD $0x6e606941 // uadalp v1.4s, v10.8h
 	WORD $0x6e606962 // uadalp v2.4s, v11.8h
 	WORD $0x6e606983 // uadalp v3.4s, v12.8h
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xbc404468 // ldr s8, [x3], #4
@@ -189,6 +189,7 @@ skip6:
 	WORD $0xbc616905 // ldr s5, [x8, x1]
 	WORD $0xbc616926 // ldr s6, [x9, x1]
 	WORD $0xbc616947 // ldr s7, [x10, x1]
+	ADD $4, R1
 	WORD $0x2e28c089 // umull v9.8h, v4.8b, v8.8b
 	WORD $0x2e28c0aa // umull v10.8h, v5.8b, v8.8b
 	WORD $0x2e28c0cb // umull v11.8h, v6.8b, v8.8b
@@ -197,7 +198,6 @@ skip6:
 	WORD $0x6e606941 // uadalp v1.4s, v10.8h
 	WORD $0x6e606962 // uadalp v2.4s, v11.8h
 	WORD $0x6e606983 // uadalp v3.4s, v12.8h
-	ADD $4, R1
 skip7:
 	TBZ $1, R2, skip8
 	WORD $0x7c402468 // ldr h8, [x3], #2
@@ -205,6 +205,7 @@ skip7:
 	WORD $0x7c616905 // ldr h5, [x8, x1]
 	WORD $0x7c616926 // ldr h6, [x9, x1]
 	WORD $0x7c616947 // ldr h7, [x10, x1]
+	ADD $2, R1
 	WORD $0x2e28c089 // umull v9.8h, v4.8b, v8.8b
 	WORD $0x2e28c0aa // umull v10.8h, v5.8b, v8.8b
 	WORD $0x2e28c0cb // umull v11.8h, v6.8b, v8.8b
@@ -213,7 +214,6 @@ skip7:
 	WORD $0x6e606941 // uadalp v1.4s, v10.8h
 	WORD $0x6e606962 // uadalp v2.4s, v11.8h
 	WORD $0x6e606983 // uadalp v3.4s, v12.8h
-	ADD $2, R1
 skip8:
 	TBZ $0, R2, skip9
 	WORD $0x3c401468 // ldr b8, [x3], #1
@@ -221,6 +221,7 @@ skip8:
 	WORD $0x3c616905 // ldr b5, [x8, x1]
 	WORD $0x3c616926 // ldr b6, [x9, x1]
 	WORD $0x3c616947 // ldr b7, [x10, x1]
+	ADD $1, R1
 	WORD $0x2e28c089 // umull v9.8h, v4.8b, v8.8b
 	WORD $0x2e28c0aa // umull v10.8h, v5.8b, v8.8b
 	WORD $0x2e28c0cb // umull v11.8h, v6.8b, v8.8b
@@ -229,7 +230,6 @@ skip8:
 	WORD $0x6e606941 // uadalp v1.4s, v10.8h
 	WORD $0x6e606962 // uadalp v2.4s, v11.8h
 	WORD $0x6e606983 // uadalp v3.4s, v12.8h
-	ADD $1, R1
 skip9:
 skip5:
 	ADD $8, R4
@@ -302,6 +302,7 @@ depth4:
 	WORD $0x3ce16949 // ldr q9, [x10, x1]
 	WORD $0x3ce1696a // ldr q10, [x11, x1]
 	WORD $0x3ce1698b // ldr q11, [x12, x1]
+	ADD $16, R1
 	WORD $0x2e2cc0cd // umull v13.8h, v6.8b, v12.8b
 	WORD $0x2e2cc0ee // umull v14.8h, v7.8b, v12.8b
 	WORD $0x2e2cc10f // umull v15.8h, v8.8b, v12.8b
@@ -320,7 +321,6 @@ depth4:
 	WORD $0x6e606a03 // uadalp v3.4s, v16.8h
 	WORD $0x6e606a24 // uadalp v4.4s, v17.8h
 	WORD $0x6e606a45 // uadalp v5.4s, v18.8h
-	ADD $16, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -335,6 +335,7 @@ skip3:
 	WORD $0xfc616949 // ldr d9, [x10, x1]
 	WORD $0xfc61696a // ldr d10, [x11, x1]
 	WORD $0xfc61698b // ldr d11, [x12, x1]
+	ADD $8, R1
 	WORD $0x2e2cc0cd // umull v13.8h, v6.8b, v12.8b
 	WORD $0x2e2cc0ee // umull v14.8h, v7.8b, v12.8b
 	WORD $0x2e2cc10f // umull v15.8h, v8.8b, v12.8b
@@ -347,7 +348,6 @@ skip3:
 	WORD $0x6e606a03 // uadalp v3.4s, v16.8h
 	WORD $0x6e606a24 // uadalp v4.4s, v17.8h
 	WORD $0x6e606a45 // uadalp v5.4s, v18.8h
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xbc40446c // ldr s12, [x3], #4
@@ -357,6 +357,7 @@ skip6:
 	WORD $0xbc616949 // ldr s9, [x10, x1]
 	WORD $0xbc61696a // ldr s10, [x11, x1]
 	WORD $0xbc61698b // ldr s11, [x12, x1]
+	ADD $4, R1
 	WORD $0x2e2cc0cd // umull v13.8h, v6.8b, v12.8b
 	WORD $0x2e2cc0ee // umull v14.8h, v7.8b, v12.8b
 	WORD $0x2e2cc10f // umull v15.8h, v8.8b, v12.8b
@@ -369,7 +370,6 @@ skip6:
 	WORD $0x6e606a03 // uadalp v3.4s, v16.8h
 	WORD $0x6e606a24 // uadalp v4.4s, v17.8h
 	WORD $0x6e606a45 // uadalp v5.4s, v18.8h
-	ADD $4, R1
 skip7:
 	TBZ $1, R2, skip8
 	WORD $0x7c40246c // ldr h12, [x3], #2
@@ -379,6 +379,7 @@ skip7:
 	WORD $0x7c616949 // ldr h9, [x10, x1]
 	WORD $0x7c61696a // ldr h10, [x11, x1]
 	WORD $0x7c61698b // ldr h11, [x12, x1]
+	ADD $2, R1
 	WORD $0x2e2cc0cd // umull v13.8h, v6.8b, v12.8b
 	WORD $0x2e2cc0ee // umull v14.8h, v7.8b, v12.8b
 	WORD $0x2e2cc10f // umull v15.8h, v8.8b, v12.8b
@@ -391,7 +392,6 @@ skip7:
 	WORD $0x6e606a03 // uadalp v3.4s, v16.8h
 	WORD $0x6e606a24 // uadalp v4.4s, v17.8h
 	WORD $0x6e606a45 // uadalp v5.4s, v18.8h
-	ADD $2, R1
 skip8:
 	TBZ $0, R2, skip9
 	WORD $0x3c40146c // ldr b12, [x3], #1
@@ -401,6 +401,7 @@ skip8:
 	WORD $0x3c616949 // ldr b9, [x10, x1]
 	WORD $0x3c61696a // ldr b10, [x11, x1]
 	WORD $0x3c61698b // ldr b11, [x12, x1]
+	ADD $1, R1
 	WORD $0x2e2cc0cd // umull v13.8h, v6.8b, v12.8b
 	WORD $0x2e2cc0ee // umull v14.8h, v7.8b, v12.8b
 	WORD $0x2e2cc10f // umull v15.8h, v8.8b, v12.8b
@@ -413,7 +414,6 @@ skip8:
 	WORD $0x6e606a03 // uadalp v3.4s, v16.8h
 	WORD $0x6e606a24 // uadalp v4.4s, v17.8h
 	WORD $0x6e606a45 // uadalp v5.4s, v18.8h
-	ADD $1, R1
 skip9:
 skip5:
 	ADD $8, R4
@@ -473,48 +473,50 @@ depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	WORD $0xfd400062 // ldr d2, [x3, #0]
+	ADD $64, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
+	ADD $8, R1
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0xfc5c8063 // ldr d3, [x3, #-56]
 	WORD $0x0f40205c // smlal v28.4s, v2.4h, v0.h[0]
 	WORD $0x4f40205d // smlal2 v29.4s, v2.8h, v0.h[0]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41205e // smlal v30.4s, v2.4h, v1.h[0]
 	WORD $0x4f41205f // smlal2 v31.4s, v2.8h, v1.h[0]
-	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0xfc5d0062 // ldr d2, [x3, #-48]
 	WORD $0x0f50207c // smlal v28.4s, v3.4h, v0.h[1]
 	WORD $0x4f50207d // smlal2 v29.4s, v3.8h, v0.h[1]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
 	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
-	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0xfc5d8063 // ldr d3, [x3, #-40]
 	WORD $0x0f60205c // smlal v28.4s, v2.4h, v0.h[2]
 	WORD $0x4f60205d // smlal2 v29.4s, v2.8h, v0.h[2]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f61205e // smlal v30.4s, v2.4h, v1.h[2]
 	WORD $0x4f61205f // smlal2 v31.4s, v2.8h, v1.h[2]
-	WORD $0xfd401062 // ldr d2, [x3, #32]
+	WORD $0xfc5e0062 // ldr d2, [x3, #-32]
 	WORD $0x0f70207c // smlal v28.4s, v3.4h, v0.h[3]
 	WORD $0x4f70207d // smlal2 v29.4s, v3.8h, v0.h[3]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
 	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
-	WORD $0xfd401463 // ldr d3, [x3, #40]
+	WORD $0xfc5e8063 // ldr d3, [x3, #-24]
 	WORD $0x0f40285c // smlal v28.4s, v2.4h, v0.h[4]
 	WORD $0x4f40285d // smlal2 v29.4s, v2.8h, v0.h[4]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41285e // smlal v30.4s, v2.4h, v1.h[4]
 	WORD $0x4f41285f // smlal2 v31.4s, v2.8h, v1.h[4]
-	WORD $0xfd401862 // ldr d2, [x3, #48]
+	WORD $0xfc5f0062 // ldr d2, [x3, #-16]
 	WORD $0x0f50287c // smlal v28.4s, v3.4h, v0.h[5]
 	WORD $0x4f50287d // smlal2 v29.4s, v3.8h, v0.h[5]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51287e // smlal v30.4s, v3.4h, v1.h[5]
 	WORD $0x4f51287f // smlal2 v31.4s, v3.8h, v1.h[5]
-	WORD $0xfd401c63 // ldr d3, [x3, #56]
+	WORD $0xfc5f8063 // ldr d3, [x3, #-8]
 	WORD $0x0f60285c // smlal v28.4s, v2.4h, v0.h[6]
 	WORD $0x4f60285d // smlal2 v29.4s, v2.8h, v0.h[6]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -524,51 +526,51 @@ depth4:
 	WORD $0x4f70287d // smlal2 v29.4s, v3.8h, v0.h[7]
 	WORD $0x0f71287e // smlal v30.4s, v3.4h, v1.h[7]
 	WORD $0x4f71287f // smlal2 v31.4s, v3.8h, v1.h[7]
-	ADD $64, R3
-	ADD $8, R1
 	WORD $0xfd400062 // ldr d2, [x3, #0]
+	ADD $64, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
+	ADD $8, R1
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0xfc5c8063 // ldr d3, [x3, #-56]
 	WORD $0x0f40205c // smlal v28.4s, v2.4h, v0.h[0]
 	WORD $0x4f40205d // smlal2 v29.4s, v2.8h, v0.h[0]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41205e // smlal v30.4s, v2.4h, v1.h[0]
 	WORD $0x4f41205f // smlal2 v31.4s, v2.8h, v1.h[0]
-	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0xfc5d0062 // ldr d2, [x3, #-48]
 	WORD $0x0f50207c // smlal v28.4s, v3.4h, v0.h[1]
 	WORD $0x4f50207d // smlal2 v29.4s, v3.8h, v0.h[1]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
 	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
-	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0xfc5d8063 // ldr d3, [x3, #-40]
 	WORD $0x0f60205c // smlal v28.4s, v2.4h, v0.h[2]
 	WORD $0x4f60205d // smlal2 v29.4s, v2.8h, v0.h[2]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f61205e // smlal v30.4s, v2.4h, v1.h[2]
 	WORD $0x4f61205f // smlal2 v31.4s, v2.8h, v1.h[2]
-	WORD $0xfd401062 // ldr d2, [x3, #32]
+	WORD $0xfc5e0062 // ldr d2, [x3, #-32]
 	WORD $0x0f70207c // smlal v28.4s, v3.4h, v0.h[3]
 	WORD $0x4f70207d // smlal2 v29.4s, v3.8h, v0.h[3]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
 	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
-	WORD $0xfd401463 // ldr d3, [x3, #40]
+	WORD $0xfc5e8063 // ldr d3, [x3, #-24]
 	WORD $0x0f40285c // smlal v28.4s, v2.4h, v0.h[4]
 	WORD $0x4f40285d // smlal2 v29.4s, v2.8h, v0.h[4]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41285e // smlal v30.4s, v2.4h, v1.h[4]
 	WORD $0x4f41285f // smlal2 v31.4s, v2.8h, v1.h[4]
-	WORD $0xfd401862 // ldr d2, [x3, #48]
+	WORD $0xfc5f0062 // ldr d2, [x3, #-16]
 	WORD $0x0f50287c // smlal v28.4s, v3.4h, v0.h[5]
 	WORD $0x4f50287d // smlal2 v29.4s, v3.8h, v0.h[5]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51287e // smlal v30.4s, v3.4h, v1.h[5]
 	WORD $0x4f51287f // smlal2 v31.4s, v3.8h, v1.h[5]
-	WORD $0xfd401c63 // ldr d3, [x3, #56]
+	WORD $0xfc5f8063 // ldr d3, [x3, #-8]
 	WORD $0x0f60285c // smlal v28.4s, v2.4h, v0.h[6]
 	WORD $0x4f60285d // smlal2 v29.4s, v2.8h, v0.h[6]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -578,8 +580,6 @@ depth4:
 	WORD $0x4f70287d // smlal2 v29.4s, v3.8h, v0.h[7]
 	WORD $0x0f71287e // smlal v30.4s, v3.4h, v1.h[7]
 	WORD $0x4f71287f // smlal2 v31.4s, v3.8h, v1.h[7]
-	ADD $64, R3
-	ADD $8, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -588,48 +588,50 @@ skip3:
 	BEQ skip5
 	TBZ $3, R2, skip6
 	WORD $0xfd400062 // ldr d2, [x3, #0]
+	ADD $64, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
+	ADD $8, R1
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0xfc5c8063 // ldr d3, [x3, #-56]
 	WORD $0x0f40205c // smlal v28.4s, v2.4h, v0.h[0]
 	WORD $0x4f40205d // smlal2 v29.4s, v2.8h, v0.h[0]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41205e // smlal v30.4s, v2.4h, v1.h[0]
 	WORD $0x4f41205f // smlal2 v31.4s, v2.8h, v1.h[0]
-	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0xfc5d0062 // ldr d2, [x3, #-48]
 	WORD $0x0f50207c // smlal v28.4s, v3.4h, v0.h[1]
 	WORD $0x4f50207d // smlal2 v29.4s, v3.8h, v0.h[1]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
 	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
-	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0xfc5d8063 // ldr d3, [x3, #-40]
 	WORD $0x0f60205c // smlal v28.4s, v2.4h, v0.h[2]
 	WORD $0x4f60205d // smlal2 v29.4s, v2.8h, v0.h[2]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f61205e // smlal v30.4s, v2.4h, v1.h[2]
 	WORD $0x4f61205f // smlal2 v31.4s, v2.8h, v1.h[2]
-	WORD $0xfd401062 // ldr d2, [x3, #32]
+	WORD $0xfc5e0062 // ldr d2, [x3, #-32]
 	WORD $0x0f70207c // smlal v28.4s, v3.4h, v0.h[3]
 	WORD $0x4f70207d // smlal2 v29.4s, v3.8h, v0.h[3]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
 	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
-	WORD $0xfd401463 // ldr d3, [x3, #40]
+	WORD $0xfc5e8063 // ldr d3, [x3, #-24]
 	WORD $0x0f40285c // smlal v28.4s, v2.4h, v0.h[4]
 	WORD $0x4f40285d // smlal2 v29.4s, v2.8h, v0.h[4]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41285e // smlal v30.4s, v2.4h, v1.h[4]
 	WORD $0x4f41285f // smlal2 v31.4s, v2.8h, v1.h[4]
-	WORD $0xfd401862 // ldr d2, [x3, #48]
+	WORD $0xfc5f0062 // ldr d2, [x3, #-16]
 	WORD $0x0f50287c // smlal v28.4s, v3.4h, v0.h[5]
 	WORD $0x4f50287d // smlal2 v29.4s, v3.8h, v0.h[5]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51287e // smlal v30.4s, v3.4h, v1.h[5]
 	WORD $0x4f51287f // smlal2 v31.4s, v3.8h, v1.h[5]
-	WORD $0xfd401c63 // ldr d3, [x3, #56]
+	WORD $0xfc5f8063 // ldr d3, [x3, #-8]
 	WORD $0x0f60285c // smlal v28.4s, v2.4h, v0.h[6]
 	WORD $0x4f60285d // smlal2 v29.4s, v2.8h, v0.h[6]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -639,29 +641,29 @@ skip3:
 	WORD $0x4f70287d // smlal2 v29.4s, v3.8h, v0.h[7]
 	WORD $0x0f71287e // smlal v30.4s, v3.4h, v1.h[7]
 	WORD $0x4f71287f // smlal2 v31.4s, v3.8h, v1.h[7]
-	ADD $64, R3
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xfd400062 // ldr d2, [x3, #0]
+	ADD $32, R3
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
+	ADD $4, R1
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0xfc5e8063 // ldr d3, [x3, #-24]
 	WORD $0x0f40205c // smlal v28.4s, v2.4h, v0.h[0]
 	WORD $0x4f40205d // smlal2 v29.4s, v2.8h, v0.h[0]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41205e // smlal v30.4s, v2.4h, v1.h[0]
 	WORD $0x4f41205f // smlal2 v31.4s, v2.8h, v1.h[0]
-	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0xfc5f0062 // ldr d2, [x3, #-16]
 	WORD $0x0f50207c // smlal v28.4s, v3.4h, v0.h[1]
 	WORD $0x4f50207d // smlal2 v29.4s, v3.8h, v0.h[1]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
 	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
-	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0xfc5f8063 // ldr d3, [x3, #-8]
 	WORD $0x0f60205c // smlal v28.4s, v2.4h, v0.h[2]
 	WORD $0x4f60205d // smlal2 v29.4s, v2.8h, v0.h[2]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -671,17 +673,17 @@ skip6:
 	WORD $0x4f70207d // smlal2 v29.4s, v3.8h, v0.h[3]
 	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
 	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
-	ADD $32, R3
-	ADD $4, R1
 skip7:
 	TBZ $1, R2, skip8
 	WORD $0xfd400062 // ldr d2, [x3, #0]
+	ADD $16, R3
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
+	ADD $2, R1
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0xfc5f8063 // ldr d3, [x3, #-8]
 	WORD $0x0f40205c // smlal v28.4s, v2.4h, v0.h[0]
 	WORD $0x4f40205d // smlal2 v29.4s, v2.8h, v0.h[0]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -691,13 +693,13 @@ skip7:
 	WORD $0x4f50207d // smlal2 v29.4s, v3.8h, v0.h[1]
 	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
 	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
-	ADD $16, R3
-	ADD $2, R1
 skip8:
 	TBZ $0, R2, skip9
 	WORD $0xfd400062 // ldr d2, [x3, #0]
+	ADD $8, R3
 	WORD $0x3c6168e0 // ldr b0, [x7, x1]
 	WORD $0x3c616901 // ldr b1, [x8, x1]
+	ADD $1, R1
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
@@ -705,8 +707,6 @@ skip8:
 	WORD $0x4f40205d // smlal2 v29.4s, v2.8h, v0.h[0]
 	WORD $0x0f41205e // smlal v30.4s, v2.4h, v1.h[0]
 	WORD $0x4f41205f // smlal2 v31.4s, v2.8h, v1.h[0]
-	ADD $8, R3
-	ADD $1, R1
 skip9:
 skip5:
 	ADD $8, R4
@@ -951,96 +951,98 @@ depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	WORD $0xfd400062 // ldr d2, [x3, #0]
+	ADD $128, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
+	ADD $8, R1
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0xfc588063 // ldr d3, [x3, #-120]
 	WORD $0x0f402058 // smlal v24.4s, v2.4h, v0.h[0]
 	WORD $0x4f402059 // smlal2 v25.4s, v2.8h, v0.h[0]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41205c // smlal v28.4s, v2.4h, v1.h[0]
 	WORD $0x4f41205d // smlal2 v29.4s, v2.8h, v1.h[0]
-	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0xfc590062 // ldr d2, [x3, #-112]
 	WORD $0x0f40207a // smlal v26.4s, v3.4h, v0.h[0]
 	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f41207e // smlal v30.4s, v3.4h, v1.h[0]
 	WORD $0x4f41207f // smlal2 v31.4s, v3.8h, v1.h[0]
-	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0xfc598063 // ldr d3, [x3, #-104]
 	WORD $0x0f502058 // smlal v24.4s, v2.4h, v0.h[1]
 	WORD $0x4f502059 // smlal2 v25.4s, v2.8h, v0.h[1]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f51205c // smlal v28.4s, v2.4h, v1.h[1]
 	WORD $0x4f51205d // smlal2 v29.4s, v2.8h, v1.h[1]
-	WORD $0xfd401062 // ldr d2, [x3, #32]
+	WORD $0xfc5a0062 // ldr d2, [x3, #-96]
 	WORD $0x0f50207a // smlal v26.4s, v3.4h, v0.h[1]
 	WORD $0x4f50207b // smlal2 v27.4s, v3.8h, v0.h[1]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
 	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
-	WORD $0xfd401463 // ldr d3, [x3, #40]
+	WORD $0xfc5a8063 // ldr d3, [x3, #-88]
 	WORD $0x0f602058 // smlal v24.4s, v2.4h, v0.h[2]
 	WORD $0x4f602059 // smlal2 v25.4s, v2.8h, v0.h[2]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f61205c // smlal v28.4s, v2.4h, v1.h[2]
 	WORD $0x4f61205d // smlal2 v29.4s, v2.8h, v1.h[2]
-	WORD $0xfd401862 // ldr d2, [x3, #48]
+	WORD $0xfc5b0062 // ldr d2, [x3, #-80]
 	WORD $0x0f60207a // smlal v26.4s, v3.4h, v0.h[2]
 	WORD $0x4f60207b // smlal2 v27.4s, v3.8h, v0.h[2]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f61207e // smlal v30.4s, v3.4h, v1.h[2]
 	WORD $0x4f61207f // smlal2 v31.4s, v3.8h, v1.h[2]
-	WORD $0xfd401c63 // ldr d3, [x3, #56]
+	WORD $0xfc5b8063 // ldr d3, [x3, #-72]
 	WORD $0x0f702058 // smlal v24.4s, v2.4h, v0.h[3]
 	WORD $0x4f702059 // smlal2 v25.4s, v2.8h, v0.h[3]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f71205c // smlal v28.4s, v2.4h, v1.h[3]
 	WORD $0x4f71205d // smlal2 v29.4s, v2.8h, v1.h[3]
-	WORD $0xfd402062 // ldr d2, [x3, #64]
+	WORD $0xfc5c0062 // ldr d2, [x3, #-64]
 	WORD $0x0f70207a // smlal v26.4s, v3.4h, v0.h[3]
 	WORD $0x4f70207b // smlal2 v27.4s, v3.8h, v0.h[3]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
 	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
-	WORD $0xfd402463 // ldr d3, [x3, #72]
+	WORD $0xfc5c8063 // ldr d3, [x3, #-56]
 	WORD $0x0f402858 // smlal v24.4s, v2.4h, v0.h[4]
 	WORD $0x4f402859 // smlal2 v25.4s, v2.8h, v0.h[4]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41285c // smlal v28.4s, v2.4h, v1.h[4]
 	WORD $0x4f41285d // smlal2 v29.4s, v2.8h, v1.h[4]
-	WORD $0xfd402862 // ldr d2, [x3, #80]
+	WORD $0xfc5d0062 // ldr d2, [x3, #-48]
 	WORD $0x0f40287a // smlal v26.4s, v3.4h, v0.h[4]
 	WORD $0x4f40287b // smlal2 v27.4s, v3.8h, v0.h[4]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f41287e // smlal v30.4s, v3.4h, v1.h[4]
 	WORD $0x4f41287f // smlal2 v31.4s, v3.8h, v1.h[4]
-	WORD $0xfd402c63 // ldr d3, [x3, #88]
+	WORD $0xfc5d8063 // ldr d3, [x3, #-40]
 	WORD $0x0f502858 // smlal v24.4s, v2.4h, v0.h[5]
 	WORD $0x4f502859 // smlal2 v25.4s, v2.8h, v0.h[5]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f51285c // smlal v28.4s, v2.4h, v1.h[5]
 	WORD $0x4f51285d // smlal2 v29.4s, v2.8h, v1.h[5]
-	WORD $0xfd403062 // ldr d2, [x3, #96]
+	WORD $0xfc5e0062 // ldr d2, [x3, #-32]
 	WORD $0x0f50287a // smlal v26.4s, v3.4h, v0.h[5]
 	WORD $0x4f50287b // smlal2 v27.4s, v3.8h, v0.h[5]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51287e // smlal v30.4s, v3.4h, v1.h[5]
 	WORD $0x4f51287f // smlal2 v31.4s, v3.8h, v1.h[5]
-	WORD $0xfd403463 // ldr d3, [x3, #104]
+	WORD $0xfc5e8063 // ldr d3, [x3, #-24]
 	WORD $0x0f602858 // smlal v24.4s, v2.4h, v0.h[6]
 	WORD $0x4f602859 // smlal2 v25.4s, v2.8h, v0.h[6]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f61285c // smlal v28.4s, v2.4h, v1.h[6]
 	WORD $0x4f61285d // smlal2 v29.4s, v2.8h, v1.h[6]
-	WORD $0xfd403862 // ldr d2, [x3, #112]
+	WORD $0xfc5f0062 // ldr d2, [x3, #-16]
 	WORD $0x0f60287a // smlal v26.4s, v3.4h, v0.h[6]
 	WORD $0x4f60287b // smlal2 v27.4s, v3.8h, v0.h[6]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f61287e // smlal v30.4s, v3.4h, v1.h[6]
 	WORD $0x4f61287f // smlal2 v31.4s, v3.8h, v1.h[6]
-	WORD $0xfd403c63 // ldr d3, [x3, #120]
+	WORD $0xfc5f8063 // ldr d3, [x3, #-8]
 	WORD $0x0f702858 // smlal v24.4s, v2.4h, v0.h[7]
 	WORD $0x4f702859 // smlal2 v25.4s, v2.8h, v0.h[7]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -1050,99 +1052,99 @@ depth4:
 	WORD $0x4f70287b // smlal2 v27.4s, v3.8h, v0.h[7]
 	WORD $0x0f71287e // smlal v30.4s, v3.4h, v1.h[7]
 	WORD $0x4f71287f // smlal2 v31.4s, v3.8h, v1.h[7]
-	ADD $128, R3
-	ADD $8, R1
 	WORD $0xfd400062 // ldr d2, [x3, #0]
+	ADD $128, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
+	ADD $8, R1
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0xfc588063 // ldr d3, [x3, #-120]
 	WORD $0x0f402058 // smlal v24.4s, v2.4h, v0.h[0]
 	WORD $0x4f402059 // smlal2 v25.4s, v2.8h, v0.h[0]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41205c // smlal v28.4s, v2.4h, v1.h[0]
 	WORD $0x4f41205d // smlal2 v29.4s, v2.8h, v1.h[0]
-	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0xfc590062 // ldr d2, [x3, #-112]
 	WORD $0x0f40207a // smlal v26.4s, v3.4h, v0.h[0]
 	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f41207e // smlal v30.4s, v3.4h, v1.h[0]
 	WORD $0x4f41207f // smlal2 v31.4s, v3.8h, v1.h[0]
-	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0xfc598063 // ldr d3, [x3, #-104]
 	WORD $0x0f502058 // smlal v24.4s, v2.4h, v0.h[1]
 	WORD $0x4f502059 // smlal2 v25.4s, v2.8h, v0.h[1]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f51205c // smlal v28.4s, v2.4h, v1.h[1]
 	WORD $0x4f51205d // smlal2 v29.4s, v2.8h, v1.h[1]
-	WORD $0xfd401062 // ldr d2, [x3, #32]
+	WORD $0xfc5a0062 // ldr d2, [x3, #-96]
 	WORD $0x0f50207a // smlal v26.4s, v3.4h, v0.h[1]
 	WORD $0x4f50207b // smlal2 v27.4s, v3.8h, v0.h[1]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
 	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
-	WORD $0xfd401463 // ldr d3, [x3, #40]
+	WORD $0xfc5a8063 // ldr d3, [x3, #-88]
 	WORD $0x0f602058 // smlal v24.4s, v2.4h, v0.h[2]
 	WORD $0x4f602059 // smlal2 v25.4s, v2.8h, v0.h[2]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f61205c // smlal v28.4s, v2.4h, v1.h[2]
 	WORD $0x4f61205d // smlal2 v29.4s, v2.8h, v1.h[2]
-	WORD $0xfd401862 // ldr d2, [x3, #48]
+	WORD $0xfc5b0062 // ldr d2, [x3, #-80]
 	WORD $0x0f60207a // smlal v26.4s, v3.4h, v0.h[2]
 	WORD $0x4f60207b // smlal2 v27.4s, v3.8h, v0.h[2]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f61207e // smlal v30.4s, v3.4h, v1.h[2]
 	WORD $0x4f61207f // smlal2 v31.4s, v3.8h, v1.h[2]
-	WORD $0xfd401c63 // ldr d3, [x3, #56]
+	WORD $0xfc5b8063 // ldr d3, [x3, #-72]
 	WORD $0x0f702058 // smlal v24.4s, v2.4h, v0.h[3]
 	WORD $0x4f702059 // smlal2 v25.4s, v2.8h, v0.h[3]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f71205c // smlal v28.4s, v2.4h, v1.h[3]
 	WORD $0x4f71205d // smlal2 v29.4s, v2.8h, v1.h[3]
-	WORD $0xfd402062 // ldr d2, [x3, #64]
+	WORD $0xfc5c0062 // ldr d2, [x3, #-64]
 	WORD $0x0f70207a // smlal v26.4s, v3.4h, v0.h[3]
 	WORD $0x4f70207b // smlal2 v27.4s, v3.8h, v0.h[3]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
 	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
-	WORD $0xfd402463 // ldr d3, [x3, #72]
+	WORD $0xfc5c8063 // ldr d3, [x3, #-56]
 	WORD $0x0f402858 // smlal v24.4s, v2.4h, v0.h[4]
 	WORD $0x4f402859 // smlal2 v25.4s, v2.8h, v0.h[4]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41285c // smlal v28.4s, v2.4h, v1.h[4]
 	WORD $0x4f41285d // smlal2 v29.4s, v2.8h, v1.h[4]
-	WORD $0xfd402862 // ldr d2, [x3, #80]
+	WORD $0xfc5d0062 // ldr d2, [x3, #-48]
 	WORD $0x0f40287a // smlal v26.4s, v3.4h, v0.h[4]
 	WORD $0x4f40287b // smlal2 v27.4s, v3.8h, v0.h[4]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f41287e // smlal v30.4s, v3.4h, v1.h[4]
 	WORD $0x4f41287f // smlal2 v31.4s, v3.8h, v1.h[4]
-	WORD $0xfd402c63 // ldr d3, [x3, #88]
+	WORD $0xfc5d8063 // ldr d3, [x3, #-40]
 	WORD $0x0f502858 // smlal v24.4s, v2.4h, v0.h[5]
 	WORD $0x4f502859 // smlal2 v25.4s, v2.8h, v0.h[5]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f51285c // smlal v28.4s, v2.4h, v1.h[5]
 	WORD $0x4f51285d // smlal2 v29.4s, v2.8h, v1.h[5]
-	WORD $0xfd403062 // ldr d2, [x3, #96]
+	WORD $0xfc5e0062 // ldr d2, [x3, #-32]
 	WORD $0x0f50287a // smlal v26.4s, v3.4h, v0.h[5]
 	WORD $0x4f50287b // smlal2 v27.4s, v3.8h, v0.h[5]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51287e // smlal v30.4s, v3.4h, v1.h[5]
 	WORD $0x4f51287f // smlal2 v31.4s, v3.8h, v1.h[5]
-	WORD $0xfd403463 // ldr d3, [x3, #104]
+	WORD $0xfc5e8063 // ldr d3, [x3, #-24]
 	WORD $0x0f602858 // smlal v24.4s, v2.4h, v0.h[6]
 	WORD $0x4f602859 // smlal2 v25.4s, v2.8h, v0.h[6]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f61285c // smlal v28.4s, v2.4h, v1.h[6]
 	WORD $0x4f61285d // smlal2 v29.4s, v2.8h, v1.h[6]
-	WORD $0xfd403862 // ldr d2, [x3, #112]
+	WORD $0xfc5f0062 // ldr d2, [x3, #-16]
 	WORD $0x0f60287a // smlal v26.4s, v3.4h, v0.h[6]
 	WORD $0x4f60287b // smlal2 v27.4s, v3.8h, v0.h[6]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f61287e // smlal v30.4s, v3.4h, v1.h[6]
 	WORD $0x4f61287f // smlal2 v31.4s, v3.8h, v1.h[6]
-	WORD $0xfd403c63 // ldr d3, [x3, #120]
+	WORD $0xfc5f8063 // ldr d3, [x3, #-8]
 	WORD $0x0f702858 // smlal v24.4s, v2.4h, v0.h[7]
 	WORD $0x4f702859 // smlal2 v25.4s, v2.8h, v0.h[7]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -1152,8 +1154,6 @@ depth4:
 	WORD $0x4f70287b // smlal2 v27.4s, v3.8h, v0.h[7]
 	WORD $0x0f71287e // smlal v30.4s, v3.4h, v1.h[7]
 	WORD $0x4f71287f // smlal2 v31.4s, v3.8h, v1.h[7]
-	ADD $128, R3
-	ADD $8, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -1162,96 +1162,98 @@ skip3:
 	BEQ skip5
 	TBZ $3, R2, skip6
 	WORD $0xfd400062 // ldr d2, [x3, #0]
+	ADD $128, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
+	ADD $8, R1
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0xfc588063 // ldr d3, [x3, #-120]
 	WORD $0x0f402058 // smlal v24.4s, v2.4h, v0.h[0]
 	WORD $0x4f402059 // smlal2 v25.4s, v2.8h, v0.h[0]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41205c // smlal v28.4s, v2.4h, v1.h[0]
 	WORD $0x4f41205d // smlal2 v29.4s, v2.8h, v1.h[0]
-	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0xfc590062 // ldr d2, [x3, #-112]
 	WORD $0x0f40207a // smlal v26.4s, v3.4h, v0.h[0]
 	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f41207e // smlal v30.4s, v3.4h, v1.h[0]
 	WORD $0x4f41207f // smlal2 v31.4s, v3.8h, v1.h[0]
-	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0xfc598063 // ldr d3, [x3, #-104]
 	WORD $0x0f502058 // smlal v24.4s, v2.4h, v0.h[1]
 	WORD $0x4f502059 // smlal2 v25.4s, v2.8h, v0.h[1]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f51205c // smlal v28.4s, v2.4h, v1.h[1]
 	WORD $0x4f51205d // smlal2 v29.4s, v2.8h, v1.h[1]
-	WORD $0xfd401062 // ldr d2, [x3, #32]
+	WORD $0xfc5a0062 // ldr d2, [x3, #-96]
 	WORD $0x0f50207a // smlal v26.4s, v3.4h, v0.h[1]
 	WORD $0x4f50207b // smlal2 v27.4s, v3.8h, v0.h[1]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
 	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
-	WORD $0xfd401463 // ldr d3, [x3, #40]
+	WORD $0xfc5a8063 // ldr d3, [x3, #-88]
 	WORD $0x0f602058 // smlal v24.4s, v2.4h, v0.h[2]
 	WORD $0x4f602059 // smlal2 v25.4s, v2.8h, v0.h[2]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f61205c // smlal v28.4s, v2.4h, v1.h[2]
 	WORD $0x4f61205d // smlal2 v29.4s, v2.8h, v1.h[2]
-	WORD $0xfd401862 // ldr d2, [x3, #48]
+	WORD $0xfc5b0062 // ldr d2, [x3, #-80]
 	WORD $0x0f60207a // smlal v26.4s, v3.4h, v0.h[2]
 	WORD $0x4f60207b // smlal2 v27.4s, v3.8h, v0.h[2]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f61207e // smlal v30.4s, v3.4h, v1.h[2]
 	WORD $0x4f61207f // smlal2 v31.4s, v3.8h, v1.h[2]
-	WORD $0xfd401c63 // ldr d3, [x3, #56]
+	WORD $0xfc5b8063 // ldr d3, [x3, #-72]
 	WORD $0x0f702058 // smlal v24.4s, v2.4h, v0.h[3]
 	WORD $0x4f702059 // smlal2 v25.4s, v2.8h, v0.h[3]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f71205c // smlal v28.4s, v2.4h, v1.h[3]
 	WORD $0x4f71205d // smlal2 v29.4s, v2.8h, v1.h[3]
-	WORD $0xfd402062 // ldr d2, [x3, #64]
+	WORD $0xfc5c0062 // ldr d2, [x3, #-64]
 	WORD $0x0f70207a // smlal v26.4s, v3.4h, v0.h[3]
 	WORD $0x4f70207b // smlal2 v27.4s, v3.8h, v0.h[3]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
 	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
-	WORD $0xfd402463 // ldr d3, [x3, #72]
+	WORD $0xfc5c8063 // ldr d3, [x3, #-56]
 	WORD $0x0f402858 // smlal v24.4s, v2.4h, v0.h[4]
 	WORD $0x4f402859 // smlal2 v25.4s, v2.8h, v0.h[4]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41285c // smlal v28.4s, v2.4h, v1.h[4]
 	WORD $0x4f41285d // smlal2 v29.4s, v2.8h, v1.h[4]
-	WORD $0xfd402862 // ldr d2, [x3, #80]
+	WORD $0xfc5d0062 // ldr d2, [x3, #-48]
 	WORD $0x0f40287a // smlal v26.4s, v3.4h, v0.h[4]
 	WORD $0x4f40287b // smlal2 v27.4s, v3.8h, v0.h[4]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f41287e // smlal v30.4s, v3.4h, v1.h[4]
 	WORD $0x4f41287f // smlal2 v31.4s, v3.8h, v1.h[4]
-	WORD $0xfd402c63 // ldr d3, [x3, #88]
+	WORD $0xfc5d8063 // ldr d3, [x3, #-40]
 	WORD $0x0f502858 // smlal v24.4s, v2.4h, v0.h[5]
 	WORD $0x4f502859 // smlal2 v25.4s, v2.8h, v0.h[5]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f51285c // smlal v28.4s, v2.4h, v1.h[5]
 	WORD $0x4f51285d // smlal2 v29.4s, v2.8h, v1.h[5]
-	WORD $0xfd403062 // ldr d2, [x3, #96]
+	WORD $0xfc5e0062 // ldr d2, [x3, #-32]
 	WORD $0x0f50287a // smlal v26.4s, v3.4h, v0.h[5]
 	WORD $0x4f50287b // smlal2 v27.4s, v3.8h, v0.h[5]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51287e // smlal v30.4s, v3.4h, v1.h[5]
 	WORD $0x4f51287f // smlal2 v31.4s, v3.8h, v1.h[5]
-	WORD $0xfd403463 // ldr d3, [x3, #104]
+	WORD $0xfc5e8063 // ldr d3, [x3, #-24]
 	WORD $0x0f602858 // smlal v24.4s, v2.4h, v0.h[6]
 	WORD $0x4f602859 // smlal2 v25.4s, v2.8h, v0.h[6]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f61285c // smlal v28.4s, v2.4h, v1.h[6]
 	WORD $0x4f61285d // smlal2 v29.4s, v2.8h, v1.h[6]
-	WORD $0xfd403862 // ldr d2, [x3, #112]
+	WORD $0xfc5f0062 // ldr d2, [x3, #-16]
 	WORD $0x0f60287a // smlal v26.4s, v3.4h, v0.h[6]
 	WORD $0x4f60287b // smlal2 v27.4s, v3.8h, v0.h[6]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f61287e // smlal v30.4s, v3.4h, v1.h[6]
 	WORD $0x4f61287f // smlal2 v31.4s, v3.8h, v1.h[6]
-	WORD $0xfd403c63 // ldr d3, [x3, #120]
+	WORD $0xfc5f8063 // ldr d3, [x3, #-8]
 	WORD $0x0f702858 // smlal v24.4s, v2.4h, v0.h[7]
 	WORD $0x4f702859 // smlal2 v25.4s, v2.8h, v0.h[7]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -1261,53 +1263,53 @@ skip3:
 	WORD $0x4f70287b // smlal2 v27.4s, v3.8h, v0.h[7]
 	WORD $0x0f71287e // smlal v30.4s, v3.4h, v1.h[7]
 	WORD $0x4f71287f // smlal2 v31.4s, v3.8h, v1.h[7]
-	ADD $128, R3
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xfd400062 // ldr d2, [x3, #0]
+	ADD $64, R3
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
+	ADD $4, R1
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0xfc5c8063 // ldr d3, [x3, #-56]
 	WORD $0x0f402058 // smlal v24.4s, v2.4h, v0.h[0]
 	WORD $0x4f402059 // smlal2 v25.4s, v2.8h, v0.h[0]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41205c // smlal v28.4s, v2.4h, v1.h[0]
 	WORD $0x4f41205d // smlal2 v29.4s, v2.8h, v1.h[0]
-	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0xfc5d0062 // ldr d2, [x3, #-48]
 	WORD $0x0f40207a // smlal v26.4s, v3.4h, v0.h[0]
 	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f41207e // smlal v30.4s, v3.4h, v1.h[0]
 	WORD $0x4f41207f // smlal2 v31.4s, v3.8h, v1.h[0]
-	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0xfc5d8063 // ldr d3, [x3, #-40]
 	WORD $0x0f502058 // smlal v24.4s, v2.4h, v0.h[1]
 	WORD $0x4f502059 // smlal2 v25.4s, v2.8h, v0.h[1]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f51205c // smlal v28.4s, v2.4h, v1.h[1]
 	WORD $0x4f51205d // smlal2 v29.4s, v2.8h, v1.h[1]
-	WORD $0xfd401062 // ldr d2, [x3, #32]
+	WORD $0xfc5e0062 // ldr d2, [x3, #-32]
 	WORD $0x0f50207a // smlal v26.4s, v3.4h, v0.h[1]
 	WORD $0x4f50207b // smlal2 v27.4s, v3.8h, v0.h[1]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
 	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
-	WORD $0xfd401463 // ldr d3, [x3, #40]
+	WORD $0xfc5e8063 // ldr d3, [x3, #-24]
 	WORD $0x0f602058 // smlal v24.4s, v2.4h, v0.h[2]
 	WORD $0x4f602059 // smlal2 v25.4s, v2.8h, v0.h[2]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f61205c // smlal v28.4s, v2.4h, v1.h[2]
 	WORD $0x4f61205d // smlal2 v29.4s, v2.8h, v1.h[2]
-	WORD $0xfd401862 // ldr d2, [x3, #48]
+	WORD $0xfc5f0062 // ldr d2, [x3, #-16]
 	WORD $0x0f60207a // smlal v26.4s, v3.4h, v0.h[2]
 	WORD $0x4f60207b // smlal2 v27.4s, v3.8h, v0.h[2]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f61207e // smlal v30.4s, v3.4h, v1.h[2]
 	WORD $0x4f61207f // smlal2 v31.4s, v3.8h, v1.h[2]
-	WORD $0xfd401c63 // ldr d3, [x3, #56]
+	WORD $0xfc5f8063 // ldr d3, [x3, #-8]
 	WORD $0x0f702058 // smlal v24.4s, v2.4h, v0.h[3]
 	WORD $0x4f702059 // smlal2 v25.4s, v2.8h, v0.h[3]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -1317,29 +1319,29 @@ skip6:
 	WORD $0x4f70207b // smlal2 v27.4s, v3.8h, v0.h[3]
 	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
 	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
-	ADD $64, R3
-	ADD $4, R1
 skip7:
 	TBZ $1, R2, skip8
 	WORD $0xfd400062 // ldr d2, [x3, #0]
+	ADD $32, R3
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
+	ADD $2, R1
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0xfc5e8063 // ldr d3, [x3, #-24]
 	WORD $0x0f402058 // smlal v24.4s, v2.4h, v0.h[0]
 	WORD $0x4f402059 // smlal2 v25.4s, v2.8h, v0.h[0]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41205c // smlal v28.4s, v2.4h, v1.h[0]
 	WORD $0x4f41205d // smlal2 v29.4s, v2.8h, v1.h[0]
-	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0xfc5f0062 // ldr d2, [x3, #-16]
 	WORD $0x0f40207a // smlal v26.4s, v3.4h, v0.h[0]
 	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f41207e // smlal v30.4s, v3.4h, v1.h[0]
 	WORD $0x4f41207f // smlal2 v31.4s, v3.8h, v1.h[0]
-	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0xfc5f8063 // ldr d3, [x3, #-8]
 	WORD $0x0f502058 // smlal v24.4s, v2.4h, v0.h[1]
 	WORD $0x4f502059 // smlal2 v25.4s, v2.8h, v0.h[1]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -1349,17 +1351,17 @@ skip7:
 	WORD $0x4f50207b // smlal2 v27.4s, v3.8h, v0.h[1]
 	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
 	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
-	ADD $32, R3
-	ADD $2, R1
 skip8:
 	TBZ $0, R2, skip9
 	WORD $0xfd400062 // ldr d2, [x3, #0]
+	ADD $16, R3
 	WORD $0x3c6168e0 // ldr b0, [x7, x1]
 	WORD $0x3c616901 // ldr b1, [x8, x1]
+	ADD $1, R1
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0xfc5f8063 // ldr d3, [x3, #-8]
 	WORD $0x0f402058 // smlal v24.4s, v2.4h, v0.h[0]
 	WORD $0x4f402059 // smlal2 v25.4s, v2.8h, v0.h[0]
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -1369,8 +1371,6 @@ skip8:
 	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
 	WORD $0x0f41207e // smlal v30.4s, v3.4h, v1.h[0]
 	WORD $0x4f41207f // smlal2 v31.4s, v3.8h, v1.h[0]
-	ADD $16, R3
-	ADD $1, R1
 skip9:
 skip5:
 	ADD $8, R4
@@ -1707,16 +1707,18 @@ depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	WORD $0xfd400064 // ldr d4, [x3, #0]
+	ADD $64, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
+	ADD $8, R1
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0xfc5c8065 // ldr d5, [x3, #-56]
 	WORD $0x0f402098 // smlal v24.4s, v4.4h, v0.h[0]
 	WORD $0x4f402099 // smlal2 v25.4s, v4.8h, v0.h[0]
 	WORD $0x0f41209a // smlal v26.4s, v4.4h, v1.h[0]
@@ -1726,7 +1728,7 @@ depth4:
 	WORD $0x4f42209d // smlal2 v29.4s, v4.8h, v2.h[0]
 	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
 	WORD $0x4f43209f // smlal2 v31.4s, v4.8h, v3.h[0]
-	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0xfc5d0064 // ldr d4, [x3, #-48]
 	WORD $0x0f5020b8 // smlal v24.4s, v5.4h, v0.h[1]
 	WORD $0x4f5020b9 // smlal2 v25.4s, v5.8h, v0.h[1]
 	WORD $0x0f5120ba // smlal v26.4s, v5.4h, v1.h[1]
@@ -1736,7 +1738,7 @@ depth4:
 	WORD $0x4f5220bd // smlal2 v29.4s, v5.8h, v2.h[1]
 	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
 	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
-	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0xfc5d8065 // ldr d5, [x3, #-40]
 	WORD $0x0f602098 // smlal v24.4s, v4.4h, v0.h[2]
 	WORD $0x4f602099 // smlal2 v25.4s, v4.8h, v0.h[2]
 	WORD $0x0f61209a // smlal v26.4s, v4.4h, v1.h[2]
@@ -1746,7 +1748,7 @@ depth4:
 	WORD $0x4f62209d // smlal2 v29.4s, v4.8h, v2.h[2]
 	WORD $0x0f63209e // smlal v30.4s, v4.4h, v3.h[2]
 	WORD $0x4f63209f // smlal2 v31.4s, v4.8h, v3.h[2]
-	WORD $0xfd401064 // ldr d4, [x3, #32]
+	WORD $0xfc5e0064 // ldr d4, [x3, #-32]
 	WORD $0x0f7020b8 // smlal v24.4s, v5.4h, v0.h[3]
 	WORD $0x4f7020b9 // smlal2 v25.4s, v5.8h, v0.h[3]
 	WORD $0x0f7120ba // smlal v26.4s, v5.4h, v1.h[3]
@@ -1756,7 +1758,7 @@ depth4:
 	WORD $0x4f7220bd // smlal2 v29.4s, v5.8h, v2.h[3]
 	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
 	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
-	WORD $0xfd401465 // ldr d5, [x3, #40]
+	WORD $0xfc5e8065 // ldr d5, [x3, #-24]
 	WORD $0x0f402898 // smlal v24.4s, v4.4h, v0.h[4]
 	WORD $0x4f402899 // smlal2 v25.4s, v4.8h, v0.h[4]
 	WORD $0x0f41289a // smlal v26.4s, v4.4h, v1.h[4]
@@ -1766,7 +1768,7 @@ depth4:
 	WORD $0x4f42289d // smlal2 v29.4s, v4.8h, v2.h[4]
 	WORD $0x0f43289e // smlal v30.4s, v4.4h, v3.h[4]
 	WORD $0x4f43289f // smlal2 v31.4s, v4.8h, v3.h[4]
-	WORD $0xfd401864 // ldr d4, [x3, #48]
+	WORD $0xfc5f0064 // ldr d4, [x3, #-16]
 	WORD $0x0f5028b8 // smlal v24.4s, v5.4h, v0.h[5]
 	WORD $0x4f5028b9 // smlal2 v25.4s, v5.8h, v0.h[5]
 	WORD $0x0f5128ba // smlal v26.4s, v5.4h, v1.h[5]
@@ -1776,7 +1778,7 @@ depth4:
 	WORD $0x4f5228bd // smlal2 v29.4s, v5.8h, v2.h[5]
 	WORD $0x0f5328be // smlal v30.4s, v5.4h, v3.h[5]
 	WORD $0x4f5328bf // smlal2 v31.4s, v5.8h, v3.h[5]
-	WORD $0xfd401c65 // ldr d5, [x3, #56]
+	WORD $0xfc5f8065 // ldr d5, [x3, #-8]
 	WORD $0x0f602898 // smlal v24.4s, v4.4h, v0.h[6]
 	WORD $0x4f602899 // smlal2 v25.4s, v4.8h, v0.h[6]
 	WORD $0x0f61289a // smlal v26.4s, v4.4h, v1.h[6]
@@ -1794,19 +1796,19 @@ depth4:
 	WORD $0x4f7228bd // smlal2 v29.4s, v5.8h, v2.h[7]
 	WORD $0x0f7328be // smlal v30.4s, v5.4h, v3.h[7]
 	WORD $0x4f7328bf // smlal2 v31.4s, v5.8h, v3.h[7]
-	ADD $64, R3
-	ADD $8, R1
 	WORD $0xfd400064 // ldr d4, [x3, #0]
+	ADD $64, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
+	ADD $8, R1
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0xfc5c8065 // ldr d5, [x3, #-56]
 	WORD $0x0f402098 // smlal v24.4s, v4.4h, v0.h[0]
 	WORD $0x4f402099 // smlal2 v25.4s, v4.8h, v0.h[0]
 	WORD $0x0f41209a // smlal v26.4s, v4.4h, v1.h[0]
@@ -1816,7 +1818,7 @@ depth4:
 	WORD $0x4f42209d // smlal2 v29.4s, v4.8h, v2.h[0]
 	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
 	WORD $0x4f43209f // smlal2 v31.4s, v4.8h, v3.h[0]
-	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0xfc5d0064 // ldr d4, [x3, #-48]
 	WORD $0x0f5020b8 // smlal v24.4s, v5.4h, v0.h[1]
 	WORD $0x4f5020b9 // smlal2 v25.4s, v5.8h, v0.h[1]
 	WORD $0x0f5120ba // smlal v26.4s, v5.4h, v1.h[1]
@@ -1826,7 +1828,7 @@ depth4:
 	WORD $0x4f5220bd // smlal2 v29.4s, v5.8h, v2.h[1]
 	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
 	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
-	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0xfc5d8065 // ldr d5, [x3, #-40]
 	WORD $0x0f602098 // smlal v24.4s, v4.4h, v0.h[2]
 	WORD $0x4f602099 // smlal2 v25.4s, v4.8h, v0.h[2]
 	WORD $0x0f61209a // smlal v26.4s, v4.4h, v1.h[2]
@@ -1836,7 +1838,7 @@ depth4:
 	WORD $0x4f62209d // smlal2 v29.4s, v4.8h, v2.h[2]
 	WORD $0x0f63209e // smlal v30.4s, v4.4h, v3.h[2]
 	WORD $0x4f63209f // smlal2 v31.4s, v4.8h, v3.h[2]
-	WORD $0xfd401064 // ldr d4, [x3, #32]
+	WORD $0xfc5e0064 // ldr d4, [x3, #-32]
 	WORD $0x0f7020b8 // smlal v24.4s, v5.4h, v0.h[3]
 	WORD $0x4f7020b9 // smlal2 v25.4s, v5.8h, v0.h[3]
 	WORD $0x0f7120ba // smlal v26.4s, v5.4h, v1.h[3]
@@ -1846,7 +1848,7 @@ depth4:
 	WORD $0x4f7220bd // smlal2 v29.4s, v5.8h, v2.h[3]
 	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
 	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
-	WORD $0xfd401465 // ldr d5, [x3, #40]
+	WORD $0xfc5e8065 // ldr d5, [x3, #-24]
 	WORD $0x0f402898 // smlal v24.4s, v4.4h, v0.h[4]
 	WORD $0x4f402899 // smlal2 v25.4s, v4.8h, v0.h[4]
 	WORD $0x0f41289a // smlal v26.4s, v4.4h, v1.h[4]
@@ -1856,7 +1858,7 @@ depth4:
 	WORD $0x4f42289d // smlal2 v29.4s, v4.8h, v2.h[4]
 	WORD $0x0f43289e // smlal v30.4s, v4.4h, v3.h[4]
 	WORD $0x4f43289f // smlal2 v31.4s, v4.8h, v3.h[4]
-	WORD $0xfd401864 // ldr d4, [x3, #48]
+	WORD $0xfc5f0064 // ldr d4, [x3, #-16]
 	WORD $0x0f5028b8 // smlal v24.4s, v5.4h, v0.h[5]
 	WORD $0x4f5028b9 // smlal2 v25.4s, v5.8h, v0.h[5]
 	WORD $0x0f5128ba // smlal v26.4s, v5.4h, v1.h[5]
@@ -1866,7 +1868,7 @@ depth4:
 	WORD $0x4f5228bd // smlal2 v29.4s, v5.8h, v2.h[5]
 	WORD $0x0f5328be // smlal v30.4s, v5.4h, v3.h[5]
 	WORD $0x4f5328bf // smlal2 v31.4s, v5.8h, v3.h[5]
-	WORD $0xfd401c65 // ldr d5, [x3, #56]
+	WORD $0xfc5f8065 // ldr d5, [x3, #-8]
 	WORD $0x0f602898 // smlal v24.4s, v4.4h, v0.h[6]
 	WORD $0x4f602899 // smlal2 v25.4s, v4.8h, v0.h[6]
 	WORD $0x0f61289a // smlal v26.4s, v4.4h, v1.h[6]
@@ -1884,8 +1886,6 @@ depth4:
 	WORD $0x4f7228bd // smlal2 v29.4s, v5.8h, v2.h[7]
 	WORD $0x0f7328be // smlal v30.4s, v5.4h, v3.h[7]
 	WORD $0x4f7328bf // smlal2 v31.4s, v5.8h, v3.h[7]
-	ADD $64, R3
-	ADD $8, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -1894,16 +1894,18 @@ skip3:
 	BEQ skip5
 	TBZ $3, R2, skip6
 	WORD $0xfd400064 // ldr d4, [x3, #0]
+	ADD $64, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
+	ADD $8, R1
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0xfc5c8065 // ldr d5, [x3, #-56]
 	WORD $0x0f402098 // smlal v24.4s, v4.4h, v0.h[0]
 	WORD $0x4f402099 // smlal2 v25.4s, v4.8h, v0.h[0]
 	WORD $0x0f41209a // smlal v26.4s, v4.4h, v1.h[0]
@@ -1913,7 +1915,7 @@ skip3:
 	WORD $0x4f42209d // smlal2 v29.4s, v4.8h, v2.h[0]
 	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
 	WORD $0x4f43209f // smlal2 v31.4s, v4.8h, v3.h[0]
-	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0xfc5d0064 // ldr d4, [x3, #-48]
 	WORD $0x0f5020b8 // smlal v24.4s, v5.4h, v0.h[1]
 	WORD $0x4f5020b9 // smlal2 v25.4s, v5.8h, v0.h[1]
 	WORD $0x0f5120ba // smlal v26.4s, v5.4h, v1.h[1]
@@ -1923,7 +1925,7 @@ skip3:
 	WORD $0x4f5220bd // smlal2 v29.4s, v5.8h, v2.h[1]
 	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
 	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
-	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0xfc5d8065 // ldr d5, [x3, #-40]
 	WORD $0x0f602098 // smlal v24.4s, v4.4h, v0.h[2]
 	WORD $0x4f602099 // smlal2 v25.4s, v4.8h, v0.h[2]
 	WORD $0x0f61209a // smlal v26.4s, v4.4h, v1.h[2]
@@ -1933,7 +1935,7 @@ skip3:
 	WORD $0x4f62209d // smlal2 v29.4s, v4.8h, v2.h[2]
 	WORD $0x0f63209e // smlal v30.4s, v4.4h, v3.h[2]
 	WORD $0x4f63209f // smlal2 v31.4s, v4.8h, v3.h[2]
-	WORD $0xfd401064 // ldr d4, [x3, #32]
+	WORD $0xfc5e0064 // ldr d4, [x3, #-32]
 	WORD $0x0f7020b8 // smlal v24.4s, v5.4h, v0.h[3]
 	WORD $0x4f7020b9 // smlal2 v25.4s, v5.8h, v0.h[3]
 	WORD $0x0f7120ba // smlal v26.4s, v5.4h, v1.h[3]
@@ -1943,7 +1945,7 @@ skip3:
 	WORD $0x4f7220bd // smlal2 v29.4s, v5.8h, v2.h[3]
 	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
 	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
-	WORD $0xfd401465 // ldr d5, [x3, #40]
+	WORD $0xfc5e8065 // ldr d5, [x3, #-24]
 	WORD $0x0f402898 // smlal v24.4s, v4.4h, v0.h[4]
 	WORD $0x4f402899 // smlal2 v25.4s, v4.8h, v0.h[4]
 	WORD $0x0f41289a // smlal v26.4s, v4.4h, v1.h[4]
@@ -1953,7 +1955,7 @@ skip3:
 	WORD $0x4f42289d // smlal2 v29.4s, v4.8h, v2.h[4]
 	WORD $0x0f43289e // smlal v30.4s, v4.4h, v3.h[4]
 	WORD $0x4f43289f // smlal2 v31.4s, v4.8h, v3.h[4]
-	WORD $0xfd401864 // ldr d4, [x3, #48]
+	WORD $0xfc5f0064 // ldr d4, [x3, #-16]
 	WORD $0x0f5028b8 // smlal v24.4s, v5.4h, v0.h[5]
 	WORD $0x4f5028b9 // smlal2 v25.4s, v5.8h, v0.h[5]
 	WORD $0x0f5128ba // smlal v26.4s, v5.4h, v1.h[5]
@@ -1963,7 +1965,7 @@ skip3:
 	WORD $0x4f5228bd // smlal2 v29.4s, v5.8h, v2.h[5]
 	WORD $0x0f5328be // smlal v30.4s, v5.4h, v3.h[5]
 	WORD $0x4f5328bf // smlal2 v31.4s, v5.8h, v3.h[5]
-	WORD $0xfd401c65 // ldr d5, [x3, #56]
+	WORD $0xfc5f8065 // ldr d5, [x3, #-8]
 	WORD $0x0f602898 // smlal v24.4s, v4.4h, v0.h[6]
 	WORD $0x4f602899 // smlal2 v25.4s, v4.8h, v0.h[6]
 	WORD $0x0f61289a // smlal v26.4s, v4.4h, v1.h[6]
@@ -1981,21 +1983,21 @@ skip3:
 	WORD $0x4f7228bd // smlal2 v29.4s, v5.8h, v2.h[7]
 	WORD $0x0f7328be // smlal v30.4s, v5.4h, v3.h[7]
 	WORD $0x4f7328bf // smlal2 v31.4s, v5.8h, v3.h[7]
-	ADD $64, R3
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xfd400064 // ldr d4, [x3, #0]
+	ADD $32, R3
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
 	WORD $0xbc616922 // ldr s2, [x9, x1]
 	WORD $0xbc616943 // ldr s3, [x10, x1]
+	ADD $4, R1
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0xfc5e8065 // ldr d5, [x3, #-24]
 	WORD $0x0f402098 // smlal v24.4s, v4.4h, v0.h[0]
 	WORD $0x4f402099 // smlal2 v25.4s, v4.8h, v0.h[0]
 	WORD $0x0f41209a // smlal v26.4s, v4.4h, v1.h[0]
@@ -2005,7 +2007,7 @@ skip6:
 	WORD $0x4f42209d // smlal2 v29.4s, v4.8h, v2.h[0]
 	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
 	WORD $0x4f43209f // smlal2 v31.4s, v4.8h, v3.h[0]
-	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0xfc5f0064 // ldr d4, [x3, #-16]
 	WORD $0x0f5020b8 // smlal v24.4s, v5.4h, v0.h[1]
 	WORD $0x4f5020b9 // smlal2 v25.4s, v5.8h, v0.h[1]
 	WORD $0x0f5120ba // smlal v26.4s, v5.4h, v1.h[1]
@@ -2015,7 +2017,7 @@ skip6:
 	WORD $0x4f5220bd // smlal2 v29.4s, v5.8h, v2.h[1]
 	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
 	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
-	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0xfc5f8065 // ldr d5, [x3, #-8]
 	WORD $0x0f602098 // smlal v24.4s, v4.4h, v0.h[2]
 	WORD $0x4f602099 // smlal2 v25.4s, v4.8h, v0.h[2]
 	WORD $0x0f61209a // smlal v26.4s, v4.4h, v1.h[2]
@@ -2033,21 +2035,21 @@ skip6:
 	WORD $0x4f7220bd // smlal2 v29.4s, v5.8h, v2.h[3]
 	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
 	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
-	ADD $32, R3
-	ADD $4, R1
 skip7:
 	TBZ $1, R2, skip8
 	WORD $0xfd400064 // ldr d4, [x3, #0]
+	ADD $16, R3
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
 	WORD $0x7c616922 // ldr h2, [x9, x1]
 	WORD $0x7c616943 // ldr h3, [x10, x1]
+	ADD $2, R1
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0xfc5f8065 // ldr d5, [x3, #-8]
 	WORD $0x0f402098 // smlal v24.4s, v4.4h, v0.h[0]
 	WORD $0x4f402099 // smlal2 v25.4s, v4.8h, v0.h[0]
 	WORD $0x0f41209a // smlal v26.4s, v4.4h, v1.h[0]
@@ -2065,15 +2067,15 @@ skip7:
 	WORD $0x4f5220bd // smlal2 v29.4s, v5.8h, v2.h[1]
 	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
 	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
-	ADD $16, R3
-	ADD $2, R1
 skip8:
 	TBZ $0, R2, skip9
 	WORD $0xfd400064 // ldr d4, [x3, #0]
+	ADD $8, R3
 	WORD $0x3c6168e0 // ldr b0, [x7, x1]
 	WORD $0x3c616901 // ldr b1, [x8, x1]
 	WORD $0x3c616922 // ldr b2, [x9, x1]
 	WORD $0x3c616943 // ldr b3, [x10, x1]
+	ADD $1, R1
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
@@ -2087,8 +2089,6 @@ skip8:
 	WORD $0x4f42209d // smlal2 v29.4s, v4.8h, v2.h[0]
 	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
 	WORD $0x4f43209f // smlal2 v31.4s, v4.8h, v3.h[0]
-	ADD $8, R3
-	ADD $1, R1
 skip9:
 skip5:
 	ADD $8, R4
@@ -2460,16 +2460,18 @@ depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	WORD $0xfd400064 // ldr d4, [x3, #0]
+	ADD $128, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
+	ADD $8, R1
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0xfc588065 // ldr d5, [x3, #-120]
 	WORD $0x0f402090 // smlal v16.4s, v4.4h, v0.h[0]
 	WORD $0x4f402091 // smlal2 v17.4s, v4.8h, v0.h[0]
 	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
@@ -2479,7 +2481,7 @@ depth4:
 	WORD $0x4f422099 // smlal2 v25.4s, v4.8h, v2.h[0]
 	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
 	WORD $0x4f43209d // smlal2 v29.4s, v4.8h, v3.h[0]
-	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0xfc590064 // ldr d4, [x3, #-112]
 	WORD $0x0f4020b2 // smlal v18.4s, v5.4h, v0.h[0]
 	WORD $0x4f4020b3 // smlal2 v19.4s, v5.8h, v0.h[0]
 	WORD $0x0f4120b6 // smlal v22.4s, v5.4h, v1.h[0]
@@ -2489,7 +2491,7 @@ depth4:
 	WORD $0x4f4220bb // smlal2 v27.4s, v5.8h, v2.h[0]
 	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
 	WORD $0x4f4320bf // smlal2 v31.4s, v5.8h, v3.h[0]
-	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0xfc598065 // ldr d5, [x3, #-104]
 	WORD $0x0f502090 // smlal v16.4s, v4.4h, v0.h[1]
 	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
 	WORD $0x0f512094 // smlal v20.4s, v4.4h, v1.h[1]
@@ -2499,7 +2501,7 @@ depth4:
 	WORD $0x4f522099 // smlal2 v25.4s, v4.8h, v2.h[1]
 	WORD $0x0f53209c // smlal v28.4s, v4.4h, v3.h[1]
 	WORD $0x4f53209d // smlal2 v29.4s, v4.8h, v3.h[1]
-	WORD $0xfd401064 // ldr d4, [x3, #32]
+	WORD $0xfc5a0064 // ldr d4, [x3, #-96]
 	WORD $0x0f5020b2 // smlal v18.4s, v5.4h, v0.h[1]
 	WORD $0x4f5020b3 // smlal2 v19.4s, v5.8h, v0.h[1]
 	WORD $0x0f5120b6 // smlal v22.4s, v5.4h, v1.h[1]
@@ -2509,7 +2511,7 @@ depth4:
 	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
 	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
 	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
-	WORD $0xfd401465 // ldr d5, [x3, #40]
+	WORD $0xfc5a8065 // ldr d5, [x3, #-88]
 	WORD $0x0f602090 // smlal v16.4s, v4.4h, v0.h[2]
 	WORD $0x4f602091 // smlal2 v17.4s, v4.8h, v0.h[2]
 	WORD $0x0f612094 // smlal v20.4s, v4.4h, v1.h[2]
@@ -2519,7 +2521,7 @@ depth4:
 	WORD $0x4f622099 // smlal2 v25.4s, v4.8h, v2.h[2]
 	WORD $0x0f63209c // smlal v28.4s, v4.4h, v3.h[2]
 	WORD $0x4f63209d // smlal2 v29.4s, v4.8h, v3.h[2]
-	WORD $0xfd401864 // ldr d4, [x3, #48]
+	WORD $0xfc5b0064 // ldr d4, [x3, #-80]
 	WORD $0x0f6020b2 // smlal v18.4s, v5.4h, v0.h[2]
 	WORD $0x4f6020b3 // smlal2 v19.4s, v5.8h, v0.h[2]
 	WORD $0x0f6120b6 // smlal v22.4s, v5.4h, v1.h[2]
@@ -2529,7 +2531,7 @@ depth4:
 	WORD $0x4f6220bb // smlal2 v27.4s, v5.8h, v2.h[2]
 	WORD $0x0f6320be // smlal v30.4s, v5.4h, v3.h[2]
 	WORD $0x4f6320bf // smlal2 v31.4s, v5.8h, v3.h[2]
-	WORD $0xfd401c65 // ldr d5, [x3, #56]
+	WORD $0xfc5b8065 // ldr d5, [x3, #-72]
 	WORD $0x0f702090 // smlal v16.4s, v4.4h, v0.h[3]
 	WORD $0x4f702091 // smlal2 v17.4s, v4.8h, v0.h[3]
 	WORD $0x0f712094 // smlal v20.4s, v4.4h, v1.h[3]
@@ -2539,7 +2541,7 @@ depth4:
 	WORD $0x4f722099 // smlal2 v25.4s, v4.8h, v2.h[3]
 	WORD $0x0f73209c // smlal v28.4s, v4.4h, v3.h[3]
 	WORD $0x4f73209d // smlal2 v29.4s, v4.8h, v3.h[3]
-	WORD $0xfd402064 // ldr d4, [x3, #64]
+	WORD $0xfc5c0064 // ldr d4, [x3, #-64]
 	WORD $0x0f7020b2 // smlal v18.4s, v5.4h, v0.h[3]
 	WORD $0x4f7020b3 // smlal2 v19.4s, v5.8h, v0.h[3]
 	WORD $0x0f7120b6 // smlal v22.4s, v5.4h, v1.h[3]
@@ -2549,7 +2551,7 @@ depth4:
 	WORD $0x4f7220bb // smlal2 v27.4s, v5.8h, v2.h[3]
 	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
 	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
-	WORD $0xfd402465 // ldr d5, [x3, #72]
+	WORD $0xfc5c8065 // ldr d5, [x3, #-56]
 	WORD $0x0f402890 // smlal v16.4s, v4.4h, v0.h[4]
 	WORD $0x4f402891 // smlal2 v17.4s, v4.8h, v0.h[4]
 	WORD $0x0f412894 // smlal v20.4s, v4.4h, v1.h[4]
@@ -2559,7 +2561,7 @@ depth4:
 	WORD $0x4f422899 // smlal2 v25.4s, v4.8h, v2.h[4]
 	WORD $0x0f43289c // smlal v28.4s, v4.4h, v3.h[4]
 	WORD $0x4f43289d // smlal2 v29.4s, v4.8h, v3.h[4]
-	WORD $0xfd402864 // ldr d4, [x3, #80]
+	WORD $0xfc5d0064 // ldr d4, [x3, #-48]
 	WORD $0x0f4028b2 // smlal v18.4s, v5.4h, v0.h[4]
 	WORD $0x4f4028b3 // smlal2 v19.4s, v5.8h, v0.h[4]
 	WORD $0x0f4128b6 // smlal v22.4s, v5.4h, v1.h[4]
@@ -2569,7 +2571,7 @@ depth4:
 	WORD $0x4f4228bb // smlal2 v27.4s, v5.8h, v2.h[4]
 	WORD $0x0f4328be // smlal v30.4s, v5.4h, v3.h[4]
 	WORD $0x4f4328bf // smlal2 v31.4s, v5.8h, v3.h[4]
-	WORD $0xfd402c65 // ldr d5, [x3, #88]
+	WORD $0xfc5d8065 // ldr d5, [x3, #-40]
 	WORD $0x0f502890 // smlal v16.4s, v4.4h, v0.h[5]
 	WORD $0x4f502891 // smlal2 v17.4s, v4.8h, v0.h[5]
 	WORD $0x0f512894 // smlal v20.4s, v4.4h, v1.h[5]
@@ -2579,7 +2581,7 @@ depth4:
 	WORD $0x4f522899 // smlal2 v25.4s, v4.8h, v2.h[5]
 	WORD $0x0f53289c // smlal v28.4s, v4.4h, v3.h[5]
 	WORD $0x4f53289d // smlal2 v29.4s, v4.8h, v3.h[5]
-	WORD $0xfd403064 // ldr d4, [x3, #96]
+	WORD $0xfc5e0064 // ldr d4, [x3, #-32]
 	WORD $0x0f5028b2 // smlal v18.4s, v5.4h, v0.h[5]
 	WORD $0x4f5028b3 // smlal2 v19.4s, v5.8h, v0.h[5]
 	WORD $0x0f5128b6 // smlal v22.4s, v5.4h, v1.h[5]
@@ -2589,7 +2591,7 @@ depth4:
 	WORD $0x4f5228bb // smlal2 v27.4s, v5.8h, v2.h[5]
 	WORD $0x0f5328be // smlal v30.4s, v5.4h, v3.h[5]
 	WORD $0x4f5328bf // smlal2 v31.4s, v5.8h, v3.h[5]
-	WORD $0xfd403465 // ldr d5, [x3, #104]
+	WORD $0xfc5e8065 // ldr d5, [x3, #-24]
 	WORD $0x0f602890 // smlal v16.4s, v4.4h, v0.h[6]
 	WORD $0x4f602891 // smlal2 v17.4s, v4.8h, v0.h[6]
 	WORD $0x0f612894 // smlal v20.4s, v4.4h, v1.h[6]
@@ -2599,7 +2601,7 @@ depth4:
 	WORD $0x4f622899 // smlal2 v25.4s, v4.8h, v2.h[6]
 	WORD $0x0f63289c // smlal v28.4s, v4.4h, v3.h[6]
 	WORD $0x4f63289d // smlal2 v29.4s, v4.8h, v3.h[6]
-	WORD $0xfd403864 // ldr d4, [x3, #112]
+	WORD $0xfc5f0064 // ldr d4, [x3, #-16]
 	WORD $0x0f6028b2 // smlal v18.4s, v5.4h, v0.h[6]
 	WORD $0x4f6028b3 // smlal2 v19.4s, v5.8h, v0.h[6]
 	WORD $0x0f6128b6 // smlal v22.4s, v5.4h, v1.h[6]
@@ -2609,7 +2611,7 @@ depth4:
 	WORD $0x4f6228bb // smlal2 v27.4s, v5.8h, v2.h[6]
 	WORD $0x0f6328be // smlal v30.4s, v5.4h, v3.h[6]
 	WORD $0x4f6328bf // smlal2 v31.4s, v5.8h, v3.h[6]
-	WORD $0xfd403c65 // ldr d5, [x3, #120]
+	WORD $0xfc5f8065 // ldr d5, [x3, #-8]
 	WORD $0x0f702890 // smlal v16.4s, v4.4h, v0.h[7]
 	WORD $0x4f702891 // smlal2 v17.4s, v4.8h, v0.h[7]
 	WORD $0x0f712894 // smlal v20.4s, v4.4h, v1.h[7]
@@ -2627,19 +2629,19 @@ depth4:
 	WORD $0x4f7228bb // smlal2 v27.4s, v5.8h, v2.h[7]
 	WORD $0x0f7328be // smlal v30.4s, v5.4h, v3.h[7]
 	WORD $0x4f7328bf // smlal2 v31.4s, v5.8h, v3.h[7]
-	ADD $128, R3
-	ADD $8, R1
 	WORD $0xfd400064 // ldr d4, [x3, #0]
+	ADD $128, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
+	ADD $8, R1
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0xfc588065 // ldr d5, [x3, #-120]
 	WORD $0x0f402090 // smlal v16.4s, v4.4h, v0.h[0]
 	WORD $0x4f402091 // smlal2 v17.4s, v4.8h, v0.h[0]
 	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
@@ -2649,7 +2651,7 @@ depth4:
 	WORD $0x4f422099 // smlal2 v25.4s, v4.8h, v2.h[0]
 	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
 	WORD $0x4f43209d // smlal2 v29.4s, v4.8h, v3.h[0]
-	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0xfc590064 // ldr d4, [x3, #-112]
 	WORD $0x0f4020b2 // smlal v18.4s, v5.4h, v0.h[0]
 	WORD $0x4f4020b3 // smlal2 v19.4s, v5.8h, v0.h[0]
 	WORD $0x0f4120b6 // smlal v22.4s, v5.4h, v1.h[0]
@@ -2659,7 +2661,7 @@ depth4:
 	WORD $0x4f4220bb // smlal2 v27.4s, v5.8h, v2.h[0]
 	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
 	WORD $0x4f4320bf // smlal2 v31.4s, v5.8h, v3.h[0]
-	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0xfc598065 // ldr d5, [x3, #-104]
 	WORD $0x0f502090 // smlal v16.4s, v4.4h, v0.h[1]
 	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
 	WORD $0x0f512094 // smlal v20.4s, v4.4h, v1.h[1]
@@ -2669,7 +2671,7 @@ depth4:
 	WORD $0x4f522099 // smlal2 v25.4s, v4.8h, v2.h[1]
 	WORD $0x0f53209c // smlal v28.4s, v4.4h, v3.h[1]
 	WORD $0x4f53209d // smlal2 v29.4s, v4.8h, v3.h[1]
-	WORD $0xfd401064 // ldr d4, [x3, #32]
+	WORD $0xfc5a0064 // ldr d4, [x3, #-96]
 	WORD $0x0f5020b2 // smlal v18.4s, v5.4h, v0.h[1]
 	WORD $0x4f5020b3 // smlal2 v19.4s, v5.8h, v0.h[1]
 	WORD $0x0f5120b6 // smlal v22.4s, v5.4h, v1.h[1]
@@ -2679,7 +2681,7 @@ depth4:
 	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
 	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
 	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
-	WORD $0xfd401465 // ldr d5, [x3, #40]
+	WORD $0xfc5a8065 // ldr d5, [x3, #-88]
 	WORD $0x0f602090 // smlal v16.4s, v4.4h, v0.h[2]
 	WORD $0x4f602091 // smlal2 v17.4s, v4.8h, v0.h[2]
 	WORD $0x0f612094 // smlal v20.4s, v4.4h, v1.h[2]
@@ -2689,7 +2691,7 @@ depth4:
 	WORD $0x4f622099 // smlal2 v25.4s, v4.8h, v2.h[2]
 	WORD $0x0f63209c // smlal v28.4s, v4.4h, v3.h[2]
 	WORD $0x4f63209d // smlal2 v29.4s, v4.8h, v3.h[2]
-	WORD $0xfd401864 // ldr d4, [x3, #48]
+	WORD $0xfc5b0064 // ldr d4, [x3, #-80]
 	WORD $0x0f6020b2 // smlal v18.4s, v5.4h, v0.h[2]
 	WORD $0x4f6020b3 // smlal2 v19.4s, v5.8h, v0.h[2]
 	WORD $0x0f6120b6 // smlal v22.4s, v5.4h, v1.h[2]
@@ -2699,7 +2701,7 @@ depth4:
 	WORD $0x4f6220bb // smlal2 v27.4s, v5.8h, v2.h[2]
 	WORD $0x0f6320be // smlal v30.4s, v5.4h, v3.h[2]
 	WORD $0x4f6320bf // smlal2 v31.4s, v5.8h, v3.h[2]
-	WORD $0xfd401c65 // ldr d5, [x3, #56]
+	WORD $0xfc5b8065 // ldr d5, [x3, #-72]
 	WORD $0x0f702090 // smlal v16.4s, v4.4h, v0.h[3]
 	WORD $0x4f702091 // smlal2 v17.4s, v4.8h, v0.h[3]
 	WORD $0x0f712094 // smlal v20.4s, v4.4h, v1.h[3]
@@ -2709,7 +2711,7 @@ depth4:
 	WORD $0x4f722099 // smlal2 v25.4s, v4.8h, v2.h[3]
 	WORD $0x0f73209c // smlal v28.4s, v4.4h, v3.h[3]
 	WORD $0x4f73209d // smlal2 v29.4s, v4.8h, v3.h[3]
-	WORD $0xfd402064 // ldr d4, [x3, #64]
+	WORD $0xfc5c0064 // ldr d4, [x3, #-64]
 	WORD $0x0f7020b2 // smlal v18.4s, v5.4h, v0.h[3]
 	WORD $0x4f7020b3 // smlal2 v19.4s, v5.8h, v0.h[3]
 	WORD $0x0f7120b6 // smlal v22.4s, v5.4h, v1.h[3]
@@ -2719,7 +2721,7 @@ depth4:
 	WORD $0x4f7220bb // smlal2 v27.4s, v5.8h, v2.h[3]
 	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
 	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
-	WORD $0xfd402465 // ldr d5, [x3, #72]
+	WORD $0xfc5c8065 // ldr d5, [x3, #-56]
 	WORD $0x0f402890 // smlal v16.4s, v4.4h, v0.h[4]
 	WORD $0x4f402891 // smlal2 v17.4s, v4.8h, v0.h[4]
 	WORD $0x0f412894 // smlal v20.4s, v4.4h, v1.h[4]
@@ -2729,7 +2731,7 @@ depth4:
 	WORD $0x4f422899 // smlal2 v25.4s, v4.8h, v2.h[4]
 	WORD $0x0f43289c // smlal v28.4s, v4.4h, v3.h[4]
 	WORD $0x4f43289d // smlal2 v29.4s, v4.8h, v3.h[4]
-	WORD $0xfd402864 // ldr d4, [x3, #80]
+	WORD $0xfc5d0064 // ldr d4, [x3, #-48]
 	WORD $0x0f4028b2 // smlal v18.4s, v5.4h, v0.h[4]
 	WORD $0x4f4028b3 // smlal2 v19.4s, v5.8h, v0.h[4]
 	WORD $0x0f4128b6 // smlal v22.4s, v5.4h, v1.h[4]
@@ -2739,7 +2741,7 @@ depth4:
 	WORD $0x4f4228bb // smlal2 v27.4s, v5.8h, v2.h[4]
 	WORD $0x0f4328be // smlal v30.4s, v5.4h, v3.h[4]
 	WORD $0x4f4328bf // smlal2 v31.4s, v5.8h, v3.h[4]
-	WORD $0xfd402c65 // ldr d5, [x3, #88]
+	WORD $0xfc5d8065 // ldr d5, [x3, #-40]
 	WORD $0x0f502890 // smlal v16.4s, v4.4h, v0.h[5]
 	WORD $0x4f502891 // smlal2 v17.4s, v4.8h, v0.h[5]
 	WORD $0x0f512894 // smlal v20.4s, v4.4h, v1.h[5]
@@ -2749,7 +2751,7 @@ depth4:
 	WORD $0x4f522899 // smlal2 v25.4s, v4.8h, v2.h[5]
 	WORD $0x0f53289c // smlal v28.4s, v4.4h, v3.h[5]
 	WORD $0x4f53289d // smlal2 v29.4s, v4.8h, v3.h[5]
-	WORD $0xfd403064 // ldr d4, [x3, #96]
+	WORD $0xfc5e0064 // ldr d4, [x3, #-32]
 	WORD $0x0f5028b2 // smlal v18.4s, v5.4h, v0.h[5]
 	WORD $0x4f5028b3 // smlal2 v19.4s, v5.8h, v0.h[5]
 	WORD $0x0f5128b6 // smlal v22.4s, v5.4h, v1.h[5]
@@ -2759,7 +2761,7 @@ depth4:
 	WORD $0x4f5228bb // smlal2 v27.4s, v5.8h, v2.h[5]
 	WORD $0x0f5328be // smlal v30.4s, v5.4h, v3.h[5]
 	WORD $0x4f5328bf // smlal2 v31.4s, v5.8h, v3.h[5]
-	WORD $0xfd403465 // ldr d5, [x3, #104]
+	WORD $0xfc5e8065 // ldr d5, [x3, #-24]
 	WORD $0x0f602890 // smlal v16.4s, v4.4h, v0.h[6]
 	WORD $0x4f602891 // smlal2 v17.4s, v4.8h, v0.h[6]
 	WORD $0x0f612894 // smlal v20.4s, v4.4h, v1.h[6]
@@ -2769,7 +2771,7 @@ depth4:
 	WORD $0x4f622899 // smlal2 v25.4s, v4.8h, v2.h[6]
 	WORD $0x0f63289c // smlal v28.4s, v4.4h, v3.h[6]
 	WORD $0x4f63289d // smlal2 v29.4s, v4.8h, v3.h[6]
-	WORD $0xfd403864 // ldr d4, [x3, #112]
+	WORD $0xfc5f0064 // ldr d4, [x3, #-16]
 	WORD $0x0f6028b2 // smlal v18.4s, v5.4h, v0.h[6]
 	WORD $0x4f6028b3 // smlal2 v19.4s, v5.8h, v0.h[6]
 	WORD $0x0f6128b6 // smlal v22.4s, v5.4h, v1.h[6]
@@ -2779,7 +2781,7 @@ depth4:
 	WORD $0x4f6228bb // smlal2 v27.4s, v5.8h, v2.h[6]
 	WORD $0x0f6328be // smlal v30.4s, v5.4h, v3.h[6]
 	WORD $0x4f6328bf // smlal2 v31.4s, v5.8h, v3.h[6]
-	WORD $0xfd403c65 // ldr d5, [x3, #120]
+	WORD $0xfc5f8065 // ldr d5, [x3, #-8]
 	WORD $0x0f702890 // smlal v16.4s, v4.4h, v0.h[7]
 	WORD $0x4f702891 // smlal2 v17.4s, v4.8h, v0.h[7]
 	WORD $0x0f712894 // smlal v20.4s, v4.4h, v1.h[7]
@@ -2797,8 +2799,6 @@ depth4:
 	WORD $0x4f7228bb // smlal2 v27.4s, v5.8h, v2.h[7]
 	WORD $0x0f7328be // smlal v30.4s, v5.4h, v3.h[7]
 	WORD $0x4f7328bf // smlal2 v31.4s, v5.8h, v3.h[7]
-	ADD $128, R3
-	ADD $8, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -2807,16 +2807,18 @@ skip3:
 	BEQ skip5
 	TBZ $3, R2, skip6
 	WORD $0xfd400064 // ldr d4, [x3, #0]
+	ADD $128, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
+	ADD $8, R1
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0xfc588065 // ldr d5, [x3, #-120]
 	WORD $0x0f402090 // smlal v16.4s, v4.4h, v0.h[0]
 	WORD $0x4f402091 // smlal2 v17.4s, v4.8h, v0.h[0]
 	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
@@ -2826,7 +2828,7 @@ skip3:
 	WORD $0x4f422099 // smlal2 v25.4s, v4.8h, v2.h[0]
 	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
 	WORD $0x4f43209d // smlal2 v29.4s, v4.8h, v3.h[0]
-	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0xfc590064 // ldr d4, [x3, #-112]
 	WORD $0x0f4020b2 // smlal v18.4s, v5.4h, v0.h[0]
 	WORD $0x4f4020b3 // smlal2 v19.4s, v5.8h, v0.h[0]
 	WORD $0x0f4120b6 // smlal v22.4s, v5.4h, v1.h[0]
@@ -2836,7 +2838,7 @@ skip3:
 	WORD $0x4f4220bb // smlal2 v27.4s, v5.8h, v2.h[0]
 	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
 	WORD $0x4f4320bf // smlal2 v31.4s, v5.8h, v3.h[0]
-	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0xfc598065 // ldr d5, [x3, #-104]
 	WORD $0x0f502090 // smlal v16.4s, v4.4h, v0.h[1]
 	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
 	WORD $0x0f512094 // smlal v20.4s, v4.4h, v1.h[1]
@@ -2846,7 +2848,7 @@ skip3:
 	WORD $0x4f522099 // smlal2 v25.4s, v4.8h, v2.h[1]
 	WORD $0x0f53209c // smlal v28.4s, v4.4h, v3.h[1]
 	WORD $0x4f53209d // smlal2 v29.4s, v4.8h, v3.h[1]
-	WORD $0xfd401064 // ldr d4, [x3, #32]
+	WORD $0xfc5a0064 // ldr d4, [x3, #-96]
 	WORD $0x0f5020b2 // smlal v18.4s, v5.4h, v0.h[1]
 	WORD $0x4f5020b3 // smlal2 v19.4s, v5.8h, v0.h[1]
 	WORD $0x0f5120b6 // smlal v22.4s, v5.4h, v1.h[1]
@@ -2856,7 +2858,7 @@ skip3:
 	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
 	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
 	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
-	WORD $0xfd401465 // ldr d5, [x3, #40]
+	WORD $0xfc5a8065 // ldr d5, [x3, #-88]
 	WORD $0x0f602090 // smlal v16.4s, v4.4h, v0.h[2]
 	WORD $0x4f602091 // smlal2 v17.4s, v4.8h, v0.h[2]
 	WORD $0x0f612094 // smlal v20.4s, v4.4h, v1.h[2]
@@ -2866,7 +2868,7 @@ skip3:
 	WORD $0x4f622099 // smlal2 v25.4s, v4.8h, v2.h[2]
 	WORD $0x0f63209c // smlal v28.4s, v4.4h, v3.h[2]
 	WORD $0x4f63209d // smlal2 v29.4s, v4.8h, v3.h[2]
-	WORD $0xfd401864 // ldr d4, [x3, #48]
+	WORD $0xfc5b0064 // ldr d4, [x3, #-80]
 	WORD $0x0f6020b2 // smlal v18.4s, v5.4h, v0.h[2]
 	WORD $0x4f6020b3 // smlal2 v19.4s, v5.8h, v0.h[2]
 	WORD $0x0f6120b6 // smlal v22.4s, v5.4h, v1.h[2]
@@ -2876,7 +2878,7 @@ skip3:
 	WORD $0x4f6220bb // smlal2 v27.4s, v5.8h, v2.h[2]
 	WORD $0x0f6320be // smlal v30.4s, v5.4h, v3.h[2]
 	WORD $0x4f6320bf // smlal2 v31.4s, v5.8h, v3.h[2]
-	WORD $0xfd401c65 // ldr d5, [x3, #56]
+	WORD $0xfc5b8065 // ldr d5, [x3, #-72]
 	WORD $0x0f702090 // smlal v16.4s, v4.4h, v0.h[3]
 	WORD $0x4f702091 // smlal2 v17.4s, v4.8h, v0.h[3]
 	WORD $0x0f712094 // smlal v20.4s, v4.4h, v1.h[3]
@@ -2886,7 +2888,7 @@ skip3:
 	WORD $0x4f722099 // smlal2 v25.4s, v4.8h, v2.h[3]
 	WORD $0x0f73209c // smlal v28.4s, v4.4h, v3.h[3]
 	WORD $0x4f73209d // smlal2 v29.4s, v4.8h, v3.h[3]
-	WORD $0xfd402064 // ldr d4, [x3, #64]
+	WORD $0xfc5c0064 // ldr d4, [x3, #-64]
 	WORD $0x0f7020b2 // smlal v18.4s, v5.4h, v0.h[3]
 	WORD $0x4f7020b3 // smlal2 v19.4s, v5.8h, v0.h[3]
 	WORD $0x0f7120b6 // smlal v22.4s, v5.4h, v1.h[3]
@@ -2896,7 +2898,7 @@ skip3:
 	WORD $0x4f7220bb // smlal2 v27.4s, v5.8h, v2.h[3]
 	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
 	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
-	WORD $0xfd402465 // ldr d5, [x3, #72]
+	WORD $0xfc5c8065 // ldr d5, [x3, #-56]
 	WORD $0x0f402890 // smlal v16.4s, v4.4h, v0.h[4]
 	WORD $0x4f402891 // smlal2 v17.4s, v4.8h, v0.h[4]
 	WORD $0x0f412894 // smlal v20.4s, v4.4h, v1.h[4]
@@ -2906,7 +2908,7 @@ skip3:
 	WORD $0x4f422899 // smlal2 v25.4s, v4.8h, v2.h[4]
 	WORD $0x0f43289c // smlal v28.4s, v4.4h, v3.h[4]
 	WORD $0x4f43289d // smlal2 v29.4s, v4.8h, v3.h[4]
-	WORD $0xfd402864 // ldr d4, [x3, #80]
+	WORD $0xfc5d0064 // ldr d4, [x3, #-48]
 	WORD $0x0f4028b2 // smlal v18.4s, v5.4h, v0.h[4]
 	WORD $0x4f4028b3 // smlal2 v19.4s, v5.8h, v0.h[4]
 	WORD $0x0f4128b6 // smlal v22.4s, v5.4h, v1.h[4]
@@ -2916,7 +2918,7 @@ skip3:
 	WORD $0x4f4228bb // smlal2 v27.4s, v5.8h, v2.h[4]
 	WORD $0x0f4328be // smlal v30.4s, v5.4h, v3.h[4]
 	WORD $0x4f4328bf // smlal2 v31.4s, v5.8h, v3.h[4]
-	WORD $0xfd402c65 // ldr d5, [x3, #88]
+	WORD $0xfc5d8065 // ldr d5, [x3, #-40]
 	WORD $0x0f502890 // smlal v16.4s, v4.4h, v0.h[5]
 	WORD $0x4f502891 // smlal2 v17.4s, v4.8h, v0.h[5]
 	WORD $0x0f512894 // smlal v20.4s, v4.4h, v1.h[5]
@@ -2926,7 +2928,7 @@ skip3:
 	WORD $0x4f522899 // smlal2 v25.4s, v4.8h, v2.h[5]
 	WORD $0x0f53289c // smlal v28.4s, v4.4h, v3.h[5]
 	WORD $0x4f53289d // smlal2 v29.4s, v4.8h, v3.h[5]
-	WORD $0xfd403064 // ldr d4, [x3, #96]
+	WORD $0xfc5e0064 // ldr d4, [x3, #-32]
 	WORD $0x0f5028b2 // smlal v18.4s, v5.4h, v0.h[5]
 	WORD $0x4f5028b3 // smlal2 v19.4s, v5.8h, v0.h[5]
 	WORD $0x0f5128b6 // smlal v22.4s, v5.4h, v1.h[5]
@@ -2936,7 +2938,7 @@ skip3:
 	WORD $0x4f5228bb // smlal2 v27.4s, v5.8h, v2.h[5]
 	WORD $0x0f5328be // smlal v30.4s, v5.4h, v3.h[5]
 	WORD $0x4f5328bf // smlal2 v31.4s, v5.8h, v3.h[5]
-	WORD $0xfd403465 // ldr d5, [x3, #104]
+	WORD $0xfc5e8065 // ldr d5, [x3, #-24]
 	WORD $0x0f602890 // smlal v16.4s, v4.4h, v0.h[6]
 	WORD $0x4f602891 // smlal2 v17.4s, v4.8h, v0.h[6]
 	WORD $0x0f612894 // smlal v20.4s, v4.4h, v1.h[6]
@@ -2946,7 +2948,7 @@ skip3:
 	WORD $0x4f622899 // smlal2 v25.4s, v4.8h, v2.h[6]
 	WORD $0x0f63289c // smlal v28.4s, v4.4h, v3.h[6]
 	WORD $0x4f63289d // smlal2 v29.4s, v4.8h, v3.h[6]
-	WORD $0xfd403864 // ldr d4, [x3, #112]
+	WORD $0xfc5f0064 // ldr d4, [x3, #-16]
 	WORD $0x0f6028b2 // smlal v18.4s, v5.4h, v0.h[6]
 	WORD $0x4f6028b3 // smlal2 v19.4s, v5.8h, v0.h[6]
 	WORD $0x0f6128b6 // smlal v22.4s, v5.4h, v1.h[6]
@@ -2956,7 +2958,7 @@ skip3:
 	WORD $0x4f6228bb // smlal2 v27.4s, v5.8h, v2.h[6]
 	WORD $0x0f6328be // smlal v30.4s, v5.4h, v3.h[6]
 	WORD $0x4f6328bf // smlal2 v31.4s, v5.8h, v3.h[6]
-	WORD $0xfd403c65 // ldr d5, [x3, #120]
+	WORD $0xfc5f8065 // ldr d5, [x3, #-8]
 	WORD $0x0f702890 // smlal v16.4s, v4.4h, v0.h[7]
 	WORD $0x4f702891 // smlal2 v17.4s, v4.8h, v0.h[7]
 	WORD $0x0f712894 // smlal v20.4s, v4.4h, v1.h[7]
@@ -2974,21 +2976,21 @@ skip3:
 	WORD $0x4f7228bb // smlal2 v27.4s, v5.8h, v2.h[7]
 	WORD $0x0f7328be // smlal v30.4s, v5.4h, v3.h[7]
 	WORD $0x4f7328bf // smlal2 v31.4s, v5.8h, v3.h[7]
-	ADD $128, R3
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xfd400064 // ldr d4, [x3, #0]
+	ADD $64, R3
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
 	WORD $0xbc616922 // ldr s2, [x9, x1]
 	WORD $0xbc616943 // ldr s3, [x10, x1]
+	ADD $4, R1
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0xfc5c8065 // ldr d5, [x3, #-56]
 	WORD $0x0f402090 // smlal v16.4s, v4.4h, v0.h[0]
 	WORD $0x4f402091 // smlal2 v17.4s, v4.8h, v0.h[0]
 	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
@@ -2998,7 +3000,7 @@ skip6:
 	WORD $0x4f422099 // smlal2 v25.4s, v4.8h, v2.h[0]
 	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
 	WORD $0x4f43209d // smlal2 v29.4s, v4.8h, v3.h[0]
-	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0xfc5d0064 // ldr d4, [x3, #-48]
 	WORD $0x0f4020b2 // smlal v18.4s, v5.4h, v0.h[0]
 	WORD $0x4f4020b3 // smlal2 v19.4s, v5.8h, v0.h[0]
 	WORD $0x0f4120b6 // smlal v22.4s, v5.4h, v1.h[0]
@@ -3008,7 +3010,7 @@ skip6:
 	WORD $0x4f4220bb // smlal2 v27.4s, v5.8h, v2.h[0]
 	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
 	WORD $0x4f4320bf // smlal2 v31.4s, v5.8h, v3.h[0]
-	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0xfc5d8065 // ldr d5, [x3, #-40]
 	WORD $0x0f502090 // smlal v16.4s, v4.4h, v0.h[1]
 	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
 	WORD $0x0f512094 // smlal v20.4s, v4.4h, v1.h[1]
@@ -3018,7 +3020,7 @@ skip6:
 	WORD $0x4f522099 // smlal2 v25.4s, v4.8h, v2.h[1]
 	WORD $0x0f53209c // smlal v28.4s, v4.4h, v3.h[1]
 	WORD $0x4f53209d // smlal2 v29.4s, v4.8h, v3.h[1]
-	WORD $0xfd401064 // ldr d4, [x3, #32]
+	WORD $0xfc5e0064 // ldr d4, [x3, #-32]
 	WORD $0x0f5020b2 // smlal v18.4s, v5.4h, v0.h[1]
 	WORD $0x4f5020b3 // smlal2 v19.4s, v5.8h, v0.h[1]
 	WORD $0x0f5120b6 // smlal v22.4s, v5.4h, v1.h[1]
@@ -3028,7 +3030,7 @@ skip6:
 	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
 	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
 	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
-	WORD $0xfd401465 // ldr d5, [x3, #40]
+	WORD $0xfc5e8065 // ldr d5, [x3, #-24]
 	WORD $0x0f602090 // smlal v16.4s, v4.4h, v0.h[2]
 	WORD $0x4f602091 // smlal2 v17.4s, v4.8h, v0.h[2]
 	WORD $0x0f612094 // smlal v20.4s, v4.4h, v1.h[2]
@@ -3038,7 +3040,7 @@ skip6:
 	WORD $0x4f622099 // smlal2 v25.4s, v4.8h, v2.h[2]
 	WORD $0x0f63209c // smlal v28.4s, v4.4h, v3.h[2]
 	WORD $0x4f63209d // smlal2 v29.4s, v4.8h, v3.h[2]
-	WORD $0xfd401864 // ldr d4, [x3, #48]
+	WORD $0xfc5f0064 // ldr d4, [x3, #-16]
 	WORD $0x0f6020b2 // smlal v18.4s, v5.4h, v0.h[2]
 	WORD $0x4f6020b3 // smlal2 v19.4s, v5.8h, v0.h[2]
 	WORD $0x0f6120b6 // smlal v22.4s, v5.4h, v1.h[2]
@@ -3048,7 +3050,7 @@ skip6:
 	WORD $0x4f6220bb // smlal2 v27.4s, v5.8h, v2.h[2]
 	WORD $0x0f6320be // smlal v30.4s, v5.4h, v3.h[2]
 	WORD $0x4f6320bf // smlal2 v31.4s, v5.8h, v3.h[2]
-	WORD $0xfd401c65 // ldr d5, [x3, #56]
+	WORD $0xfc5f8065 // ldr d5, [x3, #-8]
 	WORD $0x0f702090 // smlal v16.4s, v4.4h, v0.h[3]
 	WORD $0x4f702091 // smlal2 v17.4s, v4.8h, v0.h[3]
 	WORD $0x0f712094 // smlal v20.4s, v4.4h, v1.h[3]
@@ -3066,21 +3068,21 @@ skip6:
 	WORD $0x4f7220bb // smlal2 v27.4s, v5.8h, v2.h[3]
 	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
 	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
-	ADD $64, R3
-	ADD $4, R1
 skip7:
 	TBZ $1, R2, skip8
 	WORD $0xfd400064 // ldr d4, [x3, #0]
+	ADD $32, R3
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
 	WORD $0x7c616922 // ldr h2, [x9, x1]
 	WORD $0x7c616943 // ldr h3, [x10, x1]
+	ADD $2, R1
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0xfc5e8065 // ldr d5, [x3, #-24]
 	WORD $0x0f402090 // smlal v16.4s, v4.4h, v0.h[0]
 	WORD $0x4f402091 // smlal2 v17.4s, v4.8h, v0.h[0]
 	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
@@ -3090,7 +3092,7 @@ skip7:
 	WORD $0x4f422099 // smlal2 v25.4s, v4.8h, v2.h[0]
 	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
 	WORD $0x4f43209d // smlal2 v29.4s, v4.8h, v3.h[0]
-	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0xfc5f0064 // ldr d4, [x3, #-16]
 	WORD $0x0f4020b2 // smlal v18.4s, v5.4h, v0.h[0]
 	WORD $0x4f4020b3 // smlal2 v19.4s, v5.8h, v0.h[0]
 	WORD $0x0f4120b6 // smlal v22.4s, v5.4h, v1.h[0]
@@ -3100,7 +3102,7 @@ skip7:
 	WORD $0x4f4220bb // smlal2 v27.4s, v5.8h, v2.h[0]
 	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
 	WORD $0x4f4320bf // smlal2 v31.4s, v5.8h, v3.h[0]
-	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0xfc5f8065 // ldr d5, [x3, #-8]
 	WORD $0x0f502090 // smlal v16.4s, v4.4h, v0.h[1]
 	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
 	WORD $0x0f512094 // smlal v20.4s, v4.4h, v1.h[1]
@@ -3118,21 +3120,21 @@ skip7:
 	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
 	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
 	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
-	ADD $32, R3
-	ADD $2, R1
 skip8:
 	TBZ $0, R2, skip9
 	WORD $0xfd400064 // ldr d4, [x3, #0]
+	ADD $16, R3
 	WORD $0x3c6168e0 // ldr b0, [x7, x1]
 	WORD $0x3c616901 // ldr b1, [x8, x1]
 	WORD $0x3c616922 // ldr b2, [x9, x1]
 	WORD $0x3c616943 // ldr b3, [x10, x1]
+	ADD $1, R1
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0xfc5f8065 // ldr d5, [x3, #-8]
 	WORD $0x0f402090 // smlal v16.4s, v4.4h, v0.h[0]
 	WORD $0x4f402091 // smlal2 v17.4s, v4.8h, v0.h[0]
 	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
@@ -3150,8 +3152,6 @@ skip8:
 	WORD $0x4f4220bb // smlal2 v27.4s, v5.8h, v2.h[0]
 	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
 	WORD $0x4f4320bf // smlal2 v31.4s, v5.8h, v3.h[0]
-	ADD $16, R3
-	ADD $1, R1
 skip9:
 skip5:
 	ADD $8, R4
@@ -3695,12 +3695,14 @@ depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	WORD $0xfd400066 // ldr d6, [x3, #0]
+	ADD $64, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
 	WORD $0xfc616964 // ldr d4, [x11, x1]
 	WORD $0xfc616985 // ldr d5, [x12, x1]
+	ADD $8, R1
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
@@ -3708,7 +3710,7 @@ depth4:
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0xfc5c8067 // ldr d7, [x3, #-56]
 	WORD $0x0f4020d4 // smlal v20.4s, v6.4h, v0.h[0]
 	WORD $0x4f4020d5 // smlal2 v21.4s, v6.8h, v0.h[0]
 	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
@@ -3722,7 +3724,7 @@ depth4:
 	WORD $0x4f4420dd // smlal2 v29.4s, v6.8h, v4.h[0]
 	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
 	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
-	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0xfc5d0066 // ldr d6, [x3, #-48]
 	WORD $0x0f5020f4 // smlal v20.4s, v7.4h, v0.h[1]
 	WORD $0x4f5020f5 // smlal2 v21.4s, v7.8h, v0.h[1]
 	WORD $0x0f5120f6 // smlal v22.4s, v7.4h, v1.h[1]
@@ -3736,7 +3738,7 @@ depth4:
 	WORD $0x4f5420fd // smlal2 v29.4s, v7.8h, v4.h[1]
 	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
 	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
-	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0xfc5d8067 // ldr d7, [x3, #-40]
 	WORD $0x0f6020d4 // smlal v20.4s, v6.4h, v0.h[2]
 	WORD $0x4f6020d5 // smlal2 v21.4s, v6.8h, v0.h[2]
 	WORD $0x0f6120d6 // smlal v22.4s, v6.4h, v1.h[2]
@@ -3750,7 +3752,7 @@ depth4:
 	WORD $0x4f6420dd // smlal2 v29.4s, v6.8h, v4.h[2]
 	WORD $0x0f6520de // smlal v30.4s, v6.4h, v5.h[2]
 	WORD $0x4f6520df // smlal2 v31.4s, v6.8h, v5.h[2]
-	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0xfc5e0066 // ldr d6, [x3, #-32]
 	WORD $0x0f7020f4 // smlal v20.4s, v7.4h, v0.h[3]
 	WORD $0x4f7020f5 // smlal2 v21.4s, v7.8h, v0.h[3]
 	WORD $0x0f7120f6 // smlal v22.4s, v7.4h, v1.h[3]
@@ -3764,7 +3766,7 @@ depth4:
 	WORD $0x4f7420fd // smlal2 v29.4s, v7.8h, v4.h[3]
 	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
 	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
-	WORD $0xfd401467 // ldr d7, [x3, #40]
+	WORD $0xfc5e8067 // ldr d7, [x3, #-24]
 	WORD $0x0f4028d4 // smlal v20.4s, v6.4h, v0.h[4]
 	WORD $0x4f4028d5 // smlal2 v21.4s, v6.8h, v0.h[4]
 	WORD $0x0f4128d6 // smlal v22.4s, v6.4h, v1.h[4]
@@ -3778,7 +3780,7 @@ depth4:
 	WORD $0x4f4428dd // smlal2 v29.4s, v6.8h, v4.h[4]
 	WORD $0x0f4528de // smlal v30.4s, v6.4h, v5.h[4]
 	WORD $0x4f4528df // smlal2 v31.4s, v6.8h, v5.h[4]
-	WORD $0xfd401866 // ldr d6, [x3, #48]
+	WORD $0xfc5f0066 // ldr d6, [x3, #-16]
 	WORD $0x0f5028f4 // smlal v20.4s, v7.4h, v0.h[5]
 	WORD $0x4f5028f5 // smlal2 v21.4s, v7.8h, v0.h[5]
 	WORD $0x0f5128f6 // smlal v22.4s, v7.4h, v1.h[5]
@@ -3792,7 +3794,7 @@ depth4:
 	WORD $0x4f5428fd // smlal2 v29.4s, v7.8h, v4.h[5]
 	WORD $0x0f5528fe // smlal v30.4s, v7.4h, v5.h[5]
 	WORD $0x4f5528ff // smlal2 v31.4s, v7.8h, v5.h[5]
-	WORD $0xfd401c67 // ldr d7, [x3, #56]
+	WORD $0xfc5f8067 // ldr d7, [x3, #-8]
 	WORD $0x0f6028d4 // smlal v20.4s, v6.4h, v0.h[6]
 	WORD $0x4f6028d5 // smlal2 v21.4s, v6.8h, v0.h[6]
 	WORD $0x0f6128d6 // smlal v22.4s, v6.4h, v1.h[6]
@@ -3818,15 +3820,15 @@ depth4:
 	WORD $0x4f7428fd // smlal2 v29.4s, v7.8h, v4.h[7]
 	WORD $0x0f7528fe // smlal v30.4s, v7.4h, v5.h[7]
 	WORD $0x4f7528ff // smlal2 v31.4s, v7.8h, v5.h[7]
-	ADD $64, R3
-	ADD $8, R1
 	WORD $0xfd400066 // ldr d6, [x3, #0]
+	ADD $64, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
 	WORD $0xfc616964 // ldr d4, [x11, x1]
 	WORD $0xfc616985 // ldr d5, [x12, x1]
+	ADD $8, R1
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
@@ -3834,7 +3836,7 @@ depth4:
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0xfc5c8067 // ldr d7, [x3, #-56]
 	WORD $0x0f4020d4 // smlal v20.4s, v6.4h, v0.h[0]
 	WORD $0x4f4020d5 // smlal2 v21.4s, v6.8h, v0.h[0]
 	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
@@ -3848,7 +3850,7 @@ depth4:
 	WORD $0x4f4420dd // smlal2 v29.4s, v6.8h, v4.h[0]
 	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
 	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
-	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0xfc5d0066 // ldr d6, [x3, #-48]
 	WORD $0x0f5020f4 // smlal v20.4s, v7.4h, v0.h[1]
 	WORD $0x4f5020f5 // smlal2 v21.4s, v7.8h, v0.h[1]
 	WORD $0x0f5120f6 // smlal v22.4s, v7.4h, v1.h[1]
@@ -3862,7 +3864,7 @@ depth4:
 	WORD $0x4f5420fd // smlal2 v29.4s, v7.8h, v4.h[1]
 	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
 	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
-	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0xfc5d8067 // ldr d7, [x3, #-40]
 	WORD $0x0f6020d4 // smlal v20.4s, v6.4h, v0.h[2]
 	WORD $0x4f6020d5 // smlal2 v21.4s, v6.8h, v0.h[2]
 	WORD $0x0f6120d6 // smlal v22.4s, v6.4h, v1.h[2]
@@ -3876,7 +3878,7 @@ depth4:
 	WORD $0x4f6420dd // smlal2 v29.4s, v6.8h, v4.h[2]
 	WORD $0x0f6520de // smlal v30.4s, v6.4h, v5.h[2]
 	WORD $0x4f6520df // smlal2 v31.4s, v6.8h, v5.h[2]
-	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0xfc5e0066 // ldr d6, [x3, #-32]
 	WORD $0x0f7020f4 // smlal v20.4s, v7.4h, v0.h[3]
 	WORD $0x4f7020f5 // smlal2 v21.4s, v7.8h, v0.h[3]
 	WORD $0x0f7120f6 // smlal v22.4s, v7.4h, v1.h[3]
@@ -3890,7 +3892,7 @@ depth4:
 	WORD $0x4f7420fd // smlal2 v29.4s, v7.8h, v4.h[3]
 	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
 	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
-	WORD $0xfd401467 // ldr d7, [x3, #40]
+	WORD $0xfc5e8067 // ldr d7, [x3, #-24]
 	WORD $0x0f4028d4 // smlal v20.4s, v6.4h, v0.h[4]
 	WORD $0x4f4028d5 // smlal2 v21.4s, v6.8h, v0.h[4]
 	WORD $0x0f4128d6 // smlal v22.4s, v6.4h, v1.h[4]
@@ -3904,7 +3906,7 @@ depth4:
 	WORD $0x4f4428dd // smlal2 v29.4s, v6.8h, v4.h[4]
 	WORD $0x0f4528de // smlal v30.4s, v6.4h, v5.h[4]
 	WORD $0x4f4528df // smlal2 v31.4s, v6.8h, v5.h[4]
-	WORD $0xfd401866 // ldr d6, [x3, #48]
+	WORD $0xfc5f0066 // ldr d6, [x3, #-16]
 	WORD $0x0f5028f4 // smlal v20.4s, v7.4h, v0.h[5]
 	WORD $0x4f5028f5 // smlal2 v21.4s, v7.8h, v0.h[5]
 	WORD $0x0f5128f6 // smlal v22.4s, v7.4h, v1.h[5]
@@ -3918,7 +3920,7 @@ depth4:
 	WORD $0x4f5428fd // smlal2 v29.4s, v7.8h, v4.h[5]
 	WORD $0x0f5528fe // smlal v30.4s, v7.4h, v5.h[5]
 	WORD $0x4f5528ff // smlal2 v31.4s, v7.8h, v5.h[5]
-	WORD $0xfd401c67 // ldr d7, [x3, #56]
+	WORD $0xfc5f8067 // ldr d7, [x3, #-8]
 	WORD $0x0f6028d4 // smlal v20.4s, v6.4h, v0.h[6]
 	WORD $0x4f6028d5 // smlal2 v21.4s, v6.8h, v0.h[6]
 	WORD $0x0f6128d6 // smlal v22.4s, v6.4h, v1.h[6]
@@ -3944,8 +3946,6 @@ depth4:
 	WORD $0x4f7428fd // smlal2 v29.4s, v7.8h, v4.h[7]
 	WORD $0x0f7528fe // smlal v30.4s, v7.4h, v5.h[7]
 	WORD $0x4f7528ff // smlal2 v31.4s, v7.8h, v5.h[7]
-	ADD $64, R3
-	ADD $8, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -3954,12 +3954,14 @@ skip3:
 	BEQ skip5
 	TBZ $3, R2, skip6
 	WORD $0xfd400066 // ldr d6, [x3, #0]
+	ADD $64, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
 	WORD $0xfc616964 // ldr d4, [x11, x1]
 	WORD $0xfc616985 // ldr d5, [x12, x1]
+	ADD $8, R1
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
@@ -3967,7 +3969,7 @@ skip3:
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0xfc5c8067 // ldr d7, [x3, #-56]
 	WORD $0x0f4020d4 // smlal v20.4s, v6.4h, v0.h[0]
 	WORD $0x4f4020d5 // smlal2 v21.4s, v6.8h, v0.h[0]
 	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
@@ -3981,7 +3983,7 @@ skip3:
 	WORD $0x4f4420dd // smlal2 v29.4s, v6.8h, v4.h[0]
 	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
 	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
-	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0xfc5d0066 // ldr d6, [x3, #-48]
 	WORD $0x0f5020f4 // smlal v20.4s, v7.4h, v0.h[1]
 	WORD $0x4f5020f5 // smlal2 v21.4s, v7.8h, v0.h[1]
 	WORD $0x0f5120f6 // smlal v22.4s, v7.4h, v1.h[1]
@@ -3995,7 +3997,7 @@ skip3:
 	WORD $0x4f5420fd // smlal2 v29.4s, v7.8h, v4.h[1]
 	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
 	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
-	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0xfc5d8067 // ldr d7, [x3, #-40]
 	WORD $0x0f6020d4 // smlal v20.4s, v6.4h, v0.h[2]
 	WORD $0x4f6020d5 // smlal2 v21.4s, v6.8h, v0.h[2]
 	WORD $0x0f6120d6 // smlal v22.4s, v6.4h, v1.h[2]
@@ -4009,7 +4011,7 @@ skip3:
 	WORD $0x4f6420dd // smlal2 v29.4s, v6.8h, v4.h[2]
 	WORD $0x0f6520de // smlal v30.4s, v6.4h, v5.h[2]
 	WORD $0x4f6520df // smlal2 v31.4s, v6.8h, v5.h[2]
-	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0xfc5e0066 // ldr d6, [x3, #-32]
 	WORD $0x0f7020f4 // smlal v20.4s, v7.4h, v0.h[3]
 	WORD $0x4f7020f5 // smlal2 v21.4s, v7.8h, v0.h[3]
 	WORD $0x0f7120f6 // smlal v22.4s, v7.4h, v1.h[3]
@@ -4023,7 +4025,7 @@ skip3:
 	WORD $0x4f7420fd // smlal2 v29.4s, v7.8h, v4.h[3]
 	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
 	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
-	WORD $0xfd401467 // ldr d7, [x3, #40]
+	WORD $0xfc5e8067 // ldr d7, [x3, #-24]
 	WORD $0x0f4028d4 // smlal v20.4s, v6.4h, v0.h[4]
 	WORD $0x4f4028d5 // smlal2 v21.4s, v6.8h, v0.h[4]
 	WORD $0x0f4128d6 // smlal v22.4s, v6.4h, v1.h[4]
@@ -4037,7 +4039,7 @@ skip3:
 	WORD $0x4f4428dd // smlal2 v29.4s, v6.8h, v4.h[4]
 	WORD $0x0f4528de // smlal v30.4s, v6.4h, v5.h[4]
 	WORD $0x4f4528df // smlal2 v31.4s, v6.8h, v5.h[4]
-	WORD $0xfd401866 // ldr d6, [x3, #48]
+	WORD $0xfc5f0066 // ldr d6, [x3, #-16]
 	WORD $0x0f5028f4 // smlal v20.4s, v7.4h, v0.h[5]
 	WORD $0x4f5028f5 // smlal2 v21.4s, v7.8h, v0.h[5]
 	WORD $0x0f5128f6 // smlal v22.4s, v7.4h, v1.h[5]
@@ -4051,7 +4053,7 @@ skip3:
 	WORD $0x4f5428fd // smlal2 v29.4s, v7.8h, v4.h[5]
 	WORD $0x0f5528fe // smlal v30.4s, v7.4h, v5.h[5]
 	WORD $0x4f5528ff // smlal2 v31.4s, v7.8h, v5.h[5]
-	WORD $0xfd401c67 // ldr d7, [x3, #56]
+	WORD $0xfc5f8067 // ldr d7, [x3, #-8]
 	WORD $0x0f6028d4 // smlal v20.4s, v6.4h, v0.h[6]
 	WORD $0x4f6028d5 // smlal2 v21.4s, v6.8h, v0.h[6]
 	WORD $0x0f6128d6 // smlal v22.4s, v6.4h, v1.h[6]
@@ -4077,17 +4079,17 @@ skip3:
 	WORD $0x4f7428fd // smlal2 v29.4s, v7.8h, v4.h[7]
 	WORD $0x0f7528fe // smlal v30.4s, v7.4h, v5.h[7]
 	WORD $0x4f7528ff // smlal2 v31.4s, v7.8h, v5.h[7]
-	ADD $64, R3
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xfd400066 // ldr d6, [x3, #0]
+	ADD $32, R3
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
 	WORD $0xbc616922 // ldr s2, [x9, x1]
 	WORD $0xbc616943 // ldr s3, [x10, x1]
 	WORD $0xbc616964 // ldr s4, [x11, x1]
 	WORD $0xbc616985 // ldr s5, [x12, x1]
+	ADD $4, R1
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
@@ -4095,7 +4097,7 @@ skip6:
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0xfc5e8067 // ldr d7, [x3, #-24]
 	WORD $0x0f4020d4 // smlal v20.4s, v6.4h, v0.h[0]
 	WORD $0x4f4020d5 // smlal2 v21.4s, v6.8h, v0.h[0]
 	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
@@ -4109,7 +4111,7 @@ skip6:
 	WORD $0x4f4420dd // smlal2 v29.4s, v6.8h, v4.h[0]
 	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
 	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
-	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0xfc5f0066 // ldr d6, [x3, #-16]
 	WORD $0x0f5020f4 // smlal v20.4s, v7.4h, v0.h[1]
 	WORD $0x4f5020f5 // smlal2 v21.4s, v7.8h, v0.h[1]
 	WORD $0x0f5120f6 // smlal v22.4s, v7.4h, v1.h[1]
@@ -4123,7 +4125,7 @@ skip6:
 	WORD $0x4f5420fd // smlal2 v29.4s, v7.8h, v4.h[1]
 	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
 	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
-	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0xfc5f8067 // ldr d7, [x3, #-8]
 	WORD $0x0f6020d4 // smlal v20.4s, v6.4h, v0.h[2]
 	WORD $0x4f6020d5 // smlal2 v21.4s, v6.8h, v0.h[2]
 	WORD $0x0f6120d6 // smlal v22.4s, v6.4h, v1.h[2]
@@ -4149,17 +4151,17 @@ skip6:
 	WORD $0x4f7420fd // smlal2 v29.4s, v7.8h, v4.h[3]
 	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
 	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
-	ADD $32, R3
-	ADD $4, R1
 skip7:
 	TBZ $1, R2, skip8
 	WORD $0xfd400066 // ldr d6, [x3, #0]
+	ADD $16, R3
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
 	WORD $0x7c616922 // ldr h2, [x9, x1]
 	WORD $0x7c616943 // ldr h3, [x10, x1]
 	WORD $0x7c616964 // ldr h4, [x11, x1]
 	WORD $0x7c616985 // ldr h5, [x12, x1]
+	ADD $2, R1
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
@@ -4167,7 +4169,7 @@ skip7:
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0xfc5f8067 // ldr d7, [x3, #-8]
 	WORD $0x0f4020d4 // smlal v20.4s, v6.4h, v0.h[0]
 	WORD $0x4f4020d5 // smlal2 v21.4s, v6.8h, v0.h[0]
 	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
@@ -4193,17 +4195,17 @@ skip7:
 	WORD $0x4f5420fd // smlal2 v29.4s, v7.8h, v4.h[1]
 	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
 	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
-	ADD $16, R3
-	ADD $2, R1
 skip8:
 	TBZ $0, R2, skip9
 	WORD $0xfd400066 // ldr d6, [x3, #0]
+	ADD $8, R3
 	WORD $0x3c6168e0 // ldr b0, [x7, x1]
 	WORD $0x3c616901 // ldr b1, [x8, x1]
 	WORD $0x3c616922 // ldr b2, [x9, x1]
 	WORD $0x3c616943 // ldr b3, [x10, x1]
 	WORD $0x3c616964 // ldr b4, [x11, x1]
 	WORD $0x3c616985 // ldr b5, [x12, x1]
+	ADD $1, R1
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
@@ -4223,8 +4225,6 @@ skip8:
 	WORD $0x4f4420dd // smlal2 v29.4s, v6.8h, v4.h[0]
 	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
 	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
-	ADD $8, R3
-	ADD $1, R1
 skip9:
 skip5:
 	ADD $8, R4
@@ -4723,12 +4723,14 @@ depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	WORD $0xfd400066 // ldr d6, [x3, #0]
+	ADD $128, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
 	WORD $0xfc616964 // ldr d4, [x11, x1]
 	WORD $0xfc616985 // ldr d5, [x12, x1]
+	ADD $8, R1
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
@@ -4736,7 +4738,7 @@ depth4:
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0xfc588067 // ldr d7, [x3, #-120]
 	WORD $0x0f4020c8 // smlal v8.4s, v6.4h, v0.h[0]
 	WORD $0x4f4020c9 // smlal2 v9.4s, v6.8h, v0.h[0]
 	WORD $0x0f4120cc // smlal v12.4s, v6.4h, v1.h[0]
@@ -4750,7 +4752,7 @@ depth4:
 	WORD $0x4f4420d9 // smlal2 v25.4s, v6.8h, v4.h[0]
 	WORD $0x0f4520dc // smlal v28.4s, v6.4h, v5.h[0]
 	WORD $0x4f4520dd // smlal2 v29.4s, v6.8h, v5.h[0]
-	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0xfc590066 // ldr d6, [x3, #-112]
 	WORD $0x0f4020ea // smlal v10.4s, v7.4h, v0.h[0]
 	WORD $0x4f4020eb // smlal2 v11.4s, v7.8h, v0.h[0]
 	WORD $0x0f4120ee // smlal v14.4s, v7.4h, v1.h[0]
@@ -4764,7 +4766,7 @@ depth4:
 	WORD $0x4f4420fb // smlal2 v27.4s, v7.8h, v4.h[0]
 	WORD $0x0f4520fe // smlal v30.4s, v7.4h, v5.h[0]
 	WORD $0x4f4520ff // smlal2 v31.4s, v7.8h, v5.h[0]
-	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0xfc598067 // ldr d7, [x3, #-104]
 	WORD $0x0f5020c8 // smlal v8.4s, v6.4h, v0.h[1]
 	WORD $0x4f5020c9 // smlal2 v9.4s, v6.8h, v0.h[1]
 	WORD $0x0f5120cc // smlal v12.4s, v6.4h, v1.h[1]
@@ -4778,7 +4780,7 @@ depth4:
 	WORD $0x4f5420d9 // smlal2 v25.4s, v6.8h, v4.h[1]
 	WORD $0x0f5520dc // smlal v28.4s, v6.4h, v5.h[1]
 	WORD $0x4f5520dd // smlal2 v29.4s, v6.8h, v5.h[1]
-	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0xfc5a0066 // ldr d6, [x3, #-96]
 	WORD $0x0f5020ea // smlal v10.4s, v7.4h, v0.h[1]
 	WORD $0x4f5020eb // smlal2 v11.4s, v7.8h, v0.h[1]
 	WORD $0x0f5120ee // smlal v14.4s, v7.4h, v1.h[1]
@@ -4792,7 +4794,7 @@ depth4:
 	WORD $0x4f5420fb // smlal2 v27.4s, v7.8h, v4.h[1]
 	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
 	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
-	WORD $0xfd401467 // ldr d7, [x3, #40]
+	WORD $0xfc5a8067 // ldr d7, [x3, #-88]
 	WORD $0x0f6020c8 // smlal v8.4s, v6.4h, v0.h[2]
 	WORD $0x4f6020c9 // smlal2 v9.4s, v6.8h, v0.h[2]
 	WORD $0x0f6120cc // smlal v12.4s, v6.4h, v1.h[2]
@@ -4806,7 +4808,7 @@ depth4:
 	WORD $0x4f6420d9 // smlal2 v25.4s, v6.8h, v4.h[2]
 	WORD $0x0f6520dc // smlal v28.4s, v6.4h, v5.h[2]
 	WORD $0x4f6520dd // smlal2 v29.4s, v6.8h, v5.h[2]
-	WORD $0xfd401866 // ldr d6, [x3, #48]
+	WORD $0xfc5b0066 // ldr d6, [x3, #-80]
 	WORD $0x0f6020ea // smlal v10.4s, v7.4h, v0.h[2]
 	WORD $0x4f6020eb // smlal2 v11.4s, v7.8h, v0.h[2]
 	WORD $0x0f6120ee // smlal v14.4s, v7.4h, v1.h[2]
@@ -4820,7 +4822,7 @@ depth4:
 	WORD $0x4f6420fb // smlal2 v27.4s, v7.8h, v4.h[2]
 	WORD $0x0f6520fe // smlal v30.4s, v7.4h, v5.h[2]
 	WORD $0x4f6520ff // smlal2 v31.4s, v7.8h, v5.h[2]
-	WORD $0xfd401c67 // ldr d7, [x3, #56]
+	WORD $0xfc5b8067 // ldr d7, [x3, #-72]
 	WORD $0x0f7020c8 // smlal v8.4s, v6.4h, v0.h[3]
 	WORD $0x4f7020c9 // smlal2 v9.4s, v6.8h, v0.h[3]
 	WORD $0x0f7120cc // smlal v12.4s, v6.4h, v1.h[3]
@@ -4834,7 +4836,7 @@ depth4:
 	WORD $0x4f7420d9 // smlal2 v25.4s, v6.8h, v4.h[3]
 	WORD $0x0f7520dc // smlal v28.4s, v6.4h, v5.h[3]
 	WORD $0x4f7520dd // smlal2 v29.4s, v6.8h, v5.h[3]
-	WORD $0xfd402066 // ldr d6, [x3, #64]
+	WORD $0xfc5c0066 // ldr d6, [x3, #-64]
 	WORD $0x0f7020ea // smlal v10.4s, v7.4h, v0.h[3]
 	WORD $0x4f7020eb // smlal2 v11.4s, v7.8h, v0.h[3]
 	WORD $0x0f7120ee // smlal v14.4s, v7.4h, v1.h[3]
@@ -4848,7 +4850,7 @@ depth4:
 	WORD $0x4f7420fb // smlal2 v27.4s, v7.8h, v4.h[3]
 	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
 	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
-	WORD $0xfd402467 // ldr d7, [x3, #72]
+	WORD $0xfc5c8067 // ldr d7, [x3, #-56]
 	WORD $0x0f4028c8 // smlal v8.4s, v6.4h, v0.h[4]
 	WORD $0x4f4028c9 // smlal2 v9.4s, v6.8h, v0.h[4]
 	WORD $0x0f4128cc // smlal v12.4s, v6.4h, v1.h[4]
@@ -4862,7 +4864,7 @@ depth4:
 	WORD $0x4f4428d9 // smlal2 v25.4s, v6.8h, v4.h[4]
 	WORD $0x0f4528dc // smlal v28.4s, v6.4h, v5.h[4]
 	WORD $0x4f4528dd // smlal2 v29.4s, v6.8h, v5.h[4]
-	WORD $0xfd402866 // ldr d6, [x3, #80]
+	WORD $0xfc5d0066 // ldr d6, [x3, #-48]
 	WORD $0x0f4028ea // smlal v10.4s, v7.4h, v0.h[4]
 	WORD $0x4f4028eb // smlal2 v11.4s, v7.8h, v0.h[4]
 	WORD $0x0f4128ee // smlal v14.4s, v7.4h, v1.h[4]
@@ -4876,7 +4878,7 @@ depth4:
 	WORD $0x4f4428fb // smlal2 v27.4s, v7.8h, v4.h[4]
 	WORD $0x0f4528fe // smlal v30.4s, v7.4h, v5.h[4]
 	WORD $0x4f4528ff // smlal2 v31.4s, v7.8h, v5.h[4]
-	WORD $0xfd402c67 // ldr d7, [x3, #88]
+	WORD $0xfc5d8067 // ldr d7, [x3, #-40]
 	WORD $0x0f5028c8 // smlal v8.4s, v6.4h, v0.h[5]
 	WORD $0x4f5028c9 // smlal2 v9.4s, v6.8h, v0.h[5]
 	WORD $0x0f5128cc // smlal v12.4s, v6.4h, v1.h[5]
@@ -4890,7 +4892,7 @@ depth4:
 	WORD $0x4f5428d9 // smlal2 v25.4s, v6.8h, v4.h[5]
 	WORD $0x0f5528dc // smlal v28.4s, v6.4h, v5.h[5]
 	WORD $0x4f5528dd // smlal2 v29.4s, v6.8h, v5.h[5]
-	WORD $0xfd403066 // ldr d6, [x3, #96]
+	WORD $0xfc5e0066 // ldr d6, [x3, #-32]
 	WORD $0x0f5028ea // smlal v10.4s, v7.4h, v0.h[5]
 	WORD $0x4f5028eb // smlal2 v11.4s, v7.8h, v0.h[5]
 	WORD $0x0f5128ee // smlal v14.4s, v7.4h, v1.h[5]
@@ -4904,7 +4906,7 @@ depth4:
 	WORD $0x4f5428fb // smlal2 v27.4s, v7.8h, v4.h[5]
 	WORD $0x0f5528fe // smlal v30.4s, v7.4h, v5.h[5]
 	WORD $0x4f5528ff // smlal2 v31.4s, v7.8h, v5.h[5]
-	WORD $0xfd403467 // ldr d7, [x3, #104]
+	WORD $0xfc5e8067 // ldr d7, [x3, #-24]
 	WORD $0x0f6028c8 // smlal v8.4s, v6.4h, v0.h[6]
 	WORD $0x4f6028c9 // smlal2 v9.4s, v6.8h, v0.h[6]
 	WORD $0x0f6128cc // smlal v12.4s, v6.4h, v1.h[6]
@@ -4918,7 +4920,7 @@ depth4:
 	WORD $0x4f6428d9 // smlal2 v25.4s, v6.8h, v4.h[6]
 	WORD $0x0f6528dc // smlal v28.4s, v6.4h, v5.h[6]
 	WORD $0x4f6528dd // smlal2 v29.4s, v6.8h, v5.h[6]
-	WORD $0xfd403866 // ldr d6, [x3, #112]
+	WORD $0xfc5f0066 // ldr d6, [x3, #-16]
 	WORD $0x0f6028ea // smlal v10.4s, v7.4h, v0.h[6]
 	WORD $0x4f6028eb // smlal2 v11.4s, v7.8h, v0.h[6]
 	WORD $0x0f6128ee // smlal v14.4s, v7.4h, v1.h[6]
@@ -4932,7 +4934,7 @@ depth4:
 	WORD $0x4f6428fb // smlal2 v27.4s, v7.8h, v4.h[6]
 	WORD $0x0f6528fe // smlal v30.4s, v7.4h, v5.h[6]
 	WORD $0x4f6528ff // smlal2 v31.4s, v7.8h, v5.h[6]
-	WORD $0xfd403c67 // ldr d7, [x3, #120]
+	WORD $0xfc5f8067 // ldr d7, [x3, #-8]
 	WORD $0x0f7028c8 // smlal v8.4s, v6.4h, v0.h[7]
 	WORD $0x4f7028c9 // smlal2 v9.4s, v6.8h, v0.h[7]
 	WORD $0x0f7128cc // smlal v12.4s, v6.4h, v1.h[7]
@@ -4958,15 +4960,15 @@ depth4:
 	WORD $0x4f7428fb // smlal2 v27.4s, v7.8h, v4.h[7]
 	WORD $0x0f7528fe // smlal v30.4s, v7.4h, v5.h[7]
 	WORD $0x4f7528ff // smlal2 v31.4s, v7.8h, v5.h[7]
-	ADD $128, R3
-	ADD $8, R1
 	WORD $0xfd400066 // ldr d6, [x3, #0]
+	ADD $128, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
 	WORD $0xfc616964 // ldr d4, [x11, x1]
 	WORD $0xfc616985 // ldr d5, [x12, x1]
+	ADD $8, R1
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
@@ -4974,7 +4976,7 @@ depth4:
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0xfc588067 // ldr d7, [x3, #-120]
 	WORD $0x0f4020c8 // smlal v8.4s, v6.4h, v0.h[0]
 	WORD $0x4f4020c9 // smlal2 v9.4s, v6.8h, v0.h[0]
 	WORD $0x0f4120cc // smlal v12.4s, v6.4h, v1.h[0]
@@ -4988,7 +4990,7 @@ depth4:
 	WORD $0x4f4420d9 // smlal2 v25.4s, v6.8h, v4.h[0]
 	WORD $0x0f4520dc // smlal v28.4s, v6.4h, v5.h[0]
 	WORD $0x4f4520dd // smlal2 v29.4s, v6.8h, v5.h[0]
-	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0xfc590066 // ldr d6, [x3, #-112]
 	WORD $0x0f4020ea // smlal v10.4s, v7.4h, v0.h[0]
 	WORD $0x4f4020eb // smlal2 v11.4s, v7.8h, v0.h[0]
 	WORD $0x0f4120ee // smlal v14.4s, v7.4h, v1.h[0]
@@ -5002,7 +5004,7 @@ depth4:
 	WORD $0x4f4420fb // smlal2 v27.4s, v7.8h, v4.h[0]
 	WORD $0x0f4520fe // smlal v30.4s, v7.4h, v5.h[0]
 	WORD $0x4f4520ff // smlal2 v31.4s, v7.8h, v5.h[0]
-	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0xfc598067 // ldr d7, [x3, #-104]
 	WORD $0x0f5020c8 // smlal v8.4s, v6.4h, v0.h[1]
 	WORD $0x4f5020c9 // smlal2 v9.4s, v6.8h, v0.h[1]
 	WORD $0x0f5120cc // smlal v12.4s, v6.4h, v1.h[1]
@@ -5016,7 +5018,7 @@ depth4:
 	WORD $0x4f5420d9 // smlal2 v25.4s, v6.8h, v4.h[1]
 	WORD $0x0f5520dc // smlal v28.4s, v6.4h, v5.h[1]
 	WORD $0x4f5520dd // smlal2 v29.4s, v6.8h, v5.h[1]
-	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0xfc5a0066 // ldr d6, [x3, #-96]
 	WORD $0x0f5020ea // smlal v10.4s, v7.4h, v0.h[1]
 	WORD $0x4f5020eb // smlal2 v11.4s, v7.8h, v0.h[1]
 	WORD $0x0f5120ee // smlal v14.4s, v7.4h, v1.h[1]
@@ -5030,7 +5032,7 @@ depth4:
 	WORD $0x4f5420fb // smlal2 v27.4s, v7.8h, v4.h[1]
 	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
 	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
-	WORD $0xfd401467 // ldr d7, [x3, #40]
+	WORD $0xfc5a8067 // ldr d7, [x3, #-88]
 	WORD $0x0f6020c8 // smlal v8.4s, v6.4h, v0.h[2]
 	WORD $0x4f6020c9 // smlal2 v9.4s, v6.8h, v0.h[2]
 	WORD $0x0f6120cc // smlal v12.4s, v6.4h, v1.h[2]
@@ -5044,7 +5046,7 @@ depth4:
 	WORD $0x4f6420d9 // smlal2 v25.4s, v6.8h, v4.h[2]
 	WORD $0x0f6520dc // smlal v28.4s, v6.4h, v5.h[2]
 	WORD $0x4f6520dd // smlal2 v29.4s, v6.8h, v5.h[2]
-	WORD $0xfd401866 // ldr d6, [x3, #48]
+	WORD $0xfc5b0066 // ldr d6, [x3, #-80]
 	WORD $0x0f6020ea // smlal v10.4s, v7.4h, v0.h[2]
 	WORD $0x4f6020eb // smlal2 v11.4s, v7.8h, v0.h[2]
 	WORD $0x0f6120ee // smlal v14.4s, v7.4h, v1.h[2]
@@ -5058,7 +5060,7 @@ depth4:
 	WORD $0x4f6420fb // smlal2 v27.4s, v7.8h, v4.h[2]
 	WORD $0x0f6520fe // smlal v30.4s, v7.4h, v5.h[2]
 	WORD $0x4f6520ff // smlal2 v31.4s, v7.8h, v5.h[2]
-	WORD $0xfd401c67 // ldr d7, [x3, #56]
+	WORD $0xfc5b8067 // ldr d7, [x3, #-72]
 	WORD $0x0f7020c8 // smlal v8.4s, v6.4h, v0.h[3]
 	WORD $0x4f7020c9 // smlal2 v9.4s, v6.8h, v0.h[3]
 	WORD $0x0f7120cc // smlal v12.4s, v6.4h, v1.h[3]
@@ -5072,7 +5074,7 @@ depth4:
 	WORD $0x4f7420d9 // smlal2 v25.4s, v6.8h, v4.h[3]
 	WORD $0x0f7520dc // smlal v28.4s, v6.4h, v5.h[3]
 	WORD $0x4f7520dd // smlal2 v29.4s, v6.8h, v5.h[3]
-	WORD $0xfd402066 // ldr d6, [x3, #64]
+	WORD $0xfc5c0066 // ldr d6, [x3, #-64]
 	WORD $0x0f7020ea // smlal v10.4s, v7.4h, v0.h[3]
 	WORD $0x4f7020eb // smlal2 v11.4s, v7.8h, v0.h[3]
 	WORD $0x0f7120ee // smlal v14.4s, v7.4h, v1.h[3]
@@ -5086,7 +5088,7 @@ depth4:
 	WORD $0x4f7420fb // smlal2 v27.4s, v7.8h, v4.h[3]
 	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
 	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
-	WORD $0xfd402467 // ldr d7, [x3, #72]
+	WORD $0xfc5c8067 // ldr d7, [x3, #-56]
 	WORD $0x0f4028c8 // smlal v8.4s, v6.4h, v0.h[4]
 	WORD $0x4f4028c9 // smlal2 v9.4s, v6.8h, v0.h[4]
 	WORD $0x0f4128cc // smlal v12.4s, v6.4h, v1.h[4]
@@ -5100,7 +5102,7 @@ depth4:
 	WORD $0x4f4428d9 // smlal2 v25.4s, v6.8h, v4.h[4]
 	WORD $0x0f4528dc // smlal v28.4s, v6.4h, v5.h[4]
 	WORD $0x4f4528dd // smlal2 v29.4s, v6.8h, v5.h[4]
-	WORD $0xfd402866 // ldr d6, [x3, #80]
+	WORD $0xfc5d0066 // ldr d6, [x3, #-48]
 	WORD $0x0f4028ea // smlal v10.4s, v7.4h, v0.h[4]
 	WORD $0x4f4028eb // smlal2 v11.4s, v7.8h, v0.h[4]
 	WORD $0x0f4128ee // smlal v14.4s, v7.4h, v1.h[4]
@@ -5114,7 +5116,7 @@ depth4:
 	WORD $0x4f4428fb // smlal2 v27.4s, v7.8h, v4.h[4]
 	WORD $0x0f4528fe // smlal v30.4s, v7.4h, v5.h[4]
 	WORD $0x4f4528ff // smlal2 v31.4s, v7.8h, v5.h[4]
-	WORD $0xfd402c67 // ldr d7, [x3, #88]
+	WORD $0xfc5d8067 // ldr d7, [x3, #-40]
 	WORD $0x0f5028c8 // smlal v8.4s, v6.4h, v0.h[5]
 	WORD $0x4f5028c9 // smlal2 v9.4s, v6.8h, v0.h[5]
 	WORD $0x0f5128cc // smlal v12.4s, v6.4h, v1.h[5]
@@ -5128,7 +5130,7 @@ depth4:
 	WORD $0x4f5428d9 // smlal2 v25.4s, v6.8h, v4.h[5]
 	WORD $0x0f5528dc // smlal v28.4s, v6.4h, v5.h[5]
 	WORD $0x4f5528dd // smlal2 v29.4s, v6.8h, v5.h[5]
-	WORD $0xfd403066 // ldr d6, [x3, #96]
+	WORD $0xfc5e0066 // ldr d6, [x3, #-32]
 	WORD $0x0f5028ea // smlal v10.4s, v7.4h, v0.h[5]
 	WORD $0x4f5028eb // smlal2 v11.4s, v7.8h, v0.h[5]
 	WORD $0x0f5128ee // smlal v14.4s, v7.4h, v1.h[5]
@@ -5142,7 +5144,7 @@ depth4:
 	WORD $0x4f5428fb // smlal2 v27.4s, v7.8h, v4.h[5]
 	WORD $0x0f5528fe // smlal v30.4s, v7.4h, v5.h[5]
 	WORD $0x4f5528ff // smlal2 v31.4s, v7.8h, v5.h[5]
-	WORD $0xfd403467 // ldr d7, [x3, #104]
+	WORD $0xfc5e8067 // ldr d7, [x3, #-24]
 	WORD $0x0f6028c8 // smlal v8.4s, v6.4h, v0.h[6]
 	WORD $0x4f6028c9 // smlal2 v9.4s, v6.8h, v0.h[6]
 	WORD $0x0f6128cc // smlal v12.4s, v6.4h, v1.h[6]
@@ -5156,7 +5158,7 @@ depth4:
 	WORD $0x4f6428d9 // smlal2 v25.4s, v6.8h, v4.h[6]
 	WORD $0x0f6528dc // smlal v28.4s, v6.4h, v5.h[6]
 	WORD $0x4f6528dd // smlal2 v29.4s, v6.8h, v5.h[6]
-	WORD $0xfd403866 // ldr d6, [x3, #112]
+	WORD $0xfc5f0066 // ldr d6, [x3, #-16]
 	WORD $0x0f6028ea // smlal v10.4s, v7.4h, v0.h[6]
 	WORD $0x4f6028eb // smlal2 v11.4s, v7.8h, v0.h[6]
 	WORD $0x0f6128ee // smlal v14.4s, v7.4h, v1.h[6]
@@ -5170,7 +5172,7 @@ depth4:
 	WORD $0x4f6428fb // smlal2 v27.4s, v7.8h, v4.h[6]
 	WORD $0x0f6528fe // smlal v30.4s, v7.4h, v5.h[6]
 	WORD $0x4f6528ff // smlal2 v31.4s, v7.8h, v5.h[6]
-	WORD $0xfd403c67 // ldr d7, [x3, #120]
+	WORD $0xfc5f8067 // ldr d7, [x3, #-8]
 	WORD $0x0f7028c8 // smlal v8.4s, v6.4h, v0.h[7]
 	WORD $0x4f7028c9 // smlal2 v9.4s, v6.8h, v0.h[7]
 	WORD $0x0f7128cc // smlal v12.4s, v6.4h, v1.h[7]
@@ -5196,8 +5198,6 @@ depth4:
 	WORD $0x4f7428fb // smlal2 v27.4s, v7.8h, v4.h[7]
 	WORD $0x0f7528fe // smlal v30.4s, v7.4h, v5.h[7]
 	WORD $0x4f7528ff // smlal2 v31.4s, v7.8h, v5.h[7]
-	ADD $128, R3
-	ADD $8, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
@@ -5206,12 +5206,14 @@ skip3:
 	BEQ skip5
 	TBZ $3, R2, skip6
 	WORD $0xfd400066 // ldr d6, [x3, #0]
+	ADD $128, R3
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
 	WORD $0xfc616964 // ldr d4, [x11, x1]
 	WORD $0xfc616985 // ldr d5, [x12, x1]
+	ADD $8, R1
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
@@ -5219,7 +5221,7 @@ skip3:
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0xfc588067 // ldr d7, [x3, #-120]
 	WORD $0x0f4020c8 // smlal v8.4s, v6.4h, v0.h[0]
 	WORD $0x4f4020c9 // smlal2 v9.4s, v6.8h, v0.h[0]
 	WORD $0x0f4120cc // smlal v12.4s, v6.4h, v1.h[0]
@@ -5233,7 +5235,7 @@ skip3:
 	WORD $0x4f4420d9 // smlal2 v25.4s, v6.8h, v4.h[0]
 	WORD $0x0f4520dc // smlal v28.4s, v6.4h, v5.h[0]
 	WORD $0x4f4520dd // smlal2 v29.4s, v6.8h, v5.h[0]
-	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0xfc590066 // ldr d6, [x3, #-112]
 	WORD $0x0f4020ea // smlal v10.4s, v7.4h, v0.h[0]
 	WORD $0x4f4020eb // smlal2 v11.4s, v7.8h, v0.h[0]
 	WORD $0x0f4120ee // smlal v14.4s, v7.4h, v1.h[0]
@@ -5247,7 +5249,7 @@ skip3:
 	WORD $0x4f4420fb // smlal2 v27.4s, v7.8h, v4.h[0]
 	WORD $0x0f4520fe // smlal v30.4s, v7.4h, v5.h[0]
 	WORD $0x4f4520ff // smlal2 v31.4s, v7.8h, v5.h[0]
-	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0xfc598067 // ldr d7, [x3, #-104]
 	WORD $0x0f5020c8 // smlal v8.4s, v6.4h, v0.h[1]
 	WORD $0x4f5020c9 // smlal2 v9.4s, v6.8h, v0.h[1]
 	WORD $0x0f5120cc // smlal v12.4s, v6.4h, v1.h[1]
@@ -5261,7 +5263,7 @@ skip3:
 	WORD $0x4f5420d9 // smlal2 v25.4s, v6.8h, v4.h[1]
 	WORD $0x0f5520dc // smlal v28.4s, v6.4h, v5.h[1]
 	WORD $0x4f5520dd // smlal2 v29.4s, v6.8h, v5.h[1]
-	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0xfc5a0066 // ldr d6, [x3, #-96]
 	WORD $0x0f5020ea // smlal v10.4s, v7.4h, v0.h[1]
 	WORD $0x4f5020eb // smlal2 v11.4s, v7.8h, v0.h[1]
 	WORD $0x0f5120ee // smlal v14.4s, v7.4h, v1.h[1]
@@ -5275,7 +5277,7 @@ skip3:
 	WORD $0x4f5420fb // smlal2 v27.4s, v7.8h, v4.h[1]
 	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
 	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
-	WORD $0xfd401467 // ldr d7, [x3, #40]
+	WORD $0xfc5a8067 // ldr d7, [x3, #-88]
 	WORD $0x0f6020c8 // smlal v8.4s, v6.4h, v0.h[2]
 	WORD $0x4f6020c9 // smlal2 v9.4s, v6.8h, v0.h[2]
 	WORD $0x0f6120cc // smlal v12.4s, v6.4h, v1.h[2]
@@ -5289,7 +5291,7 @@ skip3:
 	WORD $0x4f6420d9 // smlal2 v25.4s, v6.8h, v4.h[2]
 	WORD $0x0f6520dc // smlal v28.4s, v6.4h, v5.h[2]
 	WORD $0x4f6520dd // smlal2 v29.4s, v6.8h, v5.h[2]
-	WORD $0xfd401866 // ldr d6, [x3, #48]
+	WORD $0xfc5b0066 // ldr d6, [x3, #-80]
 	WORD $0x0f6020ea // smlal v10.4s, v7.4h, v0.h[2]
 	WORD $0x4f6020eb // smlal2 v11.4s, v7.8h, v0.h[2]
 	WORD $0x0f6120ee // smlal v14.4s, v7.4h, v1.h[2]
@@ -5303,7 +5305,7 @@ skip3:
 	WORD $0x4f6420fb // smlal2 v27.4s, v7.8h, v4.h[2]
 	WORD $0x0f6520fe // smlal v30.4s, v7.4h, v5.h[2]
 	WORD $0x4f6520ff // smlal2 v31.4s, v7.8h, v5.h[2]
-	WORD $0xfd401c67 // ldr d7, [x3, #56]
+	WORD $0xfc5b8067 // ldr d7, [x3, #-72]
 	WORD $0x0f7020c8 // smlal v8.4s, v6.4h, v0.h[3]
 	WORD $0x4f7020c9 // smlal2 v9.4s, v6.8h, v0.h[3]
 	WORD $0x0f7120cc // smlal v12.4s, v6.4h, v1.h[3]
@@ -5317,7 +5319,7 @@ skip3:
 	WORD $0x4f7420d9 // smlal2 v25.4s, v6.8h, v4.h[3]
 	WORD $0x0f7520dc // smlal v28.4s, v6.4h, v5.h[3]
 	WORD $0x4f7520dd // smlal2 v29.4s, v6.8h, v5.h[3]
-	WORD $0xfd402066 // ldr d6, [x3, #64]
+	WORD $0xfc5c0066 // ldr d6, [x3, #-64]
 	WORD $0x0f7020ea // smlal v10.4s, v7.4h, v0.h[3]
 	WORD $0x4f7020eb // smlal2 v11.4s, v7.8h, v0.h[3]
 	WORD $0x0f7120ee // smlal v14.4s, v7.4h, v1.h[3]
@@ -5331,7 +5333,7 @@ skip3:
 	WORD $0x4f7420fb // smlal2 v27.4s, v7.8h, v4.h[3]
 	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
 	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
-	WORD $0xfd402467 // ldr d7, [x3, #72]
+	WORD $0xfc5c8067 // ldr d7, [x3, #-56]
 	WORD $0x0f4028c8 // smlal v8.4s, v6.4h, v0.h[4]
 	WORD $0x4f4028c9 // smlal2 v9.4s, v6.8h, v0.h[4]
 	WORD $0x0f4128cc // smlal v12.4s, v6.4h, v1.h[4]
@@ -5345,7 +5347,7 @@ skip3:
 	WORD $0x4f4428d9 // smlal2 v25.4s, v6.8h, v4.h[4]
 	WORD $0x0f4528dc // smlal v28.4s, v6.4h, v5.h[4]
 	WORD $0x4f4528dd // smlal2 v29.4s, v6.8h, v5.h[4]
-	WORD $0xfd402866 // ldr d6, [x3, #80]
+	WORD $0xfc5d0066 // ldr d6, [x3, #-48]
 	WORD $0x0f4028ea // smlal v10.4s, v7.4h, v0.h[4]
 	WORD $0x4f4028eb // smlal2 v11.4s, v7.8h, v0.h[4]
 	WORD $0x0f4128ee // smlal v14.4s, v7.4h, v1.h[4]
@@ -5359,7 +5361,7 @@ skip3:
 	WORD $0x4f4428fb // smlal2 v27.4s, v7.8h, v4.h[4]
 	WORD $0x0f4528fe // smlal v30.4s, v7.4h, v5.h[4]
 	WORD $0x4f4528ff // smlal2 v31.4s, v7.8h, v5.h[4]
-	WORD $0xfd402c67 // ldr d7, [x3, #88]
+	WORD $0xfc5d8067 // ldr d7, [x3, #-40]
 	WORD $0x0f5028c8 // smlal v8.4s, v6.4h, v0.h[5]
 	WORD $0x4f5028c9 // smlal2 v9.4s, v6.8h, v0.h[5]
 	WORD $0x0f5128cc // smlal v12.4s, v6.4h, v1.h[5]
@@ -5373,7 +5375,7 @@ skip3:
 	WORD $0x4f5428d9 // smlal2 v25.4s, v6.8h, v4.h[5]
 	WORD $0x0f5528dc // smlal v28.4s, v6.4h, v5.h[5]
 	WORD $0x4f5528dd // smlal2 v29.4s, v6.8h, v5.h[5]
-	WORD $0xfd403066 // ldr d6, [x3, #96]
+	WORD $0xfc5e0066 // ldr d6, [x3, #-32]
 	WORD $0x0f5028ea // smlal v10.4s, v7.4h, v0.h[5]
 	WORD $0x4f5028eb // smlal2 v11.4s, v7.8h, v0.h[5]
 	WORD $0x0f5128ee // smlal v14.4s, v7.4h, v1.h[5]
@@ -5387,7 +5389,7 @@ skip3:
 	WORD $0x4f5428fb // smlal2 v27.4s, v7.8h, v4.h[5]
 	WORD $0x0f5528fe // smlal v30.4s, v7.4h, v5.h[5]
 	WORD $0x4f5528ff // smlal2 v31.4s, v7.8h, v5.h[5]
-	WORD $0xfd403467 // ldr d7, [x3, #104]
+	WORD $0xfc5e8067 // ldr d7, [x3, #-24]
 	WORD $0x0f6028c8 // smlal v8.4s, v6.4h, v0.h[6]
 	WORD $0x4f6028c9 // smlal2 v9.4s, v6.8h, v0.h[6]
 	WORD $0x0f6128cc // smlal v12.4s, v6.4h, v1.h[6]
@@ -5401,7 +5403,7 @@ skip3:
 	WORD $0x4f6428d9 // smlal2 v25.4s, v6.8h, v4.h[6]
 	WORD $0x0f6528dc // smlal v28.4s, v6.4h, v5.h[6]
 	WORD $0x4f6528dd // smlal2 v29.4s, v6.8h, v5.h[6]
-	WORD $0xfd403866 // ldr d6, [x3, #112]
+	WORD $0xfc5f0066 // ldr d6, [x3, #-16]
 	WORD $0x0f6028ea // smlal v10.4s, v7.4h, v0.h[6]
 	WORD $0x4f6028eb // smlal2 v11.4s, v7.8h, v0.h[6]
 	WORD $0x0f6128ee // smlal v14.4s, v7.4h, v1.h[6]
@@ -5415,7 +5417,7 @@ skip3:
 	WORD $0x4f6428fb // smlal2 v27.4s, v7.8h, v4.h[6]
 	WORD $0x0f6528fe // smlal v30.4s, v7.4h, v5.h[6]
 	WORD $0x4f6528ff // smlal2 v31.4s, v7.8h, v5.h[6]
-	WORD $0xfd403c67 // ldr d7, [x3, #120]
+	WORD $0xfc5f8067 // ldr d7, [x3, #-8]
 	WORD $0x0f7028c8 // smlal v8.4s, v6.4h, v0.h[7]
 	WORD $0x4f7028c9 // smlal2 v9.4s, v6.8h, v0.h[7]
 	WORD $0x0f7128cc // smlal v12.4s, v6.4h, v1.h[7]
@@ -5441,17 +5443,17 @@ skip3:
 	WORD $0x4f7428fb // smlal2 v27.4s, v7.8h, v4.h[7]
 	WORD $0x0f7528fe // smlal v30.4s, v7.4h, v5.h[7]
 	WORD $0x4f7528ff // smlal2 v31.4s, v7.8h, v5.h[7]
-	ADD $128, R3
-	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
 	WORD $0xfd400066 // ldr d6, [x3, #0]
+	ADD $64, R3
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
 	WORD $0xbc616922 // ldr s2, [x9, x1]
 	WORD $0xbc616943 // ldr s3, [x10, x1]
 	WORD $0xbc616964 // ldr s4, [x11, x1]
 	WORD $0xbc616985 // ldr s5, [x12, x1]
+	ADD $4, R1
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
@@ -5459,7 +5461,7 @@ skip6:
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0xfc5c8067 // ldr d7, [x3, #-56]
 	WORD $0x0f4020c8 // smlal v8.4s, v6.4h, v0.h[0]
 	WORD $0x4f4020c9 // smlal2 v9.4s, v6.8h, v0.h[0]
 	WORD $0x0f4120cc // smlal v12.4s, v6.4h, v1.h[0]
@@ -5473,7 +5475,7 @@ skip6:
 	WORD $0x4f4420d9 // smlal2 v25.4s, v6.8h, v4.h[0]
 	WORD $0x0f4520dc // smlal v28.4s, v6.4h, v5.h[0]
 	WORD $0x4f4520dd // smlal2 v29.4s, v6.8h, v5.h[0]
-	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0xfc5d0066 // ldr d6, [x3, #-48]
 	WORD $0x0f4020ea // smlal v10.4s, v7.4h, v0.h[0]
 	WORD $0x4f4020eb // smlal2 v11.4s, v7.8h, v0.h[0]
 	WORD $0x0f4120ee // smlal v14.4s, v7.4h, v1.h[0]
@@ -5487,7 +5489,7 @@ skip6:
 	WORD $0x4f4420fb // smlal2 v27.4s, v7.8h, v4.h[0]
 	WORD $0x0f4520fe // smlal v30.4s, v7.4h, v5.h[0]
 	WORD $0x4f4520ff // smlal2 v31.4s, v7.8h, v5.h[0]
-	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0xfc5d8067 // ldr d7, [x3, #-40]
 	WORD $0x0f5020c8 // smlal v8.4s, v6.4h, v0.h[1]
 	WORD $0x4f5020c9 // smlal2 v9.4s, v6.8h, v0.h[1]
 	WORD $0x0f5120cc // smlal v12.4s, v6.4h, v1.h[1]
@@ -5501,7 +5503,7 @@ skip6:
 	WORD $0x4f5420d9 // smlal2 v25.4s, v6.8h, v4.h[1]
 	WORD $0x0f5520dc // smlal v28.4s, v6.4h, v5.h[1]
 	WORD $0x4f5520dd // smlal2 v29.4s, v6.8h, v5.h[1]
-	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0xfc5e0066 // ldr d6, [x3, #-32]
 	WORD $0x0f5020ea // smlal v10.4s, v7.4h, v0.h[1]
 	WORD $0x4f5020eb // smlal2 v11.4s, v7.8h, v0.h[1]
 	WORD $0x0f5120ee // smlal v14.4s, v7.4h, v1.h[1]
@@ -5515,7 +5517,7 @@ skip6:
 	WORD $0x4f5420fb // smlal2 v27.4s, v7.8h, v4.h[1]
 	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
 	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
-	WORD $0xfd401467 // ldr d7, [x3, #40]
+	WORD $0xfc5e8067 // ldr d7, [x3, #-24]
 	WORD $0x0f6020c8 // smlal v8.4s, v6.4h, v0.h[2]
 	WORD $0x4f6020c9 // smlal2 v9.4s, v6.8h, v0.h[2]
 	WORD $0x0f6120cc // smlal v12.4s, v6.4h, v1.h[2]
@@ -5529,7 +5531,7 @@ skip6:
 	WORD $0x4f6420d9 // smlal2 v25.4s, v6.8h, v4.h[2]
 	WORD $0x0f6520dc // smlal v28.4s, v6.4h, v5.h[2]
 	WORD $0x4f6520dd // smlal2 v29.4s, v6.8h, v5.h[2]
-	WORD $0xfd401866 // ldr d6, [x3, #48]
+	WORD $0xfc5f0066 // ldr d6, [x3, #-16]
 	WORD $0x0f6020ea // smlal v10.4s, v7.4h, v0.h[2]
 	WORD $0x4f6020eb // smlal2 v11.4s, v7.8h, v0.h[2]
 	WORD $0x0f6120ee // smlal v14.4s, v7.4h, v1.h[2]
@@ -5543,7 +5545,7 @@ skip6:
 	WORD $0x4f6420fb // smlal2 v27.4s, v7.8h, v4.h[2]
 	WORD $0x0f6520fe // smlal v30.4s, v7.4h, v5.h[2]
 	WORD $0x4f6520ff // smlal2 v31.4s, v7.8h, v5.h[2]
-	WORD $0xfd401c67 // ldr d7, [x3, #56]
+	WORD $0xfc5f8067 // ldr d7, [x3, #-8]
 	WORD $0x0f7020c8 // smlal v8.4s, v6.4h, v0.h[3]
 	WORD $0x4f7020c9 // smlal2 v9.4s, v6.8h, v0.h[3]
 	WORD $0x0f7120cc // smlal v12.4s, v6.4h, v1.h[3]
@@ -5569,17 +5571,17 @@ skip6:
 	WORD $0x4f7420fb // smlal2 v27.4s, v7.8h, v4.h[3]
 	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
 	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
-	ADD $64, R3
-	ADD $4, R1
 skip7:
 	TBZ $1, R2, skip8
 	WORD $0xfd400066 // ldr d6, [x3, #0]
+	ADD $32, R3
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
 	WORD $0x7c616922 // ldr h2, [x9, x1]
 	WORD $0x7c616943 // ldr h3, [x10, x1]
 	WORD $0x7c616964 // ldr h4, [x11, x1]
 	WORD $0x7c616985 // ldr h5, [x12, x1]
+	ADD $2, R1
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
@@ -5587,7 +5589,7 @@ skip7:
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0xfc5e8067 // ldr d7, [x3, #-24]
 	WORD $0x0f4020c8 // smlal v8.4s, v6.4h, v0.h[0]
 	WORD $0x4f4020c9 // smlal2 v9.4s, v6.8h, v0.h[0]
 	WORD $0x0f4120cc // smlal v12.4s, v6.4h, v1.h[0]
@@ -5601,7 +5603,7 @@ skip7:
 	WORD $0x4f4420d9 // smlal2 v25.4s, v6.8h, v4.h[0]
 	WORD $0x0f4520dc // smlal v28.4s, v6.4h, v5.h[0]
 	WORD $0x4f4520dd // smlal2 v29.4s, v6.8h, v5.h[0]
-	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0xfc5f0066 // ldr d6, [x3, #-16]
 	WORD $0x0f4020ea // smlal v10.4s, v7.4h, v0.h[0]
 	WORD $0x4f4020eb // smlal2 v11.4s, v7.8h, v0.h[0]
 	WORD $0x0f4120ee // smlal v14.4s, v7.4h, v1.h[0]
@@ -5615,7 +5617,7 @@ skip7:
 	WORD $0x4f4420fb // smlal2 v27.4s, v7.8h, v4.h[0]
 	WORD $0x0f4520fe // smlal v30.4s, v7.4h, v5.h[0]
 	WORD $0x4f4520ff // smlal2 v31.4s, v7.8h, v5.h[0]
-	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0xfc5f8067 // ldr d7, [x3, #-8]
 	WORD $0x0f5020c8 // smlal v8.4s, v6.4h, v0.h[1]
 	WORD $0x4f5020c9 // smlal2 v9.4s, v6.8h, v0.h[1]
 	WORD $0x0f5120cc // smlal v12.4s, v6.4h, v1.h[1]
@@ -5641,17 +5643,17 @@ skip7:
 	WORD $0x4f5420fb // smlal2 v27.4s, v7.8h, v4.h[1]
 	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
 	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
-	ADD $32, R3
-	ADD $2, R1
 skip8:
 	TBZ $0, R2, skip9
 	WORD $0xfd400066 // ldr d6, [x3, #0]
+	ADD $16, R3
 	WORD $0x3c6168e0 // ldr b0, [x7, x1]
 	WORD $0x3c616901 // ldr b1, [x8, x1]
 	WORD $0x3c616922 // ldr b2, [x9, x1]
 	WORD $0x3c616943 // ldr b3, [x10, x1]
 	WORD $0x3c616964 // ldr b4, [x11, x1]
 	WORD $0x3c616985 // ldr b5, [x12, x1]
+	ADD $1, R1
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
@@ -5659,7 +5661,7 @@ skip8:
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0xfc5f8067 // ldr d7, [x3, #-8]
 	WORD $0x0f4020c8 // smlal v8.4s, v6.4h, v0.h[0]
 	WORD $0x4f4020c9 // smlal2 v9.4s, v6.8h, v0.h[0]
 	WORD $0x0f4120cc // smlal v12.4s, v6.4h, v1.h[0]
@@ -5685,8 +5687,6 @@ skip8:
 	WORD $0x4f4420fb // smlal2 v27.4s, v7.8h, v4.h[0]
 	WORD $0x0f4520fe // smlal v30.4s, v7.4h, v5.h[0]
 	WORD $0x4f4520ff // smlal2 v31.4s, v7.8h, v5.h[0]
-	ADD $16, R3
-	ADD $1, R1
 skip9:
 skip5:
 	ADD $8, R4
@@ -6411,13 +6411,13 @@ tiles1:
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0xfc6168e2 // ldr d2, [x7, x1]
+	WORD $0xfc616904 // ldr d4, [x8, x1]
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x0e60805c // smlal v28.4s, v2.4h, v0.4h
 	WORD $0x4e60805d // smlal2 v29.4s, v2.8h, v0.8h
-	WORD $0xfc616904 // ldr d4, [x8, x1]
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x0e60809e // smlal v30.4s, v4.4h, v0.4h
 	WORD $0x4e60809f // smlal2 v31.4s, v4.8h, v0.8h
 	ADD $16, R3
@@ -6655,22 +6655,22 @@ tiles1:
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
+	WORD $0x3ce168e2 // ldr q2, [x7, x1]
+	WORD $0x3ce16904 // ldr q4, [x8, x1]
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	WORD $0x3ce168e2 // ldr q2, [x7, x1]
 	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x0e608058 // smlal v24.4s, v2.4h, v0.4h
-	WORD $0x4e608059 // smlal2 v25.4s, v2.8h, v0.8h
-	WORD $0x0e61807a // smlal v26.4s, v3.4h, v1.4h
-	WORD $0x4e61807b // smlal2 v27.4s, v3.8h, v1.8h
-	WORD $0x3ce16904 // ldr q4, [x8, x1]
 	WORD $0x6f08a485 // uxtl2 v5.8h, v4.16b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x0e60809c // smlal v28.4s, v4.4h, v0.4h
-	WORD $0x4e60809d // smlal2 v29.4s, v4.8h, v0.8h
+	WORD $0x0e61807a // smlal v26.4s, v3.4h, v1.4h
+	WORD $0x4e61807b // smlal2 v27.4s, v3.8h, v1.8h
+	WORD $0x0e608058 // smlal v24.4s, v2.4h, v0.4h
+	WORD $0x4e608059 // smlal2 v25.4s, v2.8h, v0.8h
 	WORD $0x0e6180be // smlal v30.4s, v5.4h, v1.4h
 	WORD $0x4e6180bf // smlal2 v31.4s, v5.8h, v1.8h
+	WORD $0x0e60809c // smlal v28.4s, v4.4h, v0.4h
+	WORD $0x4e60809d // smlal2 v29.4s, v4.8h, v0.8h
 	ADD $32, R3
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -6998,21 +6998,21 @@ tiles1:
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0xfc6168e2 // ldr d2, [x7, x1]
+	WORD $0xfc616904 // ldr d4, [x8, x1]
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0xfc616926 // ldr d6, [x9, x1]
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x0e608058 // smlal v24.4s, v2.4h, v0.4h
 	WORD $0x4e608059 // smlal2 v25.4s, v2.8h, v0.8h
-	WORD $0xfc616904 // ldr d4, [x8, x1]
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0xfc616942 // ldr d2, [x10, x1]
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
 	WORD $0x0e60809a // smlal v26.4s, v4.4h, v0.4h
 	WORD $0x4e60809b // smlal2 v27.4s, v4.8h, v0.8h
-	WORD $0xfc616926 // ldr d6, [x9, x1]
-	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x0e6080dc // smlal v28.4s, v6.4h, v0.4h
 	WORD $0x4e6080dd // smlal2 v29.4s, v6.8h, v0.8h
-	WORD $0xfc616942 // ldr d2, [x10, x1]
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x0e60805e // smlal v30.4s, v2.4h, v0.4h
 	WORD $0x4e60805f // smlal2 v31.4s, v2.8h, v0.8h
 	ADD $16, R3
@@ -7377,36 +7377,36 @@ tiles1:
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
+	WORD $0x3ce168e2 // ldr q2, [x7, x1]
+	WORD $0x3ce16904 // ldr q4, [x8, x1]
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	WORD $0x3ce168e2 // ldr q2, [x7, x1]
 	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x0e608050 // smlal v16.4s, v2.4h, v0.4h
-	WORD $0x4e608051 // smlal2 v17.4s, v2.8h, v0.8h
-	WORD $0x0e618072 // smlal v18.4s, v3.4h, v1.4h
-	WORD $0x4e618073 // smlal2 v19.4s, v3.8h, v1.8h
-	WORD $0x3ce16904 // ldr q4, [x8, x1]
+	WORD $0x3ce16926 // ldr q6, [x9, x1]
 	WORD $0x6f08a485 // uxtl2 v5.8h, v4.16b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x0e608094 // smlal v20.4s, v4.4h, v0.4h
-	WORD $0x4e608095 // smlal2 v21.4s, v4.8h, v0.8h
-	WORD $0x0e6180b6 // smlal v22.4s, v5.4h, v1.4h
-	WORD $0x4e6180b7 // smlal2 v23.4s, v5.8h, v1.8h
-	WORD $0x3ce16926 // ldr q6, [x9, x1]
+	WORD $0x0e618072 // smlal v18.4s, v3.4h, v1.4h
+	WORD $0x4e618073 // smlal2 v19.4s, v3.8h, v1.8h
+	WORD $0x0e608050 // smlal v16.4s, v2.4h, v0.4h
+	WORD $0x4e608051 // smlal2 v17.4s, v2.8h, v0.8h
+	WORD $0x3ce16942 // ldr q2, [x10, x1]
 	WORD $0x6f08a4c7 // uxtl2 v7.8h, v6.16b
 	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
-	WORD $0x0e6080d8 // smlal v24.4s, v6.4h, v0.4h
-	WORD $0x4e6080d9 // smlal2 v25.4s, v6.8h, v0.8h
-	WORD $0x0e6180fa // smlal v26.4s, v7.4h, v1.4h
-	WORD $0x4e6180fb // smlal2 v27.4s, v7.8h, v1.8h
-	WORD $0x3ce16942 // ldr q2, [x10, x1]
+	WORD $0x0e6180b6 // smlal v22.4s, v5.4h, v1.4h
+	WORD $0x4e6180b7 // smlal2 v23.4s, v5.8h, v1.8h
+	WORD $0x0e608094 // smlal v20.4s, v4.4h, v0.4h
+	WORD $0x4e608095 // smlal2 v21.4s, v4.8h, v0.8h
 	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x0e60805c // smlal v28.4s, v2.4h, v0.4h
-	WORD $0x4e60805d // smlal2 v29.4s, v2.8h, v0.8h
+	WORD $0x0e6180fa // smlal v26.4s, v7.4h, v1.4h
+	WORD $0x4e6180fb // smlal2 v27.4s, v7.8h, v1.8h
+	WORD $0x0e6080d8 // smlal v24.4s, v6.4h, v0.4h
+	WORD $0x4e6080d9 // smlal2 v25.4s, v6.8h, v0.8h
 	WORD $0x0e61807e // smlal v30.4s, v3.4h, v1.4h
 	WORD $0x4e61807f // smlal2 v31.4s, v3.8h, v1.8h
+	WORD $0x0e60805c // smlal v28.4s, v2.4h, v0.4h
+	WORD $0x4e60805d // smlal2 v29.4s, v2.8h, v0.8h
 	ADD $32, R3
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -7941,29 +7941,29 @@ tiles1:
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0xfc6168e2 // ldr d2, [x7, x1]
+	WORD $0xfc616904 // ldr d4, [x8, x1]
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0xfc616926 // ldr d6, [x9, x1]
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x0e608054 // smlal v20.4s, v2.4h, v0.4h
 	WORD $0x4e608055 // smlal2 v21.4s, v2.8h, v0.8h
-	WORD $0xfc616904 // ldr d4, [x8, x1]
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0xfc616942 // ldr d2, [x10, x1]
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
 	WORD $0x0e608096 // smlal v22.4s, v4.4h, v0.4h
 	WORD $0x4e608097 // smlal2 v23.4s, v4.8h, v0.8h
-	WORD $0xfc616926 // ldr d6, [x9, x1]
-	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x0e6080d8 // smlal v24.4s, v6.4h, v0.4h
 	WORD $0x4e6080d9 // smlal2 v25.4s, v6.8h, v0.8h
-	WORD $0xfc616942 // ldr d2, [x10, x1]
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0xfc616986 // ldr d6, [x12, x1]
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x0e60805a // smlal v26.4s, v2.4h, v0.4h
 	WORD $0x4e60805b // smlal2 v27.4s, v2.8h, v0.8h
-	WORD $0xfc616964 // ldr d4, [x11, x1]
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
 	WORD $0x0e60809c // smlal v28.4s, v4.4h, v0.4h
 	WORD $0x4e60809d // smlal2 v29.4s, v4.8h, v0.8h
-	WORD $0xfc616986 // ldr d6, [x12, x1]
-	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
 	WORD $0x0e6080de // smlal v30.4s, v6.4h, v0.4h
 	WORD $0x4e6080df // smlal2 v31.4s, v6.8h, v0.8h
 	ADD $16, R3
@@ -8455,50 +8455,50 @@ tiles1:
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
+	WORD $0x3ce168e2 // ldr q2, [x7, x1]
+	WORD $0x3ce16904 // ldr q4, [x8, x1]
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	WORD $0x3ce168e2 // ldr q2, [x7, x1]
 	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x0e608048 // smlal v8.4s, v2.4h, v0.4h
-	WORD $0x4e608049 // smlal2 v9.4s, v2.8h, v0.8h
+	WORD $0x3ce16926 // ldr q6, [x9, x1]
+	WORD $0x6f08a485 // uxtl2 v5.8h, v4.16b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x0e61806a // smlal v10.4s, v3.4h, v1.4h
 	WORD $0x4e61806b // smlal2 v11.4s, v3.8h, v1.8h
-	WORD $0x3ce16904 // ldr q4, [x8, x1]
-	WORD $0x6f08a485 // uxtl2 v5.8h, v4.16b
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x0e60808c // smlal v12.4s, v4.4h, v0.4h
-	WORD $0x4e60808d // smlal2 v13.4s, v4.8h, v0.8h
+	WORD $0x0e608048 // smlal v8.4s, v2.4h, v0.4h
+	WORD $0x4e608049 // smlal2 v9.4s, v2.8h, v0.8h
+	WORD $0x3ce16942 // ldr q2, [x10, x1]
+	WORD $0x6f08a4c7 // uxtl2 v7.8h, v6.16b
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
 	WORD $0x0e6180ae // smlal v14.4s, v5.4h, v1.4h
 	WORD $0x4e6180af // smlal2 v15.4s, v5.8h, v1.8h
-	WORD $0x3ce16926 // ldr q6, [x9, x1]
-	WORD $0x6f08a4c7 // uxtl2 v7.8h, v6.16b
-	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
-	WORD $0x0e6080d0 // smlal v16.4s, v6.4h, v0.4h
-	WORD $0x4e6080d1 // smlal2 v17.4s, v6.8h, v0.8h
-	WORD $0x0e6180f2 // smlal v18.4s, v7.4h, v1.4h
-	WORD $0x4e6180f3 // smlal2 v19.4s, v7.8h, v1.8h
-	WORD $0x3ce16942 // ldr q2, [x10, x1]
+	WORD $0x0e60808c // smlal v12.4s, v4.4h, v0.4h
+	WORD $0x4e60808d // smlal2 v13.4s, v4.8h, v0.8h
+	WORD $0x3ce16964 // ldr q4, [x11, x1]
 	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x0e608054 // smlal v20.4s, v2.4h, v0.4h
-	WORD $0x4e608055 // smlal2 v21.4s, v2.8h, v0.8h
-	WORD $0x0e618076 // smlal v22.4s, v3.4h, v1.4h
-	WORD $0x4e618077 // smlal2 v23.4s, v3.8h, v1.8h
-	WORD $0x3ce16964 // ldr q4, [x11, x1]
+	WORD $0x0e6180f2 // smlal v18.4s, v7.4h, v1.4h
+	WORD $0x4e6180f3 // smlal2 v19.4s, v7.8h, v1.8h
+	WORD $0x0e6080d0 // smlal v16.4s, v6.4h, v0.4h
+	WORD $0x4e6080d1 // smlal2 v17.4s, v6.8h, v0.8h
+	WORD $0x3ce16986 // ldr q6, [x12, x1]
 	WORD $0x6f08a485 // uxtl2 v5.8h, v4.16b
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x0e608098 // smlal v24.4s, v4.4h, v0.4h
-	WORD $0x4e608099 // smlal2 v25.4s, v4.8h, v0.8h
-	WORD $0x0e6180ba // smlal v26.4s, v5.4h, v1.4h
-	WORD $0x4e6180bb // smlal2 v27.4s, v5.8h, v1.8h
-	WORD $0x3ce16986 // ldr q6, [x12, x1]
+	WORD $0x0e618076 // smlal v22.4s, v3.4h, v1.4h
+	WORD $0x4e618077 // smlal2 v23.4s, v3.8h, v1.8h
+	WORD $0x0e608054 // smlal v20.4s, v2.4h, v0.4h
+	WORD $0x4e608055 // smlal2 v21.4s, v2.8h, v0.8h
 	WORD $0x6f08a4c7 // uxtl2 v7.8h, v6.16b
 	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
-	WORD $0x0e6080dc // smlal v28.4s, v6.4h, v0.4h
-	WORD $0x4e6080dd // smlal2 v29.4s, v6.8h, v0.8h
+	WORD $0x0e6180ba // smlal v26.4s, v5.4h, v1.4h
+	WORD $0x4e6180bb // smlal2 v27.4s, v5.8h, v1.8h
+	WORD $0x0e608098 // smlal v24.4s, v4.4h, v0.4h
+	WORD $0x4e608099 // smlal2 v25.4s, v4.8h, v0.8h
 	WORD $0x0e6180fe // smlal v30.4s, v7.4h, v1.4h
 	WORD $0x4e6180ff // smlal2 v31.4s, v7.8h, v1.8h
+	WORD $0x0e6080dc // smlal v28.4s, v6.4h, v0.4h
+	WORD $0x4e6080dd // smlal2 v29.4s, v6.8h, v0.8h
 	ADD $32, R3
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
