@@ -14,7 +14,7 @@
 //	denormals.go                IEEE 754 on a target whose vectors flush denormal numbers
 //	x86*.go, neon*.go           the implementations of the machine
 //	half.go, halfgemm.go        the machine and the kernels for half precision
-//	gemm.go, int8.go, block.go, requantise.go                                       for package matrix
+//	gemm.go, int8*.go, block.go, requantise.go                                      for package matrix
 //	elementwise.go, functions.go, rows.go, convert.go, window.go, depthwise*.go,
 //	winograd.go                                                                     for package vector
 //	pixel*.go                                                                       for package pixel

@@ -17,16 +17,22 @@ import (
 var toLLVM = [][2]string{
 	{`WORD \S+ // `, ""}, {`(?m)^\w+:$`, ""}, {`\bB(LT|GE|EQ|NE) \w+`, "b.$1 ."},
 	{`MOVD \w+\(R0\), (R\d+)`, "ldr $1, [x0]"}, {`MOVD (R\d+), (R\d+)`, "mov $2, $1"},
+	{`MOVD (\d+)\((R\d+)\), (R\d+)`, "ldr $3, [$2, #$1]"},
 	{`ADD (\S+), (R\d+)\n`, "add $2, $2, $1\n"}, {`CMP (\S+), (R\d+)`, "cmp $2, $1"}, {`\bR(\d+)`, "x$1"}, {`\$`, "#"},
 }
 
 // innerLoop returns the first loop of a NEON kernel whose label has the given stem.
 func innerLoop(t *testing.T, family, kernel, stem string) string {
-	file, err := os.ReadFile(filepath.Join("..", families[family].file+"_neon_arm64.s"))
+	return innerLoopOn(t, "neon", family, kernel, stem)
+}
+
+// innerLoopOn is innerLoop for any 64-bit Arm target.
+func innerLoopOn(t *testing.T, target, family, kernel, stem string) string {
+	file, err := os.ReadFile(filepath.Join("..", families[family].file+"_"+target+"_arm64.s"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, text, _ := strings.Cut(string(file), "TEXT ·"+kernel+"_neon(")
+	_, text, _ := strings.Cut(string(file), "TEXT ·"+kernel+"_"+target+"(")
 	loop := regexp.MustCompile(`(?s)\n` + stem + `\d+:.*?BLT ` + stem + `\d+\n`).FindString(text)
 	for _, rule := range toLLVM {
 		loop = regexp.MustCompile(rule[0]).ReplaceAllString(loop, rule[1])
