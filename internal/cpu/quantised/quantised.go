@@ -15,7 +15,8 @@
 //	Σ (x − xZero)(w − wZero) = Σ x·w − xZero · Σ w − wZero · Σ (x − xZero)
 //
 // The second term is what an accumulator starts from. The third needs the sum of each row, which is a product with a column
-// of ones; symmetric weights do without it. Depthwise weights are packed in 16 bits, with their zero point taken off.
+// of ones; symmetric weights do without it. Depthwise weights are packed in 16 bits, with their zero point taken off, and
+// then rearranged if the kernel takes four taps at once.
 package quantised
 
 import (

@@ -61,8 +61,8 @@ func TestInt8ProductOnTheCortexA55(t *testing.T) {
 	own := innerLoopOn(t, "dotprod", "int8", "gemm_int8_cortexa55", "depth")
 	share := multiplyAddsPerCycle(t, false, strings.NewReplacer("sdot", "fmla", "eor x", "add x").Replace(own))
 	t.Logf("its own schedule, by the rules: %.1f%%", 100*share)
-	if share < 0.90 {
-		t.Error("that is under 90%")
+	if share < 0.95 {
+		t.Error("that is under 95%")
 	}
 }
 

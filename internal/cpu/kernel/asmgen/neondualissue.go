@@ -126,19 +126,20 @@ func (t *dualIssueTurn) group(n int) {
 	}
 	loadLow, loadHigh, insertHigh := t.weightMoves(n + 1)
 	loadInput, insertInput := t.inputMoves(n)
-	if t.flipsSigns && !t.refills(n) { // the others have no room for a chore
-		insertInput = t.chore
-	}
 
 	order := []func(){
 		loadHigh, mulAdd(0), loadLow, mulAdd(1), loadInput, mulAdd(2), t.chore,
 		mulAdd(3), insertHigh, mulAdd(4), insertInput, mulAdd(5),
 	}
-	if t.flipsSigns && t.refills(n) {
-		flip := func() { t.encode("eor x%d, x%[1]d, #0x8080808080808080", inputHalf) }
+	if t.flipsSigns { // a row then takes until the next group to reach its register
+		flipEarlier, insertEarlier := t.chore, t.chore
+		if t.refills(n - 1) {
+			flipEarlier = func() { t.encode("eor x%d, x%[1]d, #0x8080808080808080", inputHalf) }
+			_, insertEarlier = t.inputMoves(n - 1)
+		}
 		order = []func(){
-			loadHigh, mulAdd(0), loadInput, mulAdd(1), loadLow, mulAdd(2), insertHigh,
-			mulAdd(3), flip, mulAdd(4), insertInput, mulAdd(5),
+			loadHigh, mulAdd(0), loadLow, mulAdd(1), flipEarlier, mulAdd(2), insertEarlier,
+			mulAdd(3), insertHigh, mulAdd(4), loadInput, mulAdd(5),
 		}
 	}
 	if t.pipeline == cortexA53 {
@@ -169,7 +170,7 @@ func (t *dualIssueTurn) weightMoves(n int) (loadLow, loadHigh, insertHigh func()
 
 // refills reports whether group n loads a part of a row.
 func (t *dualIssueTurn) refills(n int) bool {
-	return n%t.groups() < dualIssueRows && (n < t.groups() || !t.isLast)
+	return n >= 0 && n%t.groups() < dualIssueRows && (n < t.groups() || !t.isLast)
 }
 
 // inputMoves returns the two instructions with which group n refills a row's register. Groups that have no row left to

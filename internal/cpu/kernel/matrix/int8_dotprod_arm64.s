@@ -4943,87 +4943,87 @@ tap2:
 depth5:
 	WORD $0xf9400c6f // ldr x15, [x3, #24]
 	WORD $0x4f80e0c8 // sdot v8.4s, v6.16b, v0.4b[0]
-	WORD $0xf86168f0 // ldr x16, [x7, x1]
-	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
 	WORD $0xfd400867 // ldr d7, [x3, #16]
+	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	WORD $0x4f82e0d0 // sdot v16.4s, v6.16b, v2.4b[0]
-	WORD $0x4e181de7 // mov v7.d[1], x15
+	ADD R6, R5
 	WORD $0x4f83e0d4 // sdot v20.4s, v6.16b, v3.4b[0]
-	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4e181de7 // mov v7.d[1], x15
 	WORD $0x4f84e0d8 // sdot v24.4s, v6.16b, v4.4b[0]
-	WORD $0x4e181e00 // mov v0.d[1], x16
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
 	WORD $0x4f85e0dc // sdot v28.4s, v6.16b, v5.4b[0]
 	WORD $0xf940146f // ldr x15, [x3, #40]
 	WORD $0x4f81e0ed // sdot v13.4s, v7.16b, v1.4b[0]
-	WORD $0xf8616910 // ldr x16, [x8, x1]
-	WORD $0x4f82e0f1 // sdot v17.4s, v7.16b, v2.4b[0]
 	WORD $0xfd401066 // ldr d6, [x3, #32]
-	WORD $0x4f83e0f5 // sdot v21.4s, v7.16b, v3.4b[0]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f84e0f9 // sdot v25.4s, v7.16b, v4.4b[0]
+	WORD $0x4f82e0f1 // sdot v17.4s, v7.16b, v2.4b[0]
 	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f83e0f5 // sdot v21.4s, v7.16b, v3.4b[0]
+	WORD $0x4e181e00 // mov v0.d[1], x16
+	WORD $0x4f84e0f9 // sdot v25.4s, v7.16b, v4.4b[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
 	WORD $0x4f85e0fd // sdot v29.4s, v7.16b, v5.4b[0]
-	WORD $0x4e181e01 // mov v1.d[1], x16
+	WORD $0xf8616910 // ldr x16, [x8, x1]
 	WORD $0x4f80e0e9 // sdot v9.4s, v7.16b, v0.4b[0]
 	WORD $0xf9401c6f // ldr x15, [x3, #56]
 	WORD $0x4f82e0d2 // sdot v18.4s, v6.16b, v2.4b[0]
-	WORD $0xf8616930 // ldr x16, [x9, x1]
-	WORD $0x4f83e0d6 // sdot v22.4s, v6.16b, v3.4b[0]
 	WORD $0xfd401867 // ldr d7, [x3, #48]
-	WORD $0x4f84e0da // sdot v26.4s, v6.16b, v4.4b[0]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f85e0de // sdot v30.4s, v6.16b, v5.4b[0]
+	WORD $0x4f83e0d6 // sdot v22.4s, v6.16b, v3.4b[0]
 	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f84e0da // sdot v26.4s, v6.16b, v4.4b[0]
+	WORD $0x4e181e01 // mov v1.d[1], x16
+	WORD $0x4f85e0de // sdot v30.4s, v6.16b, v5.4b[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
 	WORD $0x4f80e0ca // sdot v10.4s, v6.16b, v0.4b[0]
-	WORD $0x4e181e02 // mov v2.d[1], x16
+	WORD $0xf8616930 // ldr x16, [x9, x1]
 	WORD $0x4f81e0ce // sdot v14.4s, v6.16b, v1.4b[0]
 	WORD $0xf940246f // ldr x15, [x3, #72]
 	WORD $0x4f83e0f7 // sdot v23.4s, v7.16b, v3.4b[0]
-	WORD $0xf8616950 // ldr x16, [x10, x1]
-	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
 	WORD $0xfd402066 // ldr d6, [x3, #64]
-	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f80e0eb // sdot v11.4s, v7.16b, v0.4b[0]
+	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
 	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
+	WORD $0x4e181e02 // mov v2.d[1], x16
+	WORD $0x4f80e0eb // sdot v11.4s, v7.16b, v0.4b[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
 	WORD $0x4f81e0ef // sdot v15.4s, v7.16b, v1.4b[0]
-	WORD $0x4e181e03 // mov v3.d[1], x16
+	WORD $0xf8616950 // ldr x16, [x10, x1]
 	WORD $0x4f82e0f3 // sdot v19.4s, v7.16b, v2.4b[0]
 	WORD $0xf9402c6f // ldr x15, [x3, #88]
 	WORD $0x4fa4e0d8 // sdot v24.4s, v6.16b, v4.4b[1]
-	WORD $0xf8616970 // ldr x16, [x11, x1]
-	WORD $0x4fa5e0dc // sdot v28.4s, v6.16b, v5.4b[1]
 	WORD $0xfd402867 // ldr d7, [x3, #80]
-	WORD $0x4fa0e0c8 // sdot v8.4s, v6.16b, v0.4b[1]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4fa1e0cc // sdot v12.4s, v6.16b, v1.4b[1]
+	WORD $0x4fa5e0dc // sdot v28.4s, v6.16b, v5.4b[1]
 	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4fa0e0c8 // sdot v8.4s, v6.16b, v0.4b[1]
+	WORD $0x4e181e03 // mov v3.d[1], x16
+	WORD $0x4fa1e0cc // sdot v12.4s, v6.16b, v1.4b[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
 	WORD $0x4fa2e0d0 // sdot v16.4s, v6.16b, v2.4b[1]
-	WORD $0x4e181e04 // mov v4.d[1], x16
+	WORD $0xf8616970 // ldr x16, [x11, x1]
 	WORD $0x4fa3e0d4 // sdot v20.4s, v6.16b, v3.4b[1]
 	WORD $0xf940346f // ldr x15, [x3, #104]
 	WORD $0x4fa5e0fd // sdot v29.4s, v7.16b, v5.4b[1]
-	WORD $0xf8616990 // ldr x16, [x12, x1]
-	WORD $0x4fa0e0e9 // sdot v9.4s, v7.16b, v0.4b[1]
 	WORD $0xfd403066 // ldr d6, [x3, #96]
-	WORD $0x4fa1e0ed // sdot v13.4s, v7.16b, v1.4b[1]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4fa2e0f1 // sdot v17.4s, v7.16b, v2.4b[1]
+	WORD $0x4fa0e0e9 // sdot v9.4s, v7.16b, v0.4b[1]
 	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4fa1e0ed // sdot v13.4s, v7.16b, v1.4b[1]
+	WORD $0x4e181e04 // mov v4.d[1], x16
+	WORD $0x4fa2e0f1 // sdot v17.4s, v7.16b, v2.4b[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
 	WORD $0x4fa3e0f5 // sdot v21.4s, v7.16b, v3.4b[1]
-	WORD $0x4e181e05 // mov v5.d[1], x16
+	WORD $0xf8616990 // ldr x16, [x12, x1]
 	WORD $0x4fa4e0f9 // sdot v25.4s, v7.16b, v4.4b[1]
 	WORD $0xf9403c6f // ldr x15, [x3, #120]
 	WORD $0x4fa0e0ca // sdot v10.4s, v6.16b, v0.4b[1]
 	WORD $0xfd403867 // ldr d7, [x3, #112]
 	WORD $0x4fa1e0ce // sdot v14.4s, v6.16b, v1.4b[1]
-	ADD $8, R1
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
 	WORD $0x4fa2e0d2 // sdot v18.4s, v6.16b, v2.4b[1]
-	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	WORD $0x4e181e05 // mov v5.d[1], x16
 	WORD $0x4fa3e0d6 // sdot v22.4s, v6.16b, v3.4b[1]
 	WORD $0x4e181de7 // mov v7.d[1], x15
 	WORD $0x4fa4e0da // sdot v26.4s, v6.16b, v4.4b[1]
-	ADD R6, R5
+	ADD $8, R1
 	WORD $0x4fa5e0de // sdot v30.4s, v6.16b, v5.4b[1]
 	WORD $0xf940446f // ldr x15, [x3, #136]
 	WORD $0x4fa1e0ef // sdot v15.4s, v7.16b, v1.4b[1]
@@ -5039,99 +5039,99 @@ depth5:
 	WORD $0x4fa0e0eb // sdot v11.4s, v7.16b, v0.4b[1]
 	WORD $0xf9404c6f // ldr x15, [x3, #152]
 	WORD $0x4f80e8c8 // sdot v8.4s, v6.16b, v0.4b[2]
-	WORD $0xf86168f0 // ldr x16, [x7, x1]
-	WORD $0x4f81e8cc // sdot v12.4s, v6.16b, v1.4b[2]
 	WORD $0xfd404867 // ldr d7, [x3, #144]
+	WORD $0x4f81e8cc // sdot v12.4s, v6.16b, v1.4b[2]
+	WORD $0xf9816060 // prfm pldl1keep, [x3, #704]
 	WORD $0x4f82e8d0 // sdot v16.4s, v6.16b, v2.4b[2]
-	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x91010031 // add x17, x1, #64
 	WORD $0x4f83e8d4 // sdot v20.4s, v6.16b, v3.4b[2]
-	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4e181de7 // mov v7.d[1], x15
 	WORD $0x4f84e8d8 // sdot v24.4s, v6.16b, v4.4b[2]
-	WORD $0x4e081e00 // mov v0.d[0], x16
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
 	WORD $0x4f85e8dc // sdot v28.4s, v6.16b, v5.4b[2]
 	WORD $0xf940546f // ldr x15, [x3, #168]
 	WORD $0x4f81e8ed // sdot v13.4s, v7.16b, v1.4b[2]
-	WORD $0xf8616910 // ldr x16, [x8, x1]
-	WORD $0x4f82e8f1 // sdot v17.4s, v7.16b, v2.4b[2]
 	WORD $0xfd405066 // ldr d6, [x3, #160]
-	WORD $0x4f83e8f5 // sdot v21.4s, v7.16b, v3.4b[2]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f84e8f9 // sdot v25.4s, v7.16b, v4.4b[2]
+	WORD $0x4f82e8f1 // sdot v17.4s, v7.16b, v2.4b[2]
 	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f83e8f5 // sdot v21.4s, v7.16b, v3.4b[2]
+	WORD $0x4e081e00 // mov v0.d[0], x16
+	WORD $0x4f84e8f9 // sdot v25.4s, v7.16b, v4.4b[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
 	WORD $0x4f85e8fd // sdot v29.4s, v7.16b, v5.4b[2]
-	WORD $0x4e081e01 // mov v1.d[0], x16
+	WORD $0xf8616910 // ldr x16, [x8, x1]
 	WORD $0x4f80e8e9 // sdot v9.4s, v7.16b, v0.4b[2]
 	WORD $0xf9405c6f // ldr x15, [x3, #184]
 	WORD $0x4f82e8d2 // sdot v18.4s, v6.16b, v2.4b[2]
-	WORD $0xf8616930 // ldr x16, [x9, x1]
-	WORD $0x4f83e8d6 // sdot v22.4s, v6.16b, v3.4b[2]
 	WORD $0xfd405867 // ldr d7, [x3, #176]
-	WORD $0x4f84e8da // sdot v26.4s, v6.16b, v4.4b[2]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f85e8de // sdot v30.4s, v6.16b, v5.4b[2]
+	WORD $0x4f83e8d6 // sdot v22.4s, v6.16b, v3.4b[2]
 	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f84e8da // sdot v26.4s, v6.16b, v4.4b[2]
+	WORD $0x4e081e01 // mov v1.d[0], x16
+	WORD $0x4f85e8de // sdot v30.4s, v6.16b, v5.4b[2]
+	WORD $0x4e181de7 // mov v7.d[1], x15
 	WORD $0x4f80e8ca // sdot v10.4s, v6.16b, v0.4b[2]
-	WORD $0x4e081e02 // mov v2.d[0], x16
+	WORD $0xf8616930 // ldr x16, [x9, x1]
 	WORD $0x4f81e8ce // sdot v14.4s, v6.16b, v1.4b[2]
 	WORD $0xf940646f // ldr x15, [x3, #200]
 	WORD $0x4f83e8f7 // sdot v23.4s, v7.16b, v3.4b[2]
-	WORD $0xf8616950 // ldr x16, [x10, x1]
-	WORD $0x4f84e8fb // sdot v27.4s, v7.16b, v4.4b[2]
 	WORD $0xfd406066 // ldr d6, [x3, #192]
-	WORD $0x4f85e8ff // sdot v31.4s, v7.16b, v5.4b[2]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f80e8eb // sdot v11.4s, v7.16b, v0.4b[2]
+	WORD $0x4f84e8fb // sdot v27.4s, v7.16b, v4.4b[2]
 	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f85e8ff // sdot v31.4s, v7.16b, v5.4b[2]
+	WORD $0x4e081e02 // mov v2.d[0], x16
+	WORD $0x4f80e8eb // sdot v11.4s, v7.16b, v0.4b[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
 	WORD $0x4f81e8ef // sdot v15.4s, v7.16b, v1.4b[2]
-	WORD $0x4e081e03 // mov v3.d[0], x16
+	WORD $0xf8616950 // ldr x16, [x10, x1]
 	WORD $0x4f82e8f3 // sdot v19.4s, v7.16b, v2.4b[2]
 	WORD $0xf9406c6f // ldr x15, [x3, #216]
 	WORD $0x4fa4e8d8 // sdot v24.4s, v6.16b, v4.4b[3]
-	WORD $0xf8616970 // ldr x16, [x11, x1]
-	WORD $0x4fa5e8dc // sdot v28.4s, v6.16b, v5.4b[3]
 	WORD $0xfd406867 // ldr d7, [x3, #208]
-	WORD $0x4fa0e8c8 // sdot v8.4s, v6.16b, v0.4b[3]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4fa1e8cc // sdot v12.4s, v6.16b, v1.4b[3]
+	WORD $0x4fa5e8dc // sdot v28.4s, v6.16b, v5.4b[3]
 	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4fa0e8c8 // sdot v8.4s, v6.16b, v0.4b[3]
+	WORD $0x4e081e03 // mov v3.d[0], x16
+	WORD $0x4fa1e8cc // sdot v12.4s, v6.16b, v1.4b[3]
+	WORD $0x4e181de7 // mov v7.d[1], x15
 	WORD $0x4fa2e8d0 // sdot v16.4s, v6.16b, v2.4b[3]
-	WORD $0x4e081e04 // mov v4.d[0], x16
+	WORD $0xf8616970 // ldr x16, [x11, x1]
 	WORD $0x4fa3e8d4 // sdot v20.4s, v6.16b, v3.4b[3]
 	WORD $0xf940746f // ldr x15, [x3, #232]
 	WORD $0x4fa5e8fd // sdot v29.4s, v7.16b, v5.4b[3]
-	WORD $0xf8616990 // ldr x16, [x12, x1]
-	WORD $0x4fa0e8e9 // sdot v9.4s, v7.16b, v0.4b[3]
 	WORD $0xfd407066 // ldr d6, [x3, #224]
-	WORD $0x4fa1e8ed // sdot v13.4s, v7.16b, v1.4b[3]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4fa2e8f1 // sdot v17.4s, v7.16b, v2.4b[3]
+	WORD $0x4fa0e8e9 // sdot v9.4s, v7.16b, v0.4b[3]
 	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4fa1e8ed // sdot v13.4s, v7.16b, v1.4b[3]
+	WORD $0x4e081e04 // mov v4.d[0], x16
+	WORD $0x4fa2e8f1 // sdot v17.4s, v7.16b, v2.4b[3]
+	WORD $0x4e181de6 // mov v6.d[1], x15
 	WORD $0x4fa3e8f5 // sdot v21.4s, v7.16b, v3.4b[3]
-	WORD $0x4e081e05 // mov v5.d[0], x16
+	WORD $0xf8616990 // ldr x16, [x12, x1]
 	WORD $0x4fa4e8f9 // sdot v25.4s, v7.16b, v4.4b[3]
 	WORD $0xf9407c6f // ldr x15, [x3, #248]
 	WORD $0x4fa0e8ca // sdot v10.4s, v6.16b, v0.4b[3]
 	WORD $0xfd407867 // ldr d7, [x3, #240]
 	WORD $0x4fa1e8ce // sdot v14.4s, v6.16b, v1.4b[3]
-	ADD $8, R1
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
 	WORD $0x4fa2e8d2 // sdot v18.4s, v6.16b, v2.4b[3]
-	WORD $0xf9816060 // prfm pldl1keep, [x3, #704]
+	WORD $0x4e081e05 // mov v5.d[0], x16
 	WORD $0x4fa3e8d6 // sdot v22.4s, v6.16b, v3.4b[3]
 	WORD $0x4e181de7 // mov v7.d[1], x15
 	WORD $0x4fa4e8da // sdot v26.4s, v6.16b, v4.4b[3]
-	WORD $0x91010031 // add x17, x1, #64
+	ADD $8, R1
 	WORD $0x4fa5e8de // sdot v30.4s, v6.16b, v5.4b[3]
 	WORD $0xf940846f // ldr x15, [x3, #264]
 	WORD $0x4fa1e8ef // sdot v15.4s, v7.16b, v1.4b[3]
 	WORD $0xfd408066 // ldr d6, [x3, #256]
 	WORD $0x4fa2e8f3 // sdot v19.4s, v7.16b, v2.4b[3]
-	ADD $256, R3
-	WORD $0x4fa3e8f7 // sdot v23.4s, v7.16b, v3.4b[3]
 	WORD $0xf8b168e0 // prfm pldl1keep, [x7, x17]
+	WORD $0x4fa3e8f7 // sdot v23.4s, v7.16b, v3.4b[3]
+	WORD $0xf8b16900 // prfm pldl1keep, [x8, x17]
 	WORD $0x4fa4e8fb // sdot v27.4s, v7.16b, v4.4b[3]
 	WORD $0x4e181de6 // mov v6.d[1], x15
 	WORD $0x4fa5e8ff // sdot v31.4s, v7.16b, v5.4b[3]
-	WORD $0xf8b16900 // prfm pldl1keep, [x8, x17]
+	ADD $256, R3
 	WORD $0x4fa0e8eb // sdot v11.4s, v7.16b, v0.4b[3]
 	WORD $0xf8b16920 // prfm pldl1keep, [x9, x17]
 	WORD $0xf8b16940 // prfm pldl1keep, [x10, x17]
@@ -5142,87 +5142,87 @@ depth5:
 skip4:
 	WORD $0xf9400c6f // ldr x15, [x3, #24]
 	WORD $0x4f80e0c8 // sdot v8.4s, v6.16b, v0.4b[0]
-	WORD $0xf86168f0 // ldr x16, [x7, x1]
-	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
 	WORD $0xfd400867 // ldr d7, [x3, #16]
+	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	WORD $0x4f82e0d0 // sdot v16.4s, v6.16b, v2.4b[0]
-	WORD $0x4e181de7 // mov v7.d[1], x15
+	ADD R6, R5
 	WORD $0x4f83e0d4 // sdot v20.4s, v6.16b, v3.4b[0]
-	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4e181de7 // mov v7.d[1], x15
 	WORD $0x4f84e0d8 // sdot v24.4s, v6.16b, v4.4b[0]
-	WORD $0x4e181e00 // mov v0.d[1], x16
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
 	WORD $0x4f85e0dc // sdot v28.4s, v6.16b, v5.4b[0]
 	WORD $0xf940146f // ldr x15, [x3, #40]
 	WORD $0x4f81e0ed // sdot v13.4s, v7.16b, v1.4b[0]
-	WORD $0xf8616910 // ldr x16, [x8, x1]
-	WORD $0x4f82e0f1 // sdot v17.4s, v7.16b, v2.4b[0]
 	WORD $0xfd401066 // ldr d6, [x3, #32]
-	WORD $0x4f83e0f5 // sdot v21.4s, v7.16b, v3.4b[0]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f84e0f9 // sdot v25.4s, v7.16b, v4.4b[0]
+	WORD $0x4f82e0f1 // sdot v17.4s, v7.16b, v2.4b[0]
 	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f83e0f5 // sdot v21.4s, v7.16b, v3.4b[0]
+	WORD $0x4e181e00 // mov v0.d[1], x16
+	WORD $0x4f84e0f9 // sdot v25.4s, v7.16b, v4.4b[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
 	WORD $0x4f85e0fd // sdot v29.4s, v7.16b, v5.4b[0]
-	WORD $0x4e181e01 // mov v1.d[1], x16
+	WORD $0xf8616910 // ldr x16, [x8, x1]
 	WORD $0x4f80e0e9 // sdot v9.4s, v7.16b, v0.4b[0]
 	WORD $0xf9401c6f // ldr x15, [x3, #56]
 	WORD $0x4f82e0d2 // sdot v18.4s, v6.16b, v2.4b[0]
-	WORD $0xf8616930 // ldr x16, [x9, x1]
-	WORD $0x4f83e0d6 // sdot v22.4s, v6.16b, v3.4b[0]
 	WORD $0xfd401867 // ldr d7, [x3, #48]
-	WORD $0x4f84e0da // sdot v26.4s, v6.16b, v4.4b[0]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f85e0de // sdot v30.4s, v6.16b, v5.4b[0]
+	WORD $0x4f83e0d6 // sdot v22.4s, v6.16b, v3.4b[0]
 	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f84e0da // sdot v26.4s, v6.16b, v4.4b[0]
+	WORD $0x4e181e01 // mov v1.d[1], x16
+	WORD $0x4f85e0de // sdot v30.4s, v6.16b, v5.4b[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
 	WORD $0x4f80e0ca // sdot v10.4s, v6.16b, v0.4b[0]
-	WORD $0x4e181e02 // mov v2.d[1], x16
+	WORD $0xf8616930 // ldr x16, [x9, x1]
 	WORD $0x4f81e0ce // sdot v14.4s, v6.16b, v1.4b[0]
 	WORD $0xf940246f // ldr x15, [x3, #72]
 	WORD $0x4f83e0f7 // sdot v23.4s, v7.16b, v3.4b[0]
-	WORD $0xf8616950 // ldr x16, [x10, x1]
-	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
 	WORD $0xfd402066 // ldr d6, [x3, #64]
-	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f80e0eb // sdot v11.4s, v7.16b, v0.4b[0]
+	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
 	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
+	WORD $0x4e181e02 // mov v2.d[1], x16
+	WORD $0x4f80e0eb // sdot v11.4s, v7.16b, v0.4b[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
 	WORD $0x4f81e0ef // sdot v15.4s, v7.16b, v1.4b[0]
-	WORD $0x4e181e03 // mov v3.d[1], x16
+	WORD $0xf8616950 // ldr x16, [x10, x1]
 	WORD $0x4f82e0f3 // sdot v19.4s, v7.16b, v2.4b[0]
 	WORD $0xf9402c6f // ldr x15, [x3, #88]
 	WORD $0x4fa4e0d8 // sdot v24.4s, v6.16b, v4.4b[1]
-	WORD $0xf8616970 // ldr x16, [x11, x1]
-	WORD $0x4fa5e0dc // sdot v28.4s, v6.16b, v5.4b[1]
 	WORD $0xfd402867 // ldr d7, [x3, #80]
-	WORD $0x4fa0e0c8 // sdot v8.4s, v6.16b, v0.4b[1]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4fa1e0cc // sdot v12.4s, v6.16b, v1.4b[1]
+	WORD $0x4fa5e0dc // sdot v28.4s, v6.16b, v5.4b[1]
 	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4fa0e0c8 // sdot v8.4s, v6.16b, v0.4b[1]
+	WORD $0x4e181e03 // mov v3.d[1], x16
+	WORD $0x4fa1e0cc // sdot v12.4s, v6.16b, v1.4b[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
 	WORD $0x4fa2e0d0 // sdot v16.4s, v6.16b, v2.4b[1]
-	WORD $0x4e181e04 // mov v4.d[1], x16
+	WORD $0xf8616970 // ldr x16, [x11, x1]
 	WORD $0x4fa3e0d4 // sdot v20.4s, v6.16b, v3.4b[1]
 	WORD $0xf940346f // ldr x15, [x3, #104]
 	WORD $0x4fa5e0fd // sdot v29.4s, v7.16b, v5.4b[1]
-	WORD $0xf8616990 // ldr x16, [x12, x1]
-	WORD $0x4fa0e0e9 // sdot v9.4s, v7.16b, v0.4b[1]
 	WORD $0xfd403066 // ldr d6, [x3, #96]
-	WORD $0x4fa1e0ed // sdot v13.4s, v7.16b, v1.4b[1]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4fa2e0f1 // sdot v17.4s, v7.16b, v2.4b[1]
+	WORD $0x4fa0e0e9 // sdot v9.4s, v7.16b, v0.4b[1]
 	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4fa1e0ed // sdot v13.4s, v7.16b, v1.4b[1]
+	WORD $0x4e181e04 // mov v4.d[1], x16
+	WORD $0x4fa2e0f1 // sdot v17.4s, v7.16b, v2.4b[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
 	WORD $0x4fa3e0f5 // sdot v21.4s, v7.16b, v3.4b[1]
-	WORD $0x4e181e05 // mov v5.d[1], x16
+	WORD $0xf8616990 // ldr x16, [x12, x1]
 	WORD $0x4fa4e0f9 // sdot v25.4s, v7.16b, v4.4b[1]
 	WORD $0xf9403c6f // ldr x15, [x3, #120]
 	WORD $0x4fa0e0ca // sdot v10.4s, v6.16b, v0.4b[1]
 	WORD $0xfd403867 // ldr d7, [x3, #112]
 	WORD $0x4fa1e0ce // sdot v14.4s, v6.16b, v1.4b[1]
-	ADD $8, R1
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
 	WORD $0x4fa2e0d2 // sdot v18.4s, v6.16b, v2.4b[1]
-	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	WORD $0x4e181e05 // mov v5.d[1], x16
 	WORD $0x4fa3e0d6 // sdot v22.4s, v6.16b, v3.4b[1]
 	WORD $0x4e181de7 // mov v7.d[1], x15
 	WORD $0x4fa4e0da // sdot v26.4s, v6.16b, v4.4b[1]
-	ADD R6, R5
+	ADD $8, R1
 	WORD $0x4fa5e0de // sdot v30.4s, v6.16b, v5.4b[1]
 	WORD $0xf940446f // ldr x15, [x3, #136]
 	WORD $0x4fa1e0ef // sdot v15.4s, v7.16b, v1.4b[1]
@@ -5298,10 +5298,10 @@ skip4:
 	WORD $0x4fa5e8de // sdot v30.4s, v6.16b, v5.4b[3]
 	WORD $0x4fa1e8ef // sdot v15.4s, v7.16b, v1.4b[3]
 	WORD $0x4fa2e8f3 // sdot v19.4s, v7.16b, v2.4b[3]
-	ADD $256, R3
 	WORD $0x4fa3e8f7 // sdot v23.4s, v7.16b, v3.4b[3]
 	WORD $0x4fa4e8fb // sdot v27.4s, v7.16b, v4.4b[3]
 	WORD $0x4fa5e8ff // sdot v31.4s, v7.16b, v5.4b[3]
+	ADD $256, R3
 	WORD $0x4fa0e8eb // sdot v11.4s, v7.16b, v0.4b[3]
 	ADD $8, R2
 skip3:
