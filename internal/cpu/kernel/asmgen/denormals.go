@@ -1,5 +1,7 @@
 package main
 
+import "slices"
+
 // A flushingMachine has vector arithmetic that always treats denormal numbers as zero, but records that it has.
 type flushingMachine interface {
 	// exact returns a slower machine that follows IEEE 754, and whose results are otherwise the same.
@@ -20,7 +22,7 @@ func (g *generator) keepingDenormals(body func()) {
 		return
 	}
 
-	free, done := append([]vec(nil), g.free...), g.listing.name("exact")
+	free, done := slices.Clone(g.free), g.listing.name("exact")
 	body()
 	m.jumpUnlessFlushed(done)
 

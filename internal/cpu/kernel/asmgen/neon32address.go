@@ -66,7 +66,7 @@ func addImmediate(n, from, to int) step {
 	return step{text: fmt.Sprintf("\tADD $%d, R%d, R%d", n, from, to)}
 }
 
-// finishKernel rewrites the lines of the current kernel, one basic block at a time.
+// finishKernel schedules the current kernel and chooses its addressing, one basic block at a time.
 func (n neon32) finishKernel() {
 	first := len(n.lines)
 	for !strings.Contains(n.lines[first-1], "TEXT ·") {

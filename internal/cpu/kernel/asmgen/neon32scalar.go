@@ -49,39 +49,34 @@ func (n neon32) define(d reg, write func(number int)) {
 	n.emit("MOVW R11, %s", framedSlot)
 }
 
+// negations has the instructions that take the opposite of an operand. Go's assembler would put a negative one in R11.
+var negations = map[string]string{"ADD": "SUB", "CMP": "CMN"}
+
 // operate emits an instruction on the register of the given number and an operand. One that has to be loaded goes to
 // R11, or if that is taken to R0, which is then loaded again. None of these moves changes the flags.
 func (n neon32) operate(mnemonic string, s scalar, number int) {
-	switch s := s.(type) {
+	inPlace := false
+	switch operand := s.(type) {
 	case int:
-		if negated := map[string]string{"ADD": "SUB", "CMP": "CMN"}[mnemonic]; s < 0 && negated != "" {
-			mnemonic, s = negated, -s
+		if operand < 0 && negations[mnemonic] != "" {
+			mnemonic, operand = negations[mnemonic], -operand
 		}
-		if number != 11 || s>>8 == 0 {
-			n.emit("%s $%d, R%d", mnemonic, s, number)
-			return
-		}
-		n.operateThrough(mnemonic, s, number)
+		s, inPlace = operand, number != 11 || operand>>8 == 0
 	case reg:
-		if s != framedReg {
-			n.emit("%s R%d, R%d", mnemonic, neon32Registers[s], number)
-			return
-		}
-		n.operateThrough(mnemonic, s, number)
-	default:
-		n.operateThrough(mnemonic, s, number)
+		inPlace = operand != framedReg
 	}
-}
 
-func (n neon32) operateThrough(mnemonic string, s scalar, number int) {
-	if number != 11 {
+	switch {
+	case inPlace:
+		n.emit("%s %s, R%d", mnemonic, n.place(s), number)
+	case number != 11:
 		n.emit("MOVW %s, R11", n.place(s))
 		n.emit("%s R11, R%d", mnemonic, number)
-		return
+	default:
+		n.emit("MOVW %s, R0", n.place(s))
+		n.emit("%s R0, R11", mnemonic)
+		n.enter()
 	}
-	n.emit("MOVW %s, R0", n.place(s))
-	n.emit("%s R0, R11", mnemonic)
-	n.enter()
 }
 
 func (n neon32) enter() { n.emit("MOVW p+0(FP), R0") }

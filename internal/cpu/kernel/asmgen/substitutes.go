@@ -58,7 +58,7 @@ func floorByAdding(x *term) *term {
 	return nearest.minus(apply(opIfLess, x, nearest, number(1), number(0)))
 }
 
-// reciprocal refines an estimate of 8 bits by two steps of Newton's method, to within 2 units in the last place. It is exact
+// reciprocal refines an estimate of 8 bits by two steps of Newton's method, to a relative error of 2e-7. It is exact
 // for a power of 2, and 0 from 2¹²⁶ on.
 func reciprocal(x *term) *term {
 	estimate := apply(opReciprocalEstimate, x)
