@@ -15,6 +15,7 @@ import (
 //	neon32vfp.go       arithmetic one lane at a time
 //	neon32gemm.go      the depth loop of the float32 product
 //	neon32bytes.go     bytes in lanes
+//	neon32int8.go      products of bytes
 //	neon32pixels.go    the instructions of the kernels for images
 //
 // It uses nothing of VFPv4. The fused multiply-add of that has no form by lane, and so is of no use to a product.
