@@ -151,8 +151,10 @@ func (n neon32Integers) rotate(v vec, bytes int) {
 	n.encode("vext.8 q%d, q%[1]d, q%[1]d, #%d", v, bytes)
 }
 
+var neon32ByteMnemonics = map[opcode]string{opMax: "vmax.u8", opMin: "vmin.u8", opXor: "veor"}
+
 func (n neon32Integers) applyToBytes(op opcode, d, s vec, size int) {
-	mnemonic := map[opcode]string{opMax: "vmax.u8", opMin: "vmin.u8", opXor: "veor"}[op]
+	mnemonic := neon32ByteMnemonics[op]
 	if size == 8 {
 		n.encode("%s d%d, d%[2]d, d%d", mnemonic, 2*d, 2*s)
 		return
