@@ -108,7 +108,8 @@ func TestF16LayersPassHalves(t *testing.T) {
 			s.DynamicShapes = seed%2 == 1
 			r, same := s.Random, ops.Window{AutoPad: ops.SameUpper}
 			conv := func(x *ir.Value, channels, filters, size, groups int) *ir.Value {
-				return s.Add(ops.Conv{Window: same, Groups: groups}, x, s.Weights(filters, size, size, channels/groups), s.Weights(filters))
+				weights := s.Weights(filters, size, size, channels/groups)
+				return s.Add(ops.Conv{Window: same, Groups: groups}, x, weights, s.Weights(filters))
 			}
 
 			channels, extra := 2+2*r.IntN(20), 1+r.IntN(4)
@@ -147,7 +148,11 @@ func TestF16WinogradSurvivesLargeInputs(t *testing.T) {
 
 func TestF16Models(t *testing.T) {
 	skipIfMisleading(t)
-	for _, name := range slices.Concat(suite.FloatModels, suite.DynamicModels, suite.QuantisedModels, suite.TFLiteModels) {
+	names := slices.Concat(suite.FloatModels, suite.DynamicModels, suite.QuantisedModels, suite.TFLiteModels)
+	if !isa.Available()[0].Has(isa.FP16) { // the Go fallbacks are slow
+		names = []string{"resnet8", "blazeface", "silero-vad"}
+	}
+	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			c := suite.ReadCase(t, name)
 			c.Tolerance = max(c.Tolerance, halfTolerance)

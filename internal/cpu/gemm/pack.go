@@ -134,7 +134,8 @@ func EmitPack(e *task.Engine, b backend.Builder, weights *backend.Buffer, from i
 	if p.Size > 0 {
 		p.Buffer = b.Temporary(tensor.Float32, ir.Shape{p.Stack.Shape.Len(), p.Size}).Buffer
 		nr := e.Matrix[matrix.Float32].NR
-		g := e.NewGrid(p.Stack.Shape.Len(), task.Whole(p.Depth, p.Depth), task.SplitBy(p.Columns, nr, nr), 4*float64(from.Shape.Len()))
+		rows, panels := task.Whole(p.Depth, p.Depth), task.SplitBy(p.Columns, nr, nr)
+		g := e.NewGrid(p.Stack.Shape.Len(), rows, panels, 4*float64(from.Shape.Len()))
 		b.Emit("pack", &task.Step{Task: &packTask{g, p, weights, from}, Tiles: g.Tiles})
 	}
 	return p

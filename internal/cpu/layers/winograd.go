@@ -85,7 +85,8 @@ type winogradWeights struct {
 
 // transformWeights transforms the packed weights of a 3×3 convolution, which it is given panel by panel.
 func transformWeights(e *task.Engine, direct *gemm.Packed, v winogradVariant, panel func(column int) []float32) *winogradWeights {
-	k, p := e.Matrix[matrix.Float32], &winogradWeights{Packed: gemm.Layout(e, ir.Shape{v.points(), direct.Depth / 9, direct.Columns})}
+	k := e.Matrix[matrix.Float32]
+	p := &winogradWeights{Packed: gemm.Layout(e, ir.Shape{v.points(), direct.Depth / 9, direct.Columns})}
 	p.Buffer, p.Bias = task.ConstantBuffer(task.Aligned[float32](v.points()*p.Size)), direct.Bias
 	if direct.Buffer != nil {
 		p.direct = direct

@@ -39,7 +39,10 @@ func testFloat16(t *testing.T, k *Kernel, r *rand.Rand) {
 			c.Totals = guarded.Matrix(r, rows, k.Padded(columns))
 		} else {
 			c.C = kernel.Bytes{Data: kernel.As[byte](out), Pitch: 2 * pitch}
-			c.Clamp = kernel.Clamp{Enabled: r.IntN(2) == 0, Low: -5, High: []float32{9, float32(math.Inf(1))}[r.IntN(2)]}
+			c.Clamp = kernel.Clamp{Enabled: r.IntN(2) == 0, Low: -5, High: 9}
+			if r.IntN(2) == 0 {
+				c.Clamp.High = float32(math.Inf(1))
+			}
 			if r.IntN(2) == 0 {
 				c.Residual = kernel.Bytes{Data: kernel.As[byte](residual), Pitch: 2 * columns}
 			}

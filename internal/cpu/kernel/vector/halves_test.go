@@ -42,7 +42,8 @@ func checkHalves(t *testing.T, out kernel.Matrix, rows, pairs int, want func(row
 func TestEveryHalfIsConvertedBothWays(t *testing.T) {
 	eachHalfSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
 		for first, columns := 0, 1; first < 1<<16; first, columns = first+3*columns, 1+r.IntN(90) {
-			c := &Conversion{Halves: guarded.Bytes(r, 3, 2*columns, 2), Floats: guarded.Matrix(r, 3, columns), Rows: 3, Columns: columns}
+			c := &Conversion{Rows: 3, Columns: columns}
+			c.Halves, c.Floats = guarded.Bytes(r, 3, 2*columns, 2), guarded.Matrix(r, 3, columns)
 			half := func(at int) *float16.Float16 {
 				return &kernel.As[float16.Float16](c.Halves.Data[at/columns*c.Halves.Pitch:])[at%columns]
 			}
@@ -53,7 +54,8 @@ func TestEveryHalfIsConvertedBothWays(t *testing.T) {
 
 			s.WidenHalves(c)
 			for at := range 3 * columns {
-				if got := *float(at); got != half(at).Float32() && !(half(at).IsNaN() && math.IsNaN(float64(got))) {
+				got := *float(at)
+				if bothNaN := half(at).IsNaN() && math.IsNaN(float64(got)); got != half(at).Float32() && !bothNaN {
 					t.Fatalf("%v is widened to %v", *half(at), got)
 				}
 				*float(at) *= 1 + float32(r.IntN(5))*0x1p-12 // which includes ties
@@ -61,7 +63,8 @@ func TestEveryHalfIsConvertedBothWays(t *testing.T) {
 
 			s.NarrowFloats(c)
 			for at := range 3 * columns {
-				if want := float16.Fromfloat32(*float(at)); *half(at) != want && !(want.IsNaN() && half(at).IsNaN()) {
+				want := float16.Fromfloat32(*float(at))
+				if bothNaN := want.IsNaN() && half(at).IsNaN(); *half(at) != want && !bothNaN {
 					t.Fatalf("%v is narrowed to %v, want %v", *float(at), *half(at), want)
 				}
 			}
