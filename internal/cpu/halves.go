@@ -73,7 +73,7 @@ func (e halfEngine) halfPreparer(n *ir.Node, input backend.Width) (prepare task.
 }
 
 // hasHalfWeights reports whether a product is to round its weights and its bias to halves. They must be constants that fit.
-// A network stays in float32 up to its first layer with more than a few.
+// A layer with few weights stays in float32 if its input is, as a network's first layers are.
 func hasHalfWeights(n *ir.Node, input backend.Width) bool {
 	if input != backend.Half && n.Inputs[1].Len() <= ir.FewWeights {
 		return false

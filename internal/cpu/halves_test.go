@@ -113,7 +113,8 @@ func TestF16LayersPassHalves(t *testing.T) {
 			}
 
 			channels, extra := 2+2*r.IntN(20), 1+r.IntN(4)
-			x := conv(conv(s.In(1+r.IntN(2), 3+r.IntN(6), 3+r.IntN(9), 3), 3, 6, 3, 1), 6, channels, 1+r.IntN(2), 1)
+			const wide = ir.FewWeights/2 + 2 // so that the second layer leaves float32
+			x := conv(conv(s.In(1+r.IntN(2), 3+r.IntN(6), 3+r.IntN(9), 3), 3, wide, 1, 1), wide, channels, 1, 1)
 			depthwise := s.Map(ir.Add, conv(x, channels, channels, 2+r.IntN(6), channels), x)
 			pooled := s.Add(ops.Pool{Window: ops.Window{Size: []int{3, 2 + 5*r.IntN(2)}, AutoPad: ops.SameUpper}}, x)
 			joined := s.Add(ops.Concat{Axis: 3}, conv(x, channels, extra, 1, 1), s.Map(ir.Silu, depthwise), pooled)
