@@ -3,11 +3,13 @@ package main
 import (
 	"fmt"
 	"math"
+
+	"github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
 )
 
 // The general registers of the kernels for block-quantised weights.
 const (
-	blockQuantised reg = iota + 1
+	blockQuantised asm.Reg = iota + 1
 	blockScales
 	blockZeroPoints
 	blockIn
@@ -24,7 +26,8 @@ func (g *generator) blockFamily() (descriptors string) {
 	nr := g.gemmTile.vectors * g.lanes
 	for _, bits := range []int{4, 8} {
 		descriptors += g.descriptor(fmt.Sprint("BlockInt", bits), fmt.Sprintf(
-			"A: F32, B: U%d, C: F32,\nMR: 1, NR: %d, RowStep: 1, ColumnStep: %[2]d, KR: %d,\nblockGEMV: %s, dequantise: %s,\n",
+			"A: F32, B: U%d, C: F32,\nMR: 1, NR: %d, RowStep: 1, ColumnStep: %[2]d, KR: %d,\n"+
+				"blockGEMV: %s, dequantise: %s,\n",
 			bits, nr, 32/bits,
 			g.kernel(fmt.Sprint("gemv_block", bits), "blockArgs", func() { g.blockGEMV(bits) }),
 			g.kernel(fmt.Sprint("dequantise_block", bits), "blockArgs", func() { g.dequantise(bits) })))
@@ -34,44 +37,44 @@ func (g *generator) blockFamily() (descriptors string) {
 
 // eachBlock runs begin and end for each block of a panel, and between them body for each value in each word. Body gets a
 // function that converts a vector of those values, which are left where they are in their word, but for the top one.
-func (g *generator) eachBlock(bits int, begin func(), body func(place int, convert func(d vec, j int)), end func()) {
+func (g *generator) eachBlock(bits int, begin func(), body func(place int, convert func(d asm.Vec, j int)), end func()) {
 	words, nextMask, width := g.take(g.gemmTile.vectors), g.temporaries(1, 2), g.gemmTile.vectors*g.size()
-	g.set(blockQuantised, g.p("quantised"))
-	g.set(blockScales, g.p("scales"))
-	g.set(blockZeroPoints, g.p("zeroPoints"))
-	g.set(blockOut, g.p("out"))
-	g.set(blocksLeft, g.p("blocks"))
-	g.repeat("block", blocksLeft, unequal, 0, func() {
+	g.Set(blockQuantised, g.p("quantised"))
+	g.Set(blockScales, g.p("scales"))
+	g.Set(blockZeroPoints, g.p("zeroPoints"))
+	g.Set(blockOut, g.p("out"))
+	g.Set(blocksLeft, g.p("blocks"))
+	g.repeat("block", blocksLeft, asm.Unequal, 0, func() {
 		begin()
-		g.set(wordsLeft, g.p("words"))
-		g.repeat("word", wordsLeft, unequal, 0, func() {
+		g.Set(wordsLeft, g.p("words"))
+		g.repeat("word", wordsLeft, asm.Unequal, 0, func() {
 			for j, w := range words {
-				g.load(w, address{base: blockQuantised, offset: j * g.size()})
+				g.Load(w, asm.Address{Base: blockQuantised, Offset: j * g.size()})
 				if j*g.size()%cacheLine == 0 {
-					g.prefetch(address{base: blockQuantised, offset: j*g.size() + blockAhead}, toL1)
+					g.Prefetch(asm.Address{Base: blockQuantised, Offset: j*g.size() + blockAhead}, asm.ToL1)
 				}
 			}
 			for place := range 32 / bits {
 				top, mask := place == 32/bits-1, nextMask()
 				if !top {
-					g.constant(mask, (1<<bits-1)<<(place*bits))
+					g.Constant(mask, (1<<bits-1)<<(place*bits))
 				}
-				body(place, func(d vec, j int) {
+				body(place, func(d asm.Vec, j int) {
 					if top {
-						g.integers().shiftRight(d, words[j], 32-bits)
+						g.integers().ShiftRight(d, words[j], 32-bits)
 					} else {
-						g.apply(opAnd, d, words[j], mask)
+						g.Apply(asm.And, d, words[j], mask)
 					}
-					g.apply(opToFloat, d, d)
+					g.Apply(asm.ToFloat, d, d)
 				})
 			}
-			g.add(blockQuantised, width)
-			g.add(wordsLeft, -1)
+			g.Add(blockQuantised, width)
+			g.Add(wordsLeft, -1)
 		})
 		end()
-		g.add(blockScales, width)
-		g.add(blockZeroPoints, g.p("zeroPointsStep"))
-		g.add(blocksLeft, -1)
+		g.Add(blockScales, width)
+		g.Add(blockZeroPoints, g.p("zeroPointsStep"))
+		g.Add(blocksLeft, -1)
 	})
 }
 
@@ -80,37 +83,37 @@ func (g *generator) blockGEMV(bits int) {
 	totals, sums := g.take(g.gemmTile.vectors), g.tile(2, g.gemmTile.vectors)
 	nextFactor, nextSpare := g.temporaries(1, 2), g.temporaries(2, 4)
 	for _, v := range totals {
-		g.constant(v, 0)
+		g.Constant(v, 0)
 	}
-	g.set(blockIn, g.p("in"))
-	g.set(blockSums, g.p("sums"))
+	g.Set(blockIn, g.p("in"))
+	g.Set(blockSums, g.p("sums"))
 	g.eachBlock(bits, func() {
 		factor := nextFactor()
-		g.loadOne(factor, address{base: blockSums})
-		g.add(blockSums, 4)
+		g.LoadOne(factor, asm.Address{Base: blockSums})
+		g.Add(blockSums, 4)
 		for j := range totals {
-			g.applyFrom(opMul, sums[0][j], factor, address{base: blockZeroPoints, offset: j * g.size()}, nextSpare())
-			g.constant(sums[1][j], 0)
+			g.ApplyFrom(asm.Mul, sums[0][j], factor, asm.Address{Base: blockZeroPoints, Offset: j * g.size()}, nextSpare())
+			g.Constant(sums[1][j], 0)
 		}
-	}, func(place int, convert func(vec, int)) {
+	}, func(place int, convert func(asm.Vec, int)) {
 		factor := nextFactor()
-		g.loadOne(factor, address{base: blockIn, offset: 4 * place})
+		g.LoadOne(factor, asm.Address{Base: blockIn, Offset: 4 * place})
 		for j, sum := range sums[place%2] {
 			weight := nextSpare()
 			convert(weight, j)
-			g.apply(opMulAdd, sum, weight, factor, sum)
+			g.Apply(asm.MulAdd, sum, weight, factor, sum)
 		}
 		if place == 32/bits-1 {
-			g.add(blockIn, 4*32/bits)
+			g.Add(blockIn, 4*32/bits)
 		}
 	}, func() {
 		for j, total := range totals {
-			g.apply(opAdd, sums[0][j], sums[0][j], sums[1][j])
-			g.applyFrom(opMulAdd, total, sums[0][j], address{base: blockScales, offset: j * g.size()}, nextSpare())
+			g.Apply(asm.Add, sums[0][j], sums[0][j], sums[1][j])
+			g.ApplyFrom(asm.MulAdd, total, sums[0][j], asm.Address{Base: blockScales, Offset: j * g.size()}, nextSpare())
 		}
 	})
 	for j, v := range totals {
-		g.store(address{base: blockOut, offset: j * g.size()}, v)
+		g.Store(asm.Address{Base: blockOut, Offset: j * g.size()}, v)
 	}
 }
 
@@ -119,20 +122,20 @@ func (g *generator) dequantise(bits int) {
 	nextFactor, nextWeight := g.temporaries(1, 2), g.temporaries(1, 6)
 	g.eachBlock(bits, func() {
 		for j := range scales {
-			g.load(scales[j], address{base: blockScales, offset: j * g.size()})
-			g.load(zeroPoints[j], address{base: blockZeroPoints, offset: j * g.size()})
+			g.Load(scales[j], asm.Address{Base: blockScales, Offset: j * g.size()})
+			g.Load(zeroPoints[j], asm.Address{Base: blockZeroPoints, Offset: j * g.size()})
 		}
-	}, func(place int, convert func(vec, int)) {
+	}, func(place int, convert func(asm.Vec, int)) {
 		factor := nextFactor()
-		g.constant(factor, math.Float32bits(float32(math.Ldexp(1, -place*bits%(32-bits)))))
+		g.Constant(factor, math.Float32bits(float32(math.Ldexp(1, -place*bits%(32-bits)))))
 		for j := range scales {
 			v := nextWeight()
 			convert(v, j)
-			g.apply(opMul, v, v, factor)
-			g.apply(opSub, v, v, zeroPoints[j])
-			g.apply(opMul, v, v, scales[j])
-			g.store(address{base: blockOut, offset: j * g.size()}, v)
+			g.Apply(asm.Mul, v, v, factor)
+			g.Apply(asm.Sub, v, v, zeroPoints[j])
+			g.Apply(asm.Mul, v, v, scales[j])
+			g.Store(asm.Address{Base: blockOut, Offset: j * g.size()}, v)
 		}
-		g.add(blockOut, g.p("pitch"))
+		g.Add(blockOut, g.p("pitch"))
 	}, func() {})
 }

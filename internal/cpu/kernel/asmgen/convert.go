@@ -1,6 +1,10 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
+)
 
 func (g *generator) convertFamily() string {
 	return fmt.Sprintf("bytesToFloats: %s,\nfloatsToBytes: %s,\nwidenBytes: %s,\n",
@@ -11,11 +15,11 @@ func (g *generator) convertFamily() string {
 
 // bytesToFloats gives each byte with the bits of flip inverted, plus shift.
 func (g *generator) bytesToFloats() {
-	g.setTail(g.p("tail"))
+	g.SetTail(g.p("tail"))
 	in, flip, shift := inputStream(1), g.argument("flip"), g.argument("shift")
-	g.walk([]stream{outputStream(4), in}, func() {}, func(count int, tail field) {
+	g.walk([]stream{outputStream(4), in}, func() {}, func(count int, tail asm.Field) {
 		bytes := g.readBytes(in, count, tail)
-		results := g.evaluate(apply(opToFloat, apply(opXor, held(bytes...), flip)).plus(shift), count, false)
+		results := g.evaluate(apply(asm.ToFloat, apply(asm.Xor, held(bytes...), flip)).plus(shift), count, false)
 		g.writeOut(results, tail != "")
 		g.release(append(results, bytes...)...)
 	})
@@ -23,25 +27,25 @@ func (g *generator) bytesToFloats() {
 
 // floatsToBytes takes whole numbers that fit a byte once shift has been added.
 func (g *generator) floatsToBytes() {
-	g.setTail(g.p("tail"))
+	g.SetTail(g.p("tail"))
 	in, flip, shift := inputStream(4), g.argument("flip").held[0], g.argument("shift")
-	g.walk([]stream{outputStream(1), in}, func() {}, func(count int, tail field) {
-		g.writeBytes(g.evaluate(apply(opToInt, in.term().plus(shift)), count, tail != ""), flip, tail)
+	g.walk([]stream{outputStream(1), in}, func() {}, func(count int, tail asm.Field) {
+		g.writeBytes(g.evaluate(apply(asm.ToInt, in.term().plus(shift)), count, tail != ""), flip, tail)
 	})
 }
 
 // widenBytes makes whole vectors of 16-bit numbers. To walk, an element is the two of those in a lane.
 func (g *generator) widenBytes() {
 	in, flip := inputStream(2), g.argument("flip").held[0]
-	g.walk([]stream{outputStream(4), in}, func() {}, func(count int, tail field) {
+	g.walk([]stream{outputStream(4), in}, func() {}, func(count int, tail asm.Field) {
 		if tail != "" {
 			return
 		}
 		vs := g.take(count)
 		for i, v := range vs {
-			g.integers().loadShorts(v, address{base: in.pointer, offset: 2 * i * g.lanes})
-			g.apply(opXor, v, v, flip)
-			g.store(address{base: rowOut, offset: i * g.size()}, v)
+			g.integers().LoadShorts(v, asm.Address{Base: in.pointer, Offset: 2 * i * g.lanes})
+			g.Apply(asm.Xor, v, v, flip)
+			g.Store(asm.Address{Base: rowOut, Offset: i * g.size()}, v)
 		}
 		g.release(vs...)
 	})

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
 )
 
 func (g *generator) depthwiseFamily() string {
@@ -33,16 +35,16 @@ func overlap(size, stride int) int { return (size + stride - 1) / stride }
 type depthwiseKernel struct {
 	*generator
 	size, stride int
-	sums         tile  // by row, from the oldest window
-	held         []vec // the first taps, then the bounds, as far as registers last; the rest, and the bias, are in scratch
-	inputs       tile  // the columns that a window adds, for a target with in-order cores; nil if registers do not last
+	sums         tile      // by row, from the oldest window
+	held         []asm.Vec // the first taps, then the bounds, while registers last; the rest and the bias are in scratch
+	inputs       tile      // the columns that a window adds, for a target with in-order cores; nil if registers do not last
 
-	nextInput, nextSpare func() vec // the temporaries for an input, and for a tap from the scratch
+	nextInput, nextSpare func() asm.Vec // the temporaries for an input, and for a tap from the scratch
 }
 
 // The general registers. Those from dwScratch on hold the fields that setLimits lists.
 const (
-	dwColumn reg = iota + 1
+	dwColumn asm.Reg = iota + 1
 	dwPixel
 	dwRow
 	dwOut
@@ -75,43 +77,43 @@ func (g *generator) newDepthwiseKernel(size, stride, rows int) depthwiseKernel {
 	return k
 }
 
-func (k depthwiseKernel) slot(i int) address {
-	return address{base: dwScratch, offset: i * k.generator.size()}
+func (k depthwiseKernel) slot(i int) asm.Address {
+	return asm.Address{Base: dwScratch, Offset: i * k.generator.size()}
 }
 
 // The constants are numbered: the taps, then the two bounds, then the bias.
 
 // keepConstant puts constant number i in its register or its slot.
-func (k depthwiseKernel) keepConstant(i int, load func(vec)) {
+func (k depthwiseKernel) keepConstant(i int, load func(asm.Vec)) {
 	if i < len(k.held) {
 		load(k.held[i])
 		return
 	}
 	v := k.nextInput()
 	load(v)
-	k.store(k.slot(i), v)
+	k.Store(k.slot(i), v)
 }
 
 // constantIn returns a register with constant number i, which is into unless it has one of its own.
-func (k depthwiseKernel) constantIn(i int, into vec) vec {
+func (k depthwiseKernel) constantIn(i int, into asm.Vec) asm.Vec {
 	if i < len(k.held) {
 		return k.held[i]
 	}
-	k.load(into, k.slot(i))
+	k.Load(into, k.slot(i))
 	return into
 }
 
 func (k depthwiseKernel) setLimits() {
 	for i, name := range []string{"scratch", "width", "inPitch", "inStep", "firstRow", "endRow", "firstEnd", "lastEnd"} {
-		k.set(dwScratch+reg(i), k.p(name))
+		k.Set(dwScratch+asm.Reg(i), k.p(name))
 	}
 }
 
 func (k depthwiseKernel) overChannels() {
-	k.setTail(k.p("tail"))
+	k.SetTail(k.p("tail"))
 	k.setLimits()
 	for i, name := range []string{"low", "high"} {
-		k.keepConstant(k.size*k.size+i, func(v vec) { k.splat(v, k.p(name)) })
+		k.keepConstant(k.size*k.size+i, func(v asm.Vec) { k.Splat(v, k.p(name)) })
 	}
 	k.when(dwRow, "vectors", func() {
 		k.countdown(dwRow, "vectors", func() {
@@ -125,29 +127,29 @@ func (k depthwiseKernel) overChannels() {
 }
 
 func (k depthwiseKernel) line(tail bool) {
-	k.set(dwRow, k.p("weights"))
+	k.Set(dwRow, k.p("weights"))
 	for tap := range k.size * k.size {
-		k.keepConstant(tap, func(v vec) { k.load(v, address{base: dwRow}) })
-		k.add(dwRow, k.p("weightPitch"))
+		k.keepConstant(tap, func(v asm.Vec) { k.Load(v, asm.Address{Base: dwRow}) })
+		k.Add(dwRow, k.p("weightPitch"))
 	}
-	k.set(dwRow, k.p("bias"))
+	k.Set(dwRow, k.p("bias"))
 	bias := k.nextInput()
-	k.load(bias, address{base: dwRow})
-	k.store(k.slot(k.size*k.size+2), bias)
+	k.Load(bias, asm.Address{Base: dwRow})
+	k.Store(k.slot(k.size*k.size+2), bias)
 	for _, sum := range slices.Concat(k.sums...) {
 		k.begin(sum)
 	}
-	k.set(dwColumn, k.p("column"))
-	k.set(dwPixel, k.p("in"))
-	k.set(dwOut, k.p("out"))
+	k.Set(dwColumn, k.p("column"))
+	k.Set(dwPixel, k.p("in"))
+	k.Set(dwOut, k.p("out"))
 	// The sums of a small filter change their roles by unrolling. In a large one, moving them costs little.
-	windows, done := len(k.sums[0]), k.listing.name("done")
-	k.repeat("window", dwColumn, less, dwLastEnd, func() {
+	windows, done := len(k.sums[0]), k.NewLabel("done")
+	k.repeat("window", dwColumn, asm.Less, dwLastEnd, func() {
 		if k.size > 3 {
 			k.window(0, tail)
 			for _, row := range k.sums {
 				for i := 1; i < windows; i++ {
-					k.apply(opMove, row[i-1], row[i])
+					k.Apply(asm.Move, row[i-1], row[i])
 				}
 				k.begin(row[windows-1])
 			}
@@ -159,20 +161,20 @@ func (k depthwiseKernel) line(tail bool) {
 				k.begin(row[oldest])
 			}
 			if oldest < windows-1 {
-				k.jumpIf(dwColumn, atLeast, dwLastEnd, done)
+				k.JumpIf(dwColumn, asm.AtLeast, dwLastEnd, done)
 			}
 		}
 		if !tail {
-			k.unless(dwColumn, atLeast, k.p("interiorEnd"), k.interior)
+			k.unless(dwColumn, asm.AtLeast, k.p("interiorEnd"), k.interior)
 		}
 	})
 	if k.size <= 3 {
-		k.label(done)
+		k.Label(done)
 	}
 }
 
 // begin sets a sum to the bias. A load leaves the pipes to the arithmetic, which on some cores a move does not.
-func (k depthwiseKernel) begin(sum vec) { k.load(sum, k.slot(k.size*k.size+2)) }
+func (k depthwiseKernel) begin(sum asm.Vec) { k.Load(sum, k.slot(k.size*k.size+2)) }
 
 func (k depthwiseKernel) clamp(oldest int) {
 	k.bound(oldest, 0)
@@ -181,30 +183,30 @@ func (k depthwiseKernel) clamp(oldest int) {
 
 // bound applies the lower bound, which is number 0, or the upper one to the oldest windows.
 func (k depthwiseKernel) bound(oldest, which int) {
-	ops := [2]opcode{opMax, opMin}
+	ops := [2]asm.Opcode{asm.Max, asm.Min}
 	limit := k.constantIn(k.size*k.size+which, k.nextInput())
 	for _, row := range k.sums {
-		k.apply(ops[which], row[oldest], limit, row[oldest])
+		k.Apply(ops[which], row[oldest], limit, row[oldest])
 	}
 }
 
 // window takes the last columns of the oldest window, and stores it unless it is one before the first.
 func (k depthwiseKernel) window(oldest int, tail bool) {
 	for last := k.size - k.stride; last < k.size; last++ {
-		k.unless(dwColumn, less, 0, func() {
-			k.unless(dwColumn, atLeast, dwWidth, func() { k.column(oldest, last, tail) })
+		k.unless(dwColumn, asm.Less, 0, func() {
+			k.unless(dwColumn, asm.AtLeast, dwWidth, func() { k.column(oldest, last, tail) })
 		})
-		k.add(dwColumn, 1)
-		k.add(dwPixel, dwPitch)
+		k.Add(dwColumn, 1)
+		k.Add(dwPixel, dwPitch)
 	}
-	k.unless(dwColumn, less, dwFirstEnd, func() {
+	k.unless(dwColumn, asm.Less, dwFirstEnd, func() {
 		k.when(dwRow, "clamps", func() { k.clamp(oldest) })
-		k.write(address{base: dwOut}, k.sums[0][oldest], tail)
+		k.write(asm.Address{Base: dwOut}, k.sums[0][oldest], tail)
 		if len(k.sums) > 1 {
-			k.set(dwRow, k.p("outStep"))
-			k.write(address{base: dwOut, index: dwRow}, k.sums[1][oldest], tail)
+			k.Set(dwRow, k.p("outStep"))
+			k.write(asm.Address{Base: dwOut, Index: dwRow}, k.sums[1][oldest], tail)
 		}
-		k.add(dwOut, k.p("outPitch"))
+		k.Add(dwOut, k.p("outPitch"))
 	})
 }
 
@@ -213,36 +215,36 @@ func (k depthwiseKernel) height() int { return (len(k.sums)-1)*k.stride + k.size
 
 // column adds a column of the input, which is at x in the oldest window, to the sums.
 func (k depthwiseKernel) column(oldest, x int, tail bool) {
-	k.set(dwRow, dwPixel)
+	k.Set(dwRow, dwPixel)
 	for y := range k.height() {
 		add := func() {
 			input := k.nextInput()
-			k.read(input, address{base: dwRow}, tail)
+			k.read(input, asm.Address{Base: dwRow}, tail)
 			k.addToWindows(input, oldest, y, x)
 		}
 		switch {
 		case y < k.size/2:
-			k.unless(dwFirstRow, atLeast, y+1, add)
+			k.unless(dwFirstRow, asm.AtLeast, y+1, add)
 		case y >= k.height()-k.size/2:
-			k.unless(dwEndRow, less, y+1, add)
+			k.unless(dwEndRow, asm.Less, y+1, add)
 		default:
 			add()
 		}
 		if y < k.height()-1 {
-			k.add(dwRow, dwStep)
+			k.Add(dwRow, dwStep)
 		}
 	}
 }
 
 // addToWindows adds an input, which is at y and x in the oldest window of the first row, to every window that holds it.
-func (k depthwiseKernel) addToWindows(input vec, oldest, y, x int) {
+func (k depthwiseKernel) addToWindows(input asm.Vec, oldest, y, x int) {
 	for i, row := range k.sums {
 		for younger := 0; younger*k.stride <= x && y >= i*k.stride && y < i*k.stride+k.size; younger++ {
 			sum, tap := row[(oldest+younger)%len(row)], (y-i*k.stride)*k.size+x-younger*k.stride
 			if tap < len(k.held) {
-				k.apply(opMulAdd, sum, input, k.held[tap], sum)
+				k.Apply(asm.MulAdd, sum, input, k.held[tap], sum)
 			} else {
-				k.applyFrom(opMulAdd, sum, input, k.slot(tap), k.nextSpare())
+				k.ApplyFrom(asm.MulAdd, sum, input, k.slot(tap), k.nextSpare())
 			}
 		}
 	}

@@ -3,35 +3,37 @@ package main
 import (
 	"math"
 	"slices"
+
+	"github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
 )
 
 // A term is a formula on vectors. It is evaluated for several vectors at once, with their instructions interleaved so
 // that each hides the latency of the others.
 type term struct {
-	op       opcode
+	op       asm.Opcode
 	operands []*term
-	bits     *uint32 // a constant
-	from     reg     // or consecutive vectors at this pointer
-	owned    []vec   // or registers that it may overwrite
-	held     []vec   // or registers that stay as they are: one for all, or one for each
+	bits     *uint32   // a constant
+	from     asm.Reg   // or consecutive vectors at this pointer
+	owned    []asm.Vec // or registers that it may overwrite
+	held     []asm.Vec // or registers that stay as they are: one for all, or one for each
 
 	substitute *term // what a target with basicFloat computes instead
 }
 
-func apply(op opcode, operands ...*term) *term { return &term{op: op, operands: operands} }
+func apply(op asm.Opcode, operands ...*term) *term { return &term{op: op, operands: operands} }
 
 func raw(bits uint32) *term         { return &term{bits: &bits} }
 func number(v float64) *term        { return raw(math.Float32bits(float32(v))) }
-func held(vs ...vec) *term          { return &term{held: vs} }
-func (t *term) plus(u *term) *term  { return apply(opAdd, t, u) }
-func (t *term) minus(u *term) *term { return apply(opSub, t, u) }
-func (t *term) times(u *term) *term { return apply(opMul, t, u) }
-func (t *term) over(u *term) *term  { return apply(opDiv, t, u) }
+func held(vs ...asm.Vec) *term      { return &term{held: vs} }
+func (t *term) plus(u *term) *term  { return apply(asm.Add, t, u) }
+func (t *term) minus(u *term) *term { return apply(asm.Sub, t, u) }
+func (t *term) times(u *term) *term { return apply(asm.Mul, t, u) }
+func (t *term) over(u *term) *term  { return apply(asm.Div, t, u) }
 
-func (t *term) mulAdd(factor, addend *term) *term { return apply(opMulAdd, t, factor, addend) }
+func (t *term) mulAdd(factor, addend *term) *term { return apply(asm.MulAdd, t, factor, addend) }
 
 // clamp passes a NaN through.
-func (t *term) clamp(low, high *term) *term { return apply(opMin, high, apply(opMax, low, t)) }
+func (t *term) clamp(low, high *term) *term { return apply(asm.Min, high, apply(asm.Max, low, t)) }
 
 // polynomial has its coefficients from the constant one up.
 func (t *term) polynomial(coefficients ...float64) *term {
@@ -55,21 +57,21 @@ type evaluation struct {
 	*generator
 	count int // vectors at once
 	tail  bool
-	uses  map[*term]int   // that are still to come
-	in    map[*term][]vec // the registers that a term is in
+	uses  map[*term]int       // that are still to come
+	in    map[*term][]asm.Vec // the registers that a term is in
 }
 
 // evaluate returns the registers with count results, which the caller releases.
-func (g *generator) evaluate(t *term, count int, tail bool) []vec {
-	e := evaluation{g, count, tail, map[*term]int{}, map[*term][]vec{}}
+func (g *generator) evaluate(t *term, count int, tail bool) []asm.Vec {
+	e := evaluation{g, count, tail, map[*term]int{}, map[*term][]asm.Vec{}}
 	t = g.forTarget(t)
 	e.countUses(t)
 	return e.value(t)
 }
 
 // evaluateAll returns a register for each of several formulas, which may share terms, and uses up their owned inputs.
-func (g *generator) evaluateAll(formulas, inputs []*term) (results []vec) {
-	e := evaluation{g, 1, false, map[*term]int{}, map[*term][]vec{}}
+func (g *generator) evaluateAll(formulas, inputs []*term) (results []asm.Vec) {
+	e := evaluation{g, 1, false, map[*term]int{}, map[*term][]asm.Vec{}}
 	for _, t := range formulas {
 		e.countUses(t)
 	}
@@ -94,18 +96,18 @@ func (e evaluation) countUses(t *term) {
 	}
 }
 
-func (e evaluation) value(t *term) []vec {
+func (e evaluation) value(t *term) []asm.Vec {
 	switch {
 	case t.held != nil:
 		return t.held
 	case e.in[t] != nil: // evaluated already
 	case t.bits != nil:
 		e.in[t] = e.take(1)
-		e.constant(e.in[t][0], *t.bits)
+		e.Constant(e.in[t][0], *t.bits)
 	case t.from != 0:
 		e.in[t] = e.take(e.count)
 		for i, v := range e.in[t] {
-			e.read(v, address{base: t.from, offset: i * e.size()}, e.tail)
+			e.read(v, asm.Address{Base: t.from, Offset: i * e.size()}, e.tail)
 		}
 	default:
 		e.in[t] = e.compute(t)
@@ -113,7 +115,7 @@ func (e evaluation) value(t *term) []vec {
 	return e.in[t]
 }
 
-func (e evaluation) compute(t *term) []vec {
+func (e evaluation) compute(t *term) []asm.Vec {
 	// The deepest operand goes first, so that nothing waits in a register while it is worked out.
 	deeper := func(a, b *term) int { return b.depth() - a.depth() }
 	for _, o := range slices.SortedStableFunc(slices.Values(t.operands), deeper) {
@@ -121,13 +123,13 @@ func (e evaluation) compute(t *term) []vec {
 	}
 
 	// The results take the registers of an operand that dies here, if the instruction allows that.
-	var results, dead []vec
+	var results, dead []asm.Vec
 	for i, o := range t.operands {
 		e.uses[o]--
 		if e.uses[o] > 0 || o.held != nil {
 			continue
 		}
-		overwritable := t.op != opIfLess && t.op != opIfEqual && (t.op != opMulAdd || !e.byLane || i == 2)
+		overwritable := t.op != asm.IfLess && t.op != asm.IfEqual && (t.op != asm.MulAdd || !e.byLane || i == 2)
 		if results == nil && overwritable && len(e.in[o]) == e.count {
 			results = e.in[o]
 		} else {
@@ -139,11 +141,11 @@ func (e evaluation) compute(t *term) []vec {
 	}
 
 	for i, d := range results {
-		operands := make([]vec, len(t.operands))
+		operands := make([]asm.Vec, len(t.operands))
 		for j, o := range t.operands {
 			operands[j] = e.value(o)[i%len(e.value(o))]
 		}
-		e.apply(t.op, d, operands...)
+		e.Apply(t.op, d, operands...)
 	}
 	e.release(dead...)
 	return results

@@ -1,6 +1,10 @@
 package main
 
-import "math"
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
+)
 
 // The exponential reduces its argument as Cody and Waite (1980) do, and the other functions are built on it. Package vector
 // states and tests the errors that result.
@@ -20,7 +24,7 @@ func reduced(x *term, sign float64) (half, r *term) { return reducedBy(x, sign, 
 // reducedBy is reduced with a given rounder. One that is greater by k makes the power 2ᵏ times as large.
 func reducedBy(x *term, sign float64, rounder *term) (half, r *term) {
 	shifted := x.mulAdd(number(sign*math.Log2E), rounder)
-	return apply(opExponent, shifted), x.plusMultiple(shifted.minus(rounder), -sign*math.Ln2)
+	return apply(asm.Exponent, shifted), x.plusMultiple(shifted.minus(rounder), -sign*math.Ln2)
 }
 
 // twiceExp returns the coefficients of 2·e^(sign·r), for a reduced r.
@@ -44,14 +48,14 @@ const (
 // exp computes the results below 1 too large by 2^denormalBits, so that its last product underflows gradually.
 func exp(x *term) *term {
 	x = x.clamp(number(lowestDenormalExponent), number(highestExponent))
-	ifNegative := func(yes, no float64) *term { return apply(opIfLess, x, number(0), number(yes), number(no)) }
+	ifNegative := func(yes, no float64) *term { return apply(asm.IfLess, x, number(0), number(yes), number(no)) }
 	half, r := reducedBy(x, 1, ifNegative(rounder+denormalBits, rounder))
 	return r.polynomial(twiceExp(1)...).times(half).times(ifNegative(1.0/(1<<denormalBits), 1))
 }
 
 // raisedExp returns 2^denormalBits · e^x, for an x of at most 0. It is never denormal, and a softmax cancels the factor.
 func raisedExp(x *term) *term {
-	half, r := reducedBy(apply(opMax, number(lowestDenormalExponent), x), 1, number(rounder+denormalBits))
+	half, r := reducedBy(apply(asm.Max, number(lowestDenormalExponent), x), 1, number(rounder+denormalBits))
 	return r.polynomial(twiceExp(1)...).times(half)
 }
 
@@ -80,19 +84,19 @@ func tanhOfHalf(x *term) *term {
 	// A rough quotient might miss 1, or pass it. Large results are therefore 1 − 2 / (m + 2).
 	inverse := reciprocal(denominator)
 	large := inverse.mulAdd(number(-2), number(1))
-	return m.over(denominator).orOnBasic(apply(opIfLess, number(2), m, large, m.times(inverse)))
+	return m.over(denominator).orOnBasic(apply(asm.IfLess, number(2), m, large, m.times(inverse)))
 }
 
 // normalLogit returns the y for which the normal distribution function at x is 1 / (1 + e^−y). The fit ends at 5.6,
 // where that is within 2e-8 of 0 or 1; from there on y is a straight line.
 func normalLogit(x *term) *term {
-	return apply(opMin, number(5.6*5.6), x.times(x)).polynomial(
+	return apply(asm.Min, number(5.6*5.6), x.times(x)).polynomial(
 		1.59576845, 0.0726711974, -6.96812349e-05, -0.000109093678, 7.71038503e-06, -2.51370324e-07, 3.25318639e-09,
 	).times(x)
 }
 
 // passNaN returns a if it is NaN, and otherwise t.
-func passNaN(a, t *term) *term { return apply(opIfEqual, a, a, t, a) }
+func passNaN(a, t *term) *term { return apply(asm.IfEqual, a, a, t, a) }
 
 const signBit = 1 << 31
 
@@ -104,12 +108,12 @@ var functions = []struct {
 	formula func(a, b, c *term) *term
 }{
 	{"Copy", 1, false, func(a, _, _ *term) *term { return a }},
-	{"Abs", 1, false, func(a, _, _ *term) *term { return apply(opAnd, a, raw(signBit-1)) }},
-	{"Neg", 1, false, func(a, _, _ *term) *term { return apply(opXor, a, raw(signBit)) }},
-	{"Floor", 1, false, func(a, _, _ *term) *term { return apply(opFloor, a) }},
-	{"Ceil", 1, false, func(a, _, _ *term) *term { return apply(opCeil, a) }},
-	{"Round", 1, false, func(a, _, _ *term) *term { return apply(opRound, a) }},
-	{"Sqrt", 1, false, func(a, _, _ *term) *term { return apply(opSqrt, a) }},
+	{"Abs", 1, false, func(a, _, _ *term) *term { return apply(asm.And, a, raw(signBit-1)) }},
+	{"Neg", 1, false, func(a, _, _ *term) *term { return apply(asm.Xor, a, raw(signBit)) }},
+	{"Floor", 1, false, func(a, _, _ *term) *term { return apply(asm.Floor, a) }},
+	{"Ceil", 1, false, func(a, _, _ *term) *term { return apply(asm.Ceil, a) }},
+	{"Round", 1, false, func(a, _, _ *term) *term { return apply(asm.Round, a) }},
+	{"Sqrt", 1, false, func(a, _, _ *term) *term { return apply(asm.Sqrt, a) }},
 	{"Reciprocal", 1, false, func(a, _, _ *term) *term { return number(1).over(a) }},
 	{"Exp", 1, true, func(a, _, _ *term) *term { return exp(a) }},
 	{"Sigmoid", 1, true, func(a, _, _ *term) *term { return sigmoid(a) }},
@@ -128,13 +132,13 @@ var functions = []struct {
 	{"Sub", 2, false, func(a, b, _ *term) *term { return a.minus(b) }},
 	{"Mul", 2, false, func(a, b, _ *term) *term { return a.times(b) }},
 	{"Div", 2, false, func(a, b, _ *term) *term { return a.over(b) }},
-	{"Max", 2, false, func(a, b, _ *term) *term { return passNaN(a, apply(opMax, a, b)) }},
-	{"Min", 2, false, func(a, b, _ *term) *term { return passNaN(a, apply(opMin, a, b)) }},
-	{"PRelu", 2, false, func(a, b, _ *term) *term { return apply(opIfLess, a, number(0), a.times(b), a) }},
-	{"Equal", 2, false, func(a, b, _ *term) *term { return apply(opIfEqual, a, b, number(1), number(0)) }},
-	{"Less", 2, false, func(a, b, _ *term) *term { return apply(opIfLess, a, b, number(1), number(0)) }},
+	{"Max", 2, false, func(a, b, _ *term) *term { return passNaN(a, apply(asm.Max, a, b)) }},
+	{"Min", 2, false, func(a, b, _ *term) *term { return passNaN(a, apply(asm.Min, a, b)) }},
+	{"PRelu", 2, false, func(a, b, _ *term) *term { return apply(asm.IfLess, a, number(0), a.times(b), a) }},
+	{"Equal", 2, false, func(a, b, _ *term) *term { return apply(asm.IfEqual, a, b, number(1), number(0)) }},
+	{"Less", 2, false, func(a, b, _ *term) *term { return apply(asm.IfLess, a, b, number(1), number(0)) }},
 	{"Clamp", 3, false, func(a, b, c *term) *term { return a.clamp(b, c) }},
 	{"MulAdd", 3, false, func(a, b, c *term) *term { return a.mulAdd(b, c) }},
-	{"Where", 3, true, func(a, b, c *term) *term { return apply(opIfEqual, a, number(0), c, b) }},
+	{"Where", 3, true, func(a, b, c *term) *term { return apply(asm.IfEqual, a, number(0), c, b) }},
 	{"Dequantise", 3, false, func(a, b, c *term) *term { return a.minus(c).times(b) }},
 }

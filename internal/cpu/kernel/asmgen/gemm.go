@@ -6,6 +6,8 @@ package main
 import (
 	"fmt"
 	"strings"
+
+	"github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
 )
 
 // gemmUnroll is the bytes of a row of A in one turn of the main loop: a vector on NEON.
@@ -15,7 +17,7 @@ const cacheLine = 64
 
 // The general registers of a GEMM kernel. There is one for each row of A, from gemmFirstRow on.
 const (
-	gemmK reg = iota + 1 // the byte of each row that is read next; outside the depth loop it is spare, as gemmEnd is
+	gemmK asm.Reg = iota + 1 // the byte of each row that is read next; outside the depth loop it is spare, as gemmEnd is
 	gemmEnd
 	gemmPanel
 	gemmTap
@@ -24,9 +26,14 @@ const (
 	gemmFirstRow
 )
 
+// rowOfA returns the address of some byte in a row of A, counted from gemmK.
+func rowOfA(row, offset int) asm.Address {
+	return asm.Address{Base: gemmFirstRow + asm.Reg(row), Index: gemmK, Offset: offset}
+}
+
 // descriptor returns a matrix.Kernel as Go source.
 func (g *generator) descriptor(format, fields string) string {
-	return fmt.Sprintf("{\nName: %q, Format: %s, Needs: %s,\n%s},\n", g.target.name, format, g.needs, fields)
+	return fmt.Sprintf("{\nName: %q, Format: %s, Needs: %s,\n%s},\n", g.name, format, g.needs, fields)
 }
 
 // tileFields writes a kernel for each size of tile, and returns the fields of a descriptor that describe those.
@@ -40,71 +47,76 @@ func (g *generator) tileFields(name string, step tileShape, kr int, body func(ro
 		}
 		tiles.WriteString("},\n")
 	}
-	return fmt.Sprintf("MR: %d, NR: %d, RowStep: %d, ColumnStep: %d, KR: %d, unroll: %d,\ntiles: [][]func(*tileArgs){\n%s},\n",
+	return fmt.Sprintf("MR: %d, NR: %d, RowStep: %d, ColumnStep: %d, KR: %d, unroll: %d,\n"+
+		"tiles: [][]func(*tileArgs){\n%s},\n",
 		g.gemmTile.rows, g.columns(g.gemmTile.vectors), step.rows, g.columns(step.vectors), kr, gemmUnroll, &tiles)
 }
 
 // eachTile runs body for each tile, with the registers from gemmFirstRow on at its rows.
 func (g *generator) eachTile(rows int, body func()) {
-	g.set(gemmAhead, g.p("ahead"))
-	g.set(gemmAheadStep, g.p("aheadStep"))
+	g.Set(gemmAhead, g.p("ahead"))
+	g.Set(gemmAheadStep, g.p("aheadStep"))
 	g.countdown(gemmK, "tiles", func() {
-		g.set(gemmK, g.p("starts"))
-		g.set(gemmEnd, g.p("in"))
+		g.Set(gemmK, g.p("starts"))
+		g.Set(gemmEnd, g.p("in"))
 		for i := range rows {
-			g.fetch(gemmFirstRow+reg(i), gemmEnd, address{base: gemmK, offset: i * g.pointerSize})
+			g.Fetch(gemmFirstRow+asm.Reg(i), gemmEnd, asm.Address{Base: gemmK, Offset: i * g.pointerSize})
 		}
-		g.add(gemmK, rows*g.pointerSize)
-		g.save(g.p("starts"), gemmK)
+		g.Add(gemmK, rows*g.pointerSize)
+		g.Save(g.p("starts"), gemmK)
 		body()
 	})
-	g.save(g.p("ahead"), gemmAhead)
+	g.Save(g.p("ahead"), gemmAhead)
 }
 
 // loadBias starts each row of accumulators from the bias.
 func (g *generator) loadBias(sums tile) {
-	g.set(gemmK, g.p("bias"))
+	g.Set(gemmK, g.p("bias"))
 	for _, row := range sums {
-		g.loadVectors(row, address{base: gemmK})
+		g.loadVectors(row, asm.Address{Base: gemmK})
 	}
 }
 
 // eachTap runs body with gemmK at each tap. Body moves gemmPanel past the weights that it uses.
 func (g *generator) eachTap(body func()) {
-	g.set(gemmPanel, g.p("weights"))
-	g.set(gemmTap, g.p("taps"))
-	g.repeat("tap", gemmTap, less, g.p("tapsEnd"), func() {
-		g.fetch(gemmK, 0, address{base: gemmTap})
+	g.Set(gemmPanel, g.p("weights"))
+	g.Set(gemmTap, g.p("taps"))
+	g.repeat("tap", gemmTap, asm.Less, g.p("tapsEnd"), func() {
+		g.Fetch(gemmK, 0, asm.Address{Base: gemmTap})
 		body()
-		g.add(gemmTap, g.pointerSize)
+		g.Add(gemmTap, g.pointerSize)
 	})
 }
 
 // depthLoop runs multiply for the depth steps of one tap. A step takes aStep bytes of each row and bStep of the panel.
 func (g *generator) depthLoop(aStep, bStep int, multiply func(steps int)) {
-	g.set(gemmEnd, gemmK)
-	g.add(gemmEnd, g.p("unrolled"))
+	g.Set(gemmEnd, gemmK)
+	g.Add(gemmEnd, g.p("unrolled"))
 	g.below("depth", gemmK, gemmEnd, func() {
-		// Each turn reads several steps of this panel, and prefetches up to one step of the next.
-		for offset := 0; offset < bStep; offset += cacheLine {
-			g.prefetch(address{base: gemmAhead, offset: offset}, toL2)
-		}
-		g.add(gemmAhead, gemmAheadStep)
+		g.prefetchNextPanel(bStep)
 		g.depthSteps(gemmUnroll/aStep, aStep, bStep, multiply)
 	})
 	g.restLoop(aStep, bStep, multiply)
 }
 
+// prefetchNextPanel prefetches up to one step of the next panel, for a turn that reads several steps of this one.
+func (g *generator) prefetchNextPanel(bStep int) {
+	for offset := 0; offset < bStep; offset += cacheLine {
+		g.Prefetch(asm.Address{Base: gemmAhead, Offset: offset}, asm.ToL2)
+	}
+	g.Add(gemmAhead, gemmAheadStep)
+}
+
 // restLoop runs the steps that the main loop has left, one at a time.
 func (g *generator) restLoop(aStep, bStep int, multiply func(steps int)) {
-	g.add(gemmEnd, g.p("rest"))
+	g.Add(gemmEnd, g.p("rest"))
 	g.below("rest", gemmK, gemmEnd, func() { g.depthSteps(1, aStep, bStep, multiply) })
 }
 
 func (g *generator) depthSteps(steps, aStep, bStep int, multiply func(steps int)) {
 	multiply(steps)
-	g.add(gemmPanel, steps*bStep)
-	g.add(gemmK, steps*aStep)
+	g.Add(gemmPanel, steps*bStep)
+	g.Add(gemmK, steps*aStep)
 }
 
 func (g *generator) float32Family() string {
@@ -115,7 +127,7 @@ func (g *generator) float32Family() string {
 
 // gemm multiplies tiles of rows by one panel.
 func (g *generator) gemm(rows, vectors int) {
-	n, isNEON32 := g.machine.(neon32)
+	_, isNEON32 := g.Machine.(asm.NEON32)
 	if isNEON32 {
 		g.saveLowVectors()
 	}
@@ -128,18 +140,18 @@ func (g *generator) gemm(rows, vectors int) {
 	}
 	spare, width := g.take(len(g.free)), vectors*g.size()
 
-	g.setTail(g.p("tail"))
+	g.SetTail(g.p("tail"))
 	g.eachTile(rows, func() {
 		g.prefetchResidual(rows, width)
 		g.loadBias(sums)
 		for i := 0; hasOddSums && i < rows; i++ {
-			g.constant(odd[i][0], 0)
+			g.Constant(odd[i][0], 0)
 		}
 
 		g.eachTap(func() {
 			switch {
 			case isNEON32:
-				g.depthLoopByPointers(n, sums, spare)
+				g.depthLoopByPointers(sums, spare)
 			case g.byLane:
 				g.laneDepthLoop(laneProduct{sums: sums, spare: spare, aStep: 4})
 			default:
@@ -147,48 +159,48 @@ func (g *generator) gemm(rows, vectors int) {
 			}
 		})
 		for i := 0; hasOddSums && i < rows; i++ {
-			g.apply(opAdd, sums[i][0], sums[i][0], odd[i][0])
+			g.Apply(asm.Add, sums[i][0], sums[i][0], odd[i][0])
 		}
 
-		done := g.listing.name("stored")
-		g.when(gemmK, "tail", func() {
-			g.epilogue(sums, 0, gemmK, gemmEnd, spare, true)
-			g.jump(done)
-		})
-		g.epilogue(sums, 0, gemmK, gemmEnd, spare, false)
-		g.label(done)
+		g.gemmEpilogue(sums, spare)
 		g.nextTile(gemmK)
 	})
+}
+
+// gemmEpilogue is epilogue for a tile whose last vector is a tail if the argument says so.
+func (g *generator) gemmEpilogue(sums tile, spare []asm.Vec) {
+	epilogue := func(tail bool) { g.epilogue(sums, 0, gemmK, gemmEnd, spare, tail) }
+	g.storeEither(gemmK, "tail", func() { epilogue(true) }, func() { epilogue(false) })
 }
 
 func (g *generator) prefetchResidual(rows, width int) {
 	g.when(gemmK, "residual", func() {
 		for range rows {
 			for offset := 0; offset < width; offset += cacheLine {
-				g.prefetch(address{base: gemmK, offset: offset}, toL1)
+				g.Prefetch(asm.Address{Base: gemmK, Offset: offset}, asm.ToL1)
 			}
-			g.add(gemmK, g.p("residualPitch"))
+			g.Add(gemmK, g.p("residualPitch"))
 		}
 	})
 }
 
 // multiplyByBroadcast holds a row of the panel, and broadcasts each element of A over a vector.
-func (g *generator) multiplyByBroadcast(sums [2]tile, spare []vec, steps int) {
+func (g *generator) multiplyByBroadcast(sums [2]tile, spare []asm.Vec, steps int) {
 	vectors := len(sums[0][0])
 	weights, inputs := spare[:vectors], spare[vectors:]
 	for step := range steps {
 		for j, w := range weights {
-			g.load(w, address{base: gemmPanel, offset: (step*vectors + j) * g.size()})
+			g.Load(w, asm.Address{Base: gemmPanel, Offset: (step*vectors + j) * g.size()})
 		}
 		for i, row := range sums[step%2] {
-			from, input := address{gemmFirstRow + reg(i), gemmK, 4 * step}, inputs[i%len(inputs)]
-			if x, ok := g.machine.(avx512); ok && vectors == 1 {
-				x.mulAddOne(row[0], weights[0], from)
+			from, input := rowOfA(i, 4*step), inputs[i%len(inputs)]
+			if x, ok := g.Machine.(asm.AVX512); ok && vectors == 1 {
+				x.MulAddOne(row[0], weights[0], from)
 				continue
 			}
-			g.loadFactors(input, from, 1)
+			g.LoadFactors(input, from, 1)
 			for j, sum := range row {
-				g.mulAddLane(sum, weights[j], input, 0)
+				g.MulAddLane(sum, weights[j], input, 0)
 			}
 		}
 	}
@@ -197,49 +209,49 @@ func (g *generator) multiplyByBroadcast(sums [2]tile, spare []vec, steps int) {
 // gemv multiplies one row by groups of whole panels. One panel alone has too few accumulators to hide the latency of a
 // multiply-add, and reading several at once also draws more from memory.
 func (g *generator) gemv() {
-	const k, end, tap, row, firstPanel reg = 1, 2, 3, 4, 5
-	vectors, panels := g.gemmTile.vectors, reg(g.gemvPanels)
+	const k, end, tap, row, firstPanel asm.Reg = 1, 2, 3, 4, 5
+	vectors, panels := g.gemmTile.vectors, asm.Reg(g.gemvPanels)
 	sums, input, spare := g.tile(1, g.gemvPanels*vectors), g.take(1)[0], g.take(4)
 	step := func() {
-		g.loadOne(input, address{base: k})
+		g.LoadOne(input, asm.Address{Base: k})
 		for j, sum := range sums[0] {
-			from := address{base: firstPanel + reg(j/vectors), offset: j % vectors * g.size()}
-			if _, hasPairs := g.machine.(pairMachine); !hasPairs {
-				g.applyFrom(opMulAdd, sum, input, from, spare[j%len(spare)])
+			from := asm.Address{Base: firstPanel + asm.Reg(j/vectors), Offset: j % vectors * g.size()}
+			if _, hasPairs := g.Machine.(asm.PairMachine); !hasPairs {
+				g.ApplyFrom(asm.MulAdd, sum, input, from, spare[j%len(spare)])
 				continue
 			}
 			if j%vectors == 0 {
 				g.loadVectors(spare[:vectors], from)
 			}
-			g.apply(opMulAdd, sum, input, spare[j%vectors], sum)
+			g.Apply(asm.MulAdd, sum, input, spare[j%vectors], sum)
 		}
 		for i := range panels {
-			g.add(firstPanel+i, vectors*g.size())
+			g.Add(firstPanel+i, vectors*g.size())
 		}
-		g.add(k, 4)
+		g.Add(k, 4)
 	}
 
-	g.set(k, g.p("starts"))
-	g.set(end, g.p("in"))
-	g.fetch(row, end, address{base: k})
+	g.Set(k, g.p("starts"))
+	g.Set(end, g.p("in"))
+	g.Fetch(row, end, asm.Address{Base: k})
 	g.countdown(k, "tiles", func() {
 		g.loadBias(sums)
 		g.advance(k, "bias", len(sums[0])*g.size())
-		g.set(k, g.p("weights"))
+		g.Set(k, g.p("weights"))
 		for i := range panels {
-			g.set(firstPanel+i, k)
-			g.add(k, g.p("panelStep"))
+			g.Set(firstPanel+i, k)
+			g.Add(k, g.p("panelStep"))
 		}
-		g.save(g.p("weights"), k)
+		g.Save(g.p("weights"), k)
 
-		g.set(tap, g.p("taps"))
-		g.repeat("tap", tap, less, g.p("tapsEnd"), func() {
-			g.fetch(k, row, address{base: tap})
-			g.set(end, k)
-			g.add(end, g.p("unrolled"))
-			g.add(end, g.p("rest"))
+		g.Set(tap, g.p("taps"))
+		g.repeat("tap", tap, asm.Less, g.p("tapsEnd"), func() {
+			g.Fetch(k, row, asm.Address{Base: tap})
+			g.Set(end, k)
+			g.Add(end, g.p("unrolled"))
+			g.Add(end, g.p("rest"))
 			g.below("depth", k, end, step)
-			g.add(tap, g.pointerSize)
+			g.Add(tap, g.pointerSize)
 		})
 
 		g.epilogue(sums, 0, k, end, spare, false)
@@ -249,16 +261,16 @@ func (g *generator) gemv() {
 
 // peak does nothing but the multiply-adds of the largest tile.
 func (g *generator) peak() {
-	const turns reg = 1
+	const turns asm.Reg = 1
 	all := g.take(g.gemmTile.rows*g.gemmTile.vectors + 2)
 	for i, v := range all {
-		g.constant(v, 0x3a000001+uint32(i)*0x12345) // small numbers with many bits set, as real data has
+		g.Constant(v, 0x3a000001+uint32(i)*0x12345) // small numbers with many bits set, as real data has
 	}
-	g.set(turns, g.p("tiles"))
-	g.repeat("turn", turns, unequal, 0, func() {
+	g.Set(turns, g.p("tiles"))
+	g.repeat("turn", turns, asm.Unequal, 0, func() {
 		for _, sum := range all[2:] {
-			g.mulAddLane(sum, all[0], all[1], 0)
+			g.MulAddLane(sum, all[0], all[1], 0)
 		}
-		g.add(turns, -1)
+		g.Add(turns, -1)
 	})
 }

@@ -5,6 +5,8 @@ package main
 
 import (
 	"slices"
+
+	"github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
 )
 
 // halfRunBytes is matrix.HalfRun, in bytes of a row of A.
@@ -12,9 +14,9 @@ const halfRunBytes = 2 * 32
 
 // The general registers, beside those of every GEMM kernel.
 const (
-	halfRunLeft   reg = iota + 19 // bytes
-	halfHasTotals                 // 0 until the first run of a tile has ended
-	halfTotals                    // a row of them
+	halfRunLeft   asm.Reg = iota + 19 // bytes
+	halfHasTotals                     // 0 until the first run of a tile has ended
+	halfTotals                        // a row of them
 	halfTotalsPitch
 )
 
@@ -24,104 +26,96 @@ func (g *generator) float16Family() string {
 }
 
 func (g *generator) halfGEMM(rows, vectors int) {
-	spare := g.take(len(g.free) - rows*vectors) // the lowest, for mulAddLane
+	spare := g.take(len(g.free) - rows*vectors) // the lowest, for MulAddLane
 	sums := g.tile(rows, vectors)
 
-	g.set(gemmK, g.p("tail"))
-	g.emit("LSR $1, R%d, R13", gemmK) // setTail, in pairs
+	g.Set(gemmK, g.p("tail"))
+	g.Emit("LSR $1, R%d, R13", gemmK) // SetTail, in pairs
 	g.eachTile(rows, func() {
 		g.loadBias(sums)
-		g.set(halfRunLeft, halfRunBytes)
-		g.set(halfHasTotals, 0)
+		g.Set(halfRunLeft, halfRunBytes)
+		g.Set(halfHasTotals, 0)
 		g.eachTap(func() {
 			g.laneDepthLoop(laneProduct{sums: sums, spare: spare, aStep: 2, before: func(steps int, reload func()) {
-				g.unless(halfRunLeft, atLeast, 2*steps, func() {
+				g.unless(halfRunLeft, asm.AtLeast, 2*steps, func() {
 					g.beginRun(sums, spare)
 					reload()
 				})
-				g.add(halfRunLeft, -2*steps)
+				g.Add(halfRunLeft, -2*steps)
 			}})
 		})
 
-		done := g.listing.name("stored")
-		g.when(gemmK, "tileTotals", func() {
-			g.storeHalves(sums, spare)
-			g.jump(done)
-		})
-		g.addToTotals(sums, spare)
-		g.label(done)
+		g.storeEither(gemmK, "tileTotals", func() { g.storeHalves(sums, spare) }, func() { g.addToTotals(sums, spare) })
 		g.nextTile(gemmK)
 	})
 }
 
-func (g *generator) beginRun(sums tile, spare []vec) {
+func (g *generator) beginRun(sums tile, spare []asm.Vec) {
 	g.addToTotals(sums, spare)
 	for _, v := range slices.Concat(sums...) {
-		g.constant(v, 0)
+		g.Constant(v, 0)
 	}
-	g.set(halfRunLeft, halfRunBytes)
-	g.set(halfHasTotals, 1)
+	g.Set(halfRunLeft, halfRunBytes)
+	g.Set(halfHasTotals, 1)
 }
 
 // addToTotals ends a run. The first run is the first value of the totals.
-func (g *generator) addToTotals(sums tile, spare []vec) {
-	store := func(_ vec, totals []vec, at address) { g.halves().twoVectors("stp", totals, at) }
-	done := g.listing.name("added")
-	g.unless(halfHasTotals, unequal, 0, func() {
+func (g *generator) addToTotals(sums tile, spare []asm.Vec) {
+	store := func(_ asm.Vec, totals []asm.Vec, at asm.Address) { g.storeVectors(at, totals[:2]) }
+	done := g.NewLabel("added")
+	g.unless(halfHasTotals, asm.Unequal, 0, func() {
 		g.eachTotal(sums, spare, false, store)
-		g.jump(done)
+		g.Jump(done)
 	})
 	g.eachTotal(sums, spare, true, store)
-	g.label(done)
+	g.Label(done)
 }
 
 // eachTotal widens each vector of a run, adds what is in memory if told to, and lets use have the two resulting vectors. It
 // takes two at a time through each stage, so that a core which runs in order has work while it waits.
-func (g *generator) eachTotal(sums tile, spare []vec, addsMemory bool, use func(sum vec, totals []vec, at address)) {
+func (g *generator) eachTotal(
+	sums tile, spare []asm.Vec, addsMemory bool, use func(sum asm.Vec, totals []asm.Vec, at asm.Address),
+) {
 	n := g.halves()
-	g.set(halfTotals, g.p("out"))
-	g.set(halfTotalsPitch, g.p("pitch"))
-	g.set(halfRunLeft, g.p("tileTotals"))
-	g.unless(halfRunLeft, equal, 0, func() {
-		g.set(halfTotals, halfRunLeft)
-		g.set(halfTotalsPitch, 2*len(sums[0])*g.size())
+	g.Set(halfTotals, g.p("out"))
+	g.Set(halfTotalsPitch, g.p("pitch"))
+	g.Set(halfRunLeft, g.p("tileTotals"))
+	g.unless(halfRunLeft, asm.Equal, 0, func() {
+		g.Set(halfTotals, halfRunLeft)
+		g.Set(halfTotalsPitch, 2*len(sums[0])*g.size())
 	})
 
 	for _, row := range sums {
 		for first := 0; first < len(row); first += 2 {
-			stage := func(do func(sum vec, totals, earlier []vec, at address)) {
+			stage := func(do func(sum asm.Vec, totals, earlier []asm.Vec, at asm.Address)) {
 				for i, sum := range row[first:min(first+2, len(row))] {
-					do(sum, spare[4*i:], spare[4*i+2:], address{base: halfTotals, offset: 2 * (first + i) * g.size()})
+					do(sum, spare[4*i:], spare[4*i+2:], asm.Address{Base: halfTotals, Offset: 2 * (first + i) * g.size()})
 				}
 			}
-			stage(func(sum vec, totals, earlier []vec, at address) {
-				n.widen(totals, sum)
+			stage(func(sum asm.Vec, totals, earlier []asm.Vec, at asm.Address) {
+				n.Widen(totals, sum)
 				if addsMemory {
-					n.twoVectors("ldp", earlier, at)
+					g.loadVectors(earlier[:2], at)
 				}
 			})
-			stage(func(_ vec, totals, earlier []vec, _ address) {
+			stage(func(_ asm.Vec, totals, earlier []asm.Vec, _ asm.Address) {
 				for i := 0; i < 2 && addsMemory; i++ {
-					n.neon.apply(opAdd, totals[i], totals[i], earlier[i])
+					n.AddFloats(totals[i], totals[i], earlier[i])
 				}
 			})
-			stage(func(sum vec, totals, _ []vec, at address) { use(sum, totals, at) })
+			stage(func(sum asm.Vec, totals, _ []asm.Vec, at asm.Address) { use(sum, totals, at) })
 		}
-		g.add(halfTotals, halfTotalsPitch)
+		g.Add(halfTotals, halfTotalsPitch)
 	}
 }
 
 // storeHalves rounds the totals, unless the only run is its own total, and applies the epilogue.
-func (g *generator) storeHalves(sums tile, spare []vec) {
-	g.unless(halfHasTotals, equal, 0, func() {
-		g.eachTotal(sums, spare, true, func(sum vec, totals []vec, _ address) { g.halves().narrow(sum, totals) })
+func (g *generator) storeHalves(sums tile, spare []asm.Vec) {
+	g.unless(halfHasTotals, asm.Equal, 0, func() {
+		g.eachTotal(sums, spare, true, func(sum asm.Vec, totals []asm.Vec, _ asm.Address) {
+			g.halves().Narrow(sum, totals)
+		})
 	})
 
-	done := g.listing.name("stored")
-	g.when(gemmK, "tail", func() {
-		g.epilogue(sums, 0, gemmK, gemmEnd, spare, true)
-		g.jump(done)
-	})
-	g.epilogue(sums, 0, gemmK, gemmEnd, spare, false)
-	g.label(done)
+	g.gemmEpilogue(sums, spare)
 }

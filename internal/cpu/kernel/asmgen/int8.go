@@ -1,33 +1,23 @@
 package main
 
 // This file has the micro-kernels on 8-bit inputs: GEMM, depthwise convolution and max pooling. They share the loops of
-// gemm.go, and accumulate in int32. What NEON does differently is in int8neon.go and int8store.go.
+// gemm.go, and accumulate in int32. What NEON does differently is in int8accumulate.go and int8store.go.
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
 )
 
-// An integerMachine emits the instructions for quantised values. Those that take a tile read its rows of A through the
-// registers from gemmFirstRow on, at gemmK, and B at gemmPanel.
-type integerMachine interface {
-	// dot adds some depth steps of a product to a tile.
-	dot(sums tile, spare []vec, steps int)
-	// mulAddChannels adds to each accumulator the product of its own byte and the int16 of its column.
-	mulAddChannels(sums tile, spare []vec)
-
-	// loadBytes puts a byte in each lane. A tail is as long as the field says, and as was given to setTail.
-	loadBytes(d vec, a address, tail field)
-	// storeBytes stores one, two or four vectors of numbers up to 255, of which a negative one becomes 0, with the bits
-	// of flip inverted. It overwrites the vectors.
-	storeBytes(a address, vs []vec, flip vec, tail field)
-	// loadShorts fills a vector with 16-bit numbers from bytes.
-	loadShorts(d vec, a address)
-	shiftRight(d, s vec, bits int)
+func (g *generator) integers() asm.IntegerMachine {
+	setup := asm.IntegerSetup{FirstRow: gemmFirstRow, K: gemmK, Panel: gemmPanel}
+	if g.base != "" {
+		setup.Extension = g.name
+	}
+	return g.Integers(setup)
 }
-
-func (g *generator) integers() integerMachine { return g.machine.integers(g.target) }
 
 func (g *generator) int8Family() string {
 	a := "U8"
@@ -39,11 +29,11 @@ func (g *generator) int8Family() string {
 		return g.int8Descriptor("Int8", "gemm_int8", fields+g.rowSumsField(), g.int8.kr, g.multiplyOnNEON)
 	}
 
-	return g.int8Descriptor("Int8", "gemm_int8", fields, g.int8.kr, func(sums tile, spare []vec) {
+	return g.int8Descriptor("Int8", "gemm_int8", fields, g.int8.kr, func(sums tile, spare []asm.Vec) {
 		g.loadBias(sums)
 		g.eachTap(func() {
 			g.depthLoop(g.int8.aStep(), len(sums[0])*g.lanes*g.int8.kr, func(steps int) {
-				g.integers().dot(sums, spare, steps)
+				g.integers().Dot(sums, spare, steps)
 			})
 		})
 	})
@@ -56,15 +46,15 @@ func (g *generator) int8DepthwiseFamily() string {
 		return g.int8Descriptor(format, name, types+fmt.Sprintf("tapGroup: %d,\n", tapGroup), 1, g.depthwiseByDot)
 	}
 
-	return g.int8Descriptor(format, name, types, 1, func(sums tile, spare []vec) {
+	return g.int8Descriptor(format, name, types, 1, func(sums tile, spare []asm.Vec) {
 		g.loadInt32Bias(sums)
 		g.eachTap(func() { g.depthwiseTap(sums, spare) })
 	})
 }
 
-func (g *generator) depthwiseTap(sums tile, spare []vec) {
-	g.integers().mulAddChannels(sums, spare)
-	g.add(gemmPanel, 2*len(sums[0])*g.lanes)
+func (g *generator) depthwiseTap(sums tile, spare []asm.Vec) {
+	g.integers().MulAddChannels(sums, spare)
+	g.Add(gemmPanel, 2*len(sums[0])*g.lanes)
 }
 
 func (g *generator) int8MaxPoolFamily() string {
@@ -74,13 +64,13 @@ func (g *generator) int8MaxPoolFamily() string {
 		return g.int8Descriptor(format, name, types, 1, g.maxPoolOnNEON)
 	}
 
-	return g.int8Descriptor(format, name, types, 1, func(largest tile, spare []vec) {
+	return g.int8Descriptor(format, name, types, 1, func(largest tile, spare []asm.Vec) {
 		g.loadBias(largest)
 		g.eachTap(func() {
 			for i, row := range largest {
 				for j, v := range row {
-					g.integers().loadBytes(spare[j], address{gemmFirstRow + reg(i), gemmK, j * g.lanes}, "")
-					g.apply(opMaxInt, v, v, spare[j])
+					g.integers().LoadBytes(spare[j], rowOfA(i, j*g.lanes), "")
+					g.Apply(asm.MaxInt, v, v, spare[j])
 				}
 			}
 		})
@@ -94,7 +84,9 @@ func (g *generator) usePerChannelTile() {
 
 // int8Descriptor writes the kernels that let accumulate compute a tile, and store it. Accumulate may exchange the
 // registers in its arguments. Tiles grow by two rows, which is what I8MM multiplies at once.
-func (g *generator) int8Descriptor(format, name, fields string, kr int, accumulate func(sums tile, spare []vec)) string {
+func (g *generator) int8Descriptor(
+	format, name, fields string, kr int, accumulate func(sums tile, spare []asm.Vec),
+) string {
 	store := g.storeInt32
 	if g.isNEON() {
 		store = g.storeOnNEON
@@ -119,65 +111,59 @@ func (g *generator) int8Descriptor(format, name, fields string, kr int, accumula
 }
 
 // storeInt32 stores a tile as it is, or requantised if the argument has a scale.
-func (g *generator) storeInt32(sums tile, spare []vec) {
-	done := g.listing.name("stored")
-	g.when(gemmK, "scale", func() {
-		g.storeRequantised(sums, spare)
-		g.jump(done)
-	})
-	g.storeAccumulators(sums)
-	g.label(done)
+func (g *generator) storeInt32(sums tile, spare []asm.Vec) {
+	g.storeEither(gemmK, "scale", func() { g.storeRequantised(sums, spare) }, func() { g.storeAccumulators(sums) })
 }
 
 func (g *generator) storeAccumulators(sums tile) {
-	g.eachOutputRow(sums, func(row []vec) {
+	g.eachOutputRow(sums, func(row []asm.Vec) {
 		for j, v := range row {
-			g.store(address{base: gemmK, offset: j * g.size()}, v)
+			g.Store(asm.Address{Base: gemmK, Offset: j * g.size()}, v)
 		}
 	})
 }
 
 // eachOutputRow runs store with gemmK at each row of the output, and moves the output on.
-func (g *generator) eachOutputRow(sums tile, store func(row []vec)) {
-	g.set(gemmK, g.p("out"))
-	g.set(gemmEnd, g.p("pitch"))
+func (g *generator) eachOutputRow(sums tile, store func(row []asm.Vec)) {
+	g.Set(gemmK, g.p("out"))
+	g.Set(gemmEnd, g.p("pitch"))
 	for _, row := range sums {
 		store(row)
-		g.add(gemmK, gemmEnd)
+		g.Add(gemmK, gemmEnd)
 	}
-	g.save(g.p("out"), gemmK)
+	g.Save(g.p("out"), gemmK)
 }
 
 // storeRequantised gives what matrix.Requantised describes. It finds gemmK at the scales.
-func (g *generator) storeRequantised(sums tile, spare []vec) {
+func (g *generator) storeRequantised(sums tile, spare []asm.Vec) {
 	scale, shift, constant := spare[0], spare[1], spare[2]
-	g.set(gemmEnd, g.p("shift"))
-	g.splat(constant, g.p("high"))
+	g.Set(gemmEnd, g.p("shift"))
+	g.Splat(constant, g.p("high"))
 	for j := range sums[0] {
-		g.load(scale, address{base: gemmK, offset: j * g.size()})
-		g.load(shift, address{base: gemmEnd, offset: j * g.size()})
+		g.Load(scale, asm.Address{Base: gemmK, Offset: j * g.size()})
+		g.Load(shift, asm.Address{Base: gemmEnd, Offset: j * g.size()})
 		for _, row := range sums {
-			g.apply(opToFloat, row[j], row[j])
-			g.apply(opMulAdd, row[j], row[j], scale, shift)
-			g.apply(opMin, row[j], constant, row[j])
+			g.Apply(asm.ToFloat, row[j], row[j])
+			g.Apply(asm.MulAdd, row[j], row[j], scale, shift)
+			g.Apply(asm.Min, row[j], constant, row[j])
 		}
 	}
 	g.when(gemmK, "hasLow", func() {
-		g.splat(constant, g.p("low"))
+		g.Splat(constant, g.p("low"))
 		for _, v := range slices.Concat(sums...) {
-			g.apply(opMax, v, constant, v)
+			g.Apply(asm.Max, v, constant, v)
 		}
 	})
 
-	g.splat(constant, g.p("flip"))
-	g.eachOutputRow(sums, func(row []vec) {
+	g.Splat(constant, g.p("flip"))
+	g.eachOutputRow(sums, func(row []asm.Vec) {
 		for _, v := range row {
-			g.apply(opToInt, v, v)
+			g.Apply(asm.ToInt, v, v)
 		}
 		if len(row) == 3 {
-			g.integers().storeBytes(address{base: gemmK, offset: 2 * g.lanes}, row[2:], constant, "")
+			g.integers().StoreBytes(asm.Address{Base: gemmK, Offset: 2 * g.lanes}, row[2:], constant, "")
 			row = row[:2]
 		}
-		g.integers().storeBytes(address{base: gemmK}, row, constant, "")
+		g.integers().StoreBytes(asm.Address{Base: gemmK}, row, constant, "")
 	})
 }

@@ -1,23 +1,41 @@
 // Asmgen writes the assembly of the CPU's kernels, and the Go tables that list them. Run it with go generate in
 // internal/cpu/kernel.
 //
-// A kernel is described once, against the machine interface. An instruction set is an implementation of that interface and
-// a row in targets. Go's assembler lacks most of NEON's floating point, so llvm-mc encodes those instructions.
+// This package describes each kernel once, against the interfaces of package asm, which has the instruction sets. A target
+// is one of those with its registers, its tile shapes and its families of kernels.
 //
-//	main.go, targets.go         the families of kernels, and the instruction sets
-//	machine.go, listing.go      the instructions that kernels are written in, and the file that they go to
-//	generator.go, stream.go     registers, loops and epilogues
-//	pairs.go                    loads and stores of two vectors at once
-//	bylane.go                   the depth loop of a product by lane, and its schedules for each kind of core
-//	expression.go               formulas on vectors, with their register allocation
-//	substitutes.go              formulas for a target without fused multiply-add, division or rounding
-//	denormals.go                IEEE 754 on a target whose vectors flush denormal numbers
-//	x86*.go, neon*.go           the implementations of the machine
-//	half.go, halfgemm.go        the machine and the kernels for half precision
-//	gemm.go, int8*.go, block.go, requantise.go                                      for package matrix
-//	elementwise.go, functions.go, rows.go, convert.go, window.go, depthwise*.go,
-//	winograd.go                                                                     for package vector
-//	pixel*.go                                                                       for package pixel
+// What all kernels share:
+//
+//	main.go, targets.go  the families of kernels, and the targets
+//	generator.go         registers, loops and epilogues
+//	stream.go            the loop along rows whose operands differ in size
+//	pairs.go             loads and stores of two vectors at once
+//	expression.go        formulas on vectors, with their register allocation
+//	substitutes.go       formulas for a target without fused multiply-add, division or rounding
+//	denormals.go         IEEE 754 on a target whose vectors flush denormal numbers
+//
+// The kernels of package matrix:
+//
+//	gemm.go            the float32 product, and the loops that every format shares
+//	gemmbylane.go      the depth loops of a product by lane, and the choice of one for each kind of core
+//	gemmdualissue.go   that loop for the Cortex-A53 and A55
+//	halfgemm.go        the product of halves
+//	int8.go            the product, depthwise convolution and max pooling of bytes
+//	int8accumulate.go  their loops on NEON
+//	int8store.go       their epilogue on NEON
+//	requantise.go      requantisation as a pass of its own
+//	block.go           block-quantised weights
+//
+// The kernels of packages vector and pixel:
+//
+//	elementwise.go, functions.go  arithmetic, activations and transposition
+//	rows.go                       softmax, layer norm and reductions
+//	convert.go                    between bytes and float32
+//	half.go                       windows of halves, and conversions to and from them
+//	window.go                     pooling, and depthwise convolution with any window
+//	depthwise*.go                 depthwise convolution with the usual square filters
+//	winograd.go                   the transforms of Winograd's convolution
+//	pixel*.go                     8-bit images; pixels.go has their map
 package main
 
 import (
@@ -29,6 +47,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
 )
 
 // A family is kernels that a target has all or none of.
@@ -102,7 +122,7 @@ func generate(targets []target) (map[string]string, error) {
 
 // write adds the target's assembly for one package to the files, and its rows to that package's table.
 func (t target) write(pkg string, tab *table, files map[string]string) error {
-	listings := map[string]*listing{}
+	listings := map[string]*asm.Listing{}
 	var entries strings.Builder
 	for _, name := range t.families {
 		f := families[name]
@@ -110,10 +130,10 @@ func (t target) write(pkg string, tab *table, files map[string]string) error {
 			continue
 		}
 		if listings[f.file] == nil {
-			listings[f.file] = &listing{architecture: architectures[t.arch]}
+			listings[f.file] = asm.NewListing(t.arch)
 		}
 		l := listings[f.file]
-		g := &generator{target: t, listing: l, machine: t.machine(l), declarations: &tab.declarations}
+		g := &generator{target: t, Listing: l, Machine: t.machine(l), declarations: &tab.declarations}
 		entries.WriteString(f.write(g))
 	}
 
@@ -124,7 +144,7 @@ func (t target) write(pkg string, tab *table, files map[string]string) error {
 	}
 
 	for file, l := range listings {
-		text, err := l.finish()
+		text, err := l.Finish()
 		if err != nil {
 			return err
 		}

@@ -7,11 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
 	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 func TestCommittedAssemblyIsCurrent(t *testing.T) {
-	testenv.Program(t, assembler, "llvm-19")
+	testenv.Program(t, asm.Assembler, "llvm-19")
 	files, err := generate(targets)
 	if err != nil {
 		t.Fatal(err)

@@ -1,11 +1,13 @@
 package main
 
+import "github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
+
 func (p pixelGenerator) deinterleave(channels int) {
 	planes, spare := p.take(channels), p.take(channels+1)
 	p.eachBlock(p.size(), func() {
-		p.loadDeinterleaved(planes, p.inRow(0, channels).base, spare)
+		p.LoadDeinterleaved(planes, p.inRow(0, channels).Base, spare)
 		for i, v := range planes {
-			p.store(p.outRow(i, 1), v)
+			p.Store(p.outRow(i, 1), v)
 		}
 	})
 }
@@ -14,9 +16,9 @@ func (p pixelGenerator) interleave(channels int) {
 	planes, spare := p.take(channels), p.take(channels+1)
 	p.eachBlock(p.size(), func() {
 		for i, v := range planes {
-			p.load(v, p.inRow(i, 1))
+			p.Load(v, p.inRow(i, 1))
 		}
-		p.storeInterleaved(p.outRow(0, channels).base, planes, spare)
+		p.StoreInterleaved(p.outRow(0, channels).Base, planes, spare)
 	})
 }
 
@@ -28,7 +30,7 @@ func (p pixelGenerator) normalise() {
 		p.loadAll(scale, p.inRow(1, 4))
 		p.loadAll(bias, p.inRow(2, 4))
 		for i, v := range bias {
-			p.apply(opMulAdd, v, x[i], scale[i], v)
+			p.Apply(asm.MulAdd, v, x[i], scale[i], v)
 		}
 		p.storeAll(p.outRow(0, 4), bias...)
 	})
@@ -44,31 +46,31 @@ const (
 )
 
 // unzipQ7 puts the even bytes of a register in its own words, and the odd bytes in those of another, in Q7.
-func (p pixelGenerator) unzipQ7(even, odd, mask vec) {
-	p.unaryOp(shrWords, odd, even, 1)
-	p.unaryOp(shlWords, even, even, 7)
-	p.apply(opAnd, even, even, mask)
-	p.apply(opAnd, odd, odd, mask)
+func (p pixelGenerator) unzipQ7(even, odd, mask asm.Vec) {
+	p.UnaryOp(asm.ShrWords, odd, even, 1)
+	p.UnaryOp(asm.ShlWords, even, even, 7)
+	p.Apply(asm.And, even, even, mask)
+	p.Apply(asm.And, odd, odd, mask)
 }
 
 // loadChroma loads U and V in Q7, less the centre. Each has a register for the even pixels and, if they differ, one for
 // the odd.
-func (p pixelGenerator) loadChroma(layout yuvLayout, u, v []vec, mask, centre vec) {
+func (p pixelGenerator) loadChroma(layout yuvLayout, u, v []asm.Vec, mask, centre asm.Vec) {
 	if layout == nv12 {
-		p.load(u[0], p.inRow(1, 2))
+		p.Load(u[0], p.inRow(1, 2))
 		p.unzipQ7(u[0], v[0], mask)
 	}
-	for i, chroma := range [][]vec{u, v} {
+	for i, chroma := range [][]asm.Vec{u, v} {
 		switch layout {
 		case i422:
-			p.loadWidenedOne(chroma[0], p.inRow(1+i, 1))
-			p.unaryOp(shlWords, chroma[0], chroma[0], 7)
+			p.LoadWidenedOne(chroma[0], p.inRow(1+i, 1))
+			p.UnaryOp(asm.ShlWords, chroma[0], chroma[0], 7)
 		case i444:
-			p.load(chroma[0], p.inRow(1+i, 2))
+			p.Load(chroma[0], p.inRow(1+i, 2))
 			p.unzipQ7(chroma[0], chroma[1], mask)
 		}
 		for _, x := range chroma {
-			p.binaryOp(subWords, x, x, centre)
+			p.BinaryOp(asm.SubWords, x, x, centre)
 		}
 	}
 }
@@ -88,43 +90,43 @@ func (p pixelGenerator) yuvToRGB(layout yuvLayout, channels int) {
 	}
 
 	p.eachBlock(p.size()/2, func() {
-		p.load(luma[0], p.inRow(0, 2))
-		p.binaryOp(subBytesSaturating, luma[0], luma[0], black)
+		p.Load(luma[0], p.inRow(0, 2))
+		p.BinaryOp(asm.SubBytesSaturating, luma[0], luma[0], black)
 		p.unzipQ7(luma[0], luma[1], mask)
-		p.constant(term, 0x00100010) // a half in Q5
+		p.Constant(term, 0x00100010) // a half in Q5
 		for _, y := range luma {
-			p.binaryOp(mulQ15Words, y, y, lumaWeight)
-			p.binaryOp(addWords, y, y, term)
+			p.BinaryOp(asm.MulQ15Words, y, y, lumaWeight)
+			p.BinaryOp(asm.AddWords, y, y, term)
 		}
 
-		p.constant(term, 0x40004000) // 128 in Q7
+		p.Constant(term, 0x40004000) // 128 in Q7
 		p.loadChroma(layout, u, v, mask, term)
 
 		for colour, even := range unordered {
-			sums := []vec{even, odd}
+			sums := []asm.Vec{even, odd}
 			for parity, sum := range sums[:len(u)] {
-				p.splat(sum, p.uint32At("chromaWeights", 2*colour))
-				p.binaryOp(mulQ15Words, sum, sum, u[parity])
-				p.splat(term, p.uint32At("chromaWeights", 2*colour+1))
-				p.binaryOp(mulQ15Words, term, term, v[parity])
-				p.binaryOp(addWords, sum, sum, term)
+				p.Splat(sum, p.uint32At("chromaWeights", 2*colour))
+				p.BinaryOp(asm.MulQ15Words, sum, sum, u[parity])
+				p.Splat(term, p.uint32At("chromaWeights", 2*colour+1))
+				p.BinaryOp(asm.MulQ15Words, term, term, v[parity])
+				p.BinaryOp(asm.AddWords, sum, sum, term)
 			}
-			p.binaryOp(addWords, odd, sums[len(u)-1], luma[1])
-			p.binaryOp(addWords, even, even, luma[0])
+			p.BinaryOp(asm.AddWords, odd, sums[len(u)-1], luma[1])
+			p.BinaryOp(asm.AddWords, even, even, luma[0])
 			for _, sum := range sums {
-				p.unaryOp(sarWords, sum, sum, 5)
+				p.UnaryOp(asm.SarWords, sum, sum, 5)
 			}
-			p.narrowQuads(even, odd)
+			p.NarrowQuads(even, odd)
 		}
 
 		// Each quad now holds eight even pixels and then eight odd ones.
-		p.loadShuffle(term, func(i int) int { return i/2 + i%2*8 })
+		p.LoadShuffle(term, func(i int) int { return i/2 + i%2*8 })
 		for i, colour := range unordered {
-			p.binaryOp(shuffleBytes, planes[i], colour, term)
+			p.BinaryOp(asm.ShuffleBytes, planes[i], colour, term)
 		}
 		if channels == 4 {
-			p.constant(planes[3], 0xffffffff)
+			p.Constant(planes[3], 0xffffffff)
 		}
-		p.storeInterleaved(p.outRow(0, 2*channels).base, planes[:channels], own)
+		p.StoreInterleaved(p.outRow(0, 2*channels).Base, planes[:channels], own)
 	})
 }

@@ -1,10 +1,12 @@
 package main
 
+import "github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
+
 // Resizing. pixel.Resampler explains the windows and shuffles of the horizontal pass.
 
 // The registers of that pass. Those from resampleFrom on hold the start of each quad's window.
 const (
-	resampleOut reg = iota + 1
+	resampleOut asm.Reg = iota + 1
 	resampleStep
 	resampleWindows
 	resampleEnd
@@ -16,7 +18,7 @@ const (
 )
 
 // A quadFunc emits the computation of a vector of results, given its shuffle.
-type quadFunc func(result, shuffle vec)
+type quadFunc func(result, shuffle asm.Vec)
 
 // resampleHorizontal resamples a row, a quad of results at a time. Each comes from a window of 16 bytes, by a shuffle
 // of its own. The quads are stored a step apart, so that each overwrites what the one before had no room to compute.
@@ -26,57 +28,57 @@ func (p pixelGenerator) resampleHorizontal(prepare func() quadFunc) {
 	result, shuffle := own[0], own[1]
 	compute := prepare()
 
-	p.set(resampleOut, p.p("out"))
-	p.set(resampleStep, p.p("outStep"))
-	p.set(resampleWindows, p.p("windows"))
-	p.set(resampleEnd, p.p("windowsEnd"))
-	p.set(resampleShuffles, p.p("shuffles"))
-	p.set(resampleWeights, p.p("weights"))
-	p.set(resampleIn, p.p("in"))
+	p.Set(resampleOut, p.p("out"))
+	p.Set(resampleStep, p.p("outStep"))
+	p.Set(resampleWindows, p.p("windows"))
+	p.Set(resampleEnd, p.p("windowsEnd"))
+	p.Set(resampleShuffles, p.p("shuffles"))
+	p.Set(resampleWeights, p.p("weights"))
+	p.Set(resampleIn, p.p("in"))
 
 	loop := func(store func()) {
-		p.repeat("quads", resampleWindows, unequal, resampleEnd, func() {
+		p.repeat("quads", resampleWindows, asm.Unequal, resampleEnd, func() {
 			for quad := range quads {
-				p.fetch(resampleFrom+reg(quad), 0, address{base: resampleWindows, offset: quad * p.pointerSize})
+				p.Fetch(resampleFrom+asm.Reg(quad), 0, asm.Address{Base: resampleWindows, Offset: quad * p.pointerSize})
 			}
-			p.load(shuffle, address{base: resampleShuffles})
+			p.Load(shuffle, asm.Address{Base: resampleShuffles})
 			compute(result, shuffle)
 			store()
-			p.add(resampleWindows, quads*p.pointerSize)
-			p.add(resampleShuffles, p.size())
+			p.Add(resampleWindows, quads*p.pointerSize)
+			p.Add(resampleShuffles, p.size())
 		})
 	}
 
 	// Full quads follow each other, and can be stored as one vector.
 	if quads > 1 {
-		p.unless(resampleStep, unequal, 16, func() {
+		p.unless(resampleStep, asm.Unequal, 16, func() {
 			loop(func() {
-				p.store(address{base: resampleOut}, result)
-				p.add(resampleOut, p.size())
+				p.Store(asm.Address{Base: resampleOut}, result)
+				p.Add(resampleOut, p.size())
 			})
-			p.leave()
+			p.Leave()
 		})
 	}
 	loop(func() {
 		for quad := range quads {
-			p.storeQuad(address{base: resampleOut}, result, quad)
-			p.add(resampleOut, resampleStep)
+			p.StoreQuad(asm.Address{Base: resampleOut}, result, quad)
+			p.Add(resampleOut, resampleStep)
 		}
 	})
 }
 
 // loadWindows loads the window of each quad into a spare register, and shuffles it into d.
-func (p pixelGenerator) loadWindows(d, shuffle, spare vec, from reg) {
+func (p pixelGenerator) loadWindows(d, shuffle, spare asm.Vec, from asm.Reg) {
 	for quad := range p.size() / 16 {
-		p.loadQuad(spare, quad, address{base: from, index: resampleFrom + reg(quad)})
+		p.LoadQuad(spare, quad, asm.Address{Base: from, Index: resampleFrom + asm.Reg(quad)})
 	}
-	p.binaryOp(shuffleBytes, d, spare, shuffle)
+	p.BinaryOp(asm.ShuffleBytes, d, spare, shuffle)
 }
 
 // nearestQuads copies bytes.
 func (p pixelGenerator) nearestQuads() quadFunc {
 	spare := p.take(1)[0]
-	return func(result, shuffle vec) { p.loadWindows(result, shuffle, spare, resampleIn) }
+	return func(result, shuffle asm.Vec) { p.loadWindows(result, shuffle, spare, resampleIn) }
 }
 
 // linearQuads interpolates between the two bytes of each word, in Q7.
@@ -84,14 +86,14 @@ func (p pixelGenerator) linearQuads() quadFunc {
 	mask := p.words(q7Mask)
 	own := p.take(2)
 	second, fraction := own[0], own[1]
-	return func(result, shuffle vec) {
+	return func(result, shuffle asm.Vec) {
 		p.loadWindows(result, shuffle, second, resampleIn)
-		p.unaryOp(shrWords, second, result, 1)
-		p.unaryOp(shlWords, result, result, 7)
-		p.apply(opAnd, result, result, mask)
-		p.apply(opAnd, second, second, mask)
-		p.load(fraction, address{base: resampleWeights})
-		p.add(resampleWeights, p.size())
+		p.UnaryOp(asm.ShrWords, second, result, 1)
+		p.UnaryOp(asm.ShlWords, result, result, 7)
+		p.Apply(asm.And, result, result, mask)
+		p.Apply(asm.And, second, second, mask)
+		p.Load(fraction, asm.Address{Base: resampleWeights})
+		p.Add(resampleWeights, p.size())
 		p.lerp(result, second, fraction)
 	}
 }
@@ -100,16 +102,16 @@ func (p pixelGenerator) linearQuads() quadFunc {
 func (p pixelGenerator) polyphaseQuads() quadFunc {
 	own := p.take(2)
 	x, weight := own[0], own[1]
-	return func(result, shuffle vec) {
-		p.constant(result, 1<<(weightBits-1))
-		p.set(resampleTap, resampleIn)
-		p.repeat("tap", resampleTap, unequal, p.p("inEnd"), func() {
+	return func(result, shuffle asm.Vec) {
+		p.Constant(result, 1<<(weightBits-1))
+		p.Set(resampleTap, resampleIn)
+		p.repeat("tap", resampleTap, asm.Unequal, p.p("inEnd"), func() {
 			p.loadWindows(x, shuffle, weight, resampleTap)
-			p.load(weight, address{base: resampleWeights})
-			p.binaryOp(mulInts, x, x, weight)
-			p.binaryOp(addInts, result, result, x)
-			p.add(resampleWeights, p.size())
-			p.add(resampleTap, p.p("pixelBytes"))
+			p.Load(weight, asm.Address{Base: resampleWeights})
+			p.BinaryOp(asm.MulInts, x, x, weight)
+			p.BinaryOp(asm.AddInts, result, result, x)
+			p.Add(resampleWeights, p.size())
+			p.Add(resampleTap, p.p("pixelBytes"))
 		})
 	}
 }
@@ -125,20 +127,20 @@ func (p pixelGenerator) verticalLinear() {
 		p.loadAll(b, p.inRow(1, 2))
 		for i, v := range a {
 			p.lerp(v, b[i], fraction)
-			p.binaryOp(mulQ15Words, v, v, fromQ7)
+			p.BinaryOp(asm.MulQ15Words, v, v, fromQ7)
 		}
-		p.narrow(a[0], a[1], b[0], 2)
-		p.store(p.outRow(0, 1), a[0])
+		p.Narrow(a[0], a[1], b[0], 2)
+		p.Store(p.outRow(0, 1), a[0])
 	})
 }
 
 // halve takes the mean of each square of four pixels. One shuffle puts the bytes of a channel side by side. Pixels of
 // three bytes go four to a quad, and another shuffle closes the gaps that this leaves.
 func (p pixelGenerator) halve(rgb bool) {
-	loadShuffle := func(name string) vec {
+	loadShuffle := func(name string) asm.Vec {
 		v := p.take(1)[0]
-		p.set(pixelRow, p.p(name))
-		p.load(v, address{base: pixelRow})
+		p.Set(pixelRow, p.p(name))
+		p.Load(v, asm.Address{Base: pixelRow})
 		return v
 	}
 	ones, quarter := p.words(0x0101), p.words(1<<13)
@@ -157,29 +159,29 @@ func (p pixelGenerator) halve(rgb bool) {
 				continue
 			}
 			for i := range 2 * quads {
-				p.loadQuad(loaded[2*row+i%2], i/2, address{base: at.base, offset: 12 * i})
+				p.LoadQuad(loaded[2*row+i%2], i/2, asm.Address{Base: at.Base, Offset: 12 * i})
 			}
 		}
 
 		for i, v := range x {
-			p.binaryOp(shuffleBytes, v, loaded[i], pairShuffle)
-			p.addPairwise(v, ones)
+			p.BinaryOp(asm.ShuffleBytes, v, loaded[i], pairShuffle)
+			p.AddPairwise(v, ones)
 		}
 		for i, v := range x[:2] {
-			p.binaryOp(addWords, v, v, x[2+i])
-			p.binaryOp(mulQ15Words, v, v, quarter)
+			p.BinaryOp(asm.AddWords, v, v, x[2+i])
+			p.BinaryOp(asm.MulQ15Words, v, v, quarter)
 		}
 
 		to := p.outRow(0, 1)
 		if !rgb {
-			p.narrow(x[0], x[1], x[2], 2)
-			p.store(to, x[0])
+			p.Narrow(x[0], x[1], x[2], 2)
+			p.Store(to, x[0])
 			return
 		}
-		p.narrowQuads(x[0], x[1])
-		p.binaryOp(shuffleBytes, x[1], x[0], packShuffle)
+		p.NarrowQuads(x[0], x[1])
+		p.BinaryOp(asm.ShuffleBytes, x[1], x[0], packShuffle)
 		for quad := range quads {
-			p.storeQuad(address{base: to.base, offset: 12 * quad}, x[1], quad)
+			p.StoreQuad(asm.Address{Base: to.Base, Offset: 12 * quad}, x[1], quad)
 		}
 	})
 }
@@ -187,9 +189,9 @@ func (p pixelGenerator) halve(rgb bool) {
 // weightBits is pixel.WeightBits: the fractional bits of a polyphase sum, which starts from a half.
 const weightBits = 22
 
-func (p pixelGenerator) storeRounded(sums []vec, spare vec) {
+func (p pixelGenerator) storeRounded(sums []asm.Vec, spare asm.Vec) {
 	for _, v := range sums {
-		p.unaryOp(sarInts, v, v, weightBits)
+		p.UnaryOp(asm.SarInts, v, v, weightBits)
 	}
 	p.storeInts(sums, spare)
 }
@@ -200,12 +202,12 @@ func (p pixelGenerator) verticalPolyphase() {
 	sums, x, weight := p.take(4), p.take(4), p.take(1)[0]
 	p.eachBlock(p.size(), func() {
 		p.fill(sums, half)
-		p.eachTap(1, func(row address) {
-			p.loadOne(weight, address{base: pixelWeight})
-			p.loadWidened(x, row, 4)
+		p.eachTap(1, func(row asm.Address) {
+			p.LoadOne(weight, asm.Address{Base: pixelWeight})
+			p.LoadWidened(x, row, 4)
 			for i, v := range sums {
-				p.binaryOp(mulInts, x[i], x[i], weight)
-				p.binaryOp(addInts, v, v, x[i])
+				p.BinaryOp(asm.MulInts, x[i], x[i], weight)
+				p.BinaryOp(asm.AddInts, v, v, x[i])
 			}
 		})
 		p.storeRounded(sums, x[0])

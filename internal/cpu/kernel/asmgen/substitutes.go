@@ -3,7 +3,11 @@ package main
 // This file has the formulas for a target with basicFloat, which has neither a fused multiply-add nor vector division or
 // rounding.
 
-import "math"
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
+)
 
 // orOnBasic gives a term the formula that such a target computes in its place.
 func (t *term) orOnBasic(substitute *term) *term {
@@ -38,32 +42,32 @@ func (g *generator) forTarget(t *term) *term {
 	return rewrite(t)
 }
 
-var roundings = map[opcode]func(x *term) *term{
-	opRound: roundByAdding,
-	opFloor: floorByAdding,
-	opCeil:  func(x *term) *term { return negated(floorByAdding(negated(x))) },
+var roundings = map[asm.Opcode]func(x *term) *term{
+	asm.Round: roundByAdding,
+	asm.Floor: floorByAdding,
+	asm.Ceil:  func(x *term) *term { return negated(floorByAdding(negated(x))) },
 }
 
-func negated(x *term) *term { return apply(opXor, x, raw(signBit)) }
+func negated(x *term) *term { return apply(asm.Xor, x, raw(signBit)) }
 
 // roundByAdding adds 2²³ to the magnitude, which leaves no room for a fraction. A larger one is whole already.
 func roundByAdding(x *term) *term {
-	magnitude, limit := apply(opAnd, x, raw(signBit-1)), number(1<<23)
-	whole := apply(opIfLess, magnitude, limit, magnitude.plus(limit).minus(limit), magnitude)
-	return apply(opXor, whole, apply(opXor, x, magnitude))
+	magnitude, limit := apply(asm.And, x, raw(signBit-1)), number(1<<23)
+	whole := apply(asm.IfLess, magnitude, limit, magnitude.plus(limit).minus(limit), magnitude)
+	return apply(asm.Xor, whole, apply(asm.Xor, x, magnitude))
 }
 
 func floorByAdding(x *term) *term {
 	nearest := roundByAdding(x)
-	return nearest.minus(apply(opIfLess, x, nearest, number(1), number(0)))
+	return nearest.minus(apply(asm.IfLess, x, nearest, number(1), number(0)))
 }
 
 // reciprocal refines an estimate of 8 bits by two steps of Newton's method, to a relative error of 2e-7. It is exact
 // for a power of 2, and 0 from 2¹²⁶ on.
 func reciprocal(x *term) *term {
-	estimate := apply(opReciprocalEstimate, x)
+	estimate := apply(asm.ReciprocalEstimate, x)
 	for range 2 {
-		estimate = estimate.times(apply(opReciprocalStep, x, estimate))
+		estimate = estimate.times(apply(asm.ReciprocalStep, x, estimate))
 	}
 	return estimate
 }

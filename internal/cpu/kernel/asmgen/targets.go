@@ -1,6 +1,10 @@
 package main
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
+)
 
 // A target is an instruction set, with all that the kernels need to know about it.
 type target struct {
@@ -8,15 +12,15 @@ type target struct {
 	needs      string // its isa.Features, as Go source
 	base       string // for an extension, the target that has the families which it lacks
 	families   []string
-	machine    func(*listing) machine
+	machine    func(*asm.Listing) asm.Machine
 
-	pointerSize int   // in bytes, which is also that of Go's int
-	frameSize   int   // the bytes of stack that the machine uses
-	registers   int   // general registers that a kernel may use
-	vectors     int   // vector registers that it may use
-	tailMask    []vec // those that it may use besides, if it has no tail
-	lanes       int   // float32 in a vector
-	hasPairs    bool  // each lane holds two halves instead
+	pointerSize int       // in bytes, which is also that of Go's int
+	frameSize   int       // the bytes of stack that the machine uses
+	registers   int       // general registers that a kernel may use
+	vectors     int       // vector registers that it may use
+	tailMask    []asm.Vec // those that it may use besides, if it has no tail
+	lanes       int       // float32 in a vector
+	hasPairs    bool      // each lane holds two halves instead
 	// byLane is set where a multiply-add takes its factor from one lane of a vector, and only ever adds to its result.
 	byLane bool
 	// basicFloat is set where a multiply-add is not fused, and vectors cannot be divided or rounded.
@@ -61,7 +65,8 @@ type int8Shape struct {
 
 // dotProdShape's depthwise tile leaves sixteen registers for the weights of four taps, and for transposing their inputs.
 var dotProdShape = int8Shape{
-	kr: 4, aOffset: 128, columnVectors: 2, perChannelTile: tileShape{4, 4}, groupsTaps: true, pipelines: neonTarget.pipelines,
+	kr: 4, aOffset: 128, columnVectors: 2, perChannelTile: tileShape{4, 4}, groupsTaps: true,
+	pipelines: neonTarget.pipelines,
 }
 
 // aStep returns the bytes of a row of A in one depth step.
@@ -80,25 +85,47 @@ var allFamilies = []string{
 
 var (
 	avx512Target = target{
-		name: "avx512", arch: "amd64", needs: "isa.AVX512", families: allFamilies, machine: newAVX512,
+		name: "avx512", arch: "amd64", needs: "isa.AVX512", families: allFamilies, machine: asm.NewAVX512,
 		pointerSize: 8, registers: 12, vectors: 32, lanes: 16,
 		gemmTile: tileShape{6, 4}, gemvPanels: 4, int8: int8Shape{kr: 2, widensA: true, columnVectors: 1},
 		windowTile: tileShape{6, 2}, slidePixels: 4, depthwiseSums: 10,
 	}
 	avx2Target = target{
-		name: "avx2", arch: "amd64", needs: "isa.AVX2", families: allFamilies, machine: newAVX2,
-		pointerSize: 8, registers: 12, vectors: 15, tailMask: []vec{15}, lanes: 8,
+		name: "avx2", arch: "amd64", needs: "isa.AVX2", families: allFamilies, machine: asm.NewAVX2,
+		pointerSize: 8, registers: 12, vectors: 15, tailMask: []asm.Vec{15}, lanes: 8,
 		gemmTile: tileShape{6, 2}, gemvPanels: 4, int8: int8Shape{kr: 2, widensA: true, columnVectors: 1},
 		windowTile: tileShape{6, 2}, slidePixels: 4, depthwiseSums: 10,
 	}
 	neonTarget = target{
-		name: "neon", arch: "arm64", needs: "isa.NEON", families: allFamilies, machine: newNEON,
+		name: "neon", arch: "arm64", needs: "isa.NEON", families: allFamilies, machine: asm.NewNEON,
 		pointerSize: 8, registers: 12, vectors: 32, lanes: 4, byLane: true,
 		pipelines: []pipeline{inOrder, cortexA55, cortexA53},
 		gemmTile:  tileShape{6, 4}, gemvPanels: 4, int8: int8Shape{kr: 1, columnVectors: 2},
 		windowTile: tileShape{6, 2}, slidePixels: 4, depthwiseSums: 10,
 	}
 )
+
+// halfTarget has two halves in each of NEON's lanes. Its GEMM also uses R19 to R22.
+var halfTarget = target{
+	name: "fp16", arch: "arm64", needs: "isa.NEON | isa.FP16", machine: asm.NewNEONHalves,
+	families:    []string{"float16", "halfwindow", "depthwise", "halfconvert"},
+	pointerSize: 8, registers: 22, vectors: 32, lanes: 4, hasPairs: true, byLane: true,
+	pipelines: neonTarget.pipelines,
+	gemmTile:  tileShape{6, 4}, windowTile: tileShape{6, 2}, slidePixels: 4, depthwiseSums: 10,
+}
+
+// neon32Target's product has 4 × 8 accumulators. With twelve, too few registers would be left to load ahead of their use.
+var neon32Target = target{
+	name: "neon", arch: "arm", needs: "isa.NEON", machine: asm.NewNEON32,
+	families: []string{
+		"elementwise", "rows", "convert", "window", "depthwise", "winograd", "float32", "block",
+		"int8", "int8depthwise", "int8maxpool", "requantise", "pixel",
+	},
+	pointerSize: 4, frameSize: asm.NEON32FrameSize, registers: 12, vectors: 16, lanes: 4, byLane: true, basicFloat: true,
+	gemmTile: tileShape{4, 2}, gemvPanels: 4,
+	int8:       int8Shape{kr: 1, columnVectors: 2, perChannelTile: tileShape{2, 4}},
+	windowTile: tileShape{4, 2}, slidePixels: 4, depthwiseSums: 6,
+}
 
 // targets lists those of each architecture from the fastest, which is the order in which kernels are chosen.
 var targets = []target{
@@ -132,16 +159,4 @@ func (t target) provider(family string) string {
 		}
 	}
 	return ""
-}
-
-// An architecture has what llvm-mc needs to encode the instructions that Go's assembler lacks.
-type architecture struct {
-	llvmFlags []string
-	usesWords bool // its instructions are 32-bit words, and not runs of bytes
-}
-
-var architectures = map[string]architecture{
-	"amd64": {llvmFlags: []string{"-triple=x86_64"}},
-	"arm":   {llvmFlags: []string{"-triple=armv7a", "-mattr=+neon"}, usesWords: true},
-	"arm64": {llvmFlags: []string{"-triple=aarch64", "-mattr=+dotprod,+i8mm,+fullfp16"}, usesWords: true},
 }

@@ -2,62 +2,9 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/anylane/anylane/internal/testing/testenv"
 )
-
-// toLLVM translates the few instructions that the loops have in Go's syntax.
-var toLLVM = [][2]string{
-	{`WORD \S+ // `, ""}, {`(?m)^\w+:$`, ""}, {`\bB(LT|GE|EQ|NE) \w+`, "b.$1 ."},
-	{`MOVD \w+\(R0\), (R\d+)`, "ldr $1, [x0]"}, {`MOVD (R\d+), (R\d+)`, "mov $2, $1"},
-	{`MOVD (\d+)\((R\d+)\), (R\d+)`, "ldr $3, [$2, #$1]"},
-	{`ADD (\S+), (R\d+)\n`, "add $2, $2, $1\n"}, {`CMP (\S+), (R\d+)`, "cmp $2, $1"}, {`\bR(\d+)`, "x$1"}, {`\$`, "#"},
-}
-
-// innerLoop returns the first loop of a NEON kernel whose label has the given stem.
-func innerLoop(t *testing.T, family, kernel, stem string) string {
-	return innerLoopOn(t, "neon", family, kernel, stem)
-}
-
-// innerLoopOn is innerLoop for any 64-bit Arm target.
-func innerLoopOn(t *testing.T, target, family, kernel, stem string) string {
-	file, err := os.ReadFile(filepath.Join("..", families[family].file+"_"+target+"_arm64.s"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, text, _ := strings.Cut(string(file), "TEXT ·"+kernel+"_"+target+"(")
-	loop := regexp.MustCompile(`(?s)\n` + stem + `\d+:.*?BLT ` + stem + `\d+\n`).FindString(text)
-	for _, rule := range toLLVM {
-		loop = regexp.MustCompile(rule[0]).ReplaceAllString(loop, rule[1])
-	}
-	return loop
-}
-
-// estimate returns the cycles for a turn of a loop by llvm-mca's model of a core, with every load a hit, and those for which
-// its busiest pipes are in use.
-func estimate(t *testing.T, core, loop string) (cycles, busy float64) {
-	const turns = 200
-	mca := testenv.Program(t, "llvm-mca-19", "llvm-19")
-	command := exec.Command(mca, "-mtriple=aarch64", "-mcpu="+core, "-iterations="+strconv.Itoa(turns))
-	command.Stdin, command.Stderr = strings.NewReader(loop), t.Output()
-	report, err := command.Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-
-	figure := func(name string) float64 {
-		value, _ := strconv.ParseFloat(regexp.MustCompile(name + `: *(\S+)`).FindStringSubmatch(string(report))[1], 64)
-		return value
-	}
-	return figure("Total Cycles") / turns, figure("Block RThroughput")
-}
 
 // bareLoop returns the multiply-adds of one depth step of the largest tile, and nothing else.
 func bareLoop() string {
@@ -71,7 +18,7 @@ func bareLoop() string {
 // shareOfBareLoop returns a loop's multiply-adds in a cycle, as a share of bareLoop's.
 func shareOfBareLoop(t *testing.T, core, loop string) float64 {
 	rate := func(loop string) float64 {
-		cycles, _ := estimate(t, core, loop)
+		cycles, _ := arm64.estimate(t, core, loop)
 		return float64(strings.Count(loop, "fmla")) / cycles
 	}
 	return rate(loop) / rate(bareLoop())
@@ -84,8 +31,8 @@ func TestNEONLoopsDoNotStall(t *testing.T) {
 		{"depthwise", "depthwise_3s1_2", "interior"}, {"depthwise", "depthwise_3s2_2", "interior"},
 		{"depthwise", "depthwise_5s1_2", "window"}, {"depthwise", "depthwise_7s1_1", "window"},
 	} {
-		loop := innerLoop(t, c.family, c.kernel, c.stem)
-		cycles, busy := estimate(t, "neoverse-n1", loop)
+		loop := arm64.innerLoop(t, "neon", c.family, c.kernel, c.stem)
+		cycles, busy := arm64.estimate(t, "neoverse-n1", loop)
 		t.Logf("%s: the busiest pipes at %.0f%%, multiply-adds at %.0f%% of the peak",
 			c.kernel, 100*busy/cycles, 100*float64(strings.Count(loop, "fmla"))/2/cycles)
 		if busy/cycles < 0.85 {
@@ -94,18 +41,19 @@ func TestNEONLoopsDoNotStall(t *testing.T) {
 	}
 }
 
-// Each core is given the schedule that it runs. The last two models are wrong in the ways that the next test shows, so their
-// figures are only kept from slipping, and TestDualIssueSchedules judges those schedules.
+// Each core is given the schedule that it runs. The last two models are wrong in the ways that the next test shows, so
+// their figures are only kept from slipping, and TestDualIssueSchedules judges those schedules.
 func TestFloat32ProductsByLLVM(t *testing.T) {
 	for _, c := range []struct {
 		core, kernel string
 		least        float64
 	}{
-		{"neoverse-n1", "gemm_f32_6x16", 0.95}, {"neoverse-v2", "gemm_f32_6x16", 0.95}, {"cortex-a57", "gemm_f32_6x16", 0.95},
+		{"neoverse-n1", "gemm_f32_6x16", 0.95}, {"neoverse-v2", "gemm_f32_6x16", 0.95},
+		{"cortex-a57", "gemm_f32_6x16", 0.95},
 		{"cortex-a510", "gemm_f32_inorder", 0.85}, {"cortex-a510", "gemm_f32_4x16", 0.85},
 		{"cortex-a55", "gemm_f32_cortexa55", 0.38}, {"cortex-a53", "gemm_f32_cortexa53", 0.17},
 	} {
-		share := shareOfBareLoop(t, c.core, innerLoop(t, "float32", c.kernel, "depth"))
+		share := shareOfBareLoop(t, c.core, arm64.innerLoop(t, "neon", "float32", c.kernel, "depth"))
 		t.Logf("%s on %s: %.0f%% of a bare loop", c.kernel, c.core, 100*share)
 		if share < c.least {
 			t.Errorf("%s on %s is under %.0f%%", c.kernel, c.core, 100*c.least)
@@ -113,19 +61,19 @@ func TestFloat32ProductsByLLVM(t *testing.T) {
 	}
 }
 
-// A turn of the largest tile has 96 multiply-adds and 22 vectors to load. In these models no order of those reaches 80% of a
-// bare loop. If this test fails, a model has been corrected, and can judge its schedule.
+// A turn of the largest tile has 96 multiply-adds and 22 vectors to load. In these models no order of those reaches 80% of
+// a bare loop. If this test fails, a model has been corrected, and can judge its schedule.
 func TestWhereLLVMIsWrongAboutInOrderCores(t *testing.T) {
 	// The A55's model issues two multiply-adds of 128 bits in a cycle, though the core has pipes for one. Every other
 	// instruction thus displaces one, where the core has a slot to spare: with a branch and its counter, 96 of 121 at best.
-	if cycles, _ := estimate(t, "cortex-a55", bareLoop()); cycles > 13 {
+	if cycles, _ := arm64.estimate(t, "cortex-a55", bareLoop()); cycles > 13 {
 		t.Errorf("24 multiply-adds take %.0f cycles on the Cortex-A55", cycles)
 	}
 
 	// The A53's model makes results arrive in order, and gives a multiply-add 10 cycles. Whatever follows one waits for it,
 	// even a scalar addition. The best order would have all the loads together, had it the registers.
-	bare, _ := estimate(t, "cortex-a53", bareLoop())
-	if cycles, _ := estimate(t, "cortex-a53", bareLoop()+"add x1, x1, #1\n"); cycles < bare+5 {
+	bare, _ := arm64.estimate(t, "cortex-a53", bareLoop())
+	if cycles, _ := arm64.estimate(t, "cortex-a53", bareLoop()+"add x1, x1, #1\n"); cycles < bare+5 {
 		t.Errorf("an addition costs %.0f cycles on the Cortex-A53", cycles-bare)
 	}
 	best := strings.Repeat(bareLoop(), 4) + strings.Repeat("ldr q31, [x1]\n", 22)
@@ -137,8 +85,22 @@ func TestWhereLLVMIsWrongAboutInOrderCores(t *testing.T) {
 // The 3×3 kernels load ahead and interleave their sums. Without that they take 106 and 122 cycles.
 func TestDepthwiseOnAnInOrderCore(t *testing.T) {
 	for kernel, most := range map[string]float64{"depthwise_3s1_2": 76, "depthwise_3s2_2": 95} {
-		if cycles, _ := estimate(t, "cortex-a55", innerLoop(t, "depthwise", kernel, "interior")); cycles > most {
+		loop := arm64.innerLoop(t, "neon", "depthwise", kernel, "interior")
+		if cycles, _ := arm64.estimate(t, "cortex-a55", loop); cycles > most {
 			t.Errorf("%s takes %.0f cycles, want at most %.0f", kernel, cycles, most)
+		}
+	}
+}
+
+// By llvm-mca, with every load a hit, the product's inner loop is within a fifth of a bare loop of multiply-adds. Its model
+// of the Cortex-A9 charges a load only its issue slot, so that of the A57, which has a pipe for them, is asked too.
+func TestNEON32ProductNearsThePeak(t *testing.T) {
+	product := arm32.innerLoop(t, "neon", "float32", "gemm_f32_4x8", "depth")
+	for _, core := range []string{"cortex-a9", "cortex-a57"} {
+		share := arm32.shareOfOwnMultiplyAdds(t, core, product)
+		t.Logf("%s: %.0f%% of the peak", core, 100*share)
+		if share < 0.8 {
+			t.Errorf("the product stalls on %s", core)
 		}
 	}
 }

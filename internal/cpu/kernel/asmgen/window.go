@@ -5,15 +5,17 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
 )
 
 // A windowKind is a vector.WindowKind that has a kernel for each size of tile.
 type windowKind struct {
 	name string
-	op   opcode
+	op   asm.Opcode
 }
 
-var windowKinds = []windowKind{{"Convolve", opMulAdd}, {"MaxPool", opMaximum}, {"Sum", opAdd}}
+var windowKinds = []windowKind{{"Convolve", asm.MulAdd}, {"MaxPool", asm.Maximum}, {"Sum", asm.Add}}
 
 func (g *generator) windowFamily() string {
 	return g.windowFields(windowKinds) + fmt.Sprintf("mean: %s,\n", g.kernel("window_mean", "tileArgs", g.windowMean))
@@ -44,35 +46,35 @@ func (g *generator) windowFields(kinds []windowKind) string {
 }
 
 // The registers of a window. Those from windowPixel up are each kernel's own.
-const windowColumn, windowTap, windowAt, windowWeight, windowIn, windowWeights, windowPixel reg = 1, 2, 3, 4, 5, 6, 7
+const windowColumn, windowTap, windowAt, windowWeight, windowIn, windowWeights, windowPixel asm.Reg = 1, 2, 3, 4, 5, 6, 7
 
 // tapSize returns the bytes in a vector.Tap.
 func (g *generator) tapSize() int { return 2 * g.pointerSize }
 
 // overChannels takes tiles of pixels through their taps, a few vectors of channels at a time. For each tap, or run of
 // taps, accumulate finds the input of the first pixel at windowAt and the weights at windowWeight.
-func (g *generator) overChannels(op opcode, pixels, run int, accumulate func(sums tile, spare []vec, tail bool)) {
+func (g *generator) overChannels(op asm.Opcode, pixels, run int, accumulate func(sums tile, spare []asm.Vec, tail bool)) {
 	all := g.tile(pixels, g.windowTile.vectors)
 	spare := g.take(len(g.free))
 	compute := func(sums tile, tail bool) {
 		g.startWindow(op, sums, windowColumn, windowWeight)
-		g.set(windowIn, g.p("in"))
-		g.add(windowIn, windowColumn)
-		g.set(windowWeights, g.p("weights"))
-		g.add(windowWeights, windowColumn)
-		g.set(windowTap, g.p("taps"))
-		g.repeat("tap", windowTap, less, g.p("tapsEnd"), func() {
-			g.element(windowAt, windowIn, address{base: windowTap})
-			if op == opMulAdd {
-				g.element(windowWeight, windowWeights, address{base: windowTap, offset: g.pointerSize})
+		g.Set(windowIn, g.p("in"))
+		g.Add(windowIn, windowColumn)
+		g.Set(windowWeights, g.p("weights"))
+		g.Add(windowWeights, windowColumn)
+		g.Set(windowTap, g.p("taps"))
+		g.repeat("tap", windowTap, asm.Less, g.p("tapsEnd"), func() {
+			g.Element(windowAt, windowIn, asm.Address{Base: windowTap})
+			if op == asm.MulAdd {
+				g.Element(windowWeight, windowWeights, asm.Address{Base: windowTap, Offset: g.pointerSize})
 			}
 			accumulate(sums, spare, tail)
-			g.add(windowTap, run*g.tapSize())
+			g.Add(windowTap, run*g.tapSize())
 		})
-		if op == opAdd {
-			g.splat(spare[0], g.p("divisor"))
+		if op == asm.Add {
+			g.Splat(spare[0], g.p("divisor"))
 			for _, v := range slices.Concat(sums...) {
-				g.apply(opDiv, v, v, spare[0])
+				g.Apply(asm.Div, v, v, spare[0])
 			}
 		}
 		g.finishTile(sums, windowColumn, windowAt, windowTap, spare, tail)
@@ -83,21 +85,21 @@ func (g *generator) overChannels(op opcode, pixels, run int, accumulate func(sum
 		for i := range sums {
 			sums[i] = all[i][:vectors]
 		}
-		if op == opMulAdd {
+		if op == asm.MulAdd {
 			compute(sums, tail)
 		} else {
 			g.keepingDenormals(func() { compute(sums, tail) })
 		}
 		g.storeTile(sums, windowColumn, windowAt, windowTap, tail)
-		g.add(windowColumn, vectors*g.size())
+		g.Add(windowColumn, vectors*g.size())
 	})
 }
 
 // eachWindowBlock runs block over the channels of each tile. The block moves windowColumn past its vectors.
 func (g *generator) eachWindowBlock(block func(vectors int, tail bool)) {
-	g.setTail(g.p("tail"))
+	g.SetTail(g.p("tail"))
 	g.countdown(windowAt, "tiles", func() {
-		g.set(windowColumn, 0)
+		g.Set(windowColumn, 0)
 		g.below("wide", windowColumn, g.p("unrolled"), func() { block(g.windowTile.vectors, false) })
 		g.below("narrow", windowColumn, g.p("rest"), func() { block(1, false) })
 		g.when(windowAt, "tail", func() { block(1, true) })
@@ -107,24 +109,24 @@ func (g *generator) eachWindowBlock(block func(vectors int, tail bool)) {
 }
 
 // window combines any taps, with a load for every one of every pixel.
-func (g *generator) window(op opcode, pixels int) {
-	g.set(windowPixel, g.p("inPitch"))
-	g.overChannels(op, pixels, 1, func(sums tile, spare []vec, tail bool) {
+func (g *generator) window(op asm.Opcode, pixels int) {
+	g.Set(windowPixel, g.p("inPitch"))
+	g.overChannels(op, pixels, 1, func(sums tile, spare []asm.Vec, tail bool) {
 		weights, inputs := spare[:len(sums[0])], spare[len(sums[0]):]
-		for j := 0; j < len(weights) && op == opMulAdd; j++ {
-			g.load(weights[j], address{base: windowWeight, offset: j * g.size()})
+		for j := 0; j < len(weights) && op == asm.MulAdd; j++ {
+			g.Load(weights[j], asm.Address{Base: windowWeight, Offset: j * g.size()})
 		}
 		for i, row := range sums {
 			for j, sum := range row {
 				operand := sum
-				if op == opMulAdd {
+				if op == asm.MulAdd {
 					operand = weights[j]
 				}
 				input := inputs[(2*i+j)%min(4, len(inputs))]
-				g.combine(op, sum, operand, address{base: windowAt, offset: j * g.size()}, input, tail)
+				g.combine(op, sum, operand, asm.Address{Base: windowAt, Offset: j * g.size()}, input, tail)
 			}
 			if i < pixels-1 {
-				g.add(windowAt, windowPixel)
+				g.Add(windowAt, windowPixel)
 			}
 		}
 	})
@@ -134,44 +136,44 @@ func (g *generator) window(op opcode, pixels int) {
 // mean is that value, however the sum has rounded.
 func (g *generator) windowMean() {
 	divisor := g.take(1)[0]
-	compute := func(vectors int, tail bool) []vec {
+	compute := func(vectors int, tail bool) []asm.Vec {
 		sums, lows, highs := g.take(vectors), g.take(vectors), g.take(vectors)
 		for j := range vectors {
-			g.constant(sums[j], 0)
-			g.constant(lows[j], *number(math.Inf(1)).bits)
-			g.constant(highs[j], *number(math.Inf(-1)).bits)
+			g.Constant(sums[j], 0)
+			g.Constant(lows[j], *number(math.Inf(1)).bits)
+			g.Constant(highs[j], *number(math.Inf(-1)).bits)
 		}
 
-		g.set(windowIn, g.p("in"))
-		g.add(windowIn, windowColumn)
-		g.set(windowTap, g.p("taps"))
-		g.repeat("tap", windowTap, less, g.p("tapsEnd"), func() {
-			g.element(windowAt, windowIn, address{base: windowTap})
+		g.Set(windowIn, g.p("in"))
+		g.Add(windowIn, windowColumn)
+		g.Set(windowTap, g.p("taps"))
+		g.repeat("tap", windowTap, asm.Less, g.p("tapsEnd"), func() {
+			g.Element(windowAt, windowIn, asm.Address{Base: windowTap})
 			inputs := g.evaluate(&term{from: windowAt}, vectors, tail)
 			for j, input := range inputs {
-				g.apply(opAdd, sums[j], sums[j], input)
-				g.apply(opMin, lows[j], lows[j], input)
-				g.apply(opMax, highs[j], highs[j], input)
+				g.Apply(asm.Add, sums[j], sums[j], input)
+				g.Apply(asm.Min, lows[j], lows[j], input)
+				g.Apply(asm.Max, highs[j], highs[j], input)
 			}
 			g.release(inputs...)
-			g.add(windowTap, g.tapSize())
+			g.Add(windowTap, g.tapSize())
 		})
 
 		// The range may have missed a NaN, which the clamp passes on from the sum.
-		g.splat(divisor, g.p("divisor"))
+		g.Splat(divisor, g.p("divisor"))
 		quotient, low, high := held(sums...).over(held(divisor)), held(lows...), held(highs...)
-		means := g.evaluate(apply(opIfEqual, low, high, quotient.clamp(low, high), quotient), vectors, tail)
+		means := g.evaluate(apply(asm.IfEqual, low, high, quotient.clamp(low, high), quotient), vectors, tail)
 		g.finishTile(tile{means}, windowColumn, windowAt, windowTap, sums, tail)
 		g.release(slices.Concat(sums, lows, highs)...)
 		return means
 	}
 
 	g.eachWindowBlock(func(vectors int, tail bool) {
-		var means []vec
+		var means []asm.Vec
 		g.keepingDenormals(func() { means = compute(vectors, tail) })
 		g.storeTile(tile{means}, windowColumn, windowAt, windowTap, tail)
 		g.release(means...)
-		g.add(windowColumn, vectors*g.size())
+		g.Add(windowColumn, vectors*g.size())
 	})
 }
 
@@ -179,52 +181,52 @@ func (g *generator) windowMean() {
 // for all the pixels that read it.
 func (g *generator) slide(run, stride int) {
 	const inGap, weightGap, in, weight = windowPixel, windowPixel + 1, windowPixel + 2, windowPixel + 3
-	g.set(inGap, g.p("inGap"))
-	g.set(weightGap, g.p("weightGap"))
-	g.overChannels(opMulAdd, g.slidePixels, run, func(sums tile, spare []vec, tail bool) {
+	g.Set(inGap, g.p("inGap"))
+	g.Set(weightGap, g.p("weightGap"))
+	g.overChannels(asm.MulAdd, g.slidePixels, run, func(sums tile, spare []asm.Vec, tail bool) {
 		together := min(len(sums[0]), (len(spare)-1)/run) // vectors whose weights fit in the registers at once
 		inputs := spare[together*run:]
 		for first := 0; first < len(sums[0]); first += together {
-			g.set(in, windowAt)
-			g.set(weight, windowWeight)
+			g.Set(in, windowAt)
+			g.Set(weight, windowWeight)
 			for t := range run {
 				for j := range together {
-					g.load(spare[j*run+t], address{base: weight, offset: (first + j) * g.size()})
+					g.Load(spare[j*run+t], asm.Address{Base: weight, Offset: (first + j) * g.size()})
 				}
-				g.add(weight, weightGap)
+				g.Add(weight, weightGap)
 			}
 			for x := range (g.slidePixels-1)*stride + run {
 				for j := range together {
 					input := inputs[(x*together+j)%min(4, len(inputs))]
-					g.read(input, address{base: in, offset: (first + j) * g.size()}, tail)
+					g.read(input, asm.Address{Base: in, Offset: (first + j) * g.size()}, tail)
 					for i, row := range sums {
 						if t := x - i*stride; t >= 0 && t < run {
-							g.apply(opMulAdd, row[first+j], input, spare[j*run+t], row[first+j])
+							g.Apply(asm.MulAdd, row[first+j], input, spare[j*run+t], row[first+j])
 						}
 					}
 				}
-				g.add(in, inGap)
+				g.Add(in, inGap)
 			}
 		}
 	})
 }
 
-func (g *generator) startWindow(op opcode, sums tile, column, r reg) {
-	if op == opMulAdd {
-		g.set(r, g.p("bias"))
-		g.add(r, column)
+func (g *generator) startWindow(op asm.Opcode, sums tile, column, r asm.Reg) {
+	if op == asm.MulAdd {
+		g.Set(r, g.p("bias"))
+		g.Add(r, column)
 	}
 	for i, row := range sums {
 		for j, v := range row {
 			switch {
 			case i > 0:
-				g.apply(opMove, v, sums[0][j])
-			case op == opMulAdd:
-				g.load(v, address{base: r, offset: j * g.size()})
-			case op == opMaximum:
-				g.constant(v, *number(math.Inf(-1)).bits)
+				g.Apply(asm.Move, v, sums[0][j])
+			case op == asm.MulAdd:
+				g.Load(v, asm.Address{Base: r, Offset: j * g.size()})
+			case op == asm.Maximum:
+				g.Constant(v, *number(math.Inf(-1)).bits)
 			default:
-				g.constant(v, 0)
+				g.Constant(v, 0)
 			}
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"strings"
+
+	"github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
 )
 
 // These are the transforms of Lavin and Gray (2016), with their common terms shared.
@@ -65,7 +67,8 @@ func (g *generator) winogradFamily() string {
 		isOutput := t.out < t.in
 		for columns := t.out; columns == t.out || isOutput && columns > 0; columns-- {
 			name := fmt.Sprintf("winograd_%s_%d", strings.ToLower(t.name), columns)
-			fmt.Fprintf(&table, "%d: %s, ", columns-1, g.kernel(name, "tileArgs", func() { g.transform(t, columns, isOutput) }))
+			kernel := g.kernel(name, "tileArgs", func() { g.transform(t, columns, isOutput) })
+			fmt.Fprintf(&table, "%d: %s, ", columns-1, kernel)
 		}
 		table.WriteString("},\n")
 	}
@@ -76,9 +79,9 @@ func (g *generator) winogradFamily() string {
 // An output transform leaves a checksum there, which is finite only if its results are. The first and the last result
 // of a line depend on all that the others do, so that it sums only those.
 func (g *generator) transform(t transform, columns int, isOutput bool) {
-	const channel, between, from, at, step, left, spare reg = 1, 2, 3, 4, 5, 6, 7
-	var checksum []vec
-	line := func(count int, load func(v vec, i int)) []vec {
+	const channel, between, from, at, step, left, spare asm.Reg = 1, 2, 3, 4, 5, 6, 7
+	var checksum []asm.Vec
+	line := func(count int, load func(v asm.Vec, i int)) []asm.Vec {
 		x := make([]*term, t.in)
 		for i := range x {
 			x[i] = &term{owned: g.take(1)}
@@ -87,78 +90,78 @@ func (g *generator) transform(t transform, columns int, isOutput bool) {
 		return g.evaluateAll(t.apply(x)[:count], x)
 	}
 	square := func(tail bool) {
-		g.set(between, g.p("scratch"))
-		g.set(from, g.p("in"))
-		g.add(from, channel)
-		g.set(step, g.p("inStep"))
-		g.set(left, t.in)
-		g.repeat("column", left, unequal, 0, func() {
-			g.set(at, from)
-			results := line(t.out, func(v vec, _ int) { g.read(v, address{base: at}, tail); g.add(at, step) })
+		g.Set(between, g.p("scratch"))
+		g.Set(from, g.p("in"))
+		g.Add(from, channel)
+		g.Set(step, g.p("inStep"))
+		g.Set(left, t.in)
+		g.repeat("column", left, asm.Unequal, 0, func() {
+			g.Set(at, from)
+			results := line(t.out, func(v asm.Vec, _ int) { g.read(v, asm.Address{Base: at}, tail); g.Add(at, step) })
 			for i, v := range results {
-				g.store(address{base: between, offset: i * t.in * g.size()}, v)
+				g.Store(asm.Address{Base: between, Offset: i * t.in * g.size()}, v)
 			}
 			g.release(results...)
-			g.add(between, g.size())
-			g.add(from, g.p("inPitch"))
-			g.add(left, -1)
+			g.Add(between, g.size())
+			g.Add(from, g.p("inPitch"))
+			g.Add(left, -1)
 		})
-		g.set(between, g.p("scratch"))
-		g.set(left, g.p("tiles"))
-		g.set(from, g.p("out"))
-		g.set(spare, g.p("residual"))
-		g.repeat("row", left, unequal, 0, func() {
-			results := line(columns, func(v vec, i int) { g.load(v, address{base: between, offset: i * g.size()}) })
+		g.Set(between, g.p("scratch"))
+		g.Set(left, g.p("tiles"))
+		g.Set(from, g.p("out"))
+		g.Set(spare, g.p("residual"))
+		g.repeat("row", left, asm.Unequal, 0, func() {
+			results := line(columns, func(v asm.Vec, i int) { g.Load(v, asm.Address{Base: between, Offset: i * g.size()}) })
 			if isOutput {
-				g.apply(opAdd, checksum[0], checksum[0], results[0])
-				g.apply(opAdd, checksum[1], checksum[1], results[columns-1])
+				g.Apply(asm.Add, checksum[0], checksum[0], results[0])
+				g.Apply(asm.Add, checksum[1], checksum[1], results[columns-1])
 			}
 			g.storeLine(results, isOutput, tail, channel, at, step)
 			g.release(results...)
-			g.add(between, t.in*g.size())
-			g.add(left, -1)
+			g.Add(between, t.in*g.size())
+			g.Add(left, -1)
 		})
-		g.save(g.p("out"), from)
-		g.save(g.p("residual"), spare)
-		g.add(channel, g.size())
+		g.Save(g.p("out"), from)
+		g.Save(g.p("residual"), spare)
+		g.Add(channel, g.size())
 	}
-	g.setTail(g.p("tail"))
+	g.SetTail(g.p("tail"))
 	if isOutput {
 		checksum = g.take(2)
-		g.constant(checksum[0], 0)
-		g.constant(checksum[1], 0)
+		g.Constant(checksum[0], 0)
+		g.Constant(checksum[1], 0)
 	}
 
-	g.set(channel, 0)
+	g.Set(channel, 0)
 	g.below("channel", channel, g.p("unrolled"), func() { square(false) })
 	g.when(at, "tail", func() { square(true) })
 
 	if isOutput {
-		g.apply(opAdd, checksum[0], checksum[0], checksum[1])
-		g.reduceLanes(opAdd, checksum[0], checksum[1])
-		g.set(at, g.p("scratch"))
-		g.storeOne(address{base: at}, checksum[0])
+		g.Apply(asm.Add, checksum[0], checksum[0], checksum[1])
+		g.ReduceLanes(asm.Add, checksum[0], checksum[1])
+		g.Set(at, g.p("scratch"))
+		g.StoreOne(asm.Address{Base: at}, checksum[0])
 	}
 }
 
 // storeLine stores one row of a square, and moves on to the next.
-func (g *generator) storeLine(results []vec, isOutput, tail bool, channel, at, step reg) {
+func (g *generator) storeLine(results []asm.Vec, isOutput, tail bool, channel, at, step asm.Reg) {
 	if !isOutput {
-		g.set(at, g.p("out"))
-		g.add(at, channel)
+		g.Set(at, g.p("out"))
+		g.Add(at, channel)
 		for _, v := range results {
-			g.write(address{base: at}, v, tail)
-			g.add(at, g.p("pitch"))
+			g.write(asm.Address{Base: at}, v, tail)
+			g.Add(at, g.p("pitch"))
 		}
 		g.advance(at, "out", g.p("outStep"))
 		return
 	}
 	spare, pixels := g.take(2), make(tile, len(results))
-	g.set(at, g.p("bias"))
-	g.load(spare[0], address{base: at, index: channel})
+	g.Set(at, g.p("bias"))
+	g.Load(spare[0], asm.Address{Base: at, Index: channel})
 	for i, v := range results {
-		g.apply(opAdd, v, v, spare[0])
-		pixels[i] = []vec{v}
+		g.Apply(asm.Add, v, v, spare[0])
+		pixels[i] = []asm.Vec{v}
 	}
 	g.epilogue(pixels, channel, at, step, spare, tail)
 	g.nextTile(at)

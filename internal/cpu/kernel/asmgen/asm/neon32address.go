@@ -1,4 +1,4 @@
-package main
+package asm
 
 // NEON's loads and stores have no offset, but can move their base on afterwards. Kernels are written with offsets all the
 // same. When one is complete, a pass over it chooses the cheapest of three forms for each transfer:
@@ -29,32 +29,32 @@ type step struct {
 }
 
 // transfer emits a VLD or VST of a list of registers, which moves size bytes at an address.
-func (n neon32) transfer(mnemonic, list string, a address, size int) {
-	if a.index != 0 || a.base == framedReg {
+func (n NEON32) transfer(mnemonic, list string, a Address, size int) {
+	if a.Index != 0 || a.Base == framedReg {
 		n.point(a)
-		n.encode("%s {%s}, [r11]", mnemonic, list)
+		n.Encode("%s {%s}, [r11]", mnemonic, list)
 		return
 	}
-	n.transfers[len(n.lines)] = &transfer{mnemonic, list, n.r(a.base), a.offset, size}
+	n.transfers[len(n.lines)] = &transfer{mnemonic, list, n.r(a.Base), a.Offset, size}
 	n.raw("")
 }
 
 // point puts an address in R11, and leaves the flags as they are.
-func (n neon32) point(a address) {
-	if a.index == framedReg {
-		a.base, a.index = a.index, a.base
+func (n NEON32) point(a Address) {
+	if a.Index == framedReg {
+		a.Base, a.Index = a.Index, a.Base
 	}
-	from := n.r(a.base)
-	if a.index != 0 {
-		n.emit("ADD R%d, R%d, R11", n.r(a.index), from)
+	from := n.r(a.Base)
+	if a.Index != 0 {
+		n.Emit("ADD R%d, R%d, R11", n.r(a.Index), from)
 		from = 11
 	}
 
 	switch {
 	case from != 11:
-		n.raw("%s", addImmediate(a.offset, from, 11).text)
-	case a.offset != 0:
-		n.operate("ADD", a.offset, 11)
+		n.raw("%s", addImmediate(a.Offset, from, 11).text)
+	case a.Offset != 0:
+		n.operate("ADD", a.Offset, 11)
 	}
 }
 
@@ -67,7 +67,7 @@ func addImmediate(n, from, to int) step {
 }
 
 // finishKernel schedules the current kernel and chooses its addressing, one basic block at a time.
-func (n neon32) finishKernel() {
+func (n NEON32) finishKernel() {
 	first := len(n.lines)
 	for !strings.Contains(n.lines[first-1], "TEXT ·") {
 		first--
@@ -88,7 +88,7 @@ func (n neon32) finishKernel() {
 		end := slices.IndexFunc(steps, step.endsBlock)
 		for _, s := range append(chooseAddressing(pairTransfers(schedule(steps[:end]))), steps[end]) {
 			if s.foreign {
-				n.encode("%s", s.text)
+				n.Encode("%s", s.text)
 			} else {
 				n.raw("%s", s.text)
 			}
@@ -142,7 +142,7 @@ func (t *transfer) pairsWith(u *transfer) bool {
 	if t == nil || u == nil || t.mnemonic != u.mnemonic || !strings.HasSuffix(t.mnemonic, "1.32") || !t.precedes(u) {
 		return false
 	}
-	for v := range vec(15) {
+	for v := range Vec(15) {
 		if t.list == firstBytes(v, 16) && u.list == firstBytes(v+1, 16) {
 			return true
 		}
@@ -205,7 +205,8 @@ func continuesRun(t *transfer, rest []step) bool {
 	return false
 }
 
-// moveBase folds an addition into the run of transfers that starts at a place, if they are all that uses the base before it.
+// moveBase folds an addition into the run of transfers that starts at a place, if they are all that uses the base before
+// it.
 func moveBase(block []step, first int) {
 	base := block[first].transfer.base
 	run, next := []int{first}, nextMention(block, first, base)

@@ -1,4 +1,4 @@
-package main
+package asm
 
 // The scalar unit, VFP, has what NEON lacks: division, the root, and denormal numbers. Its results are otherwise the same,
 // bit for bit.
@@ -13,88 +13,88 @@ import (
 // whenever it flushes.
 const flushFlags = 1<<7 | 1<<3
 
-func (n neon32) exact() machine {
+func (n NEON32) Exact() Machine {
 	n.byLanes = true
 	return n
 }
 
-func (n neon32) jumpUnlessFlushed(to string) {
-	n.encode("vmrs r11, fpscr")
-	n.emit("TST $%#x, R11", flushFlags)
-	n.emit("BEQ %s", to)
+func (n NEON32) JumpUnlessFlushed(to string) {
+	n.Encode("vmrs r11, fpscr")
+	n.Emit("TST $%#x, R11", flushFlags)
+	n.Emit("BEQ %s", to)
 }
 
-func (n neon32) forgetFlushes() {
-	n.encode("vmrs r11, fpscr")
-	n.emit("BIC $%#x, R11", flushFlags)
-	n.encode("vmsr fpscr, r11")
+func (n NEON32) ForgetFlushes() {
+	n.Encode("vmrs r11, fpscr")
+	n.Emit("BIC $%#x, R11", flushFlags)
+	n.Encode("vmsr fpscr, r11")
 }
 
-var vfpMnemonics = map[opcode]string{
-	opAdd: "vadd.f32", opSub: "vsub.f32", opMul: "vmul.f32", opDiv: "vdiv.f32", opSqrt: "vsqrt.f32", opToInt: "vcvtr.s32.f32",
+var vfpMnemonics = map[Opcode]string{
+	Add: "vadd.f32", Sub: "vsub.f32", Mul: "vmul.f32", Div: "vdiv.f32", Sqrt: "vsqrt.f32", ToInt: "vcvtr.s32.f32",
 }
 
 // applyByLanes computes an opcode with VFP.
-func (n neon32) applyByLanes(op opcode, d vec, o ...vec) {
-	if op == opMulAdd {
+func (n NEON32) applyByLanes(op Opcode, d Vec, o ...Vec) {
+	if op == MulAdd {
 		n.move(d, o[2])
 		o = o[:2]
 	}
-	n.eachLane(append([]vec{d}, o...), func(s []string) {
+	n.eachLane(append([]Vec{d}, o...), func(s []string) {
 		switch op {
-		case opMulAdd:
-			n.encode("vmla.f32 %s", strings.Join(s, ", "))
-		case opMax, opMaximum:
+		case MulAdd:
+			n.Encode("vmla.f32 %s", strings.Join(s, ", "))
+		case Max, Maximum:
 			n.extreme("ge", "mi", s[0], s[1], s[2])
-		case opMin, opMinimum:
+		case Min, Minimum:
 			n.extreme("mi", "ge", s[0], s[1], s[2])
-		case opIfLess:
+		case IfLess:
 			n.compare(s[1], s[2])
 			n.moveIf("mi", s[0], s[3])
 			n.moveIf("pl", s[0], s[4])
-		case opIfEqual:
+		case IfEqual:
 			n.compare(s[1], s[2])
 			n.moveIf("eq", s[0], s[3])
 			n.moveIf("ne", s[0], s[4])
 		default:
-			n.encode("%s %s", vfpMnemonics[op], strings.Join(s, ", "))
+			n.Encode("%s %s", vfpMnemonics[op], strings.Join(s, ", "))
 		}
 	})
 }
 
-func (n neon32) compare(a, b string) {
-	n.encode("vcmp.f32 %s, %s", a, b)
-	n.encode("vmrs APSR_nzcv, fpscr")
+func (n NEON32) compare(a, b string) {
+	n.Encode("vcmp.f32 %s, %s", a, b)
+	n.Encode("vmrs APSR_nzcv, fpscr")
 }
 
-func (n neon32) moveIf(condition, d, s string) {
+func (n NEON32) moveIf(condition, d, s string) {
 	if d != s {
-		n.encode("vmov%s.f32 %s, %s", condition, d, s)
+		n.Encode("vmov%s.f32 %s, %s", condition, d, s)
 	}
 }
 
 // extreme chooses a or b under the given conditions, neither of which holds for a NaN. As NEON does, it takes −0 to be
 // less than 0, by letting the sign of a decide between equal numbers.
-func (n neon32) extreme(forA, forB, d, a, b string) {
+func (n NEON32) extreme(forA, forB, d, a, b string) {
 	n.compare(a, b)
-	n.encode("vmoveq r11, %s", a)
-	n.encode("cmpeq r11, #0")
-	n.encode("vaddvs.f32 %s, %s, %s", d, a, b)
+	n.Encode("vmoveq r11, %s", a)
+	n.Encode("cmpeq r11, #0")
+	n.Encode("vaddvs.f32 %s, %s, %s", d, a, b)
 	n.moveIf(forA, d, a)
 	n.moveIf(forB, d, b)
 }
 
-// eachLane runs body for each lane of some vectors, with the names of its S registers. Only the lowVectors have those, so
+// eachLane runs body for each lane of some vectors, with the names of its S registers. Only the LowVectors have those, so
 // any other changes places with one of them meanwhile.
-func (n neon32) eachLane(vectors []vec, body func(s []string)) {
+func (n NEON32) eachLane(vectors []Vec, body func(s []string)) {
 	low := slices.Clone(vectors)
-	var swaps [][2]vec
+	var swaps [][2]Vec
 	for i := range low {
 		high := low[i]
-		if high < lowVectors {
+		if high < LowVectors {
 			continue
 		}
-		unused := vec(0)
+		unused := Vec(0)
 		for slices.Contains(low, unused) {
 			unused++
 		}
@@ -103,7 +103,7 @@ func (n neon32) eachLane(vectors []vec, body func(s []string)) {
 				low[j] = unused
 			}
 		}
-		swaps = append(swaps, [2]vec{unused, high})
+		swaps = append(swaps, [2]Vec{unused, high})
 	}
 	swap := func() {
 		for _, pair := range swaps {

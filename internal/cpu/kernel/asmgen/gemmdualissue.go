@@ -1,20 +1,22 @@
 package main
 
-// This file has the main loop of a product for the Cortex-A53 and A55. Each issues two instructions in a cycle, in order, of
-// which one can be a multiply-add of 128 bits. A load of 128 bits keeps those out for two cycles, so every vector is loaded
-// in halves, by instructions that can share a cycle:
+import "github.com/anylane/anylane/internal/cpu/kernel/asmgen/asm"
+
+// This file has the main loop of a product for the Cortex-A53 and A55. Each issues two instructions in a cycle, in order,
+// of which one can be a multiply-add of 128 bits. A load of 128 bits keeps those out for two cycles, so every vector is
+// loaded in halves, by instructions that can share a cycle:
 //
 //   - On the A55, a load of 64 bits and an insertion from a general register each issue beside a multiply-add.
-//   - On the A53, only scalar instructions do, but a load of 64 bits into a vector and an insertion issue beside each other.
-//     Such a cycle must not come four after a multiply-add, so exactly three multiply-adds lie between them.
+//   - On the A53, only scalar instructions do, but a load of 64 bits into a vector and an insertion issue beside each
+//     other. Such a cycle must not come four after a multiply-add, so exactly three multiply-adds lie between them.
 //
 // The rules are those that ncnn measured (docs/developer-guide/arm-a53-a55-dual-issue.md).
 
 // The general registers that the loop has besides a GEMM kernel's. Go keeps nothing in them across a call.
 const (
-	weightHalf reg = 15 // the upper half of a vector of the panel, on its way there
-	inputHalf  reg = 16
-	rowAhead   reg = 17 // gemmK, a cache line on
+	weightHalf asm.Reg = 15 // the upper half of a vector of the panel, on its way there
+	inputHalf  asm.Reg = 16
+	rowAhead   asm.Reg = 17 // gemmK, a cache line on
 )
 
 const (
@@ -26,12 +28,12 @@ const (
 	panelAhead = 512
 )
 
-// A dualIssueTurn is one turn of the loop in the making. It has a group of multiply-adds for each vector of the panel, during
-// which the next vector is loaded. While the groups use one half of each row's register, the other half is replaced.
+// A dualIssueTurn is one turn of the loop in the making. It has a group of multiply-adds for each vector of the panel,
+// during which the next vector is loaded. While the groups use one half of each row's register, the other half is replaced.
 type dualIssueTurn struct {
 	*generator
 	laneProduct
-	inputs, weights []vec
+	inputs, weights []asm.Vec
 	isLast          bool     // it loads nothing for a next turn
 	chores          []func() // scalar instructions that can go anywhere
 }
@@ -43,31 +45,31 @@ func (g *generator) dualIssueLoop(p laneProduct) {
 	// that are loaded next.
 	start := func() {
 		for i, input := range inputs {
-			g.encode("ldr d%d, [x%d, x%d]", input, gemmFirstRow+reg(i), gemmK)
+			g.Encode("ldr d%d, [x%d, x%d]", input, gemmFirstRow+asm.Reg(i), gemmK)
 		}
-		g.load(weights[0], address{base: gemmPanel})
+		g.Load(weights[0], asm.Address{Base: gemmPanel})
 		if p.flipsSigns {
-			g.integers().(neonIntegers).flipSigns(inputs, weights[1], halfVector)
+			g.integers().(asm.NEONIntegers).FlipSigns(inputs, weights[1], halfVector)
 		}
-		g.add(gemmK, halfVector)
+		g.Add(gemmK, halfVector)
 	}
 	turn := func(isLast bool) {
 		p.before(gemmUnroll/p.aStep, func() {
-			g.add(gemmK, -halfVector)
+			g.Add(gemmK, -halfVector)
 			start()
 		})
 		t := dualIssueTurn{generator: g, laneProduct: p, inputs: inputs, weights: weights, isLast: isLast}
 		t.write()
 	}
 
-	g.set(gemmEnd, gemmK)
-	g.add(gemmEnd, g.p("unrolled"))
-	g.unless(gemmK, atLeast, gemmEnd, func() {
+	g.Set(gemmEnd, gemmK)
+	g.Add(gemmEnd, g.p("unrolled"))
+	g.unless(gemmK, asm.AtLeast, gemmEnd, func() {
 		start()
-		g.add(gemmEnd, -halfVector)
+		g.Add(gemmEnd, -halfVector)
 		g.below("depth", gemmK, gemmEnd, func() { turn(false) })
 		turn(true)
-		g.add(gemmEnd, halfVector)
+		g.Add(gemmEnd, halfVector)
 	})
 }
 
@@ -93,19 +95,19 @@ func (t *dualIssueTurn) write() {
 func (t *dualIssueTurn) listChores() {
 	later := func(chore func()) { t.chores = append(t.chores, chore) }
 	for offset := 0; offset < len(t.sums[0])*t.size(); offset += cacheLine {
-		later(func() { t.prefetch(address{base: gemmAhead, offset: offset}, toL2) })
+		later(func() { t.Prefetch(asm.Address{Base: gemmAhead, Offset: offset}, asm.ToL2) })
 	}
-	later(func() { t.add(gemmAhead, gemmAheadStep) })
+	later(func() { t.Add(gemmAhead, gemmAheadStep) })
 	if t.isLast {
 		return
 	}
 
 	for offset := 0; offset < 2*t.groups()*t.size(); offset += cacheLine {
-		later(func() { t.prefetch(address{base: gemmPanel, offset: panelAhead + offset}, toL1) })
+		later(func() { t.Prefetch(asm.Address{Base: gemmPanel, Offset: panelAhead + offset}, asm.ToL1) })
 	}
-	later(func() { t.encode("add x%d, x%d, #%d", rowAhead, gemmK, cacheLine) })
+	later(func() { t.Encode("add x%d, x%d, #%d", rowAhead, gemmK, cacheLine) })
 	for i := range t.sums {
-		later(func() { t.prefetch(address{base: gemmFirstRow + reg(i), index: rowAhead}, toL1) })
+		later(func() { t.Prefetch(asm.Address{Base: gemmFirstRow + asm.Reg(i), Index: rowAhead}, asm.ToL1) })
 	}
 }
 
@@ -116,13 +118,13 @@ func (t *dualIssueTurn) chore() {
 	}
 }
 
-// group writes the multiply-adds by vector n of the turn, and what issues among them. The rows take turns to come first, and
-// the one that does has its register refilled: it then comes last in the next group, when that is long done.
+// group writes the multiply-adds by vector n of the turn, and what issues among them. The rows take turns to come first,
+// and the one that does has its register refilled: it then comes last in the next group, when that is long done.
 func (t *dualIssueTurn) group(n int) {
 	vectors, first := len(t.sums[0]), n%t.groups()
 	mulAdd := func(i int) func() {
 		row := (first + i) % dualIssueRows
-		return func() { t.mulAddLane(t.sums[row][n%vectors], t.weights[n%2], t.inputs[row], n/vectors) }
+		return func() { t.MulAddLane(t.sums[row][n%vectors], t.weights[n%2], t.inputs[row], n/vectors) }
 	}
 	loadLow, loadHigh, insertHigh := t.weightMoves(n + 1)
 	loadInput, insertInput := t.inputMoves(n)
@@ -134,7 +136,7 @@ func (t *dualIssueTurn) group(n int) {
 	if t.flipsSigns { // a row then takes until the next group to reach its register
 		flipEarlier, insertEarlier := t.chore, t.chore
 		if t.refills(n - 1) {
-			flipEarlier = func() { t.encode("eor x%d, x%[1]d, #0x8080808080808080", inputHalf) }
+			flipEarlier = func() { t.Encode("eor x%d, x%[1]d, #0x8080808080808080", inputHalf) }
 			_, insertEarlier = t.inputMoves(n - 1)
 		}
 		order = []func(){
@@ -155,7 +157,7 @@ func (t *dualIssueTurn) group(n int) {
 }
 
 // fillCycle keeps a multiply-add from joining the instruction before it.
-func (t *dualIssueTurn) fillCycle() { t.encode("nop") }
+func (t *dualIssueTurn) fillCycle() { t.Encode("nop") }
 
 // weightMoves returns the three instructions that load vector n of the turn. The vector after the last is the next turn's.
 func (t *dualIssueTurn) weightMoves(n int) (loadLow, loadHigh, insertHigh func()) {
@@ -163,9 +165,9 @@ func (t *dualIssueTurn) weightMoves(n int) (loadLow, loadHigh, insertHigh func()
 	if t.isLast && n == 2*t.groups() {
 		return nothing, nothing, nothing
 	}
-	return func() { t.encode("ldr d%d, [x%d, #%d]", v, gemmPanel, offset) },
-		func() { t.encode("ldr x%d, [x%d, #%d]", weightHalf, gemmPanel, offset+halfVector) },
-		func() { t.encode("mov v%d.d[1], x%d", v, weightHalf) }
+	return func() { t.Encode("ldr d%d, [x%d, #%d]", v, gemmPanel, offset) },
+		func() { t.Encode("ldr x%d, [x%d, #%d]", weightHalf, gemmPanel, offset+halfVector) },
+		func() { t.Encode("mov v%d.d[1], x%d", v, weightHalf) }
 }
 
 // refills reports whether group n loads a part of a row.
@@ -179,12 +181,12 @@ func (t *dualIssueTurn) inputMoves(n int) (load, insert func()) {
 	half, row := n/t.groups(), n%t.groups()
 	switch {
 	case n == 2*t.groups()-1:
-		return func() { t.add(gemmPanel, 2*t.groups()*t.size()) }, nothing
+		return func() { t.Add(gemmPanel, 2*t.groups()*t.size()) }, nothing
 	case n < 0 || half == 1 && t.isLast || row > dualIssueRows:
 		return t.chore, nothing
 	case row == dualIssueRows:
-		return func() { t.add(gemmK, halfVector) }, nothing
+		return func() { t.Add(gemmK, halfVector) }, nothing
 	}
-	return func() { t.encode("ldr x%d, [x%d, x%d]", inputHalf, gemmFirstRow+reg(row), gemmK) },
-		func() { t.encode("mov v%d.d[%d], x%d", t.inputs[row], 1-half, inputHalf) }
+	return func() { t.Encode("ldr x%d, [x%d, x%d]", inputHalf, gemmFirstRow+asm.Reg(row), gemmK) },
+		func() { t.Encode("mov v%d.d[%d], x%d", t.inputs[row], 1-half, inputHalf) }
 }

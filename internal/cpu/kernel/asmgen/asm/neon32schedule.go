@@ -1,4 +1,4 @@
-package main
+package asm
 
 // NEON runs in order on most cores that host 32-bit processes: the Cortex-A7, A8, A9, A35 and A53. The descriptions of
 // kernels mostly use a result at once, so each basic block is put through list scheduling (Gibbons and Muchnick, 1986). It
@@ -18,20 +18,6 @@ const (
 	doubleLatency = 9 // of a product and then a sum
 	addendLatency = 4 // from one multiply-add to the addend of the next
 )
-
-// temporaries takes registers for a kernel to use in turn. Where instructions are scheduled it takes more of them, since
-// one cannot move above the last use of its register.
-func (g *generator) temporaries(usually, ifScheduled int) func() vec {
-	count := usually
-	if _, isScheduled := g.machine.(neon32); isScheduled {
-		count = ifScheduled
-	}
-	registers, turn := g.take(count), -1
-	return func() vec {
-		turn++
-		return registers[turn%count]
-	}
-}
 
 // An effect is what a step does to the D registers, each of which is a bit.
 type effect struct {
@@ -109,7 +95,8 @@ func (e effect) delay(later effect) int {
 	return 0
 }
 
-// schedule reorders a basic block. In each cycle it takes the first step that is ready, or else the one that is ready soonest.
+// schedule reorders a basic block. In each cycle it takes the first step that is ready, or else the one that is ready
+// soonest.
 func schedule(block []step) (scheduled []step) {
 	type waiting struct {
 		step

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// This file counts cycles by the rules that neondualissue.go states, since llvm-mca's models of these cores lack them.
+// This file counts cycles by the rules that gemmdualissue.go states, since llvm-mca's models of these cores lack them.
 
 // An issueClass is the instructions that a core treats alike.
 type issueClass struct {
@@ -104,7 +104,8 @@ func classOf(t *testing.T, text string) *issueClass {
 func TestDualIssueSchedules(t *testing.T) {
 	for core, least := range map[string]float64{"cortexa55": 0.97, "cortexa53": 0.74} {
 		rate := func(kernel string) float64 {
-			return multiplyAddsPerCycle(t, core == "cortexa53", innerLoop(t, "float32", "gemm_f32_"+kernel, "depth"))
+			loop := arm64.innerLoop(t, "neon", "float32", "gemm_f32_"+kernel, "depth")
+			return multiplyAddsPerCycle(t, core == "cortexa53", loop)
 		}
 		t.Logf("%s: %.0f%% of a bare loop, and %.0f%% with whole loads", core, 100*rate(core), 100*rate("inorder"))
 		if rate(core) < least {
