@@ -61,7 +61,7 @@ func (e halfEngine) halfPreparer(n *ir.Node, input backend.Width) (prepare task.
 		if winograd := layers.HalfWinograd(e.Engine, n); winograd != nil {
 			return winograd, false
 		}
-		return onlyIf(layers.CanConvolveHalves(op, n.Inputs[1].Shape), layers.HalfConv), true
+		return onlyIf(layers.CanConvolveHalves(n), layers.HalfConv), true
 	case ops.MatMul:
 		return onlyIf(n.Inputs[1].Rank() == 2 && hasHalfWeights(n, input), layers.HalfMatMul), true
 	case ops.Pool:

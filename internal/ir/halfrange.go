@@ -31,10 +31,27 @@ var rangeExpanding = []Func{Exp, Pow, Reciprocal, Sinh, Cosh, Tan, Cast}
 
 // KeepsHalfRange reports whether nothing in a chain is likely to take a value out of the range of half precision.
 func (c Chain) KeepsHalfRange(in []Info) bool {
-	isLarge := func(arg int) bool { return !FitsHalf(InputAt(in, arg).Const) }
-	return !slices.ContainsFunc(c.Links, func(link Link) bool {
-		bounds := link.Func == Clamp || link.Func == Max || link.Func == Min // however large, a bound makes nothing larger
+	for _, link := range c.Links {
 		squares := link.Func == Mul && link.Args[0] == link.Args[1]
-		return squares || slices.Contains(rangeExpanding, link.Func) || !bounds && slices.ContainsFunc(link.Args, isLarge)
-	})
+		if squares || slices.Contains(rangeExpanding, link.Func) {
+			return false
+		}
+		for i, arg := range link.Args {
+			if t := InputAt(in, arg).Const; !FitsHalf(t) && !isLooseBound(link.Func, i, t) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// isLooseBound reports whether argument i of a function is a constant bound that leaves every half within range.
+func isLooseBound(f Func, i int, bound *tensor.Tensor) bool {
+	switch {
+	case f == Max || f == Clamp && i == 1:
+		return slices.Max(Elements[float32](bound)) <= MaxHalf
+	case f == Min || f == Clamp && i == 2:
+		return slices.Min(Elements[float32](bound)) >= -MaxHalf
+	}
+	return false
 }

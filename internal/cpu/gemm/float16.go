@@ -22,7 +22,7 @@ const halfChunk = 128
 // PackedHalves is a stack of packed matrices of halves.
 type PackedHalves struct {
 	Data           []byte
-	Bias           []byte // a padded row for each matrix
+	Bias           []float32 // a padded row for each matrix
 	Depth, Columns int
 	padded         int // the columns, as they are stored
 	matrices       int
@@ -55,7 +55,7 @@ func PrepackHalves(e *task.Engine, weights *tensor.Tensor, from ir.View, biases 
 	matrices, depth, columns := from.Shape[:last-1].Len(), from.Shape[last-1], from.Shape[last]
 
 	p := &PackedHalves{Depth: depth, Columns: columns, padded: k.Padded(columns), matrices: matrices}
-	p.Bias = e.Narrowed(PadRows(matrices, columns, p.padded, biases...)).Memory.(task.Memory)
+	p.Bias = PadRows(matrices, columns, p.padded, biases...)
 	p.Data = e.Prepack(weights, from, tensor.Float16, func() *backend.Buffer {
 		made, w, src := NewPackedHalves(e, matrices, depth, columns), e.NewWorker(), ir.Elements[float32](weights)
 		panel := task.Aligned[float32](KC * k.NR) // the weights are transposed as float32
@@ -120,7 +120,7 @@ func NewFloat16Conv(
 func (f *float16Format) BeginChunk(w *task.Worker, c *matrix.Call, chunk task.Block) {
 	weights, out := f.weights, &f.product.Output
 	index := chunk.Matrix % weights.matrices
-	c.B, c.Bias = weights.From(index, chunk.Column), weights.Bias[2*(index*weights.padded+chunk.Column):]
+	c.B, c.Bias = weights.From(index, chunk.Column), kernel.As[byte](weights.Bias[index*weights.padded+chunk.Column:])
 	c.Totals, c.Residual, c.Clamp, c.Requantise = kernel.Matrix{}, kernel.Bytes{}, out.Clamp, nil
 	if f.product.ChunksInScratch {
 		c.Totals = kernel.Matrix{Data: w.Scratch, Pitch: halfChunk}

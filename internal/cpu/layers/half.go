@@ -1,6 +1,8 @@
 package layers
 
 import (
+	"slices"
+
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/elementwise"
 	"github.com/anylane/anylane/internal/cpu/gemm"
@@ -15,8 +17,12 @@ import (
 // These operators compute in half precision. Their first input is halves, and their weights are constant. Their output, and
 // the operands of their epilogue, may be halves or float32.
 
-// mostHalfTaps is the largest depthwise filter, 7×7, whose whole sum is in half precision.
-const mostHalfTaps = 49
+const (
+	// mostHalfTaps is the largest depthwise filter, 7×7, whose whole sum is in half precision.
+	mostHalfTaps = 49
+	// mostHalfBias is the largest bias of such a filter. Beside it, a term is still rounded to within 1/64.
+	mostHalfBias = 64
+)
 
 // HalfMatMul prepares an ops.MatMul by a constant matrix.
 func HalfMatMul(e *task.Engine, n *ir.Node) backend.Operator {
@@ -40,9 +46,18 @@ func HalfMatMul(e *task.Engine, n *ir.Node) backend.Operator {
 
 // CanConvolveHalves reports whether HalfConv takes a node whose weights and bias are constant. It pads its input, and slides
 // along it, in pairs of channels.
-func CanConvolveHalves(op ops.Conv, weights ir.Shape) bool {
-	hasPairs := weights.Dim(-1)*op.Groups%2 == 0
-	return hasPairs && (!gemm.IsDepthwise(op, weights) || weights[1:].Len() <= mostHalfTaps)
+func CanConvolveHalves(n *ir.Node) bool {
+	op, weights := ir.AsFused(n).Anchor.(ops.Conv), n.Inputs[1].Shape
+	if weights.Dim(-1)*op.Groups%2 != 0 {
+		return false
+	}
+	if !gemm.IsDepthwise(op, weights) {
+		return true
+	}
+
+	// A depthwise sum starts from its bias, and is rounded before the rest of its epilogue.
+	bias := gemm.PadRows(1, op.Groups, op.Groups, constantBias(n), elementwise.SplitEpilogue(n, op.Groups).Bias)
+	return weights[1:].Len() <= mostHalfTaps && max(slices.Max(bias), -slices.Min(bias)) <= mostHalfBias
 }
 
 // A halfConvolution is a prepared ops.Conv.

@@ -73,6 +73,10 @@ var overflows = map[string]func(s *TestGraph) *ir.Value{
 	"large factor": func(s *TestGraph) *ir.Value {
 		return s.Add(ops.Reduce{Kind: ops.ReduceMax}, s.Map(ir.Mul, s.many(), number(1e9)))
 	},
+	"large lower bound": func(s *TestGraph) *ir.Value { return s.total(s.Map(ir.Max, s.many(), number(1e6))) },
+	"large upper bound": func(s *TestGraph) *ir.Value {
+		return s.Add(ops.Softmax{Axis: 1}, s.Map(ir.Min, s.many(), number(-1e9)))
+	},
 	// The parts of a concatenation or a pad are written to one buffer, the first of them before the rest are known.
 	"concat": func(s *TestGraph) *ir.Value {
 		return s.total(s.Add(ops.Concat{}, s.halves(), s.InputOf(filled(1e6, 4, layerWidth))))
@@ -151,6 +155,24 @@ var underflows = map[string]func(s *TestGraph) *ir.Value{
 	"epsilon": func(s *TestGraph) *ir.Value {
 		zeros := s.relu(s.Map(ir.Sub, s.halves(), number(10)))
 		return s.Map(ir.Log, s.stored(s.Map(ir.Add, zeros, number(1e-10))))
+	},
+	"epsilon for each channel": func(s *TestGraph) *ir.Value {
+		zeros := s.relu(s.Map(ir.Sub, s.halves(), number(10)))
+		return s.Map(ir.Log, s.Map(ir.Add, s.dense(zeros, 0.01), ir.Const(filled(1e-9, layerWidth))))
+	},
+	"depthwise, epsilon for each channel": func(s *TestGraph) *ir.Value {
+		zeros := s.Add(ops.Reshape{}, s.relu(s.Map(ir.Sub, s.halves(), number(10))), ir.Ints(2, 4, 6, layerWidth))
+		x := s.Add(ops.Conv{Groups: layerWidth}, zeros, ir.Const(s.positive(0.1, layerWidth, 3, 3, 1)))
+		return s.Map(ir.Log, s.Map(ir.Add, x, ir.Const(filled(1e-9, layerWidth))))
+	},
+	"terms beside a large bias": func(s *TestGraph) *ir.Value {
+		x := s.Map(ir.Add, s.dense(s.halves(), 0.01), ir.Const(filled(1000, layerWidth)))
+		return s.Map(ir.Sub, s.relu(x), number(1000))
+	},
+	"depthwise terms beside a large bias": func(s *TestGraph) *ir.Value {
+		x := s.Add(ops.Reshape{}, s.halves(), ir.Ints(2, 4, 6, layerWidth))
+		x = s.Add(ops.Conv{Groups: layerWidth}, x, ir.Const(s.positive(0.1, layerWidth, 3, 3, 1)), ir.Const(filled(1000, layerWidth)))
+		return s.Map(ir.Sub, s.relu(x), number(1000))
 	},
 	"small weights": func(s *TestGraph) *ir.Value {
 		return s.dense(s.stored(s.dense(s.halves(), 1e-8)), 0.01)

@@ -5,11 +5,12 @@ import (
 	"github.com/x448/float16"
 )
 
-// A Float16 kernel multiplies halves, and sums runs of up to HalfRun terms in half precision. The first run starts from the
-// bias. The runs are added up in float32, so that a long sum neither overflows nor loses its later terms.
+// A Float16 kernel multiplies halves, and sums runs of up to HalfRun terms in half precision. The runs are added up in
+// float32, so that a long sum neither overflows nor loses its later terms. The bias comes last, so that a large one does not
+// swallow the terms.
 //
-// The totals go to Call.Totals as they are, if that is given. Otherwise they are rounded to halves, and go to C by way of the
-// residual and the clamp. C then has an even number of columns.
+// If Call.Totals is given, the bias is added in float32 and the totals go there. Otherwise the totals and the bias are rounded
+// to halves, and their sum goes to C by way of the residual and the clamp. C then has an even number of columns.
 
 // HalfRun is the most terms that are summed in half precision.
 const HalfRun = 32
@@ -34,13 +35,13 @@ func (k *Kernel) aimHalves(c *Call) bool {
 func multiplyFloat16(c *Call) {
 	for row, start := range c.Starts {
 		for column := range c.Columns {
-			total := c.totalOfHalves(start, column)
+			total, bias := c.totalOfHalves(start, column), kernel.As[float32](c.Bias)[column]
 			if c.Totals.Data != nil {
-				c.Totals.Data[row*c.Totals.Pitch+column] = total
+				c.Totals.Data[row*c.Totals.Pitch+column] = total + bias
 				continue
 			}
 
-			result := float16.Fromfloat32(total).Float32()
+			result := roundToHalf(roundToHalf(total) + roundToHalf(bias))
 			if c.Residual.Data != nil {
 				result += kernel.As[float16.Float16](c.Residual.Data[row*c.Residual.Pitch:])[column].Float32()
 			}
@@ -49,20 +50,22 @@ func multiplyFloat16(c *Call) {
 	}
 }
 
-// totalOfHalves returns the total for one column, and the row of A with the given start.
+func roundToHalf(v float32) float32 { return float16.Fromfloat32(v).Float32() }
+
+// totalOfHalves returns the sum of the terms for one column, and the row of A with the given start.
 func (c *Call) totalOfHalves(start, column int) (total float32) {
 	panel := column &^ (fallbackNR - 1)
 	weights := kernel.As[float16.Float16](c.B.Data)
 	at := panel*c.B.Depth + c.Skip*fallbackNR + column - panel
 
-	run, terms := kernel.As[float16.Float16](c.Bias)[column].Float32(), 0
+	run, terms := float32(0), 0
 	for _, tap := range c.Taps {
 		for _, x := range kernel.As[float16.Float16](c.A[start+tap:][:2*c.Depth]) {
 			if terms == HalfRun {
 				total += run
 				run, terms = 0, 0
 			}
-			run = float16.Fromfloat32(run + x.Float32()*weights[at].Float32()).Float32()
+			run = roundToHalf(run + x.Float32()*weights[at].Float32())
 			terms++
 			at += fallbackNR
 		}

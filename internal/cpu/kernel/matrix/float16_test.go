@@ -30,7 +30,13 @@ func testFloat16(t *testing.T, k *Kernel, r *rand.Rand) {
 		deeper := 8 * r.IntN(3) * r.IntN(4)
 		c.Depth, c.B.Depth = c.Depth+deeper, c.B.Depth+deeper*len(c.Taps)
 		a, b := smallHalves(r, elements+deeper), smallHalves(r, c.B.Depth*k.Padded(columns))
-		bias, pitch := smallHalves(r, k.Padded(columns)), columns+r.IntN(3)
+		bias, pitch := guarded.Normal(r, k.Padded(columns)), columns+r.IntN(3)
+		for j := range bias {
+			bias[j] = float32(r.IntN(7) - 3)
+			if toTotals {
+				bias[j] += 0x1p-12 // which a half would lose
+			}
+		}
 		c.A, c.B.Data, c.Bias = kernel.As[byte](a), kernel.As[byte](b), kernel.As[byte](bias)
 
 		out, residual := smallHalves(r, (rows-1)*pitch+columns), smallHalves(r, rows*columns)
@@ -51,7 +57,7 @@ func testFloat16(t *testing.T, k *Kernel, r *rand.Rand) {
 		k.Multiply(c)
 		for at := range rows * columns {
 			i, j := at/columns, at%columns
-			sum := bias[j].Float32()
+			sum := bias[j]
 			for n, tap := range c.Taps {
 				for depth := range c.Depth {
 					sum += a[(c.Starts[i]+tap)/2+depth].Float32() * b[placeInB(k, c, n, depth, j)].Float32()
@@ -84,7 +90,7 @@ func checkLongSumsOfHalves(t *testing.T, k *Kernel) {
 		taps := make([]int, 23)
 		c := &Call{
 			A: filled(term, depth), Starts: make([]int, k.MR), Taps: taps, Depth: depth, Columns: k.NR,
-			B: Panels{filled(1, len(taps)*depth*k.NR), len(taps) * depth}, Bias: filled(0, k.NR),
+			B: Panels{filled(1, len(taps)*depth*k.NR), len(taps) * depth}, Bias: make([]byte, 4*k.NR),
 			Totals: kernel.Matrix{Data: make([]float32, k.MR*k.NR), Pitch: k.NR},
 		}
 		k.Multiply(c)

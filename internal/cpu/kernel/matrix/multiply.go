@@ -25,7 +25,7 @@ type Call struct {
 	Skip int
 	Next []byte // the B of the next call, to prefetch; nil for what follows B in memory
 
-	Bias    []byte // of the type of C, and padded as a panel is
+	Bias    []byte // float32, or int32 if C is, and padded as a panel is
 	C       kernel.Bytes
 	Columns int // an integer kernel also reads and writes the columns that pad these
 
@@ -55,6 +55,9 @@ type Panels struct {
 func (k *Kernel) From(p Panels, column int) Panels {
 	return Panels{p.Data[column*p.Depth*k.B.Size():], p.Depth}
 }
+
+// biasSize is the bytes in an element of any bias.
+const biasSize = 4
 
 // MostEvenRows is the most rows for SetEvenRows.
 const MostEvenRows = 240
@@ -139,7 +142,7 @@ func (k *Kernel) Multiply(c *Call) {
 		width := k.Padded(columns)
 		p.starts, p.tail = kernel.Address(c.Starts), columns&(k.ColumnStep-1)
 		p.weights = kernel.Address(c.B.Data) + uintptr(bSize*(column*c.B.Depth+c.Skip*width))
-		p.bias = kernel.Address(c.Bias) + uintptr(column*k.C.Size())
+		p.bias = kernel.Address(c.Bias) + uintptr(column*biasSize)
 		p.out = out + uintptr(column*outSize)
 		if residual != 0 {
 			p.residual = residual + uintptr(column*outSize)
@@ -164,7 +167,7 @@ func (k *Kernel) checkInputs(c *Call, reach int) {
 	holdsA := reach >= 0 && allWithin(c.Taps, len(c.A)) && allWithin(starts, len(c.A)-slices.Max(c.Taps)-reach)
 	holdsB := c.Skip >= 0 && c.Depth&(k.KR-1) == 0 && c.Skip+len(c.Taps)*c.Depth <= c.B.Depth &&
 		len(c.B.Data) >= c.B.Depth*width*k.B.Size()
-	if !holdsA || !holdsB || len(c.Bias) < width*k.C.Size() {
+	if !holdsA || !holdsB || len(c.Bias) < width*biasSize {
 		panic("matrix: the operands of a product are smaller than their use")
 	}
 }
