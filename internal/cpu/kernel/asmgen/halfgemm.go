@@ -15,7 +15,7 @@ const halfRunBytes = 2 * 32
 // The general registers, beside those of every GEMM kernel.
 const (
 	halfRunLeft   asm.Reg = iota + 19 // bytes
-	halfHasTotals                     // 0 until the first run of a tile has ended
+	halfHasTotals                     // 0 while the totals of a tile hold nothing
 	halfTotals                        // a row of them
 	halfTotalsPitch
 )
@@ -32,43 +32,60 @@ func (g *generator) halfGEMM(rows, vectors int) {
 	g.Set(gemmK, g.p("tail"))
 	g.Emit("LSR $1, R%d, R13", gemmK) // SetTail, in pairs
 	g.eachTile(rows, func() {
-		g.loadBias(sums)
-		g.Set(halfRunLeft, halfRunBytes)
 		g.Set(halfHasTotals, 0)
+		g.Set(gemmK, g.p("tileTotals"))
+		g.unless(gemmK, asm.Unequal, 0, func() { g.startTotalsFromBias(rows, spare[:2*vectors]) })
+		g.beginRun(sums)
 		g.eachTap(func() {
 			g.laneDepthLoop(laneProduct{sums: sums, spare: spare, aStep: 2, before: func(steps int, reload func()) {
 				g.unless(halfRunLeft, asm.AtLeast, 2*steps, func() {
-					g.beginRun(sums, spare)
+					g.addToTotals(sums, spare)
+					g.beginRun(sums)
 					reload()
 				})
 				g.Add(halfRunLeft, -2*steps)
 			}})
 		})
 
-		g.storeEither(gemmK, "tileTotals", func() { g.storeHalves(sums, spare) }, func() { g.addToTotals(sums, spare) })
+		g.storeEither(gemmK, "tileTotals", func() { g.storeHalves(sums, spare) }, func() { g.eachTotal(sums, spare, true, g.storeTotals) })
 		g.nextTile(gemmK)
 	})
 }
 
-func (g *generator) beginRun(sums tile, spare []asm.Vec) {
-	g.addToTotals(sums, spare)
+// startTotalsFromBias is for totals that are the output. It has registers for one row of them.
+func (g *generator) startTotalsFromBias(rows int, bias []asm.Vec) {
+	g.Set(gemmK, g.p("bias"))
+	g.loadVectors(bias, asm.Address{Base: gemmK})
+	g.Set(halfTotals, g.p("out"))
+	g.Set(halfTotalsPitch, g.p("pitch"))
+	for range rows {
+		g.storeVectors(asm.Address{Base: halfTotals}, bias)
+		g.Add(halfTotals, halfTotalsPitch)
+	}
+	g.Set(halfHasTotals, 1)
+}
+
+func (g *generator) beginRun(sums tile) {
 	for _, v := range slices.Concat(sums...) {
 		g.Constant(v, 0)
 	}
 	g.Set(halfRunLeft, halfRunBytes)
+}
+
+// addToTotals ends a run. Where the totals hold nothing yet, it is their first value.
+func (g *generator) addToTotals(sums tile, spare []asm.Vec) {
+	done := g.NewLabel("added")
+	g.unless(halfHasTotals, asm.Unequal, 0, func() {
+		g.eachTotal(sums, spare, false, g.storeTotals)
+		g.Jump(done)
+	})
+	g.eachTotal(sums, spare, true, g.storeTotals)
+	g.Label(done)
 	g.Set(halfHasTotals, 1)
 }
 
-// addToTotals ends a run. The first run is the first value of the totals.
-func (g *generator) addToTotals(sums tile, spare []asm.Vec) {
-	store := func(_ asm.Vec, totals []asm.Vec, at asm.Address) { g.storeVectors(at, totals[:2]) }
-	done := g.NewLabel("added")
-	g.unless(halfHasTotals, asm.Unequal, 0, func() {
-		g.eachTotal(sums, spare, false, store)
-		g.Jump(done)
-	})
-	g.eachTotal(sums, spare, true, store)
-	g.Label(done)
+func (g *generator) storeTotals(_ asm.Vec, totals []asm.Vec, at asm.Address) {
+	g.storeVectors(at, totals[:2])
 }
 
 // eachTotal widens each vector of a run, adds what is in memory if told to, and lets use have the two resulting vectors. It
@@ -109,7 +126,7 @@ func (g *generator) eachTotal(
 	}
 }
 
-// storeHalves rounds the totals, unless the only run is its own total, and applies the epilogue.
+// storeHalves rounds the totals, unless the only run is its own total, adds the bias and applies the epilogue.
 func (g *generator) storeHalves(sums tile, spare []asm.Vec) {
 	g.unless(halfHasTotals, asm.Equal, 0, func() {
 		g.eachTotal(sums, spare, true, func(sum asm.Vec, totals []asm.Vec, _ asm.Address) {
@@ -117,5 +134,17 @@ func (g *generator) storeHalves(sums tile, spare []asm.Vec) {
 		})
 	})
 
+	g.Set(gemmK, g.p("bias"))
+	vectors := len(sums[0])
+	bias := spare[:2*vectors]
+	g.loadVectors(bias, asm.Address{Base: gemmK})
+	for j := range vectors {
+		g.halves().Narrow(bias[2*j], bias[2*j:])
+	}
+	for _, row := range sums {
+		for j, sum := range row {
+			g.Apply(asm.Add, sum, sum, bias[2*j])
+		}
+	}
 	g.gemmEpilogue(sums, spare)
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // A Float16 kernel multiplies halves, and sums runs of up to HalfRun terms in half precision. The runs are added up in
-// float32, so that a long sum neither overflows nor loses its later terms. The bias comes last, so that a large one does not
+// float32, so that a long sum neither overflows nor loses its later terms. The bias is in no run, so that a large one does not
 // swallow the terms.
 //
 // If Call.Totals is given, the bias is added in float32 and the totals go there. Otherwise the totals and the bias are rounded

@@ -20,40 +20,36 @@ tiles1:
 	ADD R2, R7
 	ADD $8, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003f // ldr q31, [x1, #0]
-	MOVD $64, R19
 	MOVD $0, R20
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	MOVD $1, R20
+skip2:
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
-tap2:
+tap3:
 	MOVD 0(R4), R1
 	MOVD R1, R2
 	MOVD tileArgs_unrolled(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip3
-depth4:
+	BGE skip4
+depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	CMP $16, R19
-	BGE skip5
+	BGE skip6
 	CMP $0, R20
-	BNE skip7
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $32, R22
-skip8:
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added6
-skip7:
+	BNE skip8
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -64,16 +60,30 @@ skip7:
 skip9:
 	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
 	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $32, R22
+skip10:
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added6:
+added7:
+	MOVD $1, R20
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip5:
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -95,31 +105,17 @@ skip5:
 	ADD $128, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $32, R22
-skip15:
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -130,16 +126,30 @@ skip14:
 skip16:
 	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
 	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $32, R22
+skip17:
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -147,25 +157,25 @@ skip12:
 	ADD $16, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $32, R22
-skip20:
+skip21:
 	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
 	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -174,108 +184,97 @@ skip20:
 	WORD $0x0e21681f // fcvtn v31.4h, v0.4s
 	WORD $0x4e21683f // fcvtn2 v31.8h, v1.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
+lanes25:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip25
+	BEQ skip26
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip25:
+skip26:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip26
+	BEQ skip27
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip26:
+skip27:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	ADD $0, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes27
+	BEQ lanes28
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes27
+	BEQ lanes28
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes27:
-	B stored21
-skip22:
+lanes28:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip28
+	BEQ skip29
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip28:
+skip29:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip29
+	BEQ skip30
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip29:
+skip30:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip30:
+skip31:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d80003f // str q31, [x1, #0]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip32
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip33
+	BEQ skip32
 	MOVD R19, R21
 	MOVD $32, R22
-skip33:
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added31
 skip32:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip34
-	MOVD R19, R21
-	MOVD $32, R22
-skip34:
 	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
 	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -283,8 +282,7 @@ skip34:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added31:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -316,43 +314,39 @@ tiles1:
 	ADD R2, R7
 	ADD $8, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
-	MOVD $64, R19
 	MOVD $0, R20
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	ADD R22, R21
+	MOVD $1, R20
+skip2:
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
-tap2:
+tap3:
 	MOVD 0(R4), R1
 	MOVD R1, R2
 	MOVD tileArgs_unrolled(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip3
-depth4:
+	BGE skip4
+depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	CMP $16, R19
-	BGE skip5
+	BGE skip6
 	CMP $0, R20
-	BNE skip7
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $64, R22
-skip8:
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added6
-skip7:
+	BNE skip8
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -361,6 +355,23 @@ skip7:
 	MOVD R19, R21
 	MOVD $64, R22
 skip9:
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $64, R22
+skip10:
 	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
 	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -374,12 +385,12 @@ skip9:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added6:
+added7:
+	MOVD $1, R20
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip5:
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -417,34 +428,17 @@ skip5:
 	ADD $256, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $64, R22
-skip15:
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -453,6 +447,23 @@ skip14:
 	MOVD R19, R21
 	MOVD $64, R22
 skip16:
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $64, R22
+skip17:
 	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
 	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -466,12 +477,12 @@ skip16:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -481,25 +492,25 @@ skip12:
 	ADD $32, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $64, R22
-skip20:
+skip21:
 	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
 	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -515,13 +526,22 @@ skip20:
 	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
 	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
@@ -529,105 +549,86 @@ skip19:
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
+lanes25:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip25
+	BEQ skip26
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip25:
+skip26:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip26
+	BEQ skip27
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip26:
+skip27:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d80003e // str q30, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes27
+	BEQ lanes28
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes27
+	BEQ lanes28
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes27:
-	B stored21
-skip22:
+lanes28:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip28
+	BEQ skip29
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
 	WORD $0x4e4117ff // fadd v31.8h, v31.8h, v1.8h
-skip28:
+skip29:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip29
+	BEQ skip30
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip29:
+skip30:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip30:
+skip31:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad007c3e // stp q30, q31, [x1, #0]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip32
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip33
+	BEQ skip32
 	MOVD R19, R21
 	MOVD $64, R22
-skip33:
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added31
 skip32:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip34
-	MOVD R19, R21
-	MOVD $64, R22
-skip34:
 	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
 	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -641,8 +642,7 @@ skip34:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added31:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -674,35 +674,50 @@ tiles1:
 	ADD R2, R7
 	ADD $8, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad40783d // ldp q29, q30, [x1, #0]
-	WORD $0x3dc0083f // ldr q31, [x1, #32]
-	MOVD $64, R19
 	MOVD $0, R20
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	ADD R22, R21
+	MOVD $1, R20
+skip2:
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
-tap2:
+tap3:
 	MOVD 0(R4), R1
 	MOVD R1, R2
 	MOVD tileArgs_unrolled(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip3
-depth4:
+	BGE skip4
+depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	CMP $16, R19
-	BGE skip5
+	BGE skip6
 	CMP $0, R20
-	BNE skip7
+	BNE skip8
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip8
+	BEQ skip9
 	MOVD R19, R21
 	MOVD $96, R22
-skip8:
+skip9:
 	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
 	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
 	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
@@ -713,16 +728,16 @@ skip8:
 	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-	B added6
-skip7:
+	B added7
+skip8:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip9
+	BEQ skip10
 	MOVD R19, R21
 	MOVD $96, R22
-skip9:
+skip10:
 	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
 	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -742,13 +757,13 @@ skip9:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-added6:
+added7:
+	MOVD $1, R20
 	WORD $0x6f00e41d // movi v29.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip5:
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -802,25 +817,25 @@ skip5:
 	ADD $384, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip15
+	BEQ skip16
 	MOVD R19, R21
 	MOVD $96, R22
-skip15:
+skip16:
 	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
 	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
 	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
@@ -831,16 +846,16 @@ skip15:
 	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-	B added13
-skip14:
+	B added14
+skip15:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip16
+	BEQ skip17
 	MOVD R19, R21
 	MOVD $96, R22
-skip16:
+skip17:
 	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
 	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -860,13 +875,13 @@ skip16:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e41d // movi v29.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -878,25 +893,25 @@ skip12:
 	ADD $48, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $96, R22
-skip20:
+skip21:
 	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
 	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -919,13 +934,26 @@ skip20:
 	WORD $0x0e21681f // fcvtn v31.4h, v0.4s
 	WORD $0x4e21683f // fcvtn2 v31.8h, v1.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4417ff // fadd v31.8h, v31.8h, v4.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
@@ -934,115 +962,93 @@ skip19:
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
+lanes25:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip25
+	BEQ skip26
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip25:
+skip26:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip26
+	BEQ skip27
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip26:
+skip27:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes27
+	BEQ lanes28
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes27
+	BEQ lanes28
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes27:
-	B stored21
-skip22:
+lanes28:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip28
+	BEQ skip29
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
 	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
 	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
-skip28:
+skip29:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip29
+	BEQ skip30
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip29:
+skip30:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip30:
+skip31:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	WORD $0x3d80083f // str q31, [x1, #32]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip32
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip33
+	BEQ skip32
 	MOVD R19, R21
 	MOVD $96, R22
-skip33:
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	B added31
 skip32:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip34
-	MOVD R19, R21
-	MOVD $96, R22
-skip34:
 	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
 	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -1062,8 +1068,7 @@ skip34:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-added31:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -1095,35 +1100,53 @@ tiles1:
 	ADD R2, R7
 	ADD $8, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
-	MOVD $64, R19
 	MOVD $0, R20
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
+	ADD R22, R21
+	MOVD $1, R20
+skip2:
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
-tap2:
+tap3:
 	MOVD 0(R4), R1
 	MOVD R1, R2
 	MOVD tileArgs_unrolled(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip3
-depth4:
+	BGE skip4
+depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	CMP $16, R19
-	BGE skip5
+	BGE skip6
 	CMP $0, R20
-	BNE skip7
+	BNE skip8
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip8
+	BEQ skip9
 	MOVD R19, R21
 	MOVD $128, R22
-skip8:
+skip9:
 	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
 	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
 	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
@@ -1137,16 +1160,16 @@ skip8:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-	B added6
-skip7:
+	B added7
+skip8:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip9
+	BEQ skip10
 	MOVD R19, R21
 	MOVD $128, R22
-skip9:
+skip10:
 	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
 	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -1172,14 +1195,14 @@ skip9:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added6:
+added7:
+	MOVD $1, R20
 	WORD $0x6f00e41c // movi v28.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip5:
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -1249,25 +1272,25 @@ skip5:
 	ADD $512, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip15
+	BEQ skip16
 	MOVD R19, R21
 	MOVD $128, R22
-skip15:
+skip16:
 	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
 	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
 	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
@@ -1281,16 +1304,16 @@ skip15:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-	B added13
-skip14:
+	B added14
+skip15:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip16
+	BEQ skip17
 	MOVD R19, R21
 	MOVD $128, R22
-skip16:
+skip17:
 	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
 	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -1316,14 +1339,14 @@ skip16:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e41c // movi v28.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -1337,25 +1360,25 @@ skip12:
 	ADD $64, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $128, R22
-skip20:
+skip21:
 	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
 	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -1385,13 +1408,30 @@ skip20:
 	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
 	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0x4e2168e6 // fcvtn2 v6.8h, v7.4s
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4217bd // fadd v29.8h, v29.8h, v2.8h
+	WORD $0x4e4417de // fadd v30.8h, v30.8h, v4.8h
+	WORD $0x4e4617ff // fadd v31.8h, v31.8h, v6.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
@@ -1402,17 +1442,17 @@ skip19:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
+lanes25:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip25
+	BEQ skip26
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -1420,10 +1460,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip25:
+skip26:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip26
+	BEQ skip27
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -1431,7 +1471,7 @@ skip25:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip26:
+skip27:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
@@ -1439,17 +1479,17 @@ skip26:
 	ADD $48, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes27
+	BEQ lanes28
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes27
+	BEQ lanes28
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes27:
-	B stored21
-skip22:
+lanes28:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip28
+	BEQ skip29
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
@@ -1457,10 +1497,10 @@ skip22:
 	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
 	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
 	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
-skip28:
+skip29:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip29
+	BEQ skip30
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -1468,10 +1508,10 @@ skip28:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip29:
+skip30:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -1479,47 +1519,22 @@ skip29:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip30:
+skip31:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0xad017c3e // stp q30, q31, [x1, #32]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip32
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip33
+	BEQ skip32
 	MOVD R19, R21
 	MOVD $128, R22
-skip33:
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added31
 skip32:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip34
-	MOVD R19, R21
-	MOVD $128, R22
-skip34:
 	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
 	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -1545,8 +1560,7 @@ skip34:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added31:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -1580,45 +1594,39 @@ tiles1:
 	ADD R2, R8
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0003f // ldr q31, [x1, #0]
-	MOVD $64, R19
 	MOVD $0, R20
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	MOVD $1, R20
+skip2:
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
-tap2:
+tap3:
 	MOVD 0(R4), R1
 	MOVD R1, R2
 	MOVD tileArgs_unrolled(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip3
-depth4:
+	BGE skip4
+depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	CMP $16, R19
-	BGE skip5
+	BGE skip6
 	CMP $0, R20
-	BNE skip7
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $32, R22
-skip8:
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added6
-skip7:
+	BNE skip8
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -1629,6 +1637,24 @@ skip7:
 skip9:
 	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
 	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $32, R22
+skip10:
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
@@ -1641,12 +1667,12 @@ skip9:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added6:
+added7:
+	MOVD $1, R20
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip5:
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -1677,35 +1703,17 @@ skip5:
 	ADD $128, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $32, R22
-skip15:
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -1716,6 +1724,24 @@ skip14:
 skip16:
 	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
 	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $32, R22
+skip17:
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
@@ -1728,12 +1754,12 @@ skip16:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -1743,25 +1769,25 @@ skip12:
 	ADD $16, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $32, R22
-skip20:
+skip21:
 	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
 	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -1778,26 +1804,20 @@ skip20:
 	WORD $0x0e21681f // fcvtn v31.4h, v0.4s
 	WORD $0x4e21683f // fcvtn2 v31.8h, v1.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $0, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	ADD R2, R1
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -1808,113 +1828,105 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes25:
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	ADD R2, R1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $0, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes26
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes26
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes26:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip26
+	BEQ skip27
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip26:
+skip27:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip27
+	BEQ skip28
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip27:
+skip28:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	ADD $0, R1, R15
 	WORD $0x0d9f81fe // st1 {v30.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes28
+	BEQ lanes29
 	WORD $0x0d9f91fe // st1 {v30.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes28
+	BEQ lanes29
 	WORD $0x4d9f81fe // st1 {v30.s}[2], [x15], #4
-lanes28:
+lanes29:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes29:
-	B stored21
-skip22:
+lanes30:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
 	ADD R2, R1
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip30:
+skip31:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip31
+	BEQ skip32
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip31:
+skip32:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip32
+	BEQ skip33
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip32:
+skip33:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d80003e // str q30, [x1, #0]
 	ADD R2, R1
 	WORD $0x3d80003f // str q31, [x1, #0]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip34
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip35
+	BEQ skip34
 	MOVD R19, R21
 	MOVD $32, R22
-skip35:
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added33
 skip34:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip36
-	MOVD R19, R21
-	MOVD $32, R22
-skip36:
 	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
 	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -1929,8 +1941,7 @@ skip36:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added33:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -1964,51 +1975,44 @@ tiles1:
 	ADD R2, R8
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
-	MOVD $64, R19
 	MOVD $0, R20
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	ADD R22, R21
+	MOVD $1, R20
+skip2:
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
-tap2:
+tap3:
 	MOVD 0(R4), R1
 	MOVD R1, R2
 	MOVD tileArgs_unrolled(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip3
-depth4:
+	BGE skip4
+depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	CMP $16, R19
-	BGE skip5
+	BGE skip6
 	CMP $0, R20
-	BNE skip7
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $64, R22
-skip8:
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added6
-skip7:
+	BNE skip8
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -2019,6 +2023,30 @@ skip7:
 skip9:
 	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
 	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $64, R22
+skip10:
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
 	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
@@ -2043,14 +2071,14 @@ skip9:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added6:
+added7:
+	MOVD $1, R20
 	WORD $0x6f00e41c // movi v28.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip5:
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -2105,41 +2133,17 @@ skip5:
 	ADD $256, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $64, R22
-skip15:
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -2150,6 +2154,30 @@ skip14:
 skip16:
 	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
 	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $64, R22
+skip17:
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
 	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
@@ -2174,14 +2202,14 @@ skip16:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e41c // movi v28.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -2194,25 +2222,25 @@ skip12:
 	ADD $32, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $64, R22
-skip20:
+skip21:
 	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
 	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -2243,30 +2271,27 @@ skip20:
 	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
 	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4217bd // fadd v29.8h, v29.8h, v2.8h
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $16, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -2277,11 +2302,25 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes25:
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	ADD R2, R1
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $16, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes26
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes26
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes26:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip26
+	BEQ skip27
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -2289,10 +2328,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip26:
+skip27:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip27
+	BEQ skip28
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -2300,35 +2339,35 @@ skip26:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip27:
+skip28:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d80003c // str q28, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81fd // st1 {v29.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes28
+	BEQ lanes29
 	WORD $0x0d9f91fd // st1 {v29.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes28
+	BEQ lanes29
 	WORD $0x4d9f81fd // st1 {v29.s}[2], [x15], #4
-lanes28:
+lanes29:
 	ADD R2, R1
 	WORD $0x3d80003e // str q30, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes29:
-	B stored21
-skip22:
+lanes30:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
@@ -2337,10 +2376,10 @@ skip22:
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
 	WORD $0x4e4117ff // fadd v31.8h, v31.8h, v1.8h
-skip30:
+skip31:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip31
+	BEQ skip32
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -2348,10 +2387,10 @@ skip30:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip31:
+skip32:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip32
+	BEQ skip33
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -2359,49 +2398,23 @@ skip31:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip32:
+skip33:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	ADD R2, R1
 	WORD $0xad007c3e // stp q30, q31, [x1, #0]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip34
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip35
+	BEQ skip34
 	MOVD R19, R21
 	MOVD $64, R22
-skip35:
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added33
 skip34:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip36
-	MOVD R19, R21
-	MOVD $64, R22
-skip36:
 	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
 	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -2428,8 +2441,7 @@ skip36:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added33:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -2463,59 +2475,49 @@ tiles1:
 	ADD R2, R8
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0x3dc0083c // ldr q28, [x1, #32]
-	WORD $0xad40783d // ldp q29, q30, [x1, #0]
-	WORD $0x3dc0083f // ldr q31, [x1, #32]
-	MOVD $64, R19
 	MOVD $0, R20
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	ADD R22, R21
+	MOVD $1, R20
+skip2:
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
-tap2:
+tap3:
 	MOVD 0(R4), R1
 	MOVD R1, R2
 	MOVD tileArgs_unrolled(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip3
-depth4:
+	BGE skip4
+depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	CMP $16, R19
-	BGE skip5
+	BGE skip6
 	CMP $0, R20
-	BNE skip7
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $96, R22
-skip8:
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	B added6
-skip7:
+	BNE skip8
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -2526,6 +2528,36 @@ skip7:
 skip9:
 	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
 	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
+	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $96, R22
+skip10:
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
 	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
@@ -2562,7 +2594,8 @@ skip9:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-added6:
+added7:
+	MOVD $1, R20
 	WORD $0x6f00e41a // movi v26.2d, #0
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x6f00e41c // movi v28.2d, #0
@@ -2570,8 +2603,7 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip5:
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -2650,47 +2682,17 @@ skip5:
 	ADD $384, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $96, R22
-skip15:
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -2701,6 +2703,36 @@ skip14:
 skip16:
 	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
 	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
+	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $96, R22
+skip17:
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
 	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
@@ -2737,7 +2769,8 @@ skip16:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e41a // movi v26.2d, #0
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x6f00e41c // movi v28.2d, #0
@@ -2745,8 +2778,7 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -2762,25 +2794,25 @@ skip12:
 	ADD $48, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $96, R22
-skip20:
+skip21:
 	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
 	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -2825,32 +2857,33 @@ skip20:
 	WORD $0x0e21681f // fcvtn v31.4h, v0.4s
 	WORD $0x4e21683f // fcvtn2 v31.8h, v1.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e42177b // fadd v27.8h, v27.8h, v2.8h
+	WORD $0x4e44179c // fadd v28.8h, v28.8h, v4.8h
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4417ff // fadd v31.8h, v31.8h, v4.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
 	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $32, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	ADD R2, R1
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -2861,11 +2894,26 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes25:
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $32, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes26
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes26
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes26:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip26
+	BEQ skip27
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -2875,10 +2923,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip26:
+skip27:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip27
+	BEQ skip28
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -2888,35 +2936,35 @@ skip26:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip27:
+skip28:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81fc // st1 {v28.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes28
+	BEQ lanes29
 	WORD $0x0d9f91fc // st1 {v28.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes28
+	BEQ lanes29
 	WORD $0x4d9f81fc // st1 {v28.s}[2], [x15], #4
-lanes28:
+lanes29:
 	ADD R2, R1
 	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes29:
-	B stored21
-skip22:
+lanes30:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
@@ -2929,10 +2977,10 @@ skip22:
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
 	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
 	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
-skip30:
+skip31:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip31
+	BEQ skip32
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -2942,10 +2990,10 @@ skip30:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip31:
+skip32:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip32
+	BEQ skip33
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -2955,7 +3003,7 @@ skip31:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip32:
+skip33:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad006c3a // stp q26, q27, [x1, #0]
@@ -2963,49 +3011,17 @@ skip32:
 	ADD R2, R1
 	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	WORD $0x3d80083f // str q31, [x1, #32]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip34
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip35
+	BEQ skip34
 	MOVD R19, R21
 	MOVD $96, R22
-skip35:
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	B added33
 skip34:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip36
-	MOVD R19, R21
-	MOVD $96, R22
-skip36:
 	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
 	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -3044,8 +3060,7 @@ skip36:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-added33:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -3079,65 +3094,54 @@ tiles1:
 	ADD R2, R8
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
-	MOVD $64, R19
 	MOVD $0, R20
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
+	ADD R22, R21
+	MOVD $1, R20
+skip2:
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
-tap2:
+tap3:
 	MOVD 0(R4), R1
 	MOVD R1, R2
 	MOVD tileArgs_unrolled(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip3
-depth4:
+	BGE skip4
+depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	CMP $16, R19
-	BGE skip5
+	BGE skip6
 	CMP $0, R20
-	BNE skip7
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $128, R22
-skip8:
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added6
-skip7:
+	BNE skip8
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -3148,6 +3152,42 @@ skip7:
 skip9:
 	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
 	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $128, R22
+skip10:
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
 	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
@@ -3196,7 +3236,8 @@ skip9:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added6:
+added7:
+	MOVD $1, R20
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x6f00e41a // movi v26.2d, #0
@@ -3206,8 +3247,7 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip5:
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -3310,53 +3350,17 @@ skip5:
 	ADD $512, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $128, R22
-skip15:
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -3367,6 +3371,42 @@ skip14:
 skip16:
 	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
 	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $128, R22
+skip17:
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
 	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
@@ -3415,7 +3455,8 @@ skip16:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x6f00e41a // movi v26.2d, #0
@@ -3425,8 +3466,7 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -3445,25 +3485,25 @@ skip12:
 	ADD $64, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $128, R22
-skip20:
+skip21:
 	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
 	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -3522,13 +3562,34 @@ skip20:
 	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
 	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0x4e2168e6 // fcvtn2 v6.8h, v7.4s
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e421739 // fadd v25.8h, v25.8h, v2.8h
+	WORD $0x4e44175a // fadd v26.8h, v26.8h, v4.8h
+	WORD $0x4e46177b // fadd v27.8h, v27.8h, v6.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4217bd // fadd v29.8h, v29.8h, v2.8h
+	WORD $0x4e4417de // fadd v30.8h, v30.8h, v4.8h
+	WORD $0x4e4617ff // fadd v31.8h, v31.8h, v6.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
@@ -3539,12 +3600,12 @@ skip19:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
+lanes25:
 	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -3556,17 +3617,17 @@ lanes24:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes25
+	BEQ lanes26
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes25
+	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes25:
+lanes26:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip26
+	BEQ skip27
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -3578,10 +3639,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip26:
+skip27:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip27
+	BEQ skip28
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -3593,7 +3654,7 @@ skip26:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip27:
+skip28:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad006438 // stp q24, q25, [x1, #0]
@@ -3601,29 +3662,29 @@ skip27:
 	ADD $48, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes28
+	BEQ lanes29
 	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes28
+	BEQ lanes29
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
-lanes28:
+lanes29:
 	ADD R2, R1
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0x3d80083e // str q30, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes29:
-	B stored21
-skip22:
+lanes30:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
@@ -3638,10 +3699,10 @@ skip22:
 	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
 	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
 	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
-skip30:
+skip31:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip31
+	BEQ skip32
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -3653,10 +3714,10 @@ skip30:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip31:
+skip32:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip32
+	BEQ skip33
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -3668,7 +3729,7 @@ skip31:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip32:
+skip33:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad006438 // stp q24, q25, [x1, #0]
@@ -3676,55 +3737,17 @@ skip32:
 	ADD R2, R1
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0xad017c3e // stp q30, q31, [x1, #32]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip34
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip35
+	BEQ skip34
 	MOVD R19, R21
 	MOVD $128, R22
-skip35:
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added33
 skip34:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip36
-	MOVD R19, R21
-	MOVD $128, R22
-skip36:
 	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
 	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -3775,8 +3798,7 @@ skip36:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added33:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -3812,50 +3834,42 @@ tiles1:
 	ADD R2, R9
 	ADD $24, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003d // ldr q29, [x1, #0]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0003f // ldr q31, [x1, #0]
-	MOVD $64, R19
 	MOVD $0, R20
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	MOVD $1, R20
+skip2:
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
-tap2:
+tap3:
 	MOVD 0(R4), R1
 	MOVD R1, R2
 	MOVD tileArgs_unrolled(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip3
-depth4:
+	BGE skip4
+depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	CMP $16, R19
-	BGE skip5
+	BGE skip6
 	CMP $0, R20
-	BNE skip7
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $32, R22
-skip8:
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added6
-skip7:
+	BNE skip8
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -3866,6 +3880,28 @@ skip7:
 skip9:
 	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
 	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $32, R22
+skip10:
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
@@ -3885,13 +3921,13 @@ skip9:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added6:
+added7:
+	MOVD $1, R20
 	WORD $0x6f00e41d // movi v29.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip5:
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -3931,39 +3967,17 @@ skip5:
 	ADD $128, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $32, R22
-skip15:
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -3974,6 +3988,28 @@ skip14:
 skip16:
 	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
 	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $32, R22
+skip17:
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
@@ -3993,13 +4029,13 @@ skip16:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e41d // movi v29.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -4011,25 +4047,25 @@ skip12:
 	ADD $16, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $32, R22
-skip20:
+skip21:
 	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
 	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -4054,26 +4090,21 @@ skip20:
 	WORD $0x0e21681f // fcvtn v31.4h, v0.4s
 	WORD $0x4e21683f // fcvtn2 v31.8h, v1.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $0, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	ADD R2, R1
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -4084,7 +4115,7 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes25:
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
 	ADD R2, R1
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
@@ -4096,64 +4127,76 @@ lanes25:
 	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes26:
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	ADD R2, R1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $0, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes27
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes27
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes27:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip27
+	BEQ skip28
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip27:
+skip28:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip28
+	BEQ skip29
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip28:
+skip29:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	ADD $0, R1, R15
 	WORD $0x0d9f81fd // st1 {v29.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x0d9f91fd // st1 {v29.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x4d9f81fd // st1 {v29.s}[2], [x15], #4
-lanes29:
+lanes30:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81fe // st1 {v30.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x0d9f91fe // st1 {v30.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x4d9f81fe // st1 {v30.s}[2], [x15], #4
-lanes30:
+lanes31:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes31:
-	B stored21
-skip22:
+lanes32:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip32
+	BEQ skip33
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
@@ -4163,27 +4206,27 @@ skip22:
 	ADD R2, R1
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip32:
+skip33:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip33
+	BEQ skip34
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip33:
+skip34:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip34
+	BEQ skip35
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip34:
+skip35:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d80003d // str q29, [x1, #0]
@@ -4191,41 +4234,17 @@ skip34:
 	WORD $0x3d80003e // str q30, [x1, #0]
 	ADD R2, R1
 	WORD $0x3d80003f // str q31, [x1, #0]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip36
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip37
+	BEQ skip36
 	MOVD R19, R21
 	MOVD $32, R22
-skip37:
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added35
 skip36:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip38
-	MOVD R19, R21
-	MOVD $32, R22
-skip38:
 	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
 	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -4247,8 +4266,7 @@ skip38:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added35:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -4284,59 +4302,49 @@ tiles1:
 	ADD R2, R9
 	ADD $24, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
-	MOVD $64, R19
 	MOVD $0, R20
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	ADD R22, R21
+	MOVD $1, R20
+skip2:
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
-tap2:
+tap3:
 	MOVD 0(R4), R1
 	MOVD R1, R2
 	MOVD tileArgs_unrolled(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip3
-depth4:
+	BGE skip4
+depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	CMP $16, R19
-	BGE skip5
+	BGE skip6
 	CMP $0, R20
-	BNE skip7
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $64, R22
-skip8:
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added6
-skip7:
+	BNE skip8
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -4347,6 +4355,37 @@ skip7:
 skip9:
 	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
 	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $64, R22
+skip10:
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
 	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
@@ -4384,7 +4423,8 @@ skip9:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added6:
+added7:
+	MOVD $1, R20
 	WORD $0x6f00e41a // movi v26.2d, #0
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x6f00e41c // movi v28.2d, #0
@@ -4392,8 +4432,7 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip5:
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -4465,48 +4504,17 @@ skip5:
 	ADD $256, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $64, R22
-skip15:
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -4517,6 +4525,37 @@ skip14:
 skip16:
 	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
 	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $64, R22
+skip17:
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
 	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
@@ -4554,7 +4593,8 @@ skip16:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e41a // movi v26.2d, #0
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x6f00e41c // movi v28.2d, #0
@@ -4562,8 +4602,7 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -4579,25 +4618,25 @@ skip12:
 	ADD $32, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $64, R22
-skip20:
+skip21:
 	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
 	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -4643,30 +4682,29 @@ skip20:
 	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
 	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e42177b // fadd v27.8h, v27.8h, v2.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4217bd // fadd v29.8h, v29.8h, v2.8h
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $16, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
-	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -4677,10 +4715,10 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes25:
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -4691,11 +4729,25 @@ lanes25:
 	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes26:
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	ADD R2, R1
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $16, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes27
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes27
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes27:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip27
+	BEQ skip28
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -4705,10 +4757,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip27:
+skip28:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip28
+	BEQ skip29
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -4718,46 +4770,46 @@ skip27:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip28:
+skip29:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d80003a // str q26, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
-lanes29:
+lanes30:
 	ADD R2, R1
 	WORD $0x3d80003c // str q28, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81fd // st1 {v29.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x0d9f91fd // st1 {v29.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x4d9f81fd // st1 {v29.s}[2], [x15], #4
-lanes30:
+lanes31:
 	ADD R2, R1
 	WORD $0x3d80003e // str q30, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes31:
-	B stored21
-skip22:
+lanes32:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip32
+	BEQ skip33
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
@@ -4770,10 +4822,10 @@ skip22:
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
 	WORD $0x4e4117ff // fadd v31.8h, v31.8h, v1.8h
-skip32:
+skip33:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip33
+	BEQ skip34
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -4783,10 +4835,10 @@ skip32:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip33:
+skip34:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip34
+	BEQ skip35
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -4796,7 +4848,7 @@ skip33:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip34:
+skip35:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad006c3a // stp q26, q27, [x1, #0]
@@ -4804,50 +4856,17 @@ skip34:
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	ADD R2, R1
 	WORD $0xad007c3e // stp q30, q31, [x1, #0]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip36
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip37
+	BEQ skip36
 	MOVD R19, R21
 	MOVD $64, R22
-skip37:
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added35
 skip36:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip38
-	MOVD R19, R21
-	MOVD $64, R22
-skip38:
 	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
 	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -4887,8 +4906,7 @@ skip38:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added35:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -4924,137 +4942,30 @@ tiles1:
 	ADD R2, R9
 	ADD $24, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad406037 // ldp q23, q24, [x1, #0]
-	WORD $0x3dc00839 // ldr q25, [x1, #32]
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0x3dc0083c // ldr q28, [x1, #32]
-	WORD $0xad40783d // ldp q29, q30, [x1, #0]
-	WORD $0x3dc0083f // ldr q31, [x1, #32]
-	MOVD $64, R19
 	MOVD $0, R20
-	MOVD tileArgs_weights(R0), R3
-	MOVD tileArgs_taps(R0), R4
-tap2:
-	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip3
-depth4:
-	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
-	ADD R6, R5
-	CMP $16, R19
-	BGE skip5
-	CMP $0, R20
-	BNE skip7
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $96, R22
-skip8:
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	B added6
-skip7:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip9
-	MOVD R19, R21
-	MOVD $96, R22
-skip9:
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-added6:
+	MOVD $1, R20
+skip2:
 	WORD $0x6f00e417 // movi v23.2d, #0
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x6f00e419 // movi v25.2d, #0
@@ -5065,8 +4976,140 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+depth5:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	ADD R6, R5
+	CMP $16, R19
+	BGE skip6
+	CMP $0, R20
+	BNE skip8
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip9
+	MOVD R19, R21
+	MOVD $96, R22
+skip9:
+	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
+	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
+	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
+	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
+	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
+	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $96, R22
+skip10:
+	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
+	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
+	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
+	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
+	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+added7:
 	MOVD $1, R20
-skip5:
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -5170,57 +5213,17 @@ skip5:
 	ADD $384, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $96, R22
-skip15:
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -5231,6 +5234,46 @@ skip14:
 skip16:
 	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
 	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
+	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
+	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
+	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
+	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $96, R22
+skip17:
+	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
+	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
 	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
@@ -5286,7 +5329,8 @@ skip16:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e417 // movi v23.2d, #0
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x6f00e419 // movi v25.2d, #0
@@ -5297,8 +5341,7 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -5318,25 +5361,25 @@ skip12:
 	ADD $48, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $96, R22
-skip20:
+skip21:
 	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
 	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -5403,32 +5446,36 @@ skip20:
 	WORD $0x0e21681f // fcvtn v31.4h, v0.4s
 	WORD $0x4e21683f // fcvtn2 v31.8h, v1.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	WORD $0x4e421718 // fadd v24.8h, v24.8h, v2.8h
+	WORD $0x4e441739 // fadd v25.8h, v25.8h, v4.8h
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e42177b // fadd v27.8h, v27.8h, v2.8h
+	WORD $0x4e44179c // fadd v28.8h, v28.8h, v4.8h
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4417ff // fadd v31.8h, v31.8h, v4.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
 	WORD $0x4e411718 // fadd v24.8h, v24.8h, v1.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $32, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
-	ADD R2, R1
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -5439,11 +5486,11 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes25:
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -5454,11 +5501,26 @@ lanes25:
 	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes26:
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $32, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes27
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes27
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes27:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip27
+	BEQ skip28
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -5471,10 +5533,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip27:
+skip28:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip28
+	BEQ skip29
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -5487,46 +5549,46 @@ skip27:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip28:
+skip29:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad006037 // stp q23, q24, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f9 // st1 {v25.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x0d9f91f9 // st1 {v25.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x4d9f81f9 // st1 {v25.s}[2], [x15], #4
-lanes29:
+lanes30:
 	ADD R2, R1
 	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81fc // st1 {v28.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x0d9f91fc // st1 {v28.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x4d9f81fc // st1 {v28.s}[2], [x15], #4
-lanes30:
+lanes31:
 	ADD R2, R1
 	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes31:
-	B stored21
-skip22:
+lanes32:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip32
+	BEQ skip33
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
@@ -5545,10 +5607,10 @@ skip22:
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
 	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
 	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
-skip32:
+skip33:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip33
+	BEQ skip34
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -5561,10 +5623,10 @@ skip32:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip33:
+skip34:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip34
+	BEQ skip35
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -5577,7 +5639,7 @@ skip33:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip34:
+skip35:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad006037 // stp q23, q24, [x1, #0]
@@ -5588,59 +5650,17 @@ skip34:
 	ADD R2, R1
 	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	WORD $0x3d80083f // str q31, [x1, #32]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip36
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip37
+	BEQ skip36
 	MOVD R19, R21
 	MOVD $96, R22
-skip37:
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	B added35
 skip36:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip38
-	MOVD R19, R21
-	MOVD $96, R22
-skip38:
 	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
 	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -5698,8 +5718,7 @@ skip38:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-added35:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -5735,164 +5754,34 @@ tiles1:
 	ADD R2, R9
 	ADD $24, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
-	MOVD $64, R19
 	MOVD $0, R20
-	MOVD tileArgs_weights(R0), R3
-	MOVD tileArgs_taps(R0), R4
-tap2:
-	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip3
-depth4:
-	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
-	ADD R6, R5
-	CMP $16, R19
-	BGE skip5
-	CMP $0, R20
-	BNE skip7
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $128, R22
-skip8:
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	B added6
-skip7:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip9
-	MOVD R19, R21
-	MOVD $128, R22
-skip9:
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-added6:
+	MOVD $1, R20
+skip2:
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
@@ -5906,8 +5795,170 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+depth5:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	ADD R6, R5
+	CMP $16, R19
+	BGE skip6
+	CMP $0, R20
+	BNE skip8
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip9
+	MOVD R19, R21
+	MOVD $128, R22
+skip9:
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $128, R22
+skip10:
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added7:
 	MOVD $1, R20
-skip5:
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -6043,66 +6094,17 @@ skip5:
 	ADD $512, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $128, R22
-skip15:
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -6113,6 +6115,55 @@ skip14:
 skip16:
 	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
 	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $128, R22
+skip17:
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
 	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
@@ -6186,7 +6237,8 @@ skip16:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
@@ -6200,8 +6252,7 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -6225,25 +6276,25 @@ skip12:
 	ADD $64, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $128, R22
-skip20:
+skip21:
 	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
 	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -6331,13 +6382,38 @@ skip20:
 	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
 	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0x4e2168e6 // fcvtn2 v6.8h, v7.4s
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4216b5 // fadd v21.8h, v21.8h, v2.8h
+	WORD $0x4e4416d6 // fadd v22.8h, v22.8h, v4.8h
+	WORD $0x4e4616f7 // fadd v23.8h, v23.8h, v6.8h
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e421739 // fadd v25.8h, v25.8h, v2.8h
+	WORD $0x4e44175a // fadd v26.8h, v26.8h, v4.8h
+	WORD $0x4e46177b // fadd v27.8h, v27.8h, v6.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4217bd // fadd v29.8h, v29.8h, v2.8h
+	WORD $0x4e4417de // fadd v30.8h, v30.8h, v4.8h
+	WORD $0x4e4617ff // fadd v31.8h, v31.8h, v6.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
@@ -6348,12 +6424,12 @@ skip19:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
+lanes25:
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -6365,12 +6441,12 @@ lanes24:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes25
+	BEQ lanes26
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes25
+	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes25:
+lanes26:
 	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -6382,17 +6458,17 @@ lanes25:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes26
+	BEQ lanes27
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes26
+	BEQ lanes27
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes26:
+lanes27:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip27
+	BEQ skip28
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -6408,10 +6484,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip27:
+skip28:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip28
+	BEQ skip29
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -6427,7 +6503,7 @@ skip27:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip28:
+skip29:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad005434 // stp q20, q21, [x1, #0]
@@ -6435,41 +6511,41 @@ skip28:
 	ADD $48, R1, R15
 	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
-lanes29:
+lanes30:
 	ADD R2, R1
 	WORD $0xad006438 // stp q24, q25, [x1, #0]
 	WORD $0x3d80083a // str q26, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
-lanes30:
+lanes31:
 	ADD R2, R1
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0x3d80083e // str q30, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes31:
-	B stored21
-skip22:
+lanes32:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip32
+	BEQ skip33
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
@@ -6491,10 +6567,10 @@ skip22:
 	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
 	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
 	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
-skip32:
+skip33:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip33
+	BEQ skip34
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -6510,10 +6586,10 @@ skip32:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip33:
+skip34:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip34
+	BEQ skip35
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -6529,7 +6605,7 @@ skip33:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip34:
+skip35:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad005434 // stp q20, q21, [x1, #0]
@@ -6540,68 +6616,17 @@ skip34:
 	ADD R2, R1
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0xad017c3e // stp q30, q31, [x1, #32]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip36
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip37
+	BEQ skip36
 	MOVD R19, R21
 	MOVD $128, R22
-skip37:
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added35
 skip36:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip38
-	MOVD R19, R21
-	MOVD $128, R22
-skip38:
 	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
 	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -6677,8 +6702,7 @@ skip38:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added35:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -6716,55 +6740,45 @@ tiles1:
 	ADD R2, R10
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0003d // ldr q29, [x1, #0]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0003f // ldr q31, [x1, #0]
-	MOVD $64, R19
 	MOVD $0, R20
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	MOVD $1, R20
+skip2:
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
-tap2:
+tap3:
 	MOVD 0(R4), R1
 	MOVD R1, R2
 	MOVD tileArgs_unrolled(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip3
-depth4:
+	BGE skip4
+depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	CMP $16, R19
-	BGE skip5
+	BGE skip6
 	CMP $0, R20
-	BNE skip7
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $32, R22
-skip8:
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added6
-skip7:
+	BNE skip8
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -6775,6 +6789,32 @@ skip7:
 skip9:
 	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
 	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $32, R22
+skip10:
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
@@ -6801,14 +6841,14 @@ skip9:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added6:
+added7:
+	MOVD $1, R20
 	WORD $0x6f00e41c // movi v28.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip5:
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -6857,43 +6897,17 @@ skip5:
 	ADD $128, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $32, R22
-skip15:
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -6904,6 +6918,32 @@ skip14:
 skip16:
 	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
 	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $32, R22
+skip17:
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
@@ -6930,14 +6970,14 @@ skip16:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e41c // movi v28.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -6951,25 +6991,25 @@ skip12:
 	ADD $16, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $32, R22
-skip20:
+skip21:
 	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
 	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -7002,26 +7042,22 @@ skip20:
 	WORD $0x0e21681f // fcvtn v31.4h, v0.4s
 	WORD $0x4e21683f // fcvtn2 v31.8h, v1.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $0, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	ADD R2, R1
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -7032,7 +7068,7 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes25:
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
 	ADD R2, R1
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
@@ -7044,7 +7080,7 @@ lanes25:
 	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes26:
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
 	ADD R2, R1
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
@@ -7056,11 +7092,23 @@ lanes26:
 	BEQ lanes27
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes27:
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	ADD R2, R1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $0, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes28
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes28
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes28:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip28
+	BEQ skip29
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -7068,10 +7116,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip28:
+skip29:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip29
+	BEQ skip30
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -7079,53 +7127,53 @@ skip28:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip29:
+skip30:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	ADD $0, R1, R15
 	WORD $0x0d9f81fc // st1 {v28.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x0d9f91fc // st1 {v28.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x4d9f81fc // st1 {v28.s}[2], [x15], #4
-lanes30:
+lanes31:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81fd // st1 {v29.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x0d9f91fd // st1 {v29.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x4d9f81fd // st1 {v29.s}[2], [x15], #4
-lanes31:
+lanes32:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81fe // st1 {v30.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x0d9f91fe // st1 {v30.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x4d9f81fe // st1 {v30.s}[2], [x15], #4
-lanes32:
+lanes33:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes33:
-	B stored21
-skip22:
+lanes34:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip34
+	BEQ skip35
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
@@ -7138,10 +7186,10 @@ skip22:
 	ADD R2, R1
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip34:
+skip35:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip35
+	BEQ skip36
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -7149,10 +7197,10 @@ skip34:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip35:
+skip36:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip36
+	BEQ skip37
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -7160,7 +7208,7 @@ skip35:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip36:
+skip37:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d80003c // str q28, [x1, #0]
@@ -7170,45 +7218,17 @@ skip36:
 	WORD $0x3d80003e // str q30, [x1, #0]
 	ADD R2, R1
 	WORD $0x3d80003f // str q31, [x1, #0]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip38
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip39
+	BEQ skip38
 	MOVD R19, R21
 	MOVD $32, R22
-skip39:
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added37
 skip38:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip40
-	MOVD R19, R21
-	MOVD $32, R22
-skip40:
 	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
 	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -7237,8 +7257,7 @@ skip40:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added37:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -7276,67 +7295,54 @@ tiles1:
 	ADD R2, R10
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
-	MOVD $64, R19
 	MOVD $0, R20
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	ADD R22, R21
+	MOVD $1, R20
+skip2:
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
-tap2:
+tap3:
 	MOVD 0(R4), R1
 	MOVD R1, R2
 	MOVD tileArgs_unrolled(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip3
-depth4:
+	BGE skip4
+depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	CMP $16, R19
-	BGE skip5
+	BGE skip6
 	CMP $0, R20
-	BNE skip7
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $64, R22
-skip8:
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added6
-skip7:
+	BNE skip8
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -7347,6 +7353,44 @@ skip7:
 skip9:
 	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
 	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $64, R22
+skip10:
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
 	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
@@ -7397,7 +7441,8 @@ skip9:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added6:
+added7:
+	MOVD $1, R20
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x6f00e41a // movi v26.2d, #0
@@ -7407,8 +7452,7 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip5:
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -7497,55 +7541,17 @@ skip5:
 	ADD $256, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $64, R22
-skip15:
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -7556,6 +7562,44 @@ skip14:
 skip16:
 	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
 	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $64, R22
+skip17:
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
 	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
@@ -7606,7 +7650,8 @@ skip16:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x6f00e41a // movi v26.2d, #0
@@ -7616,8 +7661,7 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -7636,25 +7680,25 @@ skip12:
 	ADD $32, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $64, R22
-skip20:
+skip21:
 	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
 	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -7715,30 +7759,31 @@ skip20:
 	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
 	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e421739 // fadd v25.8h, v25.8h, v2.8h
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e42177b // fadd v27.8h, v27.8h, v2.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4217bd // fadd v29.8h, v29.8h, v2.8h
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $16, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
-	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -7749,10 +7794,10 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes25:
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
 	ADD R2, R1
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -7763,10 +7808,10 @@ lanes25:
 	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes26:
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -7777,11 +7822,25 @@ lanes26:
 	BEQ lanes27
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes27:
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	ADD R2, R1
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $16, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes28
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes28
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes28:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip28
+	BEQ skip29
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -7793,10 +7852,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip28:
+skip29:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip29
+	BEQ skip30
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -7808,57 +7867,57 @@ skip28:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip29:
+skip30:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800038 // str q24, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81f9 // st1 {v25.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x0d9f91f9 // st1 {v25.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x4d9f81f9 // st1 {v25.s}[2], [x15], #4
-lanes30:
+lanes31:
 	ADD R2, R1
 	WORD $0x3d80003a // str q26, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
-lanes31:
+lanes32:
 	ADD R2, R1
 	WORD $0x3d80003c // str q28, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81fd // st1 {v29.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x0d9f91fd // st1 {v29.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x4d9f81fd // st1 {v29.s}[2], [x15], #4
-lanes32:
+lanes33:
 	ADD R2, R1
 	WORD $0x3d80003e // str q30, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes33:
-	B stored21
-skip22:
+lanes34:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip34
+	BEQ skip35
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
@@ -7875,10 +7934,10 @@ skip22:
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
 	WORD $0x4e4117ff // fadd v31.8h, v31.8h, v1.8h
-skip34:
+skip35:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip35
+	BEQ skip36
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -7890,10 +7949,10 @@ skip34:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip35:
+skip36:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip36
+	BEQ skip37
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -7905,7 +7964,7 @@ skip35:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip36:
+skip37:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad006438 // stp q24, q25, [x1, #0]
@@ -7915,57 +7974,17 @@ skip36:
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	ADD R2, R1
 	WORD $0xad007c3e // stp q30, q31, [x1, #0]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip38
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip39
+	BEQ skip38
 	MOVD R19, R21
 	MOVD $64, R22
-skip39:
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added37
 skip38:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip40
-	MOVD R19, R21
-	MOVD $64, R22
-skip40:
 	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
 	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -8018,8 +8037,7 @@ skip40:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added37:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -8057,168 +8075,34 @@ tiles1:
 	ADD R2, R10
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0xad406037 // ldp q23, q24, [x1, #0]
-	WORD $0x3dc00839 // ldr q25, [x1, #32]
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0x3dc0083c // ldr q28, [x1, #32]
-	WORD $0xad40783d // ldp q29, q30, [x1, #0]
-	WORD $0x3dc0083f // ldr q31, [x1, #32]
-	MOVD $64, R19
 	MOVD $0, R20
-	MOVD tileArgs_weights(R0), R3
-	MOVD tileArgs_taps(R0), R4
-tap2:
-	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip3
-depth4:
-	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
-	ADD R6, R5
-	CMP $16, R19
-	BGE skip5
-	CMP $0, R20
-	BNE skip7
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $96, R22
-skip8:
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	B added6
-skip7:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip9
-	MOVD R19, R21
-	MOVD $96, R22
-skip9:
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-added6:
+	MOVD $1, R20
+skip2:
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
@@ -8232,8 +8116,172 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+depth5:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	ADD R6, R5
+	CMP $16, R19
+	BGE skip6
+	CMP $0, R20
+	BNE skip8
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip9
+	MOVD R19, R21
+	MOVD $96, R22
+skip9:
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
+	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
+	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
+	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
+	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
+	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $96, R22
+skip10:
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
+	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
+	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
+	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
+	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+added7:
 	MOVD $1, R20
-skip5:
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -8362,67 +8410,17 @@ skip5:
 	ADD $384, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $96, R22
-skip15:
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -8433,6 +8431,56 @@ skip14:
 skip16:
 	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
 	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
+	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
+	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
+	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
+	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
+	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $96, R22
+skip17:
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
 	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
@@ -8507,7 +8555,8 @@ skip16:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
@@ -8521,8 +8570,7 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -8546,25 +8594,25 @@ skip12:
 	ADD $48, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $96, R22
-skip20:
+skip21:
 	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
 	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -8653,32 +8701,39 @@ skip20:
 	WORD $0x0e21681f // fcvtn v31.4h, v0.4s
 	WORD $0x4e21683f // fcvtn2 v31.8h, v1.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4216b5 // fadd v21.8h, v21.8h, v2.8h
+	WORD $0x4e4416d6 // fadd v22.8h, v22.8h, v4.8h
+	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	WORD $0x4e421718 // fadd v24.8h, v24.8h, v2.8h
+	WORD $0x4e441739 // fadd v25.8h, v25.8h, v4.8h
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e42177b // fadd v27.8h, v27.8h, v2.8h
+	WORD $0x4e44179c // fadd v28.8h, v28.8h, v4.8h
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4417ff // fadd v31.8h, v31.8h, v4.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
 	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $32, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
-	ADD R2, R1
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
-	WORD $0x4e411718 // fadd v24.8h, v24.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -8689,11 +8744,11 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes25:
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
+	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
+	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	WORD $0x4e411718 // fadd v24.8h, v24.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -8704,11 +8759,11 @@ lanes25:
 	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes26:
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -8719,11 +8774,26 @@ lanes26:
 	BEQ lanes27
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes27:
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $32, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes28
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes28
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes28:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip28
+	BEQ skip29
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -8739,10 +8809,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip28:
+skip29:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip29
+	BEQ skip30
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -8758,57 +8828,57 @@ skip28:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip29:
+skip30:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f6 // st1 {v22.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x0d9f91f6 // st1 {v22.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x4d9f81f6 // st1 {v22.s}[2], [x15], #4
-lanes30:
+lanes31:
 	ADD R2, R1
 	WORD $0xad006037 // stp q23, q24, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f9 // st1 {v25.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x0d9f91f9 // st1 {v25.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x4d9f81f9 // st1 {v25.s}[2], [x15], #4
-lanes31:
+lanes32:
 	ADD R2, R1
 	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81fc // st1 {v28.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x0d9f91fc // st1 {v28.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x4d9f81fc // st1 {v28.s}[2], [x15], #4
-lanes32:
+lanes33:
 	ADD R2, R1
 	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes33:
-	B stored21
-skip22:
+lanes34:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip34
+	BEQ skip35
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
@@ -8833,10 +8903,10 @@ skip22:
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
 	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
 	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
-skip34:
+skip35:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip35
+	BEQ skip36
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -8852,10 +8922,10 @@ skip34:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip35:
+skip36:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip36
+	BEQ skip37
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -8871,7 +8941,7 @@ skip35:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip36:
+skip37:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad005434 // stp q20, q21, [x1, #0]
@@ -8885,69 +8955,17 @@ skip36:
 	ADD R2, R1
 	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	WORD $0x3d80083f // str q31, [x1, #32]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip38
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip39
+	BEQ skip38
 	MOVD R19, R21
 	MOVD $96, R22
-skip39:
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	B added37
 skip38:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip40
-	MOVD R19, R21
-	MOVD $96, R22
-skip40:
 	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
 	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -9024,8 +9042,7 @@ skip40:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-added37:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -9063,204 +9080,39 @@ tiles1:
 	ADD R2, R10
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad404430 // ldp q16, q17, [x1, #0]
-	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
-	MOVD $64, R19
 	MOVD $0, R20
-	MOVD tileArgs_weights(R0), R3
-	MOVD tileArgs_taps(R0), R4
-tap2:
-	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip3
-depth4:
-	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
-	ADD R6, R5
-	CMP $16, R19
-	BGE skip5
-	CMP $0, R20
-	BNE skip7
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $128, R22
-skip8:
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	B added6
-skip7:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip9
-	MOVD R19, R21
-	MOVD $128, R22
-skip9:
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-added6:
+	MOVD $1, R20
+skip2:
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x6f00e412 // movi v18.2d, #0
@@ -9278,8 +9130,212 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+depth5:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	ADD R6, R5
+	CMP $16, R19
+	BGE skip6
+	CMP $0, R20
+	BNE skip8
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip9
+	MOVD R19, R21
+	MOVD $128, R22
+skip9:
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $128, R22
+skip10:
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added7:
 	MOVD $1, R20
-skip5:
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -9448,79 +9504,17 @@ skip5:
 	ADD $512, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $128, R22
-skip15:
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -9531,6 +9525,68 @@ skip14:
 skip16:
 	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
 	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $128, R22
+skip17:
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
 	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
@@ -9629,7 +9685,8 @@ skip16:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x6f00e412 // movi v18.2d, #0
@@ -9647,8 +9704,7 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -9677,25 +9733,25 @@ skip12:
 	ADD $64, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $128, R22
-skip20:
+skip21:
 	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
 	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -9812,13 +9868,42 @@ skip20:
 	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
 	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0x4e2168e6 // fcvtn2 v6.8h, v7.4s
+	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
+	WORD $0x4e421631 // fadd v17.8h, v17.8h, v2.8h
+	WORD $0x4e441652 // fadd v18.8h, v18.8h, v4.8h
+	WORD $0x4e461673 // fadd v19.8h, v19.8h, v6.8h
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4216b5 // fadd v21.8h, v21.8h, v2.8h
+	WORD $0x4e4416d6 // fadd v22.8h, v22.8h, v4.8h
+	WORD $0x4e4616f7 // fadd v23.8h, v23.8h, v6.8h
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e421739 // fadd v25.8h, v25.8h, v2.8h
+	WORD $0x4e44175a // fadd v26.8h, v26.8h, v4.8h
+	WORD $0x4e46177b // fadd v27.8h, v27.8h, v6.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4217bd // fadd v29.8h, v29.8h, v2.8h
+	WORD $0x4e4417de // fadd v30.8h, v30.8h, v4.8h
+	WORD $0x4e4617ff // fadd v31.8h, v31.8h, v6.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
@@ -9829,12 +9914,12 @@ skip19:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
+lanes25:
 	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -9846,12 +9931,12 @@ lanes24:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes25
+	BEQ lanes26
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes25
+	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes25:
+lanes26:
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -9863,12 +9948,12 @@ lanes25:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes26
+	BEQ lanes27
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes26
+	BEQ lanes27
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes26:
+lanes27:
 	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -9880,17 +9965,17 @@ lanes26:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes27
+	BEQ lanes28
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes27
+	BEQ lanes28
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes27:
+lanes28:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip28
+	BEQ skip29
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -9910,10 +9995,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip28:
+skip29:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip29
+	BEQ skip30
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -9933,7 +10018,7 @@ skip28:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip29:
+skip30:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad004430 // stp q16, q17, [x1, #0]
@@ -9941,53 +10026,53 @@ skip29:
 	ADD $48, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
-lanes30:
+lanes31:
 	ADD R2, R1
 	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	WORD $0x3d800836 // str q22, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
-lanes31:
+lanes32:
 	ADD R2, R1
 	WORD $0xad006438 // stp q24, q25, [x1, #0]
 	WORD $0x3d80083a // str q26, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
-lanes32:
+lanes33:
 	ADD R2, R1
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0x3d80083e // str q30, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes33:
-	B stored21
-skip22:
+lanes34:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip34
+	BEQ skip35
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
@@ -10016,10 +10101,10 @@ skip22:
 	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
 	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
 	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
-skip34:
+skip35:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip35
+	BEQ skip36
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -10039,10 +10124,10 @@ skip34:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip35:
+skip36:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip36
+	BEQ skip37
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -10062,7 +10147,7 @@ skip35:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip36:
+skip37:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad004430 // stp q16, q17, [x1, #0]
@@ -10076,81 +10161,17 @@ skip36:
 	ADD R2, R1
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0xad017c3e // stp q30, q31, [x1, #32]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip38
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip39
+	BEQ skip38
 	MOVD R19, R21
 	MOVD $128, R22
-skip39:
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added37
 skip38:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip40
-	MOVD R19, R21
-	MOVD $128, R22
-skip40:
 	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
 	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -10251,8 +10272,7 @@ skip40:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added37:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -10292,60 +10312,48 @@ tiles1:
 	ADD R2, R11
 	ADD $40, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003b // ldr q27, [x1, #0]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0003d // ldr q29, [x1, #0]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0003f // ldr q31, [x1, #0]
-	MOVD $64, R19
 	MOVD $0, R20
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	MOVD $1, R20
+skip2:
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
-tap2:
+tap3:
 	MOVD 0(R4), R1
 	MOVD R1, R2
 	MOVD tileArgs_unrolled(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip3
-depth4:
+	BGE skip4
+depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	CMP $16, R19
-	BGE skip5
+	BGE skip6
 	CMP $0, R20
-	BNE skip7
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $32, R22
-skip8:
-	WORD $0x0e217b60 // fcvtl v0.4s, v27.4h
-	WORD $0x4e217b61 // fcvtl2 v1.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added6
-skip7:
+	BNE skip8
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -10356,6 +10364,36 @@ skip7:
 skip9:
 	WORD $0x0e217b60 // fcvtl v0.4s, v27.4h
 	WORD $0x4e217b61 // fcvtl2 v1.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $32, R22
+skip10:
+	WORD $0x0e217b60 // fcvtl v0.4s, v27.4h
+	WORD $0x4e217b61 // fcvtl2 v1.4s, v27.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
@@ -10389,15 +10427,15 @@ skip9:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added6:
+added7:
+	MOVD $1, R20
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x6f00e41c // movi v28.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip5:
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -10455,47 +10493,17 @@ skip5:
 	ADD $128, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $32, R22
-skip15:
-	WORD $0x0e217b60 // fcvtl v0.4s, v27.4h
-	WORD $0x4e217b61 // fcvtl2 v1.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -10506,6 +10514,36 @@ skip14:
 skip16:
 	WORD $0x0e217b60 // fcvtl v0.4s, v27.4h
 	WORD $0x4e217b61 // fcvtl2 v1.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $32, R22
+skip17:
+	WORD $0x0e217b60 // fcvtl v0.4s, v27.4h
+	WORD $0x4e217b61 // fcvtl2 v1.4s, v27.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
@@ -10539,15 +10577,15 @@ skip16:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x6f00e41c // movi v28.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -10563,25 +10601,25 @@ skip12:
 	ADD $16, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $32, R22
-skip20:
+skip21:
 	WORD $0x0e217b60 // fcvtl v0.4s, v27.4h
 	WORD $0x4e217b61 // fcvtl2 v1.4s, v27.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -10622,26 +10660,23 @@ skip20:
 	WORD $0x0e21681f // fcvtn v31.4h, v0.4s
 	WORD $0x4e21683f // fcvtn2 v31.8h, v1.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $0, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
-	ADD R2, R1
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -10652,7 +10687,7 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes25:
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
@@ -10664,7 +10699,7 @@ lanes25:
 	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes26:
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
 	ADD R2, R1
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
@@ -10676,7 +10711,7 @@ lanes26:
 	BEQ lanes27
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes27:
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
 	ADD R2, R1
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
@@ -10688,11 +10723,23 @@ lanes27:
 	BEQ lanes28
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes28:
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	ADD R2, R1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $0, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes29
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes29
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes29:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip29
+	BEQ skip30
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -10701,10 +10748,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip29:
+skip30:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -10713,63 +10760,63 @@ skip29:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip30:
+skip31:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	ADD $0, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
-lanes31:
+lanes32:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81fc // st1 {v28.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x0d9f91fc // st1 {v28.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x4d9f81fc // st1 {v28.s}[2], [x15], #4
-lanes32:
+lanes33:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81fd // st1 {v29.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x0d9f91fd // st1 {v29.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x4d9f81fd // st1 {v29.s}[2], [x15], #4
-lanes33:
+lanes34:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81fe // st1 {v30.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x0d9f91fe // st1 {v30.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x4d9f81fe // st1 {v30.s}[2], [x15], #4
-lanes34:
+lanes35:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes35:
-	B stored21
-skip22:
+lanes36:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip36
+	BEQ skip37
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
@@ -10785,10 +10832,10 @@ skip22:
 	ADD R2, R1
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip36:
+skip37:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip37
+	BEQ skip38
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -10797,10 +10844,10 @@ skip36:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip37:
+skip38:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip38
+	BEQ skip39
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -10809,7 +10856,7 @@ skip37:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip38:
+skip39:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d80003b // str q27, [x1, #0]
@@ -10821,49 +10868,17 @@ skip38:
 	WORD $0x3d80003e // str q30, [x1, #0]
 	ADD R2, R1
 	WORD $0x3d80003f // str q31, [x1, #0]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip40
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip41
+	BEQ skip40
 	MOVD R19, R21
 	MOVD $32, R22
-skip41:
-	WORD $0x0e217b60 // fcvtl v0.4s, v27.4h
-	WORD $0x4e217b61 // fcvtl2 v1.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added39
 skip40:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip42
-	MOVD R19, R21
-	MOVD $32, R22
-skip42:
 	WORD $0x0e217b60 // fcvtl v0.4s, v27.4h
 	WORD $0x4e217b61 // fcvtl2 v1.4s, v27.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -10899,8 +10914,7 @@ skip42:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added39:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -10940,149 +10954,32 @@ tiles1:
 	ADD R2, R11
 	ADD $40, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad405c36 // ldp q22, q23, [x1, #0]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
-	MOVD $64, R19
 	MOVD $0, R20
-	MOVD tileArgs_weights(R0), R3
-	MOVD tileArgs_taps(R0), R4
-tap2:
-	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip3
-depth4:
-	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
-	ADD R6, R5
-	CMP $16, R19
-	BGE skip5
-	CMP $0, R20
-	BNE skip7
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $64, R22
-skip8:
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
 	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
 	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
 	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
 	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
 	ADD R22, R21
-	B added6
-skip7:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip9
-	MOVD R19, R21
-	MOVD $64, R22
-skip9:
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-added6:
+	MOVD $1, R20
+skip2:
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
 	WORD $0x6f00e418 // movi v24.2d, #0
@@ -11094,8 +10991,154 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+depth5:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	ADD R6, R5
+	CMP $16, R19
+	BGE skip6
+	CMP $0, R20
+	BNE skip8
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip9
+	MOVD R19, R21
+	MOVD $64, R22
+skip9:
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $64, R22
+skip10:
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+added7:
 	MOVD $1, R20
-skip5:
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -11201,62 +11244,17 @@ skip5:
 	ADD $256, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $64, R22
-skip15:
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -11267,6 +11265,51 @@ skip14:
 skip16:
 	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
 	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $64, R22
+skip17:
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
 	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
@@ -11330,7 +11373,8 @@ skip16:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
 	WORD $0x6f00e418 // movi v24.2d, #0
@@ -11342,8 +11386,7 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -11365,25 +11408,25 @@ skip12:
 	ADD $32, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $64, R22
-skip20:
+skip21:
 	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
 	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -11459,30 +11502,33 @@ skip20:
 	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
 	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
+	WORD $0x4e4216f7 // fadd v23.8h, v23.8h, v2.8h
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e421739 // fadd v25.8h, v25.8h, v2.8h
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e42177b // fadd v27.8h, v27.8h, v2.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4217bd // fadd v29.8h, v29.8h, v2.8h
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $16, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
-	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -11493,10 +11539,10 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes25:
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
+	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
 	ADD R2, R1
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -11507,10 +11553,10 @@ lanes25:
 	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes26:
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
 	ADD R2, R1
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -11521,10 +11567,10 @@ lanes26:
 	BEQ lanes27
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes27:
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -11535,11 +11581,25 @@ lanes27:
 	BEQ lanes28
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes28:
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	ADD R2, R1
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $16, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes29
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes29
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes29:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip29
+	BEQ skip30
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -11553,10 +11613,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip29:
+skip30:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -11570,68 +11630,68 @@ skip29:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip30:
+skip31:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800036 // str q22, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
-lanes31:
+lanes32:
 	ADD R2, R1
 	WORD $0x3d800038 // str q24, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81f9 // st1 {v25.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x0d9f91f9 // st1 {v25.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x4d9f81f9 // st1 {v25.s}[2], [x15], #4
-lanes32:
+lanes33:
 	ADD R2, R1
 	WORD $0x3d80003a // str q26, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
-lanes33:
+lanes34:
 	ADD R2, R1
 	WORD $0x3d80003c // str q28, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81fd // st1 {v29.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x0d9f91fd // st1 {v29.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x4d9f81fd // st1 {v29.s}[2], [x15], #4
-lanes34:
+lanes35:
 	ADD R2, R1
 	WORD $0x3d80003e // str q30, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes35:
-	B stored21
-skip22:
+lanes36:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip36
+	BEQ skip37
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
@@ -11652,10 +11712,10 @@ skip22:
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
 	WORD $0x4e4117ff // fadd v31.8h, v31.8h, v1.8h
-skip36:
+skip37:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip37
+	BEQ skip38
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -11669,10 +11729,10 @@ skip36:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip37:
+skip38:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip38
+	BEQ skip39
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -11686,7 +11746,7 @@ skip37:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip38:
+skip39:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad005c36 // stp q22, q23, [x1, #0]
@@ -11698,64 +11758,17 @@ skip38:
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	ADD R2, R1
 	WORD $0xad007c3e // stp q30, q31, [x1, #0]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip40
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip41
+	BEQ skip40
 	MOVD R19, R21
 	MOVD $64, R22
-skip41:
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added39
 skip40:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip42
-	MOVD R19, R21
-	MOVD $64, R22
-skip42:
 	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
 	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -11821,8 +11834,7 @@ skip42:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added39:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -11862,199 +11874,38 @@ tiles1:
 	ADD R2, R11
 	ADD $40, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad404831 // ldp q17, q18, [x1, #0]
-	WORD $0x3dc00833 // ldr q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0xad406037 // ldp q23, q24, [x1, #0]
-	WORD $0x3dc00839 // ldr q25, [x1, #32]
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0x3dc0083c // ldr q28, [x1, #32]
-	WORD $0xad40783d // ldp q29, q30, [x1, #0]
-	WORD $0x3dc0083f // ldr q31, [x1, #32]
-	MOVD $64, R19
 	MOVD $0, R20
-	MOVD tileArgs_weights(R0), R3
-	MOVD tileArgs_taps(R0), R4
-tap2:
-	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip3
-depth4:
-	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
-	ADD R6, R5
-	CMP $16, R19
-	BGE skip5
-	CMP $0, R20
-	BNE skip7
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $96, R22
-skip8:
-	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
-	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
-	WORD $0x0e217a44 // fcvtl v4.4s, v18.4h
-	WORD $0x4e217a45 // fcvtl2 v5.4s, v18.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a60 // fcvtl v0.4s, v19.4h
-	WORD $0x4e217a61 // fcvtl2 v1.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	B added6
-skip7:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip9
-	MOVD R19, R21
-	MOVD $96, R22
-skip9:
-	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
-	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217a44 // fcvtl v4.4s, v18.4h
-	WORD $0x4e217a45 // fcvtl2 v5.4s, v18.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a60 // fcvtl v0.4s, v19.4h
-	WORD $0x4e217a61 // fcvtl2 v1.4s, v19.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-added6:
+	MOVD $1, R20
+skip2:
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
@@ -12071,8 +11922,204 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+depth5:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	ADD R6, R5
+	CMP $16, R19
+	BGE skip6
+	CMP $0, R20
+	BNE skip8
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip9
+	MOVD R19, R21
+	MOVD $96, R22
+skip9:
+	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
+	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
+	WORD $0x0e217a44 // fcvtl v4.4s, v18.4h
+	WORD $0x4e217a45 // fcvtl2 v5.4s, v18.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a60 // fcvtl v0.4s, v19.4h
+	WORD $0x4e217a61 // fcvtl2 v1.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
+	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
+	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
+	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
+	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
+	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $96, R22
+skip10:
+	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
+	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a44 // fcvtl v4.4s, v18.4h
+	WORD $0x4e217a45 // fcvtl2 v5.4s, v18.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a60 // fcvtl v0.4s, v19.4h
+	WORD $0x4e217a61 // fcvtl2 v1.4s, v19.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
+	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
+	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
+	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
+	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+added7:
 	MOVD $1, R20
-skip5:
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -12226,77 +12273,17 @@ skip5:
 	ADD $384, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $96, R22
-skip15:
-	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
-	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
-	WORD $0x0e217a44 // fcvtl v4.4s, v18.4h
-	WORD $0x4e217a45 // fcvtl2 v5.4s, v18.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a60 // fcvtl v0.4s, v19.4h
-	WORD $0x4e217a61 // fcvtl2 v1.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -12307,6 +12294,66 @@ skip14:
 skip16:
 	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
 	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
+	WORD $0x0e217a44 // fcvtl v4.4s, v18.4h
+	WORD $0x4e217a45 // fcvtl2 v5.4s, v18.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a60 // fcvtl v0.4s, v19.4h
+	WORD $0x4e217a61 // fcvtl2 v1.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
+	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
+	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
+	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
+	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
+	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $96, R22
+skip17:
+	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
+	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217a44 // fcvtl v4.4s, v18.4h
 	WORD $0x4e217a45 // fcvtl2 v5.4s, v18.8h
@@ -12400,7 +12447,8 @@ skip16:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
@@ -12417,8 +12465,7 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -12446,25 +12493,25 @@ skip12:
 	ADD $48, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $96, R22
-skip20:
+skip21:
 	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
 	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -12575,32 +12622,42 @@ skip20:
 	WORD $0x0e21681f // fcvtn v31.4h, v0.4s
 	WORD $0x4e21683f // fcvtn2 v31.8h, v1.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x4e401631 // fadd v17.8h, v17.8h, v0.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
+	WORD $0x4e441673 // fadd v19.8h, v19.8h, v4.8h
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4216b5 // fadd v21.8h, v21.8h, v2.8h
+	WORD $0x4e4416d6 // fadd v22.8h, v22.8h, v4.8h
+	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	WORD $0x4e421718 // fadd v24.8h, v24.8h, v2.8h
+	WORD $0x4e441739 // fadd v25.8h, v25.8h, v4.8h
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e42177b // fadd v27.8h, v27.8h, v2.8h
+	WORD $0x4e44179c // fadd v28.8h, v28.8h, v4.8h
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4417ff // fadd v31.8h, v31.8h, v4.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e401631 // fadd v17.8h, v17.8h, v0.8h
 	WORD $0x4e411652 // fadd v18.8h, v18.8h, v1.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $32, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
-	ADD R2, R1
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -12611,11 +12668,11 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes25:
-	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
+	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
-	WORD $0x4e411718 // fadd v24.8h, v24.8h, v1.8h
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -12626,11 +12683,11 @@ lanes25:
 	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes26:
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
+	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
+	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	WORD $0x4e411718 // fadd v24.8h, v24.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -12641,11 +12698,11 @@ lanes26:
 	BEQ lanes27
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes27:
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -12656,11 +12713,26 @@ lanes27:
 	BEQ lanes28
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes28:
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $32, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes29
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes29
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes29:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip29
+	BEQ skip30
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -12679,10 +12751,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip29:
+skip30:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -12701,68 +12773,68 @@ skip29:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip30:
+skip31:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad004831 // stp q17, q18, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
-lanes31:
+lanes32:
 	ADD R2, R1
 	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f6 // st1 {v22.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x0d9f91f6 // st1 {v22.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x4d9f81f6 // st1 {v22.s}[2], [x15], #4
-lanes32:
+lanes33:
 	ADD R2, R1
 	WORD $0xad006037 // stp q23, q24, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f9 // st1 {v25.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x0d9f91f9 // st1 {v25.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x4d9f81f9 // st1 {v25.s}[2], [x15], #4
-lanes33:
+lanes34:
 	ADD R2, R1
 	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81fc // st1 {v28.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x0d9f91fc // st1 {v28.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x4d9f81fc // st1 {v28.s}[2], [x15], #4
-lanes34:
+lanes35:
 	ADD R2, R1
 	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes35:
-	B stored21
-skip22:
+lanes36:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip36
+	BEQ skip37
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
@@ -12793,10 +12865,10 @@ skip22:
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
 	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
 	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
-skip36:
+skip37:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip37
+	BEQ skip38
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -12815,10 +12887,10 @@ skip36:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip37:
+skip38:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip38
+	BEQ skip39
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -12837,7 +12909,7 @@ skip37:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip38:
+skip39:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad004831 // stp q17, q18, [x1, #0]
@@ -12854,79 +12926,17 @@ skip38:
 	ADD R2, R1
 	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	WORD $0x3d80083f // str q31, [x1, #32]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip40
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip41
+	BEQ skip40
 	MOVD R19, R21
 	MOVD $96, R22
-skip41:
-	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
-	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
-	WORD $0x0e217a44 // fcvtl v4.4s, v18.4h
-	WORD $0x4e217a45 // fcvtl2 v5.4s, v18.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a60 // fcvtl v0.4s, v19.4h
-	WORD $0x4e217a61 // fcvtl2 v1.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	B added39
 skip40:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip42
-	MOVD R19, R21
-	MOVD $96, R22
-skip42:
 	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
 	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -13022,8 +13032,7 @@ skip42:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-added39:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -13063,244 +13072,44 @@ tiles1:
 	ADD R2, R11
 	ADD $40, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad40342c // ldp q12, q13, [x1, #0]
-	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
-	WORD $0xad404430 // ldp q16, q17, [x1, #0]
-	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
-	MOVD $64, R19
 	MOVD $0, R20
-	MOVD tileArgs_weights(R0), R3
-	MOVD tileArgs_taps(R0), R4
-tap2:
-	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip3
-depth4:
-	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
-	ADD R6, R5
-	CMP $16, R19
-	BGE skip5
-	CMP $0, R20
-	BNE skip7
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $128, R22
-skip8:
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	B added6
-skip7:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip9
-	MOVD R19, R21
-	MOVD $128, R22
-skip9:
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-added6:
+	MOVD $1, R20
+skip2:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
@@ -13322,8 +13131,254 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+depth5:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	ADD R6, R5
+	CMP $16, R19
+	BGE skip6
+	CMP $0, R20
+	BNE skip8
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip9
+	MOVD R19, R21
+	MOVD $128, R22
+skip9:
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $128, R22
+skip10:
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added7:
 	MOVD $1, R20
-skip5:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -13525,92 +13580,17 @@ skip5:
 	ADD $512, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $128, R22
-skip15:
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -13621,6 +13601,81 @@ skip14:
 skip16:
 	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
 	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $128, R22
+skip17:
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
 	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
@@ -13744,7 +13799,8 @@ skip16:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
@@ -13766,8 +13822,7 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -13801,25 +13856,25 @@ skip12:
 	ADD $64, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $128, R22
-skip20:
+skip21:
 	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
 	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -13965,13 +14020,46 @@ skip20:
 	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
 	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0x4e2168e6 // fcvtn2 v6.8h, v7.4s
+	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
+	WORD $0x4e4215ad // fadd v13.8h, v13.8h, v2.8h
+	WORD $0x4e4415ce // fadd v14.8h, v14.8h, v4.8h
+	WORD $0x4e4615ef // fadd v15.8h, v15.8h, v6.8h
+	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
+	WORD $0x4e421631 // fadd v17.8h, v17.8h, v2.8h
+	WORD $0x4e441652 // fadd v18.8h, v18.8h, v4.8h
+	WORD $0x4e461673 // fadd v19.8h, v19.8h, v6.8h
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4216b5 // fadd v21.8h, v21.8h, v2.8h
+	WORD $0x4e4416d6 // fadd v22.8h, v22.8h, v4.8h
+	WORD $0x4e4616f7 // fadd v23.8h, v23.8h, v6.8h
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e421739 // fadd v25.8h, v25.8h, v2.8h
+	WORD $0x4e44175a // fadd v26.8h, v26.8h, v4.8h
+	WORD $0x4e46177b // fadd v27.8h, v27.8h, v6.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4217bd // fadd v29.8h, v29.8h, v2.8h
+	WORD $0x4e4417de // fadd v30.8h, v30.8h, v4.8h
+	WORD $0x4e4617ff // fadd v31.8h, v31.8h, v6.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
@@ -13982,12 +14070,12 @@ skip19:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
+lanes25:
 	WORD $0x4e4015ef // fadd v15.8h, v15.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -13999,12 +14087,12 @@ lanes24:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes25
+	BEQ lanes26
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes25
+	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes25:
+lanes26:
 	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -14016,12 +14104,12 @@ lanes25:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes26
+	BEQ lanes27
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes26
+	BEQ lanes27
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes26:
+lanes27:
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -14033,12 +14121,12 @@ lanes26:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes27
+	BEQ lanes28
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes27
+	BEQ lanes28
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes27:
+lanes28:
 	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -14050,17 +14138,17 @@ lanes27:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes28
+	BEQ lanes29
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes28
+	BEQ lanes29
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes28:
+lanes29:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip29
+	BEQ skip30
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -14084,10 +14172,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip29:
+skip30:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -14111,7 +14199,7 @@ skip29:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip30:
+skip31:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad00342c // stp q12, q13, [x1, #0]
@@ -14119,65 +14207,65 @@ skip30:
 	ADD $48, R1, R15
 	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x0d9f91ef // st1 {v15.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
-lanes31:
+lanes32:
 	ADD R2, R1
 	WORD $0xad004430 // stp q16, q17, [x1, #0]
 	WORD $0x3d800832 // str q18, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
-lanes32:
+lanes33:
 	ADD R2, R1
 	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	WORD $0x3d800836 // str q22, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
-lanes33:
+lanes34:
 	ADD R2, R1
 	WORD $0xad006438 // stp q24, q25, [x1, #0]
 	WORD $0x3d80083a // str q26, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
-lanes34:
+lanes35:
 	ADD R2, R1
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0x3d80083e // str q30, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes35:
-	B stored21
-skip22:
+lanes36:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip36
+	BEQ skip37
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
@@ -14213,10 +14301,10 @@ skip22:
 	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
 	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
 	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
-skip36:
+skip37:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip37
+	BEQ skip38
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -14240,10 +14328,10 @@ skip36:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip37:
+skip38:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip38
+	BEQ skip39
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -14267,7 +14355,7 @@ skip37:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip38:
+skip39:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad00342c // stp q12, q13, [x1, #0]
@@ -14284,94 +14372,17 @@ skip38:
 	ADD R2, R1
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0xad017c3e // stp q30, q31, [x1, #32]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip40
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip41
+	BEQ skip40
 	MOVD R19, R21
 	MOVD $128, R22
-skip41:
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added39
 skip40:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip42
-	MOVD R19, R21
-	MOVD $128, R22
-skip42:
 	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
 	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -14497,8 +14508,7 @@ skip42:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added39:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -14540,65 +14550,51 @@ tiles1:
 	ADD R2, R12
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0003b // ldr q27, [x1, #0]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0003d // ldr q29, [x1, #0]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0003f // ldr q31, [x1, #0]
-	MOVD $64, R19
 	MOVD $0, R20
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	MOVD $1, R20
+skip2:
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
-tap2:
+tap3:
 	MOVD 0(R4), R1
 	MOVD R1, R2
 	MOVD tileArgs_unrolled(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip3
-depth4:
+	BGE skip4
+depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
 	CMP $16, R19
-	BGE skip5
+	BGE skip6
 	CMP $0, R20
-	BNE skip7
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $32, R22
-skip8:
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217b60 // fcvtl v0.4s, v27.4h
-	WORD $0x4e217b61 // fcvtl2 v1.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added6
-skip7:
+	BNE skip8
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -14609,6 +14605,40 @@ skip7:
 skip9:
 	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
 	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217b60 // fcvtl v0.4s, v27.4h
+	WORD $0x4e217b61 // fcvtl2 v1.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $32, R22
+skip10:
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
@@ -14649,7 +14679,8 @@ skip9:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added6:
+added7:
+	MOVD $1, R20
 	WORD $0x6f00e41a // movi v26.2d, #0
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x6f00e41c // movi v28.2d, #0
@@ -14657,8 +14688,7 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip5:
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -14725,51 +14755,17 @@ skip5:
 	ADD $128, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $32, R22
-skip15:
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217b60 // fcvtl v0.4s, v27.4h
-	WORD $0x4e217b61 // fcvtl2 v1.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -14780,6 +14776,40 @@ skip14:
 skip16:
 	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
 	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217b60 // fcvtl v0.4s, v27.4h
+	WORD $0x4e217b61 // fcvtl2 v1.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $32, R22
+skip17:
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
@@ -14820,7 +14850,8 @@ skip16:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e41a // movi v26.2d, #0
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x6f00e41c // movi v28.2d, #0
@@ -14828,8 +14859,7 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -14847,25 +14877,25 @@ skip12:
 	ADD $16, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $32, R22
-skip20:
+skip21:
 	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
 	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -14914,26 +14944,24 @@ skip20:
 	WORD $0x0e21681f // fcvtn v31.4h, v0.4s
 	WORD $0x4e21683f // fcvtn2 v31.8h, v1.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $0, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	ADD R2, R1
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -14944,7 +14972,7 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes25:
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
 	ADD R2, R1
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
@@ -14956,7 +14984,7 @@ lanes25:
 	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes26:
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
@@ -14968,7 +14996,7 @@ lanes26:
 	BEQ lanes27
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes27:
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
 	ADD R2, R1
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
@@ -14980,7 +15008,7 @@ lanes27:
 	BEQ lanes28
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes28:
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
 	ADD R2, R1
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R1, R15
@@ -14992,11 +15020,23 @@ lanes28:
 	BEQ lanes29
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes29:
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	ADD R2, R1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $0, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes30
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes30
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes30:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -15006,10 +15046,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip30:
+skip31:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip31
+	BEQ skip32
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -15019,73 +15059,73 @@ skip30:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip31:
+skip32:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	ADD $0, R1, R15
 	WORD $0x0d9f81fa // st1 {v26.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x0d9f91fa // st1 {v26.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x4d9f81fa // st1 {v26.s}[2], [x15], #4
-lanes32:
+lanes33:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
-lanes33:
+lanes34:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81fc // st1 {v28.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x0d9f91fc // st1 {v28.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x4d9f81fc // st1 {v28.s}[2], [x15], #4
-lanes34:
+lanes35:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81fd // st1 {v29.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x0d9f91fd // st1 {v29.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x4d9f81fd // st1 {v29.s}[2], [x15], #4
-lanes35:
+lanes36:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81fe // st1 {v30.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes36
+	BEQ lanes37
 	WORD $0x0d9f91fe // st1 {v30.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes36
+	BEQ lanes37
 	WORD $0x4d9f81fe // st1 {v30.s}[2], [x15], #4
-lanes36:
+lanes37:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes37
+	BEQ lanes38
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes37
+	BEQ lanes38
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes37:
-	B stored21
-skip22:
+lanes38:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip38
+	BEQ skip39
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
@@ -15104,10 +15144,10 @@ skip22:
 	ADD R2, R1
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip38:
+skip39:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip39
+	BEQ skip40
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -15117,10 +15157,10 @@ skip38:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip39:
+skip40:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip40
+	BEQ skip41
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -15130,7 +15170,7 @@ skip39:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip40:
+skip41:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d80003a // str q26, [x1, #0]
@@ -15144,53 +15184,17 @@ skip40:
 	WORD $0x3d80003e // str q30, [x1, #0]
 	ADD R2, R1
 	WORD $0x3d80003f // str q31, [x1, #0]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip42
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip43
+	BEQ skip42
 	MOVD R19, R21
 	MOVD $32, R22
-skip43:
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217b60 // fcvtl v0.4s, v27.4h
-	WORD $0x4e217b61 // fcvtl2 v1.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	ADD R22, R21
-	B added41
 skip42:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip44
-	MOVD R19, R21
-	MOVD $32, R22
-skip44:
 	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
 	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -15233,8 +15237,7 @@ skip44:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	ADD R22, R21
-added41:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -15276,170 +15279,35 @@ tiles1:
 	ADD R2, R12
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad405c36 // ldp q22, q23, [x1, #0]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
-	MOVD $64, R19
 	MOVD $0, R20
-	MOVD tileArgs_weights(R0), R3
-	MOVD tileArgs_taps(R0), R4
-tap2:
-	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip3
-depth4:
-	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
-	ADD R6, R5
-	CMP $16, R19
-	BGE skip5
-	CMP $0, R20
-	BNE skip7
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $64, R22
-skip8:
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
 	ADD R22, R21
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
 	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
 	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
 	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
 	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
 	ADD R22, R21
-	B added6
-skip7:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip9
-	MOVD R19, R21
-	MOVD $64, R22
-skip9:
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-added6:
+	MOVD $1, R20
+skip2:
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
@@ -15453,8 +15321,176 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+depth5:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	ADD R6, R5
+	CMP $16, R19
+	BGE skip6
+	CMP $0, R20
+	BNE skip8
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip9
+	MOVD R19, R21
+	MOVD $64, R22
+skip9:
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $64, R22
+skip10:
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+added7:
 	MOVD $1, R20
-skip5:
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -15577,69 +15613,17 @@ skip5:
 	ADD $256, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $64, R22
-skip15:
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -15650,6 +15634,58 @@ skip14:
 skip16:
 	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
 	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $64, R22
+skip17:
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
 	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
@@ -15726,7 +15762,8 @@ skip16:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
@@ -15740,8 +15777,7 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -15766,25 +15802,25 @@ skip12:
 	ADD $32, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $64, R22
-skip20:
+skip21:
 	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
 	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -15875,30 +15911,35 @@ skip20:
 	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
 	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4216b5 // fadd v21.8h, v21.8h, v2.8h
+	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
+	WORD $0x4e4216f7 // fadd v23.8h, v23.8h, v2.8h
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e421739 // fadd v25.8h, v25.8h, v2.8h
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e42177b // fadd v27.8h, v27.8h, v2.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4217bd // fadd v29.8h, v29.8h, v2.8h
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $16, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
-	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -15909,10 +15950,10 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes25:
-	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
 	ADD R2, R1
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -15923,10 +15964,10 @@ lanes25:
 	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes26:
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
+	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
 	ADD R2, R1
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -15937,10 +15978,10 @@ lanes26:
 	BEQ lanes27
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes27:
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
 	ADD R2, R1
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -15951,10 +15992,10 @@ lanes27:
 	BEQ lanes28
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes28:
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $16, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -15965,11 +16006,25 @@ lanes28:
 	BEQ lanes29
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes29:
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	ADD R2, R1
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $16, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes30
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes30
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes30:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -15985,10 +16040,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip30:
+skip31:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip31
+	BEQ skip32
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -16004,79 +16059,79 @@ skip30:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip31:
+skip32:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800034 // str q20, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81f5 // st1 {v21.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x0d9f91f5 // st1 {v21.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x4d9f81f5 // st1 {v21.s}[2], [x15], #4
-lanes32:
+lanes33:
 	ADD R2, R1
 	WORD $0x3d800036 // str q22, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
-lanes33:
+lanes34:
 	ADD R2, R1
 	WORD $0x3d800038 // str q24, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81f9 // st1 {v25.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x0d9f91f9 // st1 {v25.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x4d9f81f9 // st1 {v25.s}[2], [x15], #4
-lanes34:
+lanes35:
 	ADD R2, R1
 	WORD $0x3d80003a // str q26, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
-lanes35:
+lanes36:
 	ADD R2, R1
 	WORD $0x3d80003c // str q28, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81fd // st1 {v29.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes36
+	BEQ lanes37
 	WORD $0x0d9f91fd // st1 {v29.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes36
+	BEQ lanes37
 	WORD $0x4d9f81fd // st1 {v29.s}[2], [x15], #4
-lanes36:
+lanes37:
 	ADD R2, R1
 	WORD $0x3d80003e // str q30, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes37
+	BEQ lanes38
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes37
+	BEQ lanes38
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes37:
-	B stored21
-skip22:
+lanes38:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip38
+	BEQ skip39
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
@@ -16101,10 +16156,10 @@ skip22:
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
 	WORD $0x4e4117ff // fadd v31.8h, v31.8h, v1.8h
-skip38:
+skip39:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip39
+	BEQ skip40
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -16120,10 +16175,10 @@ skip38:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip39:
+skip40:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip40
+	BEQ skip41
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -16139,7 +16194,7 @@ skip39:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip40:
+skip41:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad005434 // stp q20, q21, [x1, #0]
@@ -16153,71 +16208,17 @@ skip40:
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	ADD R2, R1
 	WORD $0xad007c3e // stp q30, q31, [x1, #0]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip42
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip43
+	BEQ skip42
 	MOVD R19, R21
 	MOVD $64, R22
-skip43:
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	ADD R22, R21
-	B added41
 skip42:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip44
-	MOVD R19, R21
-	MOVD $64, R22
-skip44:
 	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
 	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -16296,8 +16297,7 @@ skip44:
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
 	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
 	ADD R22, R21
-added41:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -16339,230 +16339,42 @@ tiles1:
 	ADD R2, R12
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad403c2e // ldp q14, q15, [x1, #0]
-	WORD $0x3dc00830 // ldr q16, [x1, #32]
-	WORD $0xad404831 // ldp q17, q18, [x1, #0]
-	WORD $0x3dc00833 // ldr q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0xad406037 // ldp q23, q24, [x1, #0]
-	WORD $0x3dc00839 // ldr q25, [x1, #32]
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0x3dc0083c // ldr q28, [x1, #32]
-	WORD $0xad40783d // ldp q29, q30, [x1, #0]
-	WORD $0x3dc0083f // ldr q31, [x1, #32]
-	MOVD $64, R19
 	MOVD $0, R20
-	MOVD tileArgs_weights(R0), R3
-	MOVD tileArgs_taps(R0), R4
-tap2:
-	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip3
-depth4:
-	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
-	ADD R6, R5
-	CMP $16, R19
-	BGE skip5
-	CMP $0, R20
-	BNE skip7
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $96, R22
-skip8:
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
-	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
-	WORD $0x0e217a44 // fcvtl v4.4s, v18.4h
-	WORD $0x4e217a45 // fcvtl2 v5.4s, v18.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a60 // fcvtl v0.4s, v19.4h
-	WORD $0x4e217a61 // fcvtl2 v1.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
 	ADD R22, R21
-	B added6
-skip7:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip9
-	MOVD R19, R21
-	MOVD $96, R22
-skip9:
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
-	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217a44 // fcvtl v4.4s, v18.4h
-	WORD $0x4e217a45 // fcvtl2 v5.4s, v18.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a60 // fcvtl v0.4s, v19.4h
-	WORD $0x4e217a61 // fcvtl2 v1.4s, v19.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-added6:
+	MOVD $1, R20
+skip2:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x6f00e410 // movi v16.2d, #0
@@ -16582,8 +16394,236 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+depth5:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	ADD R6, R5
+	CMP $16, R19
+	BGE skip6
+	CMP $0, R20
+	BNE skip8
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip9
+	MOVD R19, R21
+	MOVD $96, R22
+skip9:
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
+	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
+	WORD $0x0e217a44 // fcvtl v4.4s, v18.4h
+	WORD $0x4e217a45 // fcvtl2 v5.4s, v18.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a60 // fcvtl v0.4s, v19.4h
+	WORD $0x4e217a61 // fcvtl2 v1.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
+	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
+	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
+	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
+	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
+	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $96, R22
+skip10:
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
+	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a44 // fcvtl v4.4s, v18.4h
+	WORD $0x4e217a45 // fcvtl2 v5.4s, v18.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a60 // fcvtl v0.4s, v19.4h
+	WORD $0x4e217a61 // fcvtl2 v1.4s, v19.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
+	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
+	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
+	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
+	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+added7:
 	MOVD $1, R20
-skip5:
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -16762,87 +16802,17 @@ skip5:
 	ADD $384, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $96, R22
-skip15:
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
-	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
-	WORD $0x0e217a44 // fcvtl v4.4s, v18.4h
-	WORD $0x4e217a45 // fcvtl2 v5.4s, v18.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a60 // fcvtl v0.4s, v19.4h
-	WORD $0x4e217a61 // fcvtl2 v1.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -16853,6 +16823,76 @@ skip14:
 skip16:
 	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
 	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
+	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
+	WORD $0x0e217a44 // fcvtl v4.4s, v18.4h
+	WORD $0x4e217a45 // fcvtl2 v5.4s, v18.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a60 // fcvtl v0.4s, v19.4h
+	WORD $0x4e217a61 // fcvtl2 v1.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
+	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
+	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
+	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
+	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
+	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
+	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
+	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
+	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $96, R22
+skip17:
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
 	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
@@ -16965,7 +17005,8 @@ skip16:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x6f00e410 // movi v16.2d, #0
@@ -16985,8 +17026,7 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -17018,25 +17058,25 @@ skip12:
 	ADD $48, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $96, R22
-skip20:
+skip21:
 	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
 	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -17169,32 +17209,45 @@ skip20:
 	WORD $0x0e21681f // fcvtn v31.4h, v0.4s
 	WORD $0x4e21683f // fcvtn2 v31.8h, v1.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x4e4015ce // fadd v14.8h, v14.8h, v0.8h
+	WORD $0x4e4215ef // fadd v15.8h, v15.8h, v2.8h
+	WORD $0x4e441610 // fadd v16.8h, v16.8h, v4.8h
+	WORD $0x4e401631 // fadd v17.8h, v17.8h, v0.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
+	WORD $0x4e441673 // fadd v19.8h, v19.8h, v4.8h
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4216b5 // fadd v21.8h, v21.8h, v2.8h
+	WORD $0x4e4416d6 // fadd v22.8h, v22.8h, v4.8h
+	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	WORD $0x4e421718 // fadd v24.8h, v24.8h, v2.8h
+	WORD $0x4e441739 // fadd v25.8h, v25.8h, v4.8h
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e42177b // fadd v27.8h, v27.8h, v2.8h
+	WORD $0x4e44179c // fadd v28.8h, v28.8h, v4.8h
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4417ff // fadd v31.8h, v31.8h, v4.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4015ce // fadd v14.8h, v14.8h, v0.8h
 	WORD $0x4e4115ef // fadd v15.8h, v15.8h, v1.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $32, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
-	ADD R2, R1
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x4e401631 // fadd v17.8h, v17.8h, v0.8h
-	WORD $0x4e411652 // fadd v18.8h, v18.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -17205,11 +17258,11 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes25:
-	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
+	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e401631 // fadd v17.8h, v17.8h, v0.8h
+	WORD $0x4e411652 // fadd v18.8h, v18.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -17220,11 +17273,11 @@ lanes25:
 	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes26:
-	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
+	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
-	WORD $0x4e411718 // fadd v24.8h, v24.8h, v1.8h
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -17235,11 +17288,11 @@ lanes26:
 	BEQ lanes27
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes27:
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
+	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
+	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	WORD $0x4e411718 // fadd v24.8h, v24.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -17250,11 +17303,11 @@ lanes27:
 	BEQ lanes28
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes28:
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
+	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -17265,11 +17318,26 @@ lanes28:
 	BEQ lanes29
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes29:
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $32, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes30
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes30
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes30:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -17291,10 +17359,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip30:
+skip31:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip31
+	BEQ skip32
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -17316,79 +17384,79 @@ skip30:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip31:
+skip32:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad003c2e // stp q14, q15, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f0 // st1 {v16.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x0d9f91f0 // st1 {v16.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x4d9f81f0 // st1 {v16.s}[2], [x15], #4
-lanes32:
+lanes33:
 	ADD R2, R1
 	WORD $0xad004831 // stp q17, q18, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
-lanes33:
+lanes34:
 	ADD R2, R1
 	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f6 // st1 {v22.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x0d9f91f6 // st1 {v22.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x4d9f81f6 // st1 {v22.s}[2], [x15], #4
-lanes34:
+lanes35:
 	ADD R2, R1
 	WORD $0xad006037 // stp q23, q24, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f9 // st1 {v25.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x0d9f91f9 // st1 {v25.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x4d9f81f9 // st1 {v25.s}[2], [x15], #4
-lanes35:
+lanes36:
 	ADD R2, R1
 	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81fc // st1 {v28.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes36
+	BEQ lanes37
 	WORD $0x0d9f91fc // st1 {v28.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes36
+	BEQ lanes37
 	WORD $0x4d9f81fc // st1 {v28.s}[2], [x15], #4
-lanes36:
+lanes37:
 	ADD R2, R1
 	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes37
+	BEQ lanes38
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes37
+	BEQ lanes38
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes37:
-	B stored21
-skip22:
+lanes38:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip38
+	BEQ skip39
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
@@ -17425,10 +17493,10 @@ skip22:
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
 	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
 	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
-skip38:
+skip39:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip39
+	BEQ skip40
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -17450,10 +17518,10 @@ skip38:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip39:
+skip40:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip40
+	BEQ skip41
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -17475,7 +17543,7 @@ skip39:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip40:
+skip41:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad003c2e // stp q14, q15, [x1, #0]
@@ -17495,89 +17563,17 @@ skip40:
 	ADD R2, R1
 	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	WORD $0x3d80083f // str q31, [x1, #32]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip42
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip43
+	BEQ skip42
 	MOVD R19, R21
 	MOVD $96, R22
-skip43:
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217a20 // fcvtl v0.4s, v17.4h
-	WORD $0x4e217a21 // fcvtl2 v1.4s, v17.8h
-	WORD $0x0e217a44 // fcvtl v4.4s, v18.4h
-	WORD $0x4e217a45 // fcvtl2 v5.4s, v18.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a60 // fcvtl v0.4s, v19.4h
-	WORD $0x4e217a61 // fcvtl2 v1.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ae0 // fcvtl v0.4s, v23.4h
-	WORD $0x4e217ae1 // fcvtl2 v1.4s, v23.8h
-	WORD $0x0e217b04 // fcvtl v4.4s, v24.4h
-	WORD $0x4e217b05 // fcvtl2 v5.4s, v24.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b20 // fcvtl v0.4s, v25.4h
-	WORD $0x4e217b21 // fcvtl2 v1.4s, v25.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	WORD $0x0e217ba0 // fcvtl v0.4s, v29.4h
-	WORD $0x4e217ba1 // fcvtl2 v1.4s, v29.8h
-	WORD $0x0e217bc4 // fcvtl v4.4s, v30.4h
-	WORD $0x4e217bc5 // fcvtl2 v5.4s, v30.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217be0 // fcvtl v0.4s, v31.4h
-	WORD $0x4e217be1 // fcvtl2 v1.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	ADD R22, R21
-	B added41
 skip42:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip44
-	MOVD R19, R21
-	MOVD $96, R22
-skip44:
 	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
 	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -17692,8 +17688,7 @@ skip44:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	ADD R22, R21
-added41:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -17735,284 +17730,49 @@ tiles1:
 	ADD R2, R12
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad402428 // ldp q8, q9, [x1, #0]
-	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
-	WORD $0xad40342c // ldp q12, q13, [x1, #0]
-	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
-	WORD $0xad404430 // ldp q16, q17, [x1, #0]
-	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
-	MOVD $64, R19
 	MOVD $0, R20
-	MOVD tileArgs_weights(R0), R3
-	MOVD tileArgs_taps(R0), R4
-tap2:
-	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip3
-depth4:
-	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
-	ADD R6, R5
-	CMP $16, R19
-	BGE skip5
-	CMP $0, R20
-	BNE skip7
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $128, R22
-skip8:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	B added6
-skip7:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip9
-	MOVD R19, R21
-	MOVD $128, R22
-skip9:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-added6:
+	MOVD $1, R20
+skip2:
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -18038,8 +17798,296 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+depth5:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	ADD R6, R5
+	CMP $16, R19
+	BGE skip6
+	CMP $0, R20
+	BNE skip8
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip9
+	MOVD R19, R21
+	MOVD $128, R22
+skip9:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $128, R22
+skip10:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added7:
 	MOVD $1, R20
-skip5:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+skip6:
 	ADD $-16, R19
 	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -18258,105 +18306,17 @@ skip5:
 	ADD $512, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
-	BGE skip12
+	BGE skip13
 	CMP $0, R20
-	BNE skip14
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $128, R22
-skip15:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added13
-skip14:
+	BNE skip15
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -18367,6 +18327,94 @@ skip14:
 skip16:
 	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
 	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $128, R22
+skip17:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
 	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
@@ -18515,7 +18563,8 @@ skip16:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added13:
+added14:
+	MOVD $1, R20
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -18541,8 +18590,7 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip12:
+skip13:
 	ADD $-2, R19
 	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -18579,25 +18627,25 @@ skip12:
 	ADD $64, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest11
-skip10:
+	BLT rest12
+skip11:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
 	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip20
+	BEQ skip21
 	MOVD R19, R21
 	MOVD $128, R22
-skip20:
+skip21:
 	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
 	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -18772,13 +18820,50 @@ skip20:
 	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
 	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
 	ADD R22, R21
-skip19:
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0x4e2168e6 // fcvtn2 v6.8h, v7.4s
+	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
+	WORD $0x4e421529 // fadd v9.8h, v9.8h, v2.8h
+	WORD $0x4e44154a // fadd v10.8h, v10.8h, v4.8h
+	WORD $0x4e46156b // fadd v11.8h, v11.8h, v6.8h
+	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
+	WORD $0x4e4215ad // fadd v13.8h, v13.8h, v2.8h
+	WORD $0x4e4415ce // fadd v14.8h, v14.8h, v4.8h
+	WORD $0x4e4615ef // fadd v15.8h, v15.8h, v6.8h
+	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
+	WORD $0x4e421631 // fadd v17.8h, v17.8h, v2.8h
+	WORD $0x4e441652 // fadd v18.8h, v18.8h, v4.8h
+	WORD $0x4e461673 // fadd v19.8h, v19.8h, v6.8h
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4216b5 // fadd v21.8h, v21.8h, v2.8h
+	WORD $0x4e4416d6 // fadd v22.8h, v22.8h, v4.8h
+	WORD $0x4e4616f7 // fadd v23.8h, v23.8h, v6.8h
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e421739 // fadd v25.8h, v25.8h, v2.8h
+	WORD $0x4e44175a // fadd v26.8h, v26.8h, v4.8h
+	WORD $0x4e46177b // fadd v27.8h, v27.8h, v6.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4217bd // fadd v29.8h, v29.8h, v2.8h
+	WORD $0x4e4417de // fadd v30.8h, v30.8h, v4.8h
+	WORD $0x4e4617ff // fadd v31.8h, v31.8h, v6.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
@@ -18789,12 +18874,12 @@ skip19:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes24
+	BEQ lanes25
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
+lanes25:
 	WORD $0x4e40156b // fadd v11.8h, v11.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -18806,12 +18891,12 @@ lanes24:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes25
+	BEQ lanes26
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes25
+	BEQ lanes26
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes25:
+lanes26:
 	WORD $0x4e4015ef // fadd v15.8h, v15.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -18823,12 +18908,12 @@ lanes25:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes26
+	BEQ lanes27
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes26
+	BEQ lanes27
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes26:
+lanes27:
 	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -18840,12 +18925,12 @@ lanes26:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes27
+	BEQ lanes28
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes27
+	BEQ lanes28
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes27:
+lanes28:
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -18857,12 +18942,12 @@ lanes27:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes28
+	BEQ lanes29
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes28
+	BEQ lanes29
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes28:
+lanes29:
 	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -18874,17 +18959,17 @@ lanes28:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes30
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes29:
+lanes30:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
+skip24:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip30
+	BEQ skip31
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -18912,10 +18997,10 @@ skip23:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip30:
+skip31:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip31
+	BEQ skip32
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -18943,7 +19028,7 @@ skip30:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip31:
+skip32:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad002428 // stp q8, q9, [x1, #0]
@@ -18951,77 +19036,77 @@ skip31:
 	ADD $48, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
-lanes32:
+lanes33:
 	ADD R2, R1
 	WORD $0xad00342c // stp q12, q13, [x1, #0]
 	WORD $0x3d80082e // str q14, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x0d9f91ef // st1 {v15.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
-lanes33:
+lanes34:
 	ADD R2, R1
 	WORD $0xad004430 // stp q16, q17, [x1, #0]
 	WORD $0x3d800832 // str q18, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
-lanes34:
+lanes35:
 	ADD R2, R1
 	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	WORD $0x3d800836 // str q22, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
-lanes35:
+lanes36:
 	ADD R2, R1
 	WORD $0xad006438 // stp q24, q25, [x1, #0]
 	WORD $0x3d80083a // str q26, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes36
+	BEQ lanes37
 	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes36
+	BEQ lanes37
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
-lanes36:
+lanes37:
 	ADD R2, R1
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0x3d80083e // str q30, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes37
+	BEQ lanes38
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes37
+	BEQ lanes38
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes37:
-	B stored21
-skip22:
+lanes38:
+	B stored22
+skip23:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip38
+	BEQ skip39
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
@@ -19064,10 +19149,10 @@ skip22:
 	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
 	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
 	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
-skip38:
+skip39:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip39
+	BEQ skip40
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -19095,10 +19180,10 @@ skip38:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip39:
+skip40:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip40
+	BEQ skip41
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -19126,7 +19211,7 @@ skip39:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip40:
+skip41:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad002428 // stp q8, q9, [x1, #0]
@@ -19146,107 +19231,17 @@ skip40:
 	ADD R2, R1
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0xad017c3e // stp q30, q31, [x1, #32]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip42
+stored22:
+	B stored18
+skip19:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip43
+	BEQ skip42
 	MOVD R19, R21
 	MOVD $128, R22
-skip43:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added41
 skip42:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip44
-	MOVD R19, R21
-	MOVD $128, R22
-skip44:
 	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
 	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -19397,8 +19392,7 @@ skip44:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added41:
-stored17:
+stored18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -19440,284 +19434,49 @@ tiles1:
 	ADD R2, R12
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad402428 // ldp q8, q9, [x1, #0]
-	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
-	WORD $0xad40342c // ldp q12, q13, [x1, #0]
-	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
-	WORD $0xad404430 // ldp q16, q17, [x1, #0]
-	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
-	MOVD $64, R19
 	MOVD $0, R20
-	MOVD tileArgs_weights(R0), R3
-	MOVD tileArgs_taps(R0), R4
-tap2:
-	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip3
-depth4:
-	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
-	ADD R6, R5
-	CMP $16, R19
-	BGE skip5
-	CMP $0, R20
-	BNE skip7
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip8
-	MOVD R19, R21
-	MOVD $128, R22
-skip8:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	B added6
-skip7:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip9
-	MOVD R19, R21
-	MOVD $128, R22
-skip9:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-added6:
+	MOVD $1, R20
+skip2:
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -19743,8 +19502,296 @@ added6:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+depth5:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	ADD R6, R5
+	CMP $16, R19
+	BGE skip6
+	CMP $0, R20
+	BNE skip8
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip9
+	MOVD R19, R21
+	MOVD $128, R22
+skip9:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $128, R22
+skip10:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added7:
 	MOVD $1, R20
-skip5:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+skip6:
 	ADD $-16, R19
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
@@ -19979,14 +20026,1849 @@ skip5:
 	ADD $512, R3
 	ADD $16, R1
 	CMP R2, R1
-	BLT depth4
-skip3:
+	BLT depth5
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip10
-rest11:
+	BGE skip11
+rest12:
 	CMP $2, R19
+	BGE skip13
+	CMP $0, R20
+	BNE skip15
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip16
+	MOVD R19, R21
+	MOVD $128, R22
+skip16:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added14
+skip15:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip17
+	MOVD R19, R21
+	MOVD $128, R22
+skip17:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added14:
+	MOVD $1, R20
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+skip13:
+	ADD $-2, R19
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x7c6168e0 // ldr h0, [x7, x1]
+	WORD $0x7c616901 // ldr h1, [x8, x1]
+	WORD $0x7c616922 // ldr h2, [x9, x1]
+	WORD $0x7c616943 // ldr h3, [x10, x1]
+	WORD $0x7c616964 // ldr h4, [x11, x1]
+	WORD $0x7c616985 // ldr h5, [x12, x1]
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x4f0010c8 // fmla v8.8h, v6.8h, v0.h[0]
+	WORD $0x4f0110cc // fmla v12.8h, v6.8h, v1.h[0]
+	WORD $0x4f0210d0 // fmla v16.8h, v6.8h, v2.h[0]
+	WORD $0x4f0310d4 // fmla v20.8h, v6.8h, v3.h[0]
+	WORD $0x4f0410d8 // fmla v24.8h, v6.8h, v4.h[0]
+	WORD $0x4f0510dc // fmla v28.8h, v6.8h, v5.h[0]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x4f0010e9 // fmla v9.8h, v7.8h, v0.h[0]
+	WORD $0x4f0110ed // fmla v13.8h, v7.8h, v1.h[0]
+	WORD $0x4f0210f1 // fmla v17.8h, v7.8h, v2.h[0]
+	WORD $0x4f0310f5 // fmla v21.8h, v7.8h, v3.h[0]
+	WORD $0x4f0410f9 // fmla v25.8h, v7.8h, v4.h[0]
+	WORD $0x4f0510fd // fmla v29.8h, v7.8h, v5.h[0]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x4f0010ca // fmla v10.8h, v6.8h, v0.h[0]
+	WORD $0x4f0110ce // fmla v14.8h, v6.8h, v1.h[0]
+	WORD $0x4f0210d2 // fmla v18.8h, v6.8h, v2.h[0]
+	WORD $0x4f0310d6 // fmla v22.8h, v6.8h, v3.h[0]
+	WORD $0x4f0410da // fmla v26.8h, v6.8h, v4.h[0]
+	WORD $0x4f0510de // fmla v30.8h, v6.8h, v5.h[0]
+	WORD $0x4f0010eb // fmla v11.8h, v7.8h, v0.h[0]
+	WORD $0x4f0110ef // fmla v15.8h, v7.8h, v1.h[0]
+	WORD $0x4f0210f3 // fmla v19.8h, v7.8h, v2.h[0]
+	WORD $0x4f0310f7 // fmla v23.8h, v7.8h, v3.h[0]
+	WORD $0x4f0410fb // fmla v27.8h, v7.8h, v4.h[0]
+	WORD $0x4f0510ff // fmla v31.8h, v7.8h, v5.h[0]
+	ADD $64, R3
+	ADD $2, R1
+	CMP R2, R1
+	BLT rest12
+skip11:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap3
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BEQ skip19
+	CMP $0, R20
+	BEQ skip20
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip21
+	MOVD R19, R21
+	MOVD $128, R22
+skip21:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216808 // fcvtn v8.4h, v0.4s
+	WORD $0x4e216828 // fcvtn2 v8.8h, v1.4s
+	WORD $0x0e216889 // fcvtn v9.4h, v4.4s
+	WORD $0x4e2168a9 // fcvtn2 v9.8h, v5.4s
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21680a // fcvtn v10.4h, v0.4s
+	WORD $0x4e21682a // fcvtn2 v10.8h, v1.4s
+	WORD $0x0e21688b // fcvtn v11.4h, v4.4s
+	WORD $0x4e2168ab // fcvtn2 v11.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21680c // fcvtn v12.4h, v0.4s
+	WORD $0x4e21682c // fcvtn2 v12.8h, v1.4s
+	WORD $0x0e21688d // fcvtn v13.4h, v4.4s
+	WORD $0x4e2168ad // fcvtn2 v13.8h, v5.4s
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21680e // fcvtn v14.4h, v0.4s
+	WORD $0x4e21682e // fcvtn2 v14.8h, v1.4s
+	WORD $0x0e21688f // fcvtn v15.4h, v4.4s
+	WORD $0x4e2168af // fcvtn2 v15.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216810 // fcvtn v16.4h, v0.4s
+	WORD $0x4e216830 // fcvtn2 v16.8h, v1.4s
+	WORD $0x0e216891 // fcvtn v17.4h, v4.4s
+	WORD $0x4e2168b1 // fcvtn2 v17.8h, v5.4s
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216812 // fcvtn v18.4h, v0.4s
+	WORD $0x4e216832 // fcvtn2 v18.8h, v1.4s
+	WORD $0x0e216893 // fcvtn v19.4h, v4.4s
+	WORD $0x4e2168b3 // fcvtn2 v19.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216814 // fcvtn v20.4h, v0.4s
+	WORD $0x4e216834 // fcvtn2 v20.8h, v1.4s
+	WORD $0x0e216895 // fcvtn v21.4h, v4.4s
+	WORD $0x4e2168b5 // fcvtn2 v21.8h, v5.4s
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216816 // fcvtn v22.4h, v0.4s
+	WORD $0x4e216836 // fcvtn2 v22.8h, v1.4s
+	WORD $0x0e216897 // fcvtn v23.4h, v4.4s
+	WORD $0x4e2168b7 // fcvtn2 v23.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216818 // fcvtn v24.4h, v0.4s
+	WORD $0x4e216838 // fcvtn2 v24.8h, v1.4s
+	WORD $0x0e216899 // fcvtn v25.4h, v4.4s
+	WORD $0x4e2168b9 // fcvtn2 v25.8h, v5.4s
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21681a // fcvtn v26.4h, v0.4s
+	WORD $0x4e21683a // fcvtn2 v26.8h, v1.4s
+	WORD $0x0e21689b // fcvtn v27.4h, v4.4s
+	WORD $0x4e2168bb // fcvtn2 v27.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21681c // fcvtn v28.4h, v0.4s
+	WORD $0x4e21683c // fcvtn2 v28.8h, v1.4s
+	WORD $0x0e21689d // fcvtn v29.4h, v4.4s
+	WORD $0x4e2168bd // fcvtn2 v29.8h, v5.4s
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21681e // fcvtn v30.4h, v0.4s
+	WORD $0x4e21683e // fcvtn2 v30.8h, v1.4s
+	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
+	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
+	ADD R22, R21
+skip20:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0x4e2168e6 // fcvtn2 v6.8h, v7.4s
+	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
+	WORD $0x4e421529 // fadd v9.8h, v9.8h, v2.8h
+	WORD $0x4e44154a // fadd v10.8h, v10.8h, v4.8h
+	WORD $0x4e46156b // fadd v11.8h, v11.8h, v6.8h
+	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
+	WORD $0x4e4215ad // fadd v13.8h, v13.8h, v2.8h
+	WORD $0x4e4415ce // fadd v14.8h, v14.8h, v4.8h
+	WORD $0x4e4615ef // fadd v15.8h, v15.8h, v6.8h
+	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
+	WORD $0x4e421631 // fadd v17.8h, v17.8h, v2.8h
+	WORD $0x4e441652 // fadd v18.8h, v18.8h, v4.8h
+	WORD $0x4e461673 // fadd v19.8h, v19.8h, v6.8h
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4216b5 // fadd v21.8h, v21.8h, v2.8h
+	WORD $0x4e4416d6 // fadd v22.8h, v22.8h, v4.8h
+	WORD $0x4e4616f7 // fadd v23.8h, v23.8h, v6.8h
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e421739 // fadd v25.8h, v25.8h, v2.8h
+	WORD $0x4e44175a // fadd v26.8h, v26.8h, v4.8h
+	WORD $0x4e46177b // fadd v27.8h, v27.8h, v6.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4217bd // fadd v29.8h, v29.8h, v2.8h
+	WORD $0x4e4417de // fadd v30.8h, v30.8h, v4.8h
+	WORD $0x4e4617ff // fadd v31.8h, v31.8h, v6.8h
+	MOVD tileArgs_tail(R0), R1
+	CMP $0, R1
+	BEQ skip23
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip24
+	MOVD tileArgs_residualPitch(R0), R2
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
+	WORD $0x4e411529 // fadd v9.8h, v9.8h, v1.8h
+	WORD $0x4e42154a // fadd v10.8h, v10.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes25
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes25
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes25:
+	WORD $0x4e40156b // fadd v11.8h, v11.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
+	WORD $0x4e4115ad // fadd v13.8h, v13.8h, v1.8h
+	WORD $0x4e4215ce // fadd v14.8h, v14.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes26
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes26
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes26:
+	WORD $0x4e4015ef // fadd v15.8h, v15.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
+	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes27
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes27
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes27:
+	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes28
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes28
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes28:
+	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes29
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes29
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes29:
+	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes30
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes30
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes30:
+	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+skip24:
+	MOVD tileArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip31
+	FMOVS tileArgs_low(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4e483408 // fmax v8.8h, v0.8h, v8.8h
+	WORD $0x4e493409 // fmax v9.8h, v0.8h, v9.8h
+	WORD $0x4e4a340a // fmax v10.8h, v0.8h, v10.8h
+	WORD $0x4e4b340b // fmax v11.8h, v0.8h, v11.8h
+	WORD $0x4e4c340c // fmax v12.8h, v0.8h, v12.8h
+	WORD $0x4e4d340d // fmax v13.8h, v0.8h, v13.8h
+	WORD $0x4e4e340e // fmax v14.8h, v0.8h, v14.8h
+	WORD $0x4e4f340f // fmax v15.8h, v0.8h, v15.8h
+	WORD $0x4e503410 // fmax v16.8h, v0.8h, v16.8h
+	WORD $0x4e513411 // fmax v17.8h, v0.8h, v17.8h
+	WORD $0x4e523412 // fmax v18.8h, v0.8h, v18.8h
+	WORD $0x4e533413 // fmax v19.8h, v0.8h, v19.8h
+	WORD $0x4e543414 // fmax v20.8h, v0.8h, v20.8h
+	WORD $0x4e553415 // fmax v21.8h, v0.8h, v21.8h
+	WORD $0x4e563416 // fmax v22.8h, v0.8h, v22.8h
+	WORD $0x4e573417 // fmax v23.8h, v0.8h, v23.8h
+	WORD $0x4e583418 // fmax v24.8h, v0.8h, v24.8h
+	WORD $0x4e593419 // fmax v25.8h, v0.8h, v25.8h
+	WORD $0x4e5a341a // fmax v26.8h, v0.8h, v26.8h
+	WORD $0x4e5b341b // fmax v27.8h, v0.8h, v27.8h
+	WORD $0x4e5c341c // fmax v28.8h, v0.8h, v28.8h
+	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
+	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
+	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
+skip31:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip32
+	FMOVS tileArgs_high(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4ec83408 // fmin v8.8h, v0.8h, v8.8h
+	WORD $0x4ec93409 // fmin v9.8h, v0.8h, v9.8h
+	WORD $0x4eca340a // fmin v10.8h, v0.8h, v10.8h
+	WORD $0x4ecb340b // fmin v11.8h, v0.8h, v11.8h
+	WORD $0x4ecc340c // fmin v12.8h, v0.8h, v12.8h
+	WORD $0x4ecd340d // fmin v13.8h, v0.8h, v13.8h
+	WORD $0x4ece340e // fmin v14.8h, v0.8h, v14.8h
+	WORD $0x4ecf340f // fmin v15.8h, v0.8h, v15.8h
+	WORD $0x4ed03410 // fmin v16.8h, v0.8h, v16.8h
+	WORD $0x4ed13411 // fmin v17.8h, v0.8h, v17.8h
+	WORD $0x4ed23412 // fmin v18.8h, v0.8h, v18.8h
+	WORD $0x4ed33413 // fmin v19.8h, v0.8h, v19.8h
+	WORD $0x4ed43414 // fmin v20.8h, v0.8h, v20.8h
+	WORD $0x4ed53415 // fmin v21.8h, v0.8h, v21.8h
+	WORD $0x4ed63416 // fmin v22.8h, v0.8h, v22.8h
+	WORD $0x4ed73417 // fmin v23.8h, v0.8h, v23.8h
+	WORD $0x4ed83418 // fmin v24.8h, v0.8h, v24.8h
+	WORD $0x4ed93419 // fmin v25.8h, v0.8h, v25.8h
+	WORD $0x4eda341a // fmin v26.8h, v0.8h, v26.8h
+	WORD $0x4edb341b // fmin v27.8h, v0.8h, v27.8h
+	WORD $0x4edc341c // fmin v28.8h, v0.8h, v28.8h
+	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
+	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
+	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
+skip32:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0x3d80082a // str q10, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes33
+	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes33
+	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
+lanes33:
+	ADD R2, R1
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0x3d80082e // str q14, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes34
+	WORD $0x0d9f91ef // st1 {v15.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes34
+	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
+lanes34:
+	ADD R2, R1
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0x3d800832 // str q18, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes35
+	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes35
+	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
+lanes35:
+	ADD R2, R1
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0x3d800836 // str q22, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes36
+	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes36
+	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
+lanes36:
+	ADD R2, R1
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
+	WORD $0x3d80083a // str q26, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes37
+	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes37
+	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
+lanes37:
+	ADD R2, R1
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
+	WORD $0x3d80083e // str q30, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes38
+	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes38
+	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
+lanes38:
+	B stored22
+skip23:
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip39
+	MOVD tileArgs_residualPitch(R0), R2
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
+	WORD $0x4e411529 // fadd v9.8h, v9.8h, v1.8h
+	WORD $0x4e42154a // fadd v10.8h, v10.8h, v2.8h
+	WORD $0x4e43156b // fadd v11.8h, v11.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
+	WORD $0x4e4115ad // fadd v13.8h, v13.8h, v1.8h
+	WORD $0x4e4215ce // fadd v14.8h, v14.8h, v2.8h
+	WORD $0x4e4315ef // fadd v15.8h, v15.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
+	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
+	WORD $0x4e431673 // fadd v19.8h, v19.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
+	WORD $0x4e4316f7 // fadd v23.8h, v23.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
+	WORD $0x4e43177b // fadd v27.8h, v27.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
+skip39:
+	MOVD tileArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip40
+	FMOVS tileArgs_low(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4e483408 // fmax v8.8h, v0.8h, v8.8h
+	WORD $0x4e493409 // fmax v9.8h, v0.8h, v9.8h
+	WORD $0x4e4a340a // fmax v10.8h, v0.8h, v10.8h
+	WORD $0x4e4b340b // fmax v11.8h, v0.8h, v11.8h
+	WORD $0x4e4c340c // fmax v12.8h, v0.8h, v12.8h
+	WORD $0x4e4d340d // fmax v13.8h, v0.8h, v13.8h
+	WORD $0x4e4e340e // fmax v14.8h, v0.8h, v14.8h
+	WORD $0x4e4f340f // fmax v15.8h, v0.8h, v15.8h
+	WORD $0x4e503410 // fmax v16.8h, v0.8h, v16.8h
+	WORD $0x4e513411 // fmax v17.8h, v0.8h, v17.8h
+	WORD $0x4e523412 // fmax v18.8h, v0.8h, v18.8h
+	WORD $0x4e533413 // fmax v19.8h, v0.8h, v19.8h
+	WORD $0x4e543414 // fmax v20.8h, v0.8h, v20.8h
+	WORD $0x4e553415 // fmax v21.8h, v0.8h, v21.8h
+	WORD $0x4e563416 // fmax v22.8h, v0.8h, v22.8h
+	WORD $0x4e573417 // fmax v23.8h, v0.8h, v23.8h
+	WORD $0x4e583418 // fmax v24.8h, v0.8h, v24.8h
+	WORD $0x4e593419 // fmax v25.8h, v0.8h, v25.8h
+	WORD $0x4e5a341a // fmax v26.8h, v0.8h, v26.8h
+	WORD $0x4e5b341b // fmax v27.8h, v0.8h, v27.8h
+	WORD $0x4e5c341c // fmax v28.8h, v0.8h, v28.8h
+	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
+	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
+	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
+skip40:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip41
+	FMOVS tileArgs_high(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4ec83408 // fmin v8.8h, v0.8h, v8.8h
+	WORD $0x4ec93409 // fmin v9.8h, v0.8h, v9.8h
+	WORD $0x4eca340a // fmin v10.8h, v0.8h, v10.8h
+	WORD $0x4ecb340b // fmin v11.8h, v0.8h, v11.8h
+	WORD $0x4ecc340c // fmin v12.8h, v0.8h, v12.8h
+	WORD $0x4ecd340d // fmin v13.8h, v0.8h, v13.8h
+	WORD $0x4ece340e // fmin v14.8h, v0.8h, v14.8h
+	WORD $0x4ecf340f // fmin v15.8h, v0.8h, v15.8h
+	WORD $0x4ed03410 // fmin v16.8h, v0.8h, v16.8h
+	WORD $0x4ed13411 // fmin v17.8h, v0.8h, v17.8h
+	WORD $0x4ed23412 // fmin v18.8h, v0.8h, v18.8h
+	WORD $0x4ed33413 // fmin v19.8h, v0.8h, v19.8h
+	WORD $0x4ed43414 // fmin v20.8h, v0.8h, v20.8h
+	WORD $0x4ed53415 // fmin v21.8h, v0.8h, v21.8h
+	WORD $0x4ed63416 // fmin v22.8h, v0.8h, v22.8h
+	WORD $0x4ed73417 // fmin v23.8h, v0.8h, v23.8h
+	WORD $0x4ed83418 // fmin v24.8h, v0.8h, v24.8h
+	WORD $0x4ed93419 // fmin v25.8h, v0.8h, v25.8h
+	WORD $0x4eda341a // fmin v26.8h, v0.8h, v26.8h
+	WORD $0x4edb341b // fmin v27.8h, v0.8h, v27.8h
+	WORD $0x4edc341c // fmin v28.8h, v0.8h, v28.8h
+	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
+	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
+	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
+skip41:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0xad012c2a // stp q10, q11, [x1, #32]
+	ADD R2, R1
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0xad013c2e // stp q14, q15, [x1, #32]
+	ADD R2, R1
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0xad014c32 // stp q18, q19, [x1, #32]
+	ADD R2, R1
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0xad015c36 // stp q22, q23, [x1, #32]
+	ADD R2, R1
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
+	WORD $0xad016c3a // stp q26, q27, [x1, #32]
+	ADD R2, R1
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
+	WORD $0xad017c3e // stp q30, q31, [x1, #32]
+stored22:
+	B stored18
+skip19:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip42
+	MOVD R19, R21
+	MOVD $128, R22
+skip42:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+stored18:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R1
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func gemm_f16_cortexa55_fp16(p *tileArgs)
+TEXT ·gemm_f16_cortexa55_fp16(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_tail(R0), R1
+	LSR $1, R1, R13
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	MOVD 32(R1), R11
+	ADD R2, R11
+	MOVD 40(R1), R12
+	ADD R2, R12
+	ADD $48, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD $0, R20
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
+	ADD R22, R21
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
+	ADD R22, R21
+	MOVD $1, R20
+skip2:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	ADD $8, R1
+	ADD $-8, R2
+	CMP R2, R1
+	BGE skip5
+depth6:
+	CMP $16, R19
+	BGE skip7
+	CMP $0, R20
+	BNE skip9
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $128, R22
+skip10:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added8
+skip9:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip11
+	MOVD R19, R21
+	MOVD $128, R22
+skip11:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added8:
+	MOVD $1, R20
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+	ADD $-8, R1
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	ADD $8, R1
+skip7:
+	ADD $-16, R19
+	WORD $0xf9400c6f // ldr x15, [x3, #24]
+	WORD $0x4f0010c8 // fmla v8.8h, v6.8h, v0.h[0]
+	WORD $0xfd400867 // ldr d7, [x3, #16]
+	WORD $0x4f0110cc // fmla v12.8h, v6.8h, v1.h[0]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f0210d0 // fmla v16.8h, v6.8h, v2.h[0]
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	WORD $0x4f0310d4 // fmla v20.8h, v6.8h, v3.h[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f0410d8 // fmla v24.8h, v6.8h, v4.h[0]
+	WORD $0x4e181e00 // mov v0.d[1], x16
+	WORD $0x4f0510dc // fmla v28.8h, v6.8h, v5.h[0]
+	WORD $0xf940146f // ldr x15, [x3, #40]
+	WORD $0x4f0110ed // fmla v13.8h, v7.8h, v1.h[0]
+	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0x4f0210f1 // fmla v17.8h, v7.8h, v2.h[0]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f0310f5 // fmla v21.8h, v7.8h, v3.h[0]
+	ADD R6, R5
+	WORD $0x4f0410f9 // fmla v25.8h, v7.8h, v4.h[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f0510fd // fmla v29.8h, v7.8h, v5.h[0]
+	WORD $0x4e181e01 // mov v1.d[1], x16
+	WORD $0x4f0010e9 // fmla v9.8h, v7.8h, v0.h[0]
+	WORD $0xf9401c6f // ldr x15, [x3, #56]
+	WORD $0x4f0210d2 // fmla v18.8h, v6.8h, v2.h[0]
+	WORD $0xfd401867 // ldr d7, [x3, #48]
+	WORD $0x4f0310d6 // fmla v22.8h, v6.8h, v3.h[0]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f0410da // fmla v26.8h, v6.8h, v4.h[0]
+	WORD $0xf9810060 // prfm pldl1keep, [x3, #512]
+	WORD $0x4f0510de // fmla v30.8h, v6.8h, v5.h[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f0010ca // fmla v10.8h, v6.8h, v0.h[0]
+	WORD $0x4e181e02 // mov v2.d[1], x16
+	WORD $0x4f0110ce // fmla v14.8h, v6.8h, v1.h[0]
+	WORD $0xf940246f // ldr x15, [x3, #72]
+	WORD $0x4f0310f7 // fmla v23.8h, v7.8h, v3.h[0]
+	WORD $0xfd402066 // ldr d6, [x3, #64]
+	WORD $0x4f0410fb // fmla v27.8h, v7.8h, v4.h[0]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f0510ff // fmla v31.8h, v7.8h, v5.h[0]
+	WORD $0xf9812060 // prfm pldl1keep, [x3, #576]
+	WORD $0x4f0010eb // fmla v11.8h, v7.8h, v0.h[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f0110ef // fmla v15.8h, v7.8h, v1.h[0]
+	WORD $0x4e181e03 // mov v3.d[1], x16
+	WORD $0x4f0210f3 // fmla v19.8h, v7.8h, v2.h[0]
+	WORD $0xf9402c6f // ldr x15, [x3, #88]
+	WORD $0x4f1410d8 // fmla v24.8h, v6.8h, v4.h[1]
+	WORD $0xfd402867 // ldr d7, [x3, #80]
+	WORD $0x4f1510dc // fmla v28.8h, v6.8h, v5.h[1]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4f1010c8 // fmla v8.8h, v6.8h, v0.h[1]
+	WORD $0xf9814060 // prfm pldl1keep, [x3, #640]
+	WORD $0x4f1110cc // fmla v12.8h, v6.8h, v1.h[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f1210d0 // fmla v16.8h, v6.8h, v2.h[1]
+	WORD $0x4e181e04 // mov v4.d[1], x16
+	WORD $0x4f1310d4 // fmla v20.8h, v6.8h, v3.h[1]
+	WORD $0xf940346f // ldr x15, [x3, #104]
+	WORD $0x4f1510fd // fmla v29.8h, v7.8h, v5.h[1]
+	WORD $0xfd403066 // ldr d6, [x3, #96]
+	WORD $0x4f1010e9 // fmla v9.8h, v7.8h, v0.h[1]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4f1110ed // fmla v13.8h, v7.8h, v1.h[1]
+	WORD $0xf9816060 // prfm pldl1keep, [x3, #704]
+	WORD $0x4f1210f1 // fmla v17.8h, v7.8h, v2.h[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f1310f5 // fmla v21.8h, v7.8h, v3.h[1]
+	WORD $0x4e181e05 // mov v5.d[1], x16
+	WORD $0x4f1410f9 // fmla v25.8h, v7.8h, v4.h[1]
+	WORD $0xf9403c6f // ldr x15, [x3, #120]
+	WORD $0x4f1010ca // fmla v10.8h, v6.8h, v0.h[1]
+	WORD $0xfd403867 // ldr d7, [x3, #112]
+	WORD $0x4f1110ce // fmla v14.8h, v6.8h, v1.h[1]
+	ADD $8, R1
+	WORD $0x4f1210d2 // fmla v18.8h, v6.8h, v2.h[1]
+	WORD $0xf9818060 // prfm pldl1keep, [x3, #768]
+	WORD $0x4f1310d6 // fmla v22.8h, v6.8h, v3.h[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f1410da // fmla v26.8h, v6.8h, v4.h[1]
+	WORD $0x4f1510de // fmla v30.8h, v6.8h, v5.h[1]
+	WORD $0xf940446f // ldr x15, [x3, #136]
+	WORD $0x4f1110ef // fmla v15.8h, v7.8h, v1.h[1]
+	WORD $0xfd404066 // ldr d6, [x3, #128]
+	WORD $0x4f1210f3 // fmla v19.8h, v7.8h, v2.h[1]
+	WORD $0xf981a060 // prfm pldl1keep, [x3, #832]
+	WORD $0x4f1310f7 // fmla v23.8h, v7.8h, v3.h[1]
+	WORD $0xf981c060 // prfm pldl1keep, [x3, #896]
+	WORD $0x4f1410fb // fmla v27.8h, v7.8h, v4.h[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f1510ff // fmla v31.8h, v7.8h, v5.h[1]
+	WORD $0x4f1010eb // fmla v11.8h, v7.8h, v0.h[1]
+	WORD $0xf9404c6f // ldr x15, [x3, #152]
+	WORD $0x4f2210d0 // fmla v16.8h, v6.8h, v2.h[2]
+	WORD $0xfd404867 // ldr d7, [x3, #144]
+	WORD $0x4f2310d4 // fmla v20.8h, v6.8h, v3.h[2]
+	WORD $0xf981e060 // prfm pldl1keep, [x3, #960]
+	WORD $0x4f2410d8 // fmla v24.8h, v6.8h, v4.h[2]
+	WORD $0x91010031 // add x17, x1, #64
+	WORD $0x4f2510dc // fmla v28.8h, v6.8h, v5.h[2]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f2010c8 // fmla v8.8h, v6.8h, v0.h[2]
+	WORD $0x4f2110cc // fmla v12.8h, v6.8h, v1.h[2]
+	WORD $0xf940546f // ldr x15, [x3, #168]
+	WORD $0x4f2310f5 // fmla v21.8h, v7.8h, v3.h[2]
+	WORD $0xfd405066 // ldr d6, [x3, #160]
+	WORD $0x4f2410f9 // fmla v25.8h, v7.8h, v4.h[2]
+	WORD $0xf8b168e0 // prfm pldl1keep, [x7, x17]
+	WORD $0x4f2510fd // fmla v29.8h, v7.8h, v5.h[2]
+	WORD $0xf8b16900 // prfm pldl1keep, [x8, x17]
+	WORD $0x4f2010e9 // fmla v9.8h, v7.8h, v0.h[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f2110ed // fmla v13.8h, v7.8h, v1.h[2]
+	WORD $0x4f2210f1 // fmla v17.8h, v7.8h, v2.h[2]
+	WORD $0xf9405c6f // ldr x15, [x3, #184]
+	WORD $0x4f2410da // fmla v26.8h, v6.8h, v4.h[2]
+	WORD $0xfd405867 // ldr d7, [x3, #176]
+	WORD $0x4f2510de // fmla v30.8h, v6.8h, v5.h[2]
+	WORD $0xf8b16920 // prfm pldl1keep, [x9, x17]
+	WORD $0x4f2010ca // fmla v10.8h, v6.8h, v0.h[2]
+	WORD $0xf8b16940 // prfm pldl1keep, [x10, x17]
+	WORD $0x4f2110ce // fmla v14.8h, v6.8h, v1.h[2]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f2210d2 // fmla v18.8h, v6.8h, v2.h[2]
+	WORD $0x4f2310d6 // fmla v22.8h, v6.8h, v3.h[2]
+	WORD $0xf940646f // ldr x15, [x3, #200]
+	WORD $0x4f2510ff // fmla v31.8h, v7.8h, v5.h[2]
+	WORD $0xfd406066 // ldr d6, [x3, #192]
+	WORD $0x4f2010eb // fmla v11.8h, v7.8h, v0.h[2]
+	WORD $0xf8b16960 // prfm pldl1keep, [x11, x17]
+	WORD $0x4f2110ef // fmla v15.8h, v7.8h, v1.h[2]
+	WORD $0xf8b16980 // prfm pldl1keep, [x12, x17]
+	WORD $0x4f2210f3 // fmla v19.8h, v7.8h, v2.h[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f2310f7 // fmla v23.8h, v7.8h, v3.h[2]
+	WORD $0x4f2410fb // fmla v27.8h, v7.8h, v4.h[2]
+	WORD $0xf9406c6f // ldr x15, [x3, #216]
+	WORD $0x4f3010c8 // fmla v8.8h, v6.8h, v0.h[3]
+	WORD $0xfd406867 // ldr d7, [x3, #208]
+	WORD $0x4f3110cc // fmla v12.8h, v6.8h, v1.h[3]
+	WORD $0x4f3210d0 // fmla v16.8h, v6.8h, v2.h[3]
+	WORD $0x4f3310d4 // fmla v20.8h, v6.8h, v3.h[3]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f3410d8 // fmla v24.8h, v6.8h, v4.h[3]
+	WORD $0x4f3510dc // fmla v28.8h, v6.8h, v5.h[3]
+	WORD $0xf940746f // ldr x15, [x3, #232]
+	WORD $0x4f3110ed // fmla v13.8h, v7.8h, v1.h[3]
+	WORD $0xfd407066 // ldr d6, [x3, #224]
+	WORD $0x4f3210f1 // fmla v17.8h, v7.8h, v2.h[3]
+	WORD $0x4f3310f5 // fmla v21.8h, v7.8h, v3.h[3]
+	WORD $0x4f3410f9 // fmla v25.8h, v7.8h, v4.h[3]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f3510fd // fmla v29.8h, v7.8h, v5.h[3]
+	WORD $0x4f3010e9 // fmla v9.8h, v7.8h, v0.h[3]
+	WORD $0xf9407c6f // ldr x15, [x3, #248]
+	WORD $0x4f3210d2 // fmla v18.8h, v6.8h, v2.h[3]
+	WORD $0xfd407867 // ldr d7, [x3, #240]
+	WORD $0x4f3310d6 // fmla v22.8h, v6.8h, v3.h[3]
+	WORD $0x4f3410da // fmla v26.8h, v6.8h, v4.h[3]
+	WORD $0x4f3510de // fmla v30.8h, v6.8h, v5.h[3]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f3010ca // fmla v10.8h, v6.8h, v0.h[3]
+	WORD $0x4f3110ce // fmla v14.8h, v6.8h, v1.h[3]
+	WORD $0xf940846f // ldr x15, [x3, #264]
+	WORD $0x4f3310f7 // fmla v23.8h, v7.8h, v3.h[3]
+	WORD $0xfd408066 // ldr d6, [x3, #256]
+	WORD $0x4f3410fb // fmla v27.8h, v7.8h, v4.h[3]
+	WORD $0x4f3510ff // fmla v31.8h, v7.8h, v5.h[3]
+	WORD $0x4f3010eb // fmla v11.8h, v7.8h, v0.h[3]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f3110ef // fmla v15.8h, v7.8h, v1.h[3]
+	WORD $0x4f3210f3 // fmla v19.8h, v7.8h, v2.h[3]
+	WORD $0xf9408c6f // ldr x15, [x3, #280]
+	WORD $0x4f0018c8 // fmla v8.8h, v6.8h, v0.h[4]
+	WORD $0xfd408867 // ldr d7, [x3, #272]
+	WORD $0x4f0118cc // fmla v12.8h, v6.8h, v1.h[4]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f0218d0 // fmla v16.8h, v6.8h, v2.h[4]
+	WORD $0x4f0318d4 // fmla v20.8h, v6.8h, v3.h[4]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f0418d8 // fmla v24.8h, v6.8h, v4.h[4]
+	WORD $0x4e081e00 // mov v0.d[0], x16
+	WORD $0x4f0518dc // fmla v28.8h, v6.8h, v5.h[4]
+	WORD $0xf940946f // ldr x15, [x3, #296]
+	WORD $0x4f0118ed // fmla v13.8h, v7.8h, v1.h[4]
+	WORD $0xfd409066 // ldr d6, [x3, #288]
+	WORD $0x4f0218f1 // fmla v17.8h, v7.8h, v2.h[4]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f0318f5 // fmla v21.8h, v7.8h, v3.h[4]
+	WORD $0x4f0418f9 // fmla v25.8h, v7.8h, v4.h[4]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f0518fd // fmla v29.8h, v7.8h, v5.h[4]
+	WORD $0x4e081e01 // mov v1.d[0], x16
+	WORD $0x4f0018e9 // fmla v9.8h, v7.8h, v0.h[4]
+	WORD $0xf9409c6f // ldr x15, [x3, #312]
+	WORD $0x4f0218d2 // fmla v18.8h, v6.8h, v2.h[4]
+	WORD $0xfd409867 // ldr d7, [x3, #304]
+	WORD $0x4f0318d6 // fmla v22.8h, v6.8h, v3.h[4]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f0418da // fmla v26.8h, v6.8h, v4.h[4]
+	WORD $0x4f0518de // fmla v30.8h, v6.8h, v5.h[4]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f0018ca // fmla v10.8h, v6.8h, v0.h[4]
+	WORD $0x4e081e02 // mov v2.d[0], x16
+	WORD $0x4f0118ce // fmla v14.8h, v6.8h, v1.h[4]
+	WORD $0xf940a46f // ldr x15, [x3, #328]
+	WORD $0x4f0318f7 // fmla v23.8h, v7.8h, v3.h[4]
+	WORD $0xfd40a066 // ldr d6, [x3, #320]
+	WORD $0x4f0418fb // fmla v27.8h, v7.8h, v4.h[4]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f0518ff // fmla v31.8h, v7.8h, v5.h[4]
+	WORD $0x4f0018eb // fmla v11.8h, v7.8h, v0.h[4]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f0118ef // fmla v15.8h, v7.8h, v1.h[4]
+	WORD $0x4e081e03 // mov v3.d[0], x16
+	WORD $0x4f0218f3 // fmla v19.8h, v7.8h, v2.h[4]
+	WORD $0xf940ac6f // ldr x15, [x3, #344]
+	WORD $0x4f1418d8 // fmla v24.8h, v6.8h, v4.h[5]
+	WORD $0xfd40a867 // ldr d7, [x3, #336]
+	WORD $0x4f1518dc // fmla v28.8h, v6.8h, v5.h[5]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4f1018c8 // fmla v8.8h, v6.8h, v0.h[5]
+	WORD $0x4f1118cc // fmla v12.8h, v6.8h, v1.h[5]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f1218d0 // fmla v16.8h, v6.8h, v2.h[5]
+	WORD $0x4e081e04 // mov v4.d[0], x16
+	WORD $0x4f1318d4 // fmla v20.8h, v6.8h, v3.h[5]
+	WORD $0xf940b46f // ldr x15, [x3, #360]
+	WORD $0x4f1518fd // fmla v29.8h, v7.8h, v5.h[5]
+	WORD $0xfd40b066 // ldr d6, [x3, #352]
+	WORD $0x4f1018e9 // fmla v9.8h, v7.8h, v0.h[5]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4f1118ed // fmla v13.8h, v7.8h, v1.h[5]
+	WORD $0x4f1218f1 // fmla v17.8h, v7.8h, v2.h[5]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f1318f5 // fmla v21.8h, v7.8h, v3.h[5]
+	WORD $0x4e081e05 // mov v5.d[0], x16
+	WORD $0x4f1418f9 // fmla v25.8h, v7.8h, v4.h[5]
+	WORD $0xf940bc6f // ldr x15, [x3, #376]
+	WORD $0x4f1018ca // fmla v10.8h, v6.8h, v0.h[5]
+	WORD $0xfd40b867 // ldr d7, [x3, #368]
+	WORD $0x4f1118ce // fmla v14.8h, v6.8h, v1.h[5]
+	ADD $8, R1
+	WORD $0x4f1218d2 // fmla v18.8h, v6.8h, v2.h[5]
+	WORD $0x4f1318d6 // fmla v22.8h, v6.8h, v3.h[5]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f1418da // fmla v26.8h, v6.8h, v4.h[5]
+	WORD $0x4f1518de // fmla v30.8h, v6.8h, v5.h[5]
+	WORD $0xf940c46f // ldr x15, [x3, #392]
+	WORD $0x4f1118ef // fmla v15.8h, v7.8h, v1.h[5]
+	WORD $0xfd40c066 // ldr d6, [x3, #384]
+	WORD $0x4f1218f3 // fmla v19.8h, v7.8h, v2.h[5]
+	WORD $0x4f1318f7 // fmla v23.8h, v7.8h, v3.h[5]
+	WORD $0x4f1418fb // fmla v27.8h, v7.8h, v4.h[5]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f1518ff // fmla v31.8h, v7.8h, v5.h[5]
+	WORD $0x4f1018eb // fmla v11.8h, v7.8h, v0.h[5]
+	WORD $0xf940cc6f // ldr x15, [x3, #408]
+	WORD $0x4f2218d0 // fmla v16.8h, v6.8h, v2.h[6]
+	WORD $0xfd40c867 // ldr d7, [x3, #400]
+	WORD $0x4f2318d4 // fmla v20.8h, v6.8h, v3.h[6]
+	WORD $0x4f2418d8 // fmla v24.8h, v6.8h, v4.h[6]
+	WORD $0x4f2518dc // fmla v28.8h, v6.8h, v5.h[6]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f2018c8 // fmla v8.8h, v6.8h, v0.h[6]
+	WORD $0x4f2118cc // fmla v12.8h, v6.8h, v1.h[6]
+	WORD $0xf940d46f // ldr x15, [x3, #424]
+	WORD $0x4f2318f5 // fmla v21.8h, v7.8h, v3.h[6]
+	WORD $0xfd40d066 // ldr d6, [x3, #416]
+	WORD $0x4f2418f9 // fmla v25.8h, v7.8h, v4.h[6]
+	WORD $0x4f2518fd // fmla v29.8h, v7.8h, v5.h[6]
+	WORD $0x4f2018e9 // fmla v9.8h, v7.8h, v0.h[6]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f2118ed // fmla v13.8h, v7.8h, v1.h[6]
+	WORD $0x4f2218f1 // fmla v17.8h, v7.8h, v2.h[6]
+	WORD $0xf940dc6f // ldr x15, [x3, #440]
+	WORD $0x4f2418da // fmla v26.8h, v6.8h, v4.h[6]
+	WORD $0xfd40d867 // ldr d7, [x3, #432]
+	WORD $0x4f2518de // fmla v30.8h, v6.8h, v5.h[6]
+	WORD $0x4f2018ca // fmla v10.8h, v6.8h, v0.h[6]
+	WORD $0x4f2118ce // fmla v14.8h, v6.8h, v1.h[6]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f2218d2 // fmla v18.8h, v6.8h, v2.h[6]
+	WORD $0x4f2318d6 // fmla v22.8h, v6.8h, v3.h[6]
+	WORD $0xf940e46f // ldr x15, [x3, #456]
+	WORD $0x4f2518ff // fmla v31.8h, v7.8h, v5.h[6]
+	WORD $0xfd40e066 // ldr d6, [x3, #448]
+	WORD $0x4f2018eb // fmla v11.8h, v7.8h, v0.h[6]
+	WORD $0x4f2118ef // fmla v15.8h, v7.8h, v1.h[6]
+	WORD $0x4f2218f3 // fmla v19.8h, v7.8h, v2.h[6]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f2318f7 // fmla v23.8h, v7.8h, v3.h[6]
+	WORD $0x4f2418fb // fmla v27.8h, v7.8h, v4.h[6]
+	WORD $0xf940ec6f // ldr x15, [x3, #472]
+	WORD $0x4f3018c8 // fmla v8.8h, v6.8h, v0.h[7]
+	WORD $0xfd40e867 // ldr d7, [x3, #464]
+	WORD $0x4f3118cc // fmla v12.8h, v6.8h, v1.h[7]
+	WORD $0x4f3218d0 // fmla v16.8h, v6.8h, v2.h[7]
+	WORD $0x4f3318d4 // fmla v20.8h, v6.8h, v3.h[7]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f3418d8 // fmla v24.8h, v6.8h, v4.h[7]
+	WORD $0x4f3518dc // fmla v28.8h, v6.8h, v5.h[7]
+	WORD $0xf940f46f // ldr x15, [x3, #488]
+	WORD $0x4f3118ed // fmla v13.8h, v7.8h, v1.h[7]
+	WORD $0xfd40f066 // ldr d6, [x3, #480]
+	WORD $0x4f3218f1 // fmla v17.8h, v7.8h, v2.h[7]
+	WORD $0x4f3318f5 // fmla v21.8h, v7.8h, v3.h[7]
+	WORD $0x4f3418f9 // fmla v25.8h, v7.8h, v4.h[7]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f3518fd // fmla v29.8h, v7.8h, v5.h[7]
+	WORD $0x4f3018e9 // fmla v9.8h, v7.8h, v0.h[7]
+	WORD $0xf940fc6f // ldr x15, [x3, #504]
+	WORD $0x4f3218d2 // fmla v18.8h, v6.8h, v2.h[7]
+	WORD $0xfd40f867 // ldr d7, [x3, #496]
+	WORD $0x4f3318d6 // fmla v22.8h, v6.8h, v3.h[7]
+	WORD $0x4f3418da // fmla v26.8h, v6.8h, v4.h[7]
+	WORD $0x4f3518de // fmla v30.8h, v6.8h, v5.h[7]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f3018ca // fmla v10.8h, v6.8h, v0.h[7]
+	WORD $0x4f3118ce // fmla v14.8h, v6.8h, v1.h[7]
+	WORD $0xf941046f // ldr x15, [x3, #520]
+	WORD $0x4f3318f7 // fmla v23.8h, v7.8h, v3.h[7]
+	WORD $0xfd410066 // ldr d6, [x3, #512]
+	WORD $0x4f3418fb // fmla v27.8h, v7.8h, v4.h[7]
+	ADD $512, R3
+	WORD $0x4f3518ff // fmla v31.8h, v7.8h, v5.h[7]
+	WORD $0x4f3018eb // fmla v11.8h, v7.8h, v0.h[7]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f3118ef // fmla v15.8h, v7.8h, v1.h[7]
+	WORD $0x4f3218f3 // fmla v19.8h, v7.8h, v2.h[7]
+	CMP R2, R1
+	BLT depth6
+skip5:
+	CMP $16, R19
 	BGE skip12
 	CMP $0, R20
 	BNE skip14
@@ -20237,6 +22119,7 @@ skip16:
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
 added13:
+	MOVD $1, R20
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -20262,1853 +22145,16 @@ added13:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
+	ADD $-8, R1
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	ADD $8, R1
 skip12:
-	ADD $-2, R19
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x7c6168e0 // ldr h0, [x7, x1]
-	WORD $0x7c616901 // ldr h1, [x8, x1]
-	WORD $0x7c616922 // ldr h2, [x9, x1]
-	WORD $0x7c616943 // ldr h3, [x10, x1]
-	WORD $0x7c616964 // ldr h4, [x11, x1]
-	WORD $0x7c616985 // ldr h5, [x12, x1]
-	WORD $0x3dc00467 // ldr q7, [x3, #16]
-	WORD $0x4f0010c8 // fmla v8.8h, v6.8h, v0.h[0]
-	WORD $0x4f0110cc // fmla v12.8h, v6.8h, v1.h[0]
-	WORD $0x4f0210d0 // fmla v16.8h, v6.8h, v2.h[0]
-	WORD $0x4f0310d4 // fmla v20.8h, v6.8h, v3.h[0]
-	WORD $0x4f0410d8 // fmla v24.8h, v6.8h, v4.h[0]
-	WORD $0x4f0510dc // fmla v28.8h, v6.8h, v5.h[0]
-	WORD $0x3dc00866 // ldr q6, [x3, #32]
-	WORD $0x4f0010e9 // fmla v9.8h, v7.8h, v0.h[0]
-	WORD $0x4f0110ed // fmla v13.8h, v7.8h, v1.h[0]
-	WORD $0x4f0210f1 // fmla v17.8h, v7.8h, v2.h[0]
-	WORD $0x4f0310f5 // fmla v21.8h, v7.8h, v3.h[0]
-	WORD $0x4f0410f9 // fmla v25.8h, v7.8h, v4.h[0]
-	WORD $0x4f0510fd // fmla v29.8h, v7.8h, v5.h[0]
-	WORD $0x3dc00c67 // ldr q7, [x3, #48]
-	WORD $0x4f0010ca // fmla v10.8h, v6.8h, v0.h[0]
-	WORD $0x4f0110ce // fmla v14.8h, v6.8h, v1.h[0]
-	WORD $0x4f0210d2 // fmla v18.8h, v6.8h, v2.h[0]
-	WORD $0x4f0310d6 // fmla v22.8h, v6.8h, v3.h[0]
-	WORD $0x4f0410da // fmla v26.8h, v6.8h, v4.h[0]
-	WORD $0x4f0510de // fmla v30.8h, v6.8h, v5.h[0]
-	WORD $0x4f0010eb // fmla v11.8h, v7.8h, v0.h[0]
-	WORD $0x4f0110ef // fmla v15.8h, v7.8h, v1.h[0]
-	WORD $0x4f0210f3 // fmla v19.8h, v7.8h, v2.h[0]
-	WORD $0x4f0310f7 // fmla v23.8h, v7.8h, v3.h[0]
-	WORD $0x4f0410fb // fmla v27.8h, v7.8h, v4.h[0]
-	WORD $0x4f0510ff // fmla v31.8h, v7.8h, v5.h[0]
-	ADD $64, R3
-	ADD $2, R1
-	CMP R2, R1
-	BLT rest11
-skip10:
-	ADD $8, R4
-	MOVD tileArgs_tapsEnd(R0), R15
-	CMP R15, R4
-	BLT tap2
-	MOVD tileArgs_tileTotals(R0), R1
-	CMP $0, R1
-	BEQ skip18
-	CMP $0, R20
-	BEQ skip19
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip20
-	MOVD R19, R21
-	MOVD $128, R22
-skip20:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x0e216808 // fcvtn v8.4h, v0.4s
-	WORD $0x4e216828 // fcvtn2 v8.8h, v1.4s
-	WORD $0x0e216889 // fcvtn v9.4h, v4.4s
-	WORD $0x4e2168a9 // fcvtn2 v9.8h, v5.4s
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x0e21680a // fcvtn v10.4h, v0.4s
-	WORD $0x4e21682a // fcvtn2 v10.8h, v1.4s
-	WORD $0x0e21688b // fcvtn v11.4h, v4.4s
-	WORD $0x4e2168ab // fcvtn2 v11.8h, v5.4s
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x0e21680c // fcvtn v12.4h, v0.4s
-	WORD $0x4e21682c // fcvtn2 v12.8h, v1.4s
-	WORD $0x0e21688d // fcvtn v13.4h, v4.4s
-	WORD $0x4e2168ad // fcvtn2 v13.8h, v5.4s
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x0e21680e // fcvtn v14.4h, v0.4s
-	WORD $0x4e21682e // fcvtn2 v14.8h, v1.4s
-	WORD $0x0e21688f // fcvtn v15.4h, v4.4s
-	WORD $0x4e2168af // fcvtn2 v15.8h, v5.4s
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x0e216810 // fcvtn v16.4h, v0.4s
-	WORD $0x4e216830 // fcvtn2 v16.8h, v1.4s
-	WORD $0x0e216891 // fcvtn v17.4h, v4.4s
-	WORD $0x4e2168b1 // fcvtn2 v17.8h, v5.4s
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x0e216812 // fcvtn v18.4h, v0.4s
-	WORD $0x4e216832 // fcvtn2 v18.8h, v1.4s
-	WORD $0x0e216893 // fcvtn v19.4h, v4.4s
-	WORD $0x4e2168b3 // fcvtn2 v19.8h, v5.4s
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x0e216814 // fcvtn v20.4h, v0.4s
-	WORD $0x4e216834 // fcvtn2 v20.8h, v1.4s
-	WORD $0x0e216895 // fcvtn v21.4h, v4.4s
-	WORD $0x4e2168b5 // fcvtn2 v21.8h, v5.4s
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x0e216816 // fcvtn v22.4h, v0.4s
-	WORD $0x4e216836 // fcvtn2 v22.8h, v1.4s
-	WORD $0x0e216897 // fcvtn v23.4h, v4.4s
-	WORD $0x4e2168b7 // fcvtn2 v23.8h, v5.4s
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x0e216818 // fcvtn v24.4h, v0.4s
-	WORD $0x4e216838 // fcvtn2 v24.8h, v1.4s
-	WORD $0x0e216899 // fcvtn v25.4h, v4.4s
-	WORD $0x4e2168b9 // fcvtn2 v25.8h, v5.4s
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x0e21681a // fcvtn v26.4h, v0.4s
-	WORD $0x4e21683a // fcvtn2 v26.8h, v1.4s
-	WORD $0x0e21689b // fcvtn v27.4h, v4.4s
-	WORD $0x4e2168bb // fcvtn2 v27.8h, v5.4s
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x0e21681c // fcvtn v28.4h, v0.4s
-	WORD $0x4e21683c // fcvtn2 v28.8h, v1.4s
-	WORD $0x0e21689d // fcvtn v29.4h, v4.4s
-	WORD $0x4e2168bd // fcvtn2 v29.8h, v5.4s
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x0e21681e // fcvtn v30.4h, v0.4s
-	WORD $0x4e21683e // fcvtn2 v30.8h, v1.4s
-	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
-	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
-	ADD R22, R21
-skip19:
-	MOVD tileArgs_tail(R0), R1
-	CMP $0, R1
-	BEQ skip22
-	MOVD tileArgs_residual(R0), R1
-	CMP $0, R1
-	BEQ skip23
-	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
-	WORD $0x4e411529 // fadd v9.8h, v9.8h, v1.8h
-	WORD $0x4e42154a // fadd v10.8h, v10.8h, v2.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $48, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes24
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes24
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes24:
-	WORD $0x4e40156b // fadd v11.8h, v11.8h, v0.8h
-	ADD R2, R1
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
-	WORD $0x4e4115ad // fadd v13.8h, v13.8h, v1.8h
-	WORD $0x4e4215ce // fadd v14.8h, v14.8h, v2.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $48, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes25
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes25
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes25:
-	WORD $0x4e4015ef // fadd v15.8h, v15.8h, v0.8h
-	ADD R2, R1
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
-	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
-	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $48, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes26
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes26
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes26:
-	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
-	ADD R2, R1
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
-	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $48, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes27
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes27
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes27:
-	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
-	ADD R2, R1
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
-	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $48, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes28
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes28
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes28:
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
-	ADD R2, R1
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
-	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $48, R1, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes29
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes29
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes29:
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip23:
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip30
-	FMOVS tileArgs_low(R0), F0
-	WORD $0x1e23c000 // fcvt h0, s0
-	WORD $0x4e020400 // dup v0.8h, v0.h[0]
-	WORD $0x4e483408 // fmax v8.8h, v0.8h, v8.8h
-	WORD $0x4e493409 // fmax v9.8h, v0.8h, v9.8h
-	WORD $0x4e4a340a // fmax v10.8h, v0.8h, v10.8h
-	WORD $0x4e4b340b // fmax v11.8h, v0.8h, v11.8h
-	WORD $0x4e4c340c // fmax v12.8h, v0.8h, v12.8h
-	WORD $0x4e4d340d // fmax v13.8h, v0.8h, v13.8h
-	WORD $0x4e4e340e // fmax v14.8h, v0.8h, v14.8h
-	WORD $0x4e4f340f // fmax v15.8h, v0.8h, v15.8h
-	WORD $0x4e503410 // fmax v16.8h, v0.8h, v16.8h
-	WORD $0x4e513411 // fmax v17.8h, v0.8h, v17.8h
-	WORD $0x4e523412 // fmax v18.8h, v0.8h, v18.8h
-	WORD $0x4e533413 // fmax v19.8h, v0.8h, v19.8h
-	WORD $0x4e543414 // fmax v20.8h, v0.8h, v20.8h
-	WORD $0x4e553415 // fmax v21.8h, v0.8h, v21.8h
-	WORD $0x4e563416 // fmax v22.8h, v0.8h, v22.8h
-	WORD $0x4e573417 // fmax v23.8h, v0.8h, v23.8h
-	WORD $0x4e583418 // fmax v24.8h, v0.8h, v24.8h
-	WORD $0x4e593419 // fmax v25.8h, v0.8h, v25.8h
-	WORD $0x4e5a341a // fmax v26.8h, v0.8h, v26.8h
-	WORD $0x4e5b341b // fmax v27.8h, v0.8h, v27.8h
-	WORD $0x4e5c341c // fmax v28.8h, v0.8h, v28.8h
-	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
-	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
-	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip30:
-	MOVD tileArgs_hasHigh(R0), R1
-	CMP $0, R1
-	BEQ skip31
-	FMOVS tileArgs_high(R0), F0
-	WORD $0x1e23c000 // fcvt h0, s0
-	WORD $0x4e020400 // dup v0.8h, v0.h[0]
-	WORD $0x4ec83408 // fmin v8.8h, v0.8h, v8.8h
-	WORD $0x4ec93409 // fmin v9.8h, v0.8h, v9.8h
-	WORD $0x4eca340a // fmin v10.8h, v0.8h, v10.8h
-	WORD $0x4ecb340b // fmin v11.8h, v0.8h, v11.8h
-	WORD $0x4ecc340c // fmin v12.8h, v0.8h, v12.8h
-	WORD $0x4ecd340d // fmin v13.8h, v0.8h, v13.8h
-	WORD $0x4ece340e // fmin v14.8h, v0.8h, v14.8h
-	WORD $0x4ecf340f // fmin v15.8h, v0.8h, v15.8h
-	WORD $0x4ed03410 // fmin v16.8h, v0.8h, v16.8h
-	WORD $0x4ed13411 // fmin v17.8h, v0.8h, v17.8h
-	WORD $0x4ed23412 // fmin v18.8h, v0.8h, v18.8h
-	WORD $0x4ed33413 // fmin v19.8h, v0.8h, v19.8h
-	WORD $0x4ed43414 // fmin v20.8h, v0.8h, v20.8h
-	WORD $0x4ed53415 // fmin v21.8h, v0.8h, v21.8h
-	WORD $0x4ed63416 // fmin v22.8h, v0.8h, v22.8h
-	WORD $0x4ed73417 // fmin v23.8h, v0.8h, v23.8h
-	WORD $0x4ed83418 // fmin v24.8h, v0.8h, v24.8h
-	WORD $0x4ed93419 // fmin v25.8h, v0.8h, v25.8h
-	WORD $0x4eda341a // fmin v26.8h, v0.8h, v26.8h
-	WORD $0x4edb341b // fmin v27.8h, v0.8h, v27.8h
-	WORD $0x4edc341c // fmin v28.8h, v0.8h, v28.8h
-	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
-	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
-	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip31:
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0xad002428 // stp q8, q9, [x1, #0]
-	WORD $0x3d80082a // str q10, [x1, #32]
-	ADD $48, R1, R15
-	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes32
-	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes32
-	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
-lanes32:
-	ADD R2, R1
-	WORD $0xad00342c // stp q12, q13, [x1, #0]
-	WORD $0x3d80082e // str q14, [x1, #32]
-	ADD $48, R1, R15
-	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes33
-	WORD $0x0d9f91ef // st1 {v15.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes33
-	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
-lanes33:
-	ADD R2, R1
-	WORD $0xad004430 // stp q16, q17, [x1, #0]
-	WORD $0x3d800832 // str q18, [x1, #32]
-	ADD $48, R1, R15
-	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes34
-	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes34
-	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
-lanes34:
-	ADD R2, R1
-	WORD $0xad005434 // stp q20, q21, [x1, #0]
-	WORD $0x3d800836 // str q22, [x1, #32]
-	ADD $48, R1, R15
-	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes35
-	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes35
-	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
-lanes35:
-	ADD R2, R1
-	WORD $0xad006438 // stp q24, q25, [x1, #0]
-	WORD $0x3d80083a // str q26, [x1, #32]
-	ADD $48, R1, R15
-	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes36
-	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes36
-	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
-lanes36:
-	ADD R2, R1
-	WORD $0xad00743c // stp q28, q29, [x1, #0]
-	WORD $0x3d80083e // str q30, [x1, #32]
-	ADD $48, R1, R15
-	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes37
-	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes37
-	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes37:
-	B stored21
-skip22:
-	MOVD tileArgs_residual(R0), R1
-	CMP $0, R1
-	BEQ skip38
-	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
-	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
-	WORD $0x4e411529 // fadd v9.8h, v9.8h, v1.8h
-	WORD $0x4e42154a // fadd v10.8h, v10.8h, v2.8h
-	WORD $0x4e43156b // fadd v11.8h, v11.8h, v3.8h
-	ADD R2, R1
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
-	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
-	WORD $0x4e4115ad // fadd v13.8h, v13.8h, v1.8h
-	WORD $0x4e4215ce // fadd v14.8h, v14.8h, v2.8h
-	WORD $0x4e4315ef // fadd v15.8h, v15.8h, v3.8h
-	ADD R2, R1
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
-	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
-	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
-	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
-	WORD $0x4e431673 // fadd v19.8h, v19.8h, v3.8h
-	ADD R2, R1
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
-	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
-	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
-	WORD $0x4e4316f7 // fadd v23.8h, v23.8h, v3.8h
-	ADD R2, R1
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
-	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
-	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
-	WORD $0x4e43177b // fadd v27.8h, v27.8h, v3.8h
-	ADD R2, R1
-	WORD $0xad400420 // ldp q0, q1, [x1, #0]
-	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
-	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
-	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
-skip38:
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip39
-	FMOVS tileArgs_low(R0), F0
-	WORD $0x1e23c000 // fcvt h0, s0
-	WORD $0x4e020400 // dup v0.8h, v0.h[0]
-	WORD $0x4e483408 // fmax v8.8h, v0.8h, v8.8h
-	WORD $0x4e493409 // fmax v9.8h, v0.8h, v9.8h
-	WORD $0x4e4a340a // fmax v10.8h, v0.8h, v10.8h
-	WORD $0x4e4b340b // fmax v11.8h, v0.8h, v11.8h
-	WORD $0x4e4c340c // fmax v12.8h, v0.8h, v12.8h
-	WORD $0x4e4d340d // fmax v13.8h, v0.8h, v13.8h
-	WORD $0x4e4e340e // fmax v14.8h, v0.8h, v14.8h
-	WORD $0x4e4f340f // fmax v15.8h, v0.8h, v15.8h
-	WORD $0x4e503410 // fmax v16.8h, v0.8h, v16.8h
-	WORD $0x4e513411 // fmax v17.8h, v0.8h, v17.8h
-	WORD $0x4e523412 // fmax v18.8h, v0.8h, v18.8h
-	WORD $0x4e533413 // fmax v19.8h, v0.8h, v19.8h
-	WORD $0x4e543414 // fmax v20.8h, v0.8h, v20.8h
-	WORD $0x4e553415 // fmax v21.8h, v0.8h, v21.8h
-	WORD $0x4e563416 // fmax v22.8h, v0.8h, v22.8h
-	WORD $0x4e573417 // fmax v23.8h, v0.8h, v23.8h
-	WORD $0x4e583418 // fmax v24.8h, v0.8h, v24.8h
-	WORD $0x4e593419 // fmax v25.8h, v0.8h, v25.8h
-	WORD $0x4e5a341a // fmax v26.8h, v0.8h, v26.8h
-	WORD $0x4e5b341b // fmax v27.8h, v0.8h, v27.8h
-	WORD $0x4e5c341c // fmax v28.8h, v0.8h, v28.8h
-	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
-	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
-	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip39:
-	MOVD tileArgs_hasHigh(R0), R1
-	CMP $0, R1
-	BEQ skip40
-	FMOVS tileArgs_high(R0), F0
-	WORD $0x1e23c000 // fcvt h0, s0
-	WORD $0x4e020400 // dup v0.8h, v0.h[0]
-	WORD $0x4ec83408 // fmin v8.8h, v0.8h, v8.8h
-	WORD $0x4ec93409 // fmin v9.8h, v0.8h, v9.8h
-	WORD $0x4eca340a // fmin v10.8h, v0.8h, v10.8h
-	WORD $0x4ecb340b // fmin v11.8h, v0.8h, v11.8h
-	WORD $0x4ecc340c // fmin v12.8h, v0.8h, v12.8h
-	WORD $0x4ecd340d // fmin v13.8h, v0.8h, v13.8h
-	WORD $0x4ece340e // fmin v14.8h, v0.8h, v14.8h
-	WORD $0x4ecf340f // fmin v15.8h, v0.8h, v15.8h
-	WORD $0x4ed03410 // fmin v16.8h, v0.8h, v16.8h
-	WORD $0x4ed13411 // fmin v17.8h, v0.8h, v17.8h
-	WORD $0x4ed23412 // fmin v18.8h, v0.8h, v18.8h
-	WORD $0x4ed33413 // fmin v19.8h, v0.8h, v19.8h
-	WORD $0x4ed43414 // fmin v20.8h, v0.8h, v20.8h
-	WORD $0x4ed53415 // fmin v21.8h, v0.8h, v21.8h
-	WORD $0x4ed63416 // fmin v22.8h, v0.8h, v22.8h
-	WORD $0x4ed73417 // fmin v23.8h, v0.8h, v23.8h
-	WORD $0x4ed83418 // fmin v24.8h, v0.8h, v24.8h
-	WORD $0x4ed93419 // fmin v25.8h, v0.8h, v25.8h
-	WORD $0x4eda341a // fmin v26.8h, v0.8h, v26.8h
-	WORD $0x4edb341b // fmin v27.8h, v0.8h, v27.8h
-	WORD $0x4edc341c // fmin v28.8h, v0.8h, v28.8h
-	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
-	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
-	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip40:
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0xad002428 // stp q8, q9, [x1, #0]
-	WORD $0xad012c2a // stp q10, q11, [x1, #32]
-	ADD R2, R1
-	WORD $0xad00342c // stp q12, q13, [x1, #0]
-	WORD $0xad013c2e // stp q14, q15, [x1, #32]
-	ADD R2, R1
-	WORD $0xad004430 // stp q16, q17, [x1, #0]
-	WORD $0xad014c32 // stp q18, q19, [x1, #32]
-	ADD R2, R1
-	WORD $0xad005434 // stp q20, q21, [x1, #0]
-	WORD $0xad015c36 // stp q22, q23, [x1, #32]
-	ADD R2, R1
-	WORD $0xad006438 // stp q24, q25, [x1, #0]
-	WORD $0xad016c3a // stp q26, q27, [x1, #32]
-	ADD R2, R1
-	WORD $0xad00743c // stp q28, q29, [x1, #0]
-	WORD $0xad017c3e // stp q30, q31, [x1, #32]
-stored21:
-	B stored17
-skip18:
-	CMP $0, R20
-	BNE skip42
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip43
-	MOVD R19, R21
-	MOVD $128, R22
-skip43:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added41
-skip42:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip44
-	MOVD R19, R21
-	MOVD $128, R22
-skip44:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-added41:
-stored17:
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_outStep(R0), R15
-	ADD R15, R1
-	MOVD R1, tileArgs_out(R0)
-	MOVD tileArgs_residual(R0), R1
-	MOVD tileArgs_residualStep(R0), R15
-	ADD R15, R1
-	MOVD R1, tileArgs_residual(R0)
-	MOVD tileArgs_tiles(R0), R1
-	ADD $-1, R1
-	MOVD R1, tileArgs_tiles(R0)
-	CMP $0, R1
-	BNE tiles1
-	MOVD R5, tileArgs_ahead(R0)
-	RET
-
-// func gemm_f16_cortexa55_fp16(p *tileArgs)
-TEXT ·gemm_f16_cortexa55_fp16(SB), NOSPLIT, $0-8
-	MOVD p+0(FP), R0
-	MOVD $constants<>(SB), R14
-	MOVD tileArgs_tail(R0), R1
-	LSR $1, R1, R13
-	MOVD tileArgs_ahead(R0), R5
-	MOVD tileArgs_aheadStep(R0), R6
-tiles1:
-	MOVD tileArgs_starts(R0), R1
-	MOVD tileArgs_in(R0), R2
-	MOVD 0(R1), R7
-	ADD R2, R7
-	MOVD 8(R1), R8
-	ADD R2, R8
-	MOVD 16(R1), R9
-	ADD R2, R9
-	MOVD 24(R1), R10
-	ADD R2, R10
-	MOVD 32(R1), R11
-	ADD R2, R11
-	MOVD 40(R1), R12
-	ADD R2, R12
-	ADD $48, R1
-	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad402428 // ldp q8, q9, [x1, #0]
-	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
-	WORD $0xad40342c // ldp q12, q13, [x1, #0]
-	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
-	WORD $0xad404430 // ldp q16, q17, [x1, #0]
-	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
-	MOVD $64, R19
-	MOVD $0, R20
-	MOVD tileArgs_weights(R0), R3
-	MOVD tileArgs_taps(R0), R4
-tap2:
-	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip3
-	WORD $0xfc6168e0 // ldr d0, [x7, x1]
-	WORD $0xfc616901 // ldr d1, [x8, x1]
-	WORD $0xfc616922 // ldr d2, [x9, x1]
-	WORD $0xfc616943 // ldr d3, [x10, x1]
-	WORD $0xfc616964 // ldr d4, [x11, x1]
-	WORD $0xfc616985 // ldr d5, [x12, x1]
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	ADD $8, R1
-	ADD $-8, R2
-	CMP R2, R1
-	BGE skip4
-depth5:
-	CMP $16, R19
-	BGE skip6
-	CMP $0, R20
-	BNE skip8
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip9
-	MOVD R19, R21
-	MOVD $128, R22
-skip9:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added7
-skip8:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip10
-	MOVD R19, R21
-	MOVD $128, R22
-skip10:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-added7:
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6f00e40d // movi v13.2d, #0
-	WORD $0x6f00e40e // movi v14.2d, #0
-	WORD $0x6f00e40f // movi v15.2d, #0
-	WORD $0x6f00e410 // movi v16.2d, #0
-	WORD $0x6f00e411 // movi v17.2d, #0
-	WORD $0x6f00e412 // movi v18.2d, #0
-	WORD $0x6f00e413 // movi v19.2d, #0
-	WORD $0x6f00e414 // movi v20.2d, #0
-	WORD $0x6f00e415 // movi v21.2d, #0
-	WORD $0x6f00e416 // movi v22.2d, #0
-	WORD $0x6f00e417 // movi v23.2d, #0
-	WORD $0x6f00e418 // movi v24.2d, #0
-	WORD $0x6f00e419 // movi v25.2d, #0
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	WORD $0x6f00e41e // movi v30.2d, #0
-	WORD $0x6f00e41f // movi v31.2d, #0
-	MOVD $64, R19
-	MOVD $1, R20
-	ADD $-8, R1
-	WORD $0xfc6168e0 // ldr d0, [x7, x1]
-	WORD $0xfc616901 // ldr d1, [x8, x1]
-	WORD $0xfc616922 // ldr d2, [x9, x1]
-	WORD $0xfc616943 // ldr d3, [x10, x1]
-	WORD $0xfc616964 // ldr d4, [x11, x1]
-	WORD $0xfc616985 // ldr d5, [x12, x1]
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	ADD $8, R1
-skip6:
-	ADD $-16, R19
-	WORD $0xf9400c6f // ldr x15, [x3, #24]
-	WORD $0x4f0010c8 // fmla v8.8h, v6.8h, v0.h[0]
-	WORD $0xfd400867 // ldr d7, [x3, #16]
-	WORD $0x4f0110cc // fmla v12.8h, v6.8h, v1.h[0]
-	WORD $0xf86168f0 // ldr x16, [x7, x1]
-	WORD $0x4f0210d0 // fmla v16.8h, v6.8h, v2.h[0]
-	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
-	WORD $0x4f0310d4 // fmla v20.8h, v6.8h, v3.h[0]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f0410d8 // fmla v24.8h, v6.8h, v4.h[0]
-	WORD $0x4e181e00 // mov v0.d[1], x16
-	WORD $0x4f0510dc // fmla v28.8h, v6.8h, v5.h[0]
-	WORD $0xf940146f // ldr x15, [x3, #40]
-	WORD $0x4f0110ed // fmla v13.8h, v7.8h, v1.h[0]
-	WORD $0xfd401066 // ldr d6, [x3, #32]
-	WORD $0x4f0210f1 // fmla v17.8h, v7.8h, v2.h[0]
-	WORD $0xf8616910 // ldr x16, [x8, x1]
-	WORD $0x4f0310f5 // fmla v21.8h, v7.8h, v3.h[0]
-	ADD R6, R5
-	WORD $0x4f0410f9 // fmla v25.8h, v7.8h, v4.h[0]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f0510fd // fmla v29.8h, v7.8h, v5.h[0]
-	WORD $0x4e181e01 // mov v1.d[1], x16
-	WORD $0x4f0010e9 // fmla v9.8h, v7.8h, v0.h[0]
-	WORD $0xf9401c6f // ldr x15, [x3, #56]
-	WORD $0x4f0210d2 // fmla v18.8h, v6.8h, v2.h[0]
-	WORD $0xfd401867 // ldr d7, [x3, #48]
-	WORD $0x4f0310d6 // fmla v22.8h, v6.8h, v3.h[0]
-	WORD $0xf8616930 // ldr x16, [x9, x1]
-	WORD $0x4f0410da // fmla v26.8h, v6.8h, v4.h[0]
-	WORD $0xf9810060 // prfm pldl1keep, [x3, #512]
-	WORD $0x4f0510de // fmla v30.8h, v6.8h, v5.h[0]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f0010ca // fmla v10.8h, v6.8h, v0.h[0]
-	WORD $0x4e181e02 // mov v2.d[1], x16
-	WORD $0x4f0110ce // fmla v14.8h, v6.8h, v1.h[0]
-	WORD $0xf940246f // ldr x15, [x3, #72]
-	WORD $0x4f0310f7 // fmla v23.8h, v7.8h, v3.h[0]
-	WORD $0xfd402066 // ldr d6, [x3, #64]
-	WORD $0x4f0410fb // fmla v27.8h, v7.8h, v4.h[0]
-	WORD $0xf8616950 // ldr x16, [x10, x1]
-	WORD $0x4f0510ff // fmla v31.8h, v7.8h, v5.h[0]
-	WORD $0xf9812060 // prfm pldl1keep, [x3, #576]
-	WORD $0x4f0010eb // fmla v11.8h, v7.8h, v0.h[0]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f0110ef // fmla v15.8h, v7.8h, v1.h[0]
-	WORD $0x4e181e03 // mov v3.d[1], x16
-	WORD $0x4f0210f3 // fmla v19.8h, v7.8h, v2.h[0]
-	WORD $0xf9402c6f // ldr x15, [x3, #88]
-	WORD $0x4f1410d8 // fmla v24.8h, v6.8h, v4.h[1]
-	WORD $0xfd402867 // ldr d7, [x3, #80]
-	WORD $0x4f1510dc // fmla v28.8h, v6.8h, v5.h[1]
-	WORD $0xf8616970 // ldr x16, [x11, x1]
-	WORD $0x4f1010c8 // fmla v8.8h, v6.8h, v0.h[1]
-	WORD $0xf9814060 // prfm pldl1keep, [x3, #640]
-	WORD $0x4f1110cc // fmla v12.8h, v6.8h, v1.h[1]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f1210d0 // fmla v16.8h, v6.8h, v2.h[1]
-	WORD $0x4e181e04 // mov v4.d[1], x16
-	WORD $0x4f1310d4 // fmla v20.8h, v6.8h, v3.h[1]
-	WORD $0xf940346f // ldr x15, [x3, #104]
-	WORD $0x4f1510fd // fmla v29.8h, v7.8h, v5.h[1]
-	WORD $0xfd403066 // ldr d6, [x3, #96]
-	WORD $0x4f1010e9 // fmla v9.8h, v7.8h, v0.h[1]
-	WORD $0xf8616990 // ldr x16, [x12, x1]
-	WORD $0x4f1110ed // fmla v13.8h, v7.8h, v1.h[1]
-	WORD $0xf9816060 // prfm pldl1keep, [x3, #704]
-	WORD $0x4f1210f1 // fmla v17.8h, v7.8h, v2.h[1]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f1310f5 // fmla v21.8h, v7.8h, v3.h[1]
-	WORD $0x4e181e05 // mov v5.d[1], x16
-	WORD $0x4f1410f9 // fmla v25.8h, v7.8h, v4.h[1]
-	WORD $0xf9403c6f // ldr x15, [x3, #120]
-	WORD $0x4f1010ca // fmla v10.8h, v6.8h, v0.h[1]
-	WORD $0xfd403867 // ldr d7, [x3, #112]
-	WORD $0x4f1110ce // fmla v14.8h, v6.8h, v1.h[1]
-	ADD $8, R1
-	WORD $0x4f1210d2 // fmla v18.8h, v6.8h, v2.h[1]
-	WORD $0xf9818060 // prfm pldl1keep, [x3, #768]
-	WORD $0x4f1310d6 // fmla v22.8h, v6.8h, v3.h[1]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f1410da // fmla v26.8h, v6.8h, v4.h[1]
-	WORD $0x4f1510de // fmla v30.8h, v6.8h, v5.h[1]
-	WORD $0xf940446f // ldr x15, [x3, #136]
-	WORD $0x4f1110ef // fmla v15.8h, v7.8h, v1.h[1]
-	WORD $0xfd404066 // ldr d6, [x3, #128]
-	WORD $0x4f1210f3 // fmla v19.8h, v7.8h, v2.h[1]
-	WORD $0xf981a060 // prfm pldl1keep, [x3, #832]
-	WORD $0x4f1310f7 // fmla v23.8h, v7.8h, v3.h[1]
-	WORD $0xf981c060 // prfm pldl1keep, [x3, #896]
-	WORD $0x4f1410fb // fmla v27.8h, v7.8h, v4.h[1]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f1510ff // fmla v31.8h, v7.8h, v5.h[1]
-	WORD $0x4f1010eb // fmla v11.8h, v7.8h, v0.h[1]
-	WORD $0xf9404c6f // ldr x15, [x3, #152]
-	WORD $0x4f2210d0 // fmla v16.8h, v6.8h, v2.h[2]
-	WORD $0xfd404867 // ldr d7, [x3, #144]
-	WORD $0x4f2310d4 // fmla v20.8h, v6.8h, v3.h[2]
-	WORD $0xf981e060 // prfm pldl1keep, [x3, #960]
-	WORD $0x4f2410d8 // fmla v24.8h, v6.8h, v4.h[2]
-	WORD $0x91010031 // add x17, x1, #64
-	WORD $0x4f2510dc // fmla v28.8h, v6.8h, v5.h[2]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f2010c8 // fmla v8.8h, v6.8h, v0.h[2]
-	WORD $0x4f2110cc // fmla v12.8h, v6.8h, v1.h[2]
-	WORD $0xf940546f // ldr x15, [x3, #168]
-	WORD $0x4f2310f5 // fmla v21.8h, v7.8h, v3.h[2]
-	WORD $0xfd405066 // ldr d6, [x3, #160]
-	WORD $0x4f2410f9 // fmla v25.8h, v7.8h, v4.h[2]
-	WORD $0xf8b168e0 // prfm pldl1keep, [x7, x17]
-	WORD $0x4f2510fd // fmla v29.8h, v7.8h, v5.h[2]
-	WORD $0xf8b16900 // prfm pldl1keep, [x8, x17]
-	WORD $0x4f2010e9 // fmla v9.8h, v7.8h, v0.h[2]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f2110ed // fmla v13.8h, v7.8h, v1.h[2]
-	WORD $0x4f2210f1 // fmla v17.8h, v7.8h, v2.h[2]
-	WORD $0xf9405c6f // ldr x15, [x3, #184]
-	WORD $0x4f2410da // fmla v26.8h, v6.8h, v4.h[2]
-	WORD $0xfd405867 // ldr d7, [x3, #176]
-	WORD $0x4f2510de // fmla v30.8h, v6.8h, v5.h[2]
-	WORD $0xf8b16920 // prfm pldl1keep, [x9, x17]
-	WORD $0x4f2010ca // fmla v10.8h, v6.8h, v0.h[2]
-	WORD $0xf8b16940 // prfm pldl1keep, [x10, x17]
-	WORD $0x4f2110ce // fmla v14.8h, v6.8h, v1.h[2]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f2210d2 // fmla v18.8h, v6.8h, v2.h[2]
-	WORD $0x4f2310d6 // fmla v22.8h, v6.8h, v3.h[2]
-	WORD $0xf940646f // ldr x15, [x3, #200]
-	WORD $0x4f2510ff // fmla v31.8h, v7.8h, v5.h[2]
-	WORD $0xfd406066 // ldr d6, [x3, #192]
-	WORD $0x4f2010eb // fmla v11.8h, v7.8h, v0.h[2]
-	WORD $0xf8b16960 // prfm pldl1keep, [x11, x17]
-	WORD $0x4f2110ef // fmla v15.8h, v7.8h, v1.h[2]
-	WORD $0xf8b16980 // prfm pldl1keep, [x12, x17]
-	WORD $0x4f2210f3 // fmla v19.8h, v7.8h, v2.h[2]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f2310f7 // fmla v23.8h, v7.8h, v3.h[2]
-	WORD $0x4f2410fb // fmla v27.8h, v7.8h, v4.h[2]
-	WORD $0xf9406c6f // ldr x15, [x3, #216]
-	WORD $0x4f3010c8 // fmla v8.8h, v6.8h, v0.h[3]
-	WORD $0xfd406867 // ldr d7, [x3, #208]
-	WORD $0x4f3110cc // fmla v12.8h, v6.8h, v1.h[3]
-	WORD $0x4f3210d0 // fmla v16.8h, v6.8h, v2.h[3]
-	WORD $0x4f3310d4 // fmla v20.8h, v6.8h, v3.h[3]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f3410d8 // fmla v24.8h, v6.8h, v4.h[3]
-	WORD $0x4f3510dc // fmla v28.8h, v6.8h, v5.h[3]
-	WORD $0xf940746f // ldr x15, [x3, #232]
-	WORD $0x4f3110ed // fmla v13.8h, v7.8h, v1.h[3]
-	WORD $0xfd407066 // ldr d6, [x3, #224]
-	WORD $0x4f3210f1 // fmla v17.8h, v7.8h, v2.h[3]
-	WORD $0x4f3310f5 // fmla v21.8h, v7.8h, v3.h[3]
-	WORD $0x4f3410f9 // fmla v25.8h, v7.8h, v4.h[3]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f3510fd // fmla v29.8h, v7.8h, v5.h[3]
-	WORD $0x4f3010e9 // fmla v9.8h, v7.8h, v0.h[3]
-	WORD $0xf9407c6f // ldr x15, [x3, #248]
-	WORD $0x4f3210d2 // fmla v18.8h, v6.8h, v2.h[3]
-	WORD $0xfd407867 // ldr d7, [x3, #240]
-	WORD $0x4f3310d6 // fmla v22.8h, v6.8h, v3.h[3]
-	WORD $0x4f3410da // fmla v26.8h, v6.8h, v4.h[3]
-	WORD $0x4f3510de // fmla v30.8h, v6.8h, v5.h[3]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f3010ca // fmla v10.8h, v6.8h, v0.h[3]
-	WORD $0x4f3110ce // fmla v14.8h, v6.8h, v1.h[3]
-	WORD $0xf940846f // ldr x15, [x3, #264]
-	WORD $0x4f3310f7 // fmla v23.8h, v7.8h, v3.h[3]
-	WORD $0xfd408066 // ldr d6, [x3, #256]
-	WORD $0x4f3410fb // fmla v27.8h, v7.8h, v4.h[3]
-	WORD $0x4f3510ff // fmla v31.8h, v7.8h, v5.h[3]
-	WORD $0x4f3010eb // fmla v11.8h, v7.8h, v0.h[3]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f3110ef // fmla v15.8h, v7.8h, v1.h[3]
-	WORD $0x4f3210f3 // fmla v19.8h, v7.8h, v2.h[3]
-	WORD $0xf9408c6f // ldr x15, [x3, #280]
-	WORD $0x4f0018c8 // fmla v8.8h, v6.8h, v0.h[4]
-	WORD $0xfd408867 // ldr d7, [x3, #272]
-	WORD $0x4f0118cc // fmla v12.8h, v6.8h, v1.h[4]
-	WORD $0xf86168f0 // ldr x16, [x7, x1]
-	WORD $0x4f0218d0 // fmla v16.8h, v6.8h, v2.h[4]
-	WORD $0x4f0318d4 // fmla v20.8h, v6.8h, v3.h[4]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f0418d8 // fmla v24.8h, v6.8h, v4.h[4]
-	WORD $0x4e081e00 // mov v0.d[0], x16
-	WORD $0x4f0518dc // fmla v28.8h, v6.8h, v5.h[4]
-	WORD $0xf940946f // ldr x15, [x3, #296]
-	WORD $0x4f0118ed // fmla v13.8h, v7.8h, v1.h[4]
-	WORD $0xfd409066 // ldr d6, [x3, #288]
-	WORD $0x4f0218f1 // fmla v17.8h, v7.8h, v2.h[4]
-	WORD $0xf8616910 // ldr x16, [x8, x1]
-	WORD $0x4f0318f5 // fmla v21.8h, v7.8h, v3.h[4]
-	WORD $0x4f0418f9 // fmla v25.8h, v7.8h, v4.h[4]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f0518fd // fmla v29.8h, v7.8h, v5.h[4]
-	WORD $0x4e081e01 // mov v1.d[0], x16
-	WORD $0x4f0018e9 // fmla v9.8h, v7.8h, v0.h[4]
-	WORD $0xf9409c6f // ldr x15, [x3, #312]
-	WORD $0x4f0218d2 // fmla v18.8h, v6.8h, v2.h[4]
-	WORD $0xfd409867 // ldr d7, [x3, #304]
-	WORD $0x4f0318d6 // fmla v22.8h, v6.8h, v3.h[4]
-	WORD $0xf8616930 // ldr x16, [x9, x1]
-	WORD $0x4f0418da // fmla v26.8h, v6.8h, v4.h[4]
-	WORD $0x4f0518de // fmla v30.8h, v6.8h, v5.h[4]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f0018ca // fmla v10.8h, v6.8h, v0.h[4]
-	WORD $0x4e081e02 // mov v2.d[0], x16
-	WORD $0x4f0118ce // fmla v14.8h, v6.8h, v1.h[4]
-	WORD $0xf940a46f // ldr x15, [x3, #328]
-	WORD $0x4f0318f7 // fmla v23.8h, v7.8h, v3.h[4]
-	WORD $0xfd40a066 // ldr d6, [x3, #320]
-	WORD $0x4f0418fb // fmla v27.8h, v7.8h, v4.h[4]
-	WORD $0xf8616950 // ldr x16, [x10, x1]
-	WORD $0x4f0518ff // fmla v31.8h, v7.8h, v5.h[4]
-	WORD $0x4f0018eb // fmla v11.8h, v7.8h, v0.h[4]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f0118ef // fmla v15.8h, v7.8h, v1.h[4]
-	WORD $0x4e081e03 // mov v3.d[0], x16
-	WORD $0x4f0218f3 // fmla v19.8h, v7.8h, v2.h[4]
-	WORD $0xf940ac6f // ldr x15, [x3, #344]
-	WORD $0x4f1418d8 // fmla v24.8h, v6.8h, v4.h[5]
-	WORD $0xfd40a867 // ldr d7, [x3, #336]
-	WORD $0x4f1518dc // fmla v28.8h, v6.8h, v5.h[5]
-	WORD $0xf8616970 // ldr x16, [x11, x1]
-	WORD $0x4f1018c8 // fmla v8.8h, v6.8h, v0.h[5]
-	WORD $0x4f1118cc // fmla v12.8h, v6.8h, v1.h[5]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f1218d0 // fmla v16.8h, v6.8h, v2.h[5]
-	WORD $0x4e081e04 // mov v4.d[0], x16
-	WORD $0x4f1318d4 // fmla v20.8h, v6.8h, v3.h[5]
-	WORD $0xf940b46f // ldr x15, [x3, #360]
-	WORD $0x4f1518fd // fmla v29.8h, v7.8h, v5.h[5]
-	WORD $0xfd40b066 // ldr d6, [x3, #352]
-	WORD $0x4f1018e9 // fmla v9.8h, v7.8h, v0.h[5]
-	WORD $0xf8616990 // ldr x16, [x12, x1]
-	WORD $0x4f1118ed // fmla v13.8h, v7.8h, v1.h[5]
-	WORD $0x4f1218f1 // fmla v17.8h, v7.8h, v2.h[5]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f1318f5 // fmla v21.8h, v7.8h, v3.h[5]
-	WORD $0x4e081e05 // mov v5.d[0], x16
-	WORD $0x4f1418f9 // fmla v25.8h, v7.8h, v4.h[5]
-	WORD $0xf940bc6f // ldr x15, [x3, #376]
-	WORD $0x4f1018ca // fmla v10.8h, v6.8h, v0.h[5]
-	WORD $0xfd40b867 // ldr d7, [x3, #368]
-	WORD $0x4f1118ce // fmla v14.8h, v6.8h, v1.h[5]
-	ADD $8, R1
-	WORD $0x4f1218d2 // fmla v18.8h, v6.8h, v2.h[5]
-	WORD $0x4f1318d6 // fmla v22.8h, v6.8h, v3.h[5]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f1418da // fmla v26.8h, v6.8h, v4.h[5]
-	WORD $0x4f1518de // fmla v30.8h, v6.8h, v5.h[5]
-	WORD $0xf940c46f // ldr x15, [x3, #392]
-	WORD $0x4f1118ef // fmla v15.8h, v7.8h, v1.h[5]
-	WORD $0xfd40c066 // ldr d6, [x3, #384]
-	WORD $0x4f1218f3 // fmla v19.8h, v7.8h, v2.h[5]
-	WORD $0x4f1318f7 // fmla v23.8h, v7.8h, v3.h[5]
-	WORD $0x4f1418fb // fmla v27.8h, v7.8h, v4.h[5]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f1518ff // fmla v31.8h, v7.8h, v5.h[5]
-	WORD $0x4f1018eb // fmla v11.8h, v7.8h, v0.h[5]
-	WORD $0xf940cc6f // ldr x15, [x3, #408]
-	WORD $0x4f2218d0 // fmla v16.8h, v6.8h, v2.h[6]
-	WORD $0xfd40c867 // ldr d7, [x3, #400]
-	WORD $0x4f2318d4 // fmla v20.8h, v6.8h, v3.h[6]
-	WORD $0x4f2418d8 // fmla v24.8h, v6.8h, v4.h[6]
-	WORD $0x4f2518dc // fmla v28.8h, v6.8h, v5.h[6]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f2018c8 // fmla v8.8h, v6.8h, v0.h[6]
-	WORD $0x4f2118cc // fmla v12.8h, v6.8h, v1.h[6]
-	WORD $0xf940d46f // ldr x15, [x3, #424]
-	WORD $0x4f2318f5 // fmla v21.8h, v7.8h, v3.h[6]
-	WORD $0xfd40d066 // ldr d6, [x3, #416]
-	WORD $0x4f2418f9 // fmla v25.8h, v7.8h, v4.h[6]
-	WORD $0x4f2518fd // fmla v29.8h, v7.8h, v5.h[6]
-	WORD $0x4f2018e9 // fmla v9.8h, v7.8h, v0.h[6]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f2118ed // fmla v13.8h, v7.8h, v1.h[6]
-	WORD $0x4f2218f1 // fmla v17.8h, v7.8h, v2.h[6]
-	WORD $0xf940dc6f // ldr x15, [x3, #440]
-	WORD $0x4f2418da // fmla v26.8h, v6.8h, v4.h[6]
-	WORD $0xfd40d867 // ldr d7, [x3, #432]
-	WORD $0x4f2518de // fmla v30.8h, v6.8h, v5.h[6]
-	WORD $0x4f2018ca // fmla v10.8h, v6.8h, v0.h[6]
-	WORD $0x4f2118ce // fmla v14.8h, v6.8h, v1.h[6]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f2218d2 // fmla v18.8h, v6.8h, v2.h[6]
-	WORD $0x4f2318d6 // fmla v22.8h, v6.8h, v3.h[6]
-	WORD $0xf940e46f // ldr x15, [x3, #456]
-	WORD $0x4f2518ff // fmla v31.8h, v7.8h, v5.h[6]
-	WORD $0xfd40e066 // ldr d6, [x3, #448]
-	WORD $0x4f2018eb // fmla v11.8h, v7.8h, v0.h[6]
-	WORD $0x4f2118ef // fmla v15.8h, v7.8h, v1.h[6]
-	WORD $0x4f2218f3 // fmla v19.8h, v7.8h, v2.h[6]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f2318f7 // fmla v23.8h, v7.8h, v3.h[6]
-	WORD $0x4f2418fb // fmla v27.8h, v7.8h, v4.h[6]
-	WORD $0xf940ec6f // ldr x15, [x3, #472]
-	WORD $0x4f3018c8 // fmla v8.8h, v6.8h, v0.h[7]
-	WORD $0xfd40e867 // ldr d7, [x3, #464]
-	WORD $0x4f3118cc // fmla v12.8h, v6.8h, v1.h[7]
-	WORD $0x4f3218d0 // fmla v16.8h, v6.8h, v2.h[7]
-	WORD $0x4f3318d4 // fmla v20.8h, v6.8h, v3.h[7]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f3418d8 // fmla v24.8h, v6.8h, v4.h[7]
-	WORD $0x4f3518dc // fmla v28.8h, v6.8h, v5.h[7]
-	WORD $0xf940f46f // ldr x15, [x3, #488]
-	WORD $0x4f3118ed // fmla v13.8h, v7.8h, v1.h[7]
-	WORD $0xfd40f066 // ldr d6, [x3, #480]
-	WORD $0x4f3218f1 // fmla v17.8h, v7.8h, v2.h[7]
-	WORD $0x4f3318f5 // fmla v21.8h, v7.8h, v3.h[7]
-	WORD $0x4f3418f9 // fmla v25.8h, v7.8h, v4.h[7]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f3518fd // fmla v29.8h, v7.8h, v5.h[7]
-	WORD $0x4f3018e9 // fmla v9.8h, v7.8h, v0.h[7]
-	WORD $0xf940fc6f // ldr x15, [x3, #504]
-	WORD $0x4f3218d2 // fmla v18.8h, v6.8h, v2.h[7]
-	WORD $0xfd40f867 // ldr d7, [x3, #496]
-	WORD $0x4f3318d6 // fmla v22.8h, v6.8h, v3.h[7]
-	WORD $0x4f3418da // fmla v26.8h, v6.8h, v4.h[7]
-	WORD $0x4f3518de // fmla v30.8h, v6.8h, v5.h[7]
-	WORD $0x4e181de7 // mov v7.d[1], x15
-	WORD $0x4f3018ca // fmla v10.8h, v6.8h, v0.h[7]
-	WORD $0x4f3118ce // fmla v14.8h, v6.8h, v1.h[7]
-	WORD $0xf941046f // ldr x15, [x3, #520]
-	WORD $0x4f3318f7 // fmla v23.8h, v7.8h, v3.h[7]
-	WORD $0xfd410066 // ldr d6, [x3, #512]
-	WORD $0x4f3418fb // fmla v27.8h, v7.8h, v4.h[7]
-	ADD $512, R3
-	WORD $0x4f3518ff // fmla v31.8h, v7.8h, v5.h[7]
-	WORD $0x4f3018eb // fmla v11.8h, v7.8h, v0.h[7]
-	WORD $0x4e181de6 // mov v6.d[1], x15
-	WORD $0x4f3118ef // fmla v15.8h, v7.8h, v1.h[7]
-	WORD $0x4f3218f3 // fmla v19.8h, v7.8h, v2.h[7]
-	CMP R2, R1
-	BLT depth5
-skip4:
-	CMP $16, R19
-	BGE skip11
-	CMP $0, R20
-	BNE skip13
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip14
-	MOVD R19, R21
-	MOVD $128, R22
-skip14:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added12
-skip13:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip15
-	MOVD R19, R21
-	MOVD $128, R22
-skip15:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-added12:
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6f00e40d // movi v13.2d, #0
-	WORD $0x6f00e40e // movi v14.2d, #0
-	WORD $0x6f00e40f // movi v15.2d, #0
-	WORD $0x6f00e410 // movi v16.2d, #0
-	WORD $0x6f00e411 // movi v17.2d, #0
-	WORD $0x6f00e412 // movi v18.2d, #0
-	WORD $0x6f00e413 // movi v19.2d, #0
-	WORD $0x6f00e414 // movi v20.2d, #0
-	WORD $0x6f00e415 // movi v21.2d, #0
-	WORD $0x6f00e416 // movi v22.2d, #0
-	WORD $0x6f00e417 // movi v23.2d, #0
-	WORD $0x6f00e418 // movi v24.2d, #0
-	WORD $0x6f00e419 // movi v25.2d, #0
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	WORD $0x6f00e41e // movi v30.2d, #0
-	WORD $0x6f00e41f // movi v31.2d, #0
-	MOVD $64, R19
-	MOVD $1, R20
-	ADD $-8, R1
-	WORD $0xfc6168e0 // ldr d0, [x7, x1]
-	WORD $0xfc616901 // ldr d1, [x8, x1]
-	WORD $0xfc616922 // ldr d2, [x9, x1]
-	WORD $0xfc616943 // ldr d3, [x10, x1]
-	WORD $0xfc616964 // ldr d4, [x11, x1]
-	WORD $0xfc616985 // ldr d5, [x12, x1]
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	ADD $8, R1
-skip11:
 	ADD $-16, R19
 	WORD $0xf9400c6f // ldr x15, [x3, #24]
 	WORD $0x4f0010c8 // fmla v8.8h, v6.8h, v0.h[0]
@@ -22412,104 +22458,16 @@ skip11:
 	WORD $0x4f3118ef // fmla v15.8h, v7.8h, v1.h[7]
 	WORD $0x4f3218f3 // fmla v19.8h, v7.8h, v2.h[7]
 	ADD $8, R2
-skip3:
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip16
-rest17:
+	BGE skip17
+rest18:
 	CMP $2, R19
-	BGE skip18
+	BGE skip19
 	CMP $0, R20
-	BNE skip20
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip21
-	MOVD R19, R21
-	MOVD $128, R22
-skip21:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added19
-skip20:
+	BNE skip21
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -22520,6 +22478,94 @@ skip20:
 skip22:
 	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
 	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added20
+skip21:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip23
+	MOVD R19, R21
+	MOVD $128, R22
+skip23:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
 	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
@@ -22668,7 +22714,8 @@ skip22:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added19:
+added20:
+	MOVD $1, R20
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -22694,8 +22741,7 @@ added19:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip18:
+skip19:
 	ADD $-2, R19
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -22734,25 +22780,25 @@ skip18:
 	ADD $64, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest17
-skip16:
+	BLT rest18
+skip17:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip24
-	CMP $0, R20
 	BEQ skip25
+	CMP $0, R20
+	BEQ skip26
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip26
+	BEQ skip27
 	MOVD R19, R21
 	MOVD $128, R22
-skip26:
+skip27:
 	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
 	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -22927,13 +22973,50 @@ skip26:
 	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
 	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
 	ADD R22, R21
-skip25:
+skip26:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0x4e2168e6 // fcvtn2 v6.8h, v7.4s
+	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
+	WORD $0x4e421529 // fadd v9.8h, v9.8h, v2.8h
+	WORD $0x4e44154a // fadd v10.8h, v10.8h, v4.8h
+	WORD $0x4e46156b // fadd v11.8h, v11.8h, v6.8h
+	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
+	WORD $0x4e4215ad // fadd v13.8h, v13.8h, v2.8h
+	WORD $0x4e4415ce // fadd v14.8h, v14.8h, v4.8h
+	WORD $0x4e4615ef // fadd v15.8h, v15.8h, v6.8h
+	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
+	WORD $0x4e421631 // fadd v17.8h, v17.8h, v2.8h
+	WORD $0x4e441652 // fadd v18.8h, v18.8h, v4.8h
+	WORD $0x4e461673 // fadd v19.8h, v19.8h, v6.8h
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4216b5 // fadd v21.8h, v21.8h, v2.8h
+	WORD $0x4e4416d6 // fadd v22.8h, v22.8h, v4.8h
+	WORD $0x4e4616f7 // fadd v23.8h, v23.8h, v6.8h
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e421739 // fadd v25.8h, v25.8h, v2.8h
+	WORD $0x4e44175a // fadd v26.8h, v26.8h, v4.8h
+	WORD $0x4e46177b // fadd v27.8h, v27.8h, v6.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4217bd // fadd v29.8h, v29.8h, v2.8h
+	WORD $0x4e4417de // fadd v30.8h, v30.8h, v4.8h
+	WORD $0x4e4617ff // fadd v31.8h, v31.8h, v6.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip28
+	BEQ skip29
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip29
+	BEQ skip30
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
@@ -22944,12 +23027,12 @@ skip25:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes30:
+lanes31:
 	WORD $0x4e40156b // fadd v11.8h, v11.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -22961,12 +23044,12 @@ lanes30:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes31:
+lanes32:
 	WORD $0x4e4015ef // fadd v15.8h, v15.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -22978,12 +23061,12 @@ lanes31:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes32:
+lanes33:
 	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -22995,12 +23078,12 @@ lanes32:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes33:
+lanes34:
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -23012,12 +23095,12 @@ lanes33:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes34:
+lanes35:
 	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -23029,17 +23112,17 @@ lanes34:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes35:
+lanes36:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip29:
+skip30:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip36
+	BEQ skip37
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -23067,10 +23150,10 @@ skip29:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip36:
+skip37:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip37
+	BEQ skip38
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -23098,7 +23181,7 @@ skip36:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip37:
+skip38:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad002428 // stp q8, q9, [x1, #0]
@@ -23106,77 +23189,77 @@ skip37:
 	ADD $48, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes38
+	BEQ lanes39
 	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes38
+	BEQ lanes39
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
-lanes38:
+lanes39:
 	ADD R2, R1
 	WORD $0xad00342c // stp q12, q13, [x1, #0]
 	WORD $0x3d80082e // str q14, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes39
+	BEQ lanes40
 	WORD $0x0d9f91ef // st1 {v15.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes39
+	BEQ lanes40
 	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
-lanes39:
+lanes40:
 	ADD R2, R1
 	WORD $0xad004430 // stp q16, q17, [x1, #0]
 	WORD $0x3d800832 // str q18, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes40
+	BEQ lanes41
 	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes40
+	BEQ lanes41
 	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
-lanes40:
+lanes41:
 	ADD R2, R1
 	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	WORD $0x3d800836 // str q22, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes41
+	BEQ lanes42
 	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes41
+	BEQ lanes42
 	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
-lanes41:
+lanes42:
 	ADD R2, R1
 	WORD $0xad006438 // stp q24, q25, [x1, #0]
 	WORD $0x3d80083a // str q26, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes42
+	BEQ lanes43
 	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes42
+	BEQ lanes43
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
-lanes42:
+lanes43:
 	ADD R2, R1
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0x3d80083e // str q30, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes43
+	BEQ lanes44
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes43
+	BEQ lanes44
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes43:
-	B stored27
-skip28:
+lanes44:
+	B stored28
+skip29:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip44
+	BEQ skip45
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
@@ -23219,10 +23302,10 @@ skip28:
 	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
 	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
 	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
-skip44:
+skip45:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip45
+	BEQ skip46
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -23250,10 +23333,10 @@ skip44:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip45:
+skip46:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip46
+	BEQ skip47
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -23281,7 +23364,7 @@ skip45:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip46:
+skip47:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad002428 // stp q8, q9, [x1, #0]
@@ -23301,107 +23384,17 @@ skip46:
 	ADD R2, R1
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0xad017c3e // stp q30, q31, [x1, #32]
-stored27:
-	B stored23
-skip24:
-	CMP $0, R20
-	BNE skip48
+stored28:
+	B stored24
+skip25:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip49
+	BEQ skip48
 	MOVD R19, R21
 	MOVD $128, R22
-skip49:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added47
 skip48:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip50
-	MOVD R19, R21
-	MOVD $128, R22
-skip50:
 	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
 	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -23552,8 +23545,7 @@ skip50:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added47:
-stored23:
+stored24:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -23595,293 +23587,49 @@ tiles1:
 	ADD R2, R12
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad402428 // ldp q8, q9, [x1, #0]
-	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
-	WORD $0xad40342c // ldp q12, q13, [x1, #0]
-	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
-	WORD $0xad404430 // ldp q16, q17, [x1, #0]
-	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
-	MOVD $64, R19
 	MOVD $0, R20
-	MOVD tileArgs_weights(R0), R3
-	MOVD tileArgs_taps(R0), R4
-tap2:
-	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip3
-	WORD $0xfc6168e0 // ldr d0, [x7, x1]
-	WORD $0xfc616901 // ldr d1, [x8, x1]
-	WORD $0xfc616922 // ldr d2, [x9, x1]
-	WORD $0xfc616943 // ldr d3, [x10, x1]
-	WORD $0xfc616964 // ldr d4, [x11, x1]
-	WORD $0xfc616985 // ldr d5, [x12, x1]
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	ADD $8, R1
-	ADD $-8, R2
-	CMP R2, R1
-	BGE skip4
-depth5:
-	CMP $16, R19
-	BGE skip6
-	CMP $0, R20
-	BNE skip8
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BNE skip2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip9
-	MOVD R19, R21
-	MOVD $128, R22
-skip9:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
 	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	WORD $0xad010ea2 // stp q2, q3, [x21, #32]
+	WORD $0xad0216a4 // stp q4, q5, [x21, #64]
+	WORD $0xad031ea6 // stp q6, q7, [x21, #96]
 	ADD R22, R21
-	B added7
-skip8:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip10
-	MOVD R19, R21
-	MOVD $128, R22
-skip10:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-added7:
+	MOVD $1, R20
+skip2:
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -23907,7 +23655,304 @@ added7:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	ADD $8, R1
+	ADD $-8, R2
+	CMP R2, R1
+	BGE skip5
+depth6:
+	CMP $16, R19
+	BGE skip7
+	CMP $0, R20
+	BNE skip9
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $128, R22
+skip10:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added8
+skip9:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip11
+	MOVD R19, R21
+	MOVD $128, R22
+skip11:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added8:
 	MOVD $1, R20
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
 	ADD $-8, R1
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
@@ -23917,7 +23962,7 @@ added7:
 	WORD $0xfc616985 // ldr d5, [x12, x1]
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	ADD $8, R1
-skip6:
+skip7:
 	ADD $-16, R19
 	WORD $0xfd400867 // ldr d7, [x3, #16]
 	WORD $0x4f0010c8 // fmla v8.8h, v6.8h, v0.h[0]
@@ -24284,100 +24329,12 @@ skip6:
 	WORD $0x4f3118ef // fmla v15.8h, v7.8h, v1.h[7]
 	WORD $0x4f3218f3 // fmla v19.8h, v7.8h, v2.h[7]
 	CMP R2, R1
-	BLT depth5
-skip4:
+	BLT depth6
+skip5:
 	CMP $16, R19
-	BGE skip11
+	BGE skip12
 	CMP $0, R20
-	BNE skip13
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip14
-	MOVD R19, R21
-	MOVD $128, R22
-skip14:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added12
-skip13:
+	BNE skip14
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -24388,6 +24345,94 @@ skip13:
 skip15:
 	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
 	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added13
+skip14:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip16
+	MOVD R19, R21
+	MOVD $128, R22
+skip16:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
 	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
@@ -24536,7 +24581,8 @@ skip15:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added12:
+added13:
+	MOVD $1, R20
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -24562,7 +24608,6 @@ added12:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
 	ADD $-8, R1
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
@@ -24572,7 +24617,7 @@ added12:
 	WORD $0xfc616985 // ldr d5, [x12, x1]
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	ADD $8, R1
-skip11:
+skip12:
 	ADD $-16, R19
 	WORD $0xfd400867 // ldr d7, [x3, #16]
 	WORD $0x4f0010c8 // fmla v8.8h, v6.8h, v0.h[0]
@@ -24908,104 +24953,16 @@ skip11:
 	WORD $0x4f3118ef // fmla v15.8h, v7.8h, v1.h[7]
 	WORD $0x4f3218f3 // fmla v19.8h, v7.8h, v2.h[7]
 	ADD $8, R2
-skip3:
+skip4:
 	MOVD tileArgs_rest(R0), R15
 	ADD R15, R2
 	CMP R2, R1
-	BGE skip16
-rest17:
+	BGE skip17
+rest18:
 	CMP $2, R19
-	BGE skip18
+	BGE skip19
 	CMP $0, R20
-	BNE skip20
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip21
-	MOVD R19, R21
-	MOVD $128, R22
-skip21:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added19
-skip20:
+	BNE skip21
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
@@ -25016,6 +24973,94 @@ skip20:
 skip22:
 	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
 	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added20
+skip21:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip23
+	MOVD R19, R21
+	MOVD $128, R22
+skip23:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
 	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
 	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
@@ -25164,7 +25209,8 @@ skip22:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added19:
+added20:
+	MOVD $1, R20
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -25190,8 +25236,7 @@ added19:
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD $64, R19
-	MOVD $1, R20
-skip18:
+skip19:
 	ADD $-2, R19
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
@@ -25230,25 +25275,25 @@ skip18:
 	ADD $64, R3
 	ADD $2, R1
 	CMP R2, R1
-	BLT rest17
-skip16:
+	BLT rest18
+skip17:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
-	BLT tap2
+	BLT tap3
 	MOVD tileArgs_tileTotals(R0), R1
 	CMP $0, R1
-	BEQ skip24
-	CMP $0, R20
 	BEQ skip25
+	CMP $0, R20
+	BEQ skip26
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip26
+	BEQ skip27
 	MOVD R19, R21
 	MOVD $128, R22
-skip26:
+skip27:
 	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
 	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -25423,13 +25468,50 @@ skip26:
 	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
 	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
 	ADD R22, R21
-skip25:
+skip26:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0x4e2168e6 // fcvtn2 v6.8h, v7.4s
+	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
+	WORD $0x4e421529 // fadd v9.8h, v9.8h, v2.8h
+	WORD $0x4e44154a // fadd v10.8h, v10.8h, v4.8h
+	WORD $0x4e46156b // fadd v11.8h, v11.8h, v6.8h
+	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
+	WORD $0x4e4215ad // fadd v13.8h, v13.8h, v2.8h
+	WORD $0x4e4415ce // fadd v14.8h, v14.8h, v4.8h
+	WORD $0x4e4615ef // fadd v15.8h, v15.8h, v6.8h
+	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
+	WORD $0x4e421631 // fadd v17.8h, v17.8h, v2.8h
+	WORD $0x4e441652 // fadd v18.8h, v18.8h, v4.8h
+	WORD $0x4e461673 // fadd v19.8h, v19.8h, v6.8h
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4216b5 // fadd v21.8h, v21.8h, v2.8h
+	WORD $0x4e4416d6 // fadd v22.8h, v22.8h, v4.8h
+	WORD $0x4e4616f7 // fadd v23.8h, v23.8h, v6.8h
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e421739 // fadd v25.8h, v25.8h, v2.8h
+	WORD $0x4e44175a // fadd v26.8h, v26.8h, v4.8h
+	WORD $0x4e46177b // fadd v27.8h, v27.8h, v6.8h
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4217bd // fadd v29.8h, v29.8h, v2.8h
+	WORD $0x4e4417de // fadd v30.8h, v30.8h, v4.8h
+	WORD $0x4e4617ff // fadd v31.8h, v31.8h, v6.8h
 	MOVD tileArgs_tail(R0), R1
 	CMP $0, R1
-	BEQ skip28
+	BEQ skip29
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip29
+	BEQ skip30
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
@@ -25440,12 +25522,12 @@ skip25:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes30
+	BEQ lanes31
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes30:
+lanes31:
 	WORD $0x4e40156b // fadd v11.8h, v11.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -25457,12 +25539,12 @@ lanes30:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes32
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes31:
+lanes32:
 	WORD $0x4e4015ef // fadd v15.8h, v15.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -25474,12 +25556,12 @@ lanes31:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes33
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes32:
+lanes33:
 	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -25491,12 +25573,12 @@ lanes32:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes33
+	BEQ lanes34
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes33:
+lanes34:
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -25508,12 +25590,12 @@ lanes33:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes34
+	BEQ lanes35
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes34:
+lanes35:
 	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
@@ -25525,17 +25607,17 @@ lanes34:
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes35
+	BEQ lanes36
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes35:
+lanes36:
 	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
-skip29:
+skip30:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip36
+	BEQ skip37
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -25563,10 +25645,10 @@ skip29:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip36:
+skip37:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip37
+	BEQ skip38
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -25594,7 +25676,7 @@ skip36:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip37:
+skip38:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad002428 // stp q8, q9, [x1, #0]
@@ -25602,77 +25684,77 @@ skip37:
 	ADD $48, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes38
+	BEQ lanes39
 	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes38
+	BEQ lanes39
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
-lanes38:
+lanes39:
 	ADD R2, R1
 	WORD $0xad00342c // stp q12, q13, [x1, #0]
 	WORD $0x3d80082e // str q14, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes39
+	BEQ lanes40
 	WORD $0x0d9f91ef // st1 {v15.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes39
+	BEQ lanes40
 	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
-lanes39:
+lanes40:
 	ADD R2, R1
 	WORD $0xad004430 // stp q16, q17, [x1, #0]
 	WORD $0x3d800832 // str q18, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes40
+	BEQ lanes41
 	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes40
+	BEQ lanes41
 	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
-lanes40:
+lanes41:
 	ADD R2, R1
 	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	WORD $0x3d800836 // str q22, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes41
+	BEQ lanes42
 	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes41
+	BEQ lanes42
 	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
-lanes41:
+lanes42:
 	ADD R2, R1
 	WORD $0xad006438 // stp q24, q25, [x1, #0]
 	WORD $0x3d80083a // str q26, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes42
+	BEQ lanes43
 	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes42
+	BEQ lanes43
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
-lanes42:
+lanes43:
 	ADD R2, R1
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0x3d80083e // str q30, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes43
+	BEQ lanes44
 	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes43
+	BEQ lanes44
 	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
-lanes43:
-	B stored27
-skip28:
+lanes44:
+	B stored28
+skip29:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip44
+	BEQ skip45
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
@@ -25715,10 +25797,10 @@ skip28:
 	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
 	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
 	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
-skip44:
+skip45:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip45
+	BEQ skip46
 	FMOVS tileArgs_low(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -25746,10 +25828,10 @@ skip44:
 	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
 	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
 	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
-skip45:
+skip46:
 	MOVD tileArgs_hasHigh(R0), R1
 	CMP $0, R1
-	BEQ skip46
+	BEQ skip47
 	FMOVS tileArgs_high(R0), F0
 	WORD $0x1e23c000 // fcvt h0, s0
 	WORD $0x4e020400 // dup v0.8h, v0.h[0]
@@ -25777,7 +25859,7 @@ skip45:
 	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
 	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
 	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
-skip46:
+skip47:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0xad002428 // stp q8, q9, [x1, #0]
@@ -25797,107 +25879,17 @@ skip46:
 	ADD R2, R1
 	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0xad017c3e // stp q30, q31, [x1, #32]
-stored27:
-	B stored23
-skip24:
-	CMP $0, R20
-	BNE skip48
+stored28:
+	B stored24
+skip25:
 	MOVD tileArgs_out(R0), R21
 	MOVD tileArgs_pitch(R0), R22
 	MOVD tileArgs_tileTotals(R0), R19
 	CMP $0, R19
-	BEQ skip49
+	BEQ skip48
 	MOVD R19, R21
 	MOVD $128, R22
-skip49:
-	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
-	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
-	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
-	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
-	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
-	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
-	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
-	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
-	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
-	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
-	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
-	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
-	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
-	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
-	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
-	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
-	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
-	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
-	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
-	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
-	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
-	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
-	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
-	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
-	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
-	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
-	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
-	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
-	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
-	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
-	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
-	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
-	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
-	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
-	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
-	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
-	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
-	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
-	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
-	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
-	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
-	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
-	ADD R22, R21
-	B added47
 skip48:
-	MOVD tileArgs_out(R0), R21
-	MOVD tileArgs_pitch(R0), R22
-	MOVD tileArgs_tileTotals(R0), R19
-	CMP $0, R19
-	BEQ skip50
-	MOVD R19, R21
-	MOVD $128, R22
-skip50:
 	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
 	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
 	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
@@ -26048,8 +26040,7 @@ skip50:
 	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
 	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
 	ADD R22, R21
-added47:
-stored23:
+stored24:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1

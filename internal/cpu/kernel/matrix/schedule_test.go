@@ -26,8 +26,10 @@ func TestSchedulesAgreeToTheBit(t *testing.T) {
 
 func checkSchedule(t *testing.T, k *Kernel, r *rand.Rand, pipeline isa.Pipeline) {
 	rows, columns := k.MR+r.IntN(2*k.MR), k.NR-k.ColumnStep+1+r.IntN(2*k.NR)
+	bias := k.C
 	if k.C == F16 {
 		columns += columns % 2
+		bias = F32
 	}
 	c, elements := randomCall(r, k, rows, columns)
 	if !k.Format.IsChannelwise() { // deep enough for several turns of any main loop
@@ -37,7 +39,8 @@ func checkSchedule(t *testing.T, k *Kernel, r *rand.Rand, pipeline isa.Pipeline)
 
 	width := k.Padded(columns)
 	c.A, c.B.Data = randomOperand(r, k.A, elements), randomOperand(r, k.B, c.B.Depth*width)
-	c.Bias, c.C = randomOperand(r, k.C, width), kernel.Bytes{Data: randomOperand(r, k.C, rows*width), Pitch: width * k.C.Size()}
+	c.Bias = randomOperand(r, bias, width)
+	c.C = kernel.Bytes{Data: randomOperand(r, k.C, rows*width), Pitch: width * k.C.Size()}
 	if k.C != I32 && r.IntN(2) == 0 {
 		c.Residual, c.Clamp = c.C, kernel.Clamp{Enabled: true, Low: -1, High: 6}
 	}
