@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"math"
+	"math/bits"
 	"testing"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -11,8 +12,8 @@ import (
 )
 
 func TestCountingFlops(t *testing.T) {
-	// No machine could run a product of so many rows.
-	const rows, perRow = 1 << 24, 2 * 4 * 4096
+	// No machine could run a product of so many rows: 2²⁴, or the 2¹² that leave the tensors addressable in 32 bits.
+	const rows, perRow = 1 << (3 * bits.UintSize / 8), 2 * 4 * 4096
 	const once = rows * perRow * 2.0
 
 	matrix := ir.Info{Type: tensor.Float32, Shape: ir.Shape{ir.Unknown, 4}}
