@@ -5,13 +5,12 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Collection
 from pathlib import Path
 
 import arm_peers
 from agreement import Arrays, Disagreement, compare
 from arm_peers import PEERS, Count
-from cases import Case, chosen
+from cases import Case, chosen, some_of
 from emulator import CORES, Core, Emulator
 from folders import ROOT
 from litert import LiteRT
@@ -137,15 +136,6 @@ def time_all(models: list[str]) -> int:
         print(f"\nF16 is left out: {refusal}")
         return status
     return subprocess.run([*speed, "--precision=f16"], check=False).returncode or status
-
-
-def some_of(known: Collection[str]) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        if unknown := [name for name in text.split(",") if name not in known]:
-            raise argparse.ArgumentTypeError(f"there is no {unknown[0]!r}; there are {', '.join(known)}")
-        return text.split(",")
-
-    return parse
 
 
 def main() -> int:

@@ -103,3 +103,12 @@ def chosen(parser: argparse.ArgumentParser, options: argparse.Namespace, names: 
     if unknown := [name for name in options.models if name not in names]:
         parser.error(f"no model is called {', '.join(unknown)}; there are {', '.join(names)}")
     return list(options.models or names)
+
+
+def some_of(known: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        if unknown := [name for name in text.split(",") if name not in known]:
+            raise argparse.ArgumentTypeError(f"there is no {unknown[0]!r}; there are {', '.join(known)}")
+        return text.split(",")
+
+    return parse

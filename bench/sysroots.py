@@ -1,4 +1,4 @@
-"""Folders of Debian packages and wheels for Arm, from which qemu-user takes a guest's libraries. Nothing is installed."""
+"""Folders of Debian packages and wheels, from which qemu-user or a chroot takes its libraries. Nothing is installed."""
 
 import os
 import shutil
@@ -19,12 +19,13 @@ class Suite:
     """A release of Debian."""
 
     name: str
-    python: str
-    glibc_minor: int
+    python: str = ""  # this and glibc_minor choose wheels
+    glibc_minor: int = 0
 
 
 BOOKWORM = Suite("bookworm", "3.11", 36)
 TRIXIE = Suite("trixie", "3.13", 41)
+SID = Suite("sid")
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,11 @@ class Sysroot:
     architecture: str  # as Debian calls it
     packages: tuple[str, ...]
     wheels: tuple[str, ...] = ()
+    part: str = "arm"  # of the work folder
 
     def folder(self) -> Path:
         """Return where it is, after fetching it if that is still to do."""
-        folder = WORK / "arm" / "sysroots" / f"{self.name}-{self.architecture}"
+        folder = WORK / self.part / "sysroots" / f"{self.name}-{self.architecture}"
         if folder.exists():
             return folder
 
@@ -93,6 +95,8 @@ def unpack(packages: list[Path], root: Path) -> None:
         shutil.copytree(root / "lib", root / "usr/lib", symlinks=True, dirs_exist_ok=True)
         shutil.rmtree(root / "lib")
     (root / "lib").symlink_to("usr/lib")
+    if (root / "usr/lib64").exists():
+        (root / "lib64").symlink_to("usr/lib64")
     for name in ("blas", "lapack"):
         for library in list(root.glob(f"usr/lib/*/{name}/lib{name}.so.3")):
             (library.parent.parent / library.name).symlink_to(Path(name, library.name))
