@@ -128,7 +128,10 @@ func (d *Device) readFeatures(p properties) {
 	d.FP16 = d.HasExtension("cl_khr_fp16")
 	d.FP64 = d.HasExtension("cl_khr_fp64")
 	d.Int64 = !d.Embedded || d.HasExtension("cles_khr_int64")
-	d.Denormals = p.long(0x101B)&1 != 0     // SINGLE_FP_CONFIG
+	const denormals, correctlyRoundedDivideSqrt = 1 << 0, 1 << 7
+	single := p.long(0x101B) // SINGLE_FP_CONFIG
+	d.Denormals = single&denormals != 0
+	d.CorrectlyRoundedDivide = single&correctlyRoundedDivideSqrt != 0
 	d.UnifiedMemory = p.number(0x1035) != 0 // HOST_UNIFIED_MEMORY
 	for _, name := range []string{
 		"cl_khr_integer_dot_product", "cl_arm_integer_dot_product_int8", "cl_qcom_dot_product8",

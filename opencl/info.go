@@ -79,6 +79,8 @@ type Info struct {
 	Int64 bool `json:"int64"`
 	// Denormals says whether single precision keeps denormal numbers.
 	Denormals bool `json:"denormals"`
+	// CorrectlyRoundedDivide says whether a program may be built with -cl-fp32-correctly-rounded-divide-sqrt.
+	CorrectlyRoundedDivide bool `json:"correctly_rounded_divide"`
 	// DotProduct names the extension that gives a dot product of four 8-bit integers, or is empty.
 	DotProduct string `json:"integer_dot_product"`
 	SubGroups  bool   `json:"sub_groups"`

@@ -14,8 +14,8 @@ func BuildOptions(device *opencl.Info, kernel string) string {
 	if slices.Contains(includes[kernel], "dot_int8") && hasKhronosDot(device) {
 		options = "-cl-std=CL3.0 -w"
 	}
-	// These always offer exact division, without which a whole quotient can come out just short and be floored.
-	if device.Family == opencl.NVIDIA || device.Family == opencl.AMD {
+	// Without exact division, a whole quotient can come out just short and be floored.
+	if device.CorrectlyRoundedDivide {
 		options += " -cl-fp32-correctly-rounded-divide-sqrt"
 	}
 	return options
