@@ -1,6 +1,7 @@
 package anylane
 
 import (
+	"context"
 	"errors"
 	"runtime"
 
@@ -36,5 +37,17 @@ func newHandle[T resource](planned T) *handle[T] {
 func newModel(planned *plan.Model, driver backend.Driver) *Model {
 	m := backend.NewDevice[Model](driver)
 	m.handle, m.device = newHandle(planned), driver.Name()
+	m.runnerSlot = plan.NewRunnerSlot(runner{m.handle})
 	return m
+}
+
+// runnerSlot lets package gpu run a Model, with no exported function for it.
+type runnerSlot = plan.RunnerSlot
+
+// A runner implements plan.Runner. Every run of a model passes through it.
+type runner struct{ handle *handle[*plan.Model] }
+
+func (r runner) Run(ctx context.Context, request plan.Request) error {
+	defer runtime.KeepAlive(r.handle) // or its cleanup could close the model during the run
+	return publicError(r.handle.planned.Run(ctx, request))
 }

@@ -2,7 +2,6 @@ package anylane
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"time"
 
@@ -20,6 +19,7 @@ type Tensors map[string]*tensor.Tensor
 // The memory of a run is kept for the next, and goes back to the system once no run has needed it for 30 seconds.
 type Model struct {
 	driverSlot // the back end's driver, hidden from users; package vision reads it by backend.DriverOf
+	runnerSlot // how package gpu runs the model on its own tensors
 	handle     *handle[*plan.Model]
 	device     string
 }
@@ -27,12 +27,11 @@ type Model struct {
 // isZero reports whether m is nil or the zero Model, which describes nothing and cannot run.
 func (m *Model) isZero() bool { return m == nil || m.handle == nil }
 
-func (m *Model) run(ctx context.Context, in, out Tensors, stream *plan.Stream, profile *[]plan.Timing) error {
+func (m *Model) run(ctx context.Context, r plan.Request) error {
 	if m.isZero() {
 		return errNoModel
 	}
-	defer runtime.KeepAlive(m.handle) // or its cleanup could close the model during the run
-	return publicError(m.handle.planned.Run(ctx, in, out, stream, profile))
+	return runner{m.handle}.Run(ctx, r)
 }
 
 // Run computes every output. The results are ordinary Go memory that belongs to the caller. A run stops early, with the
@@ -46,7 +45,7 @@ func (m *Model) Run(ctx context.Context, in Tensors) (Tensors, error) {
 // with loops, sizes that depend on data, or operators that a profile shows as "plain". An output may be, or share memory
 // with, an input; that costs a copy. After an error the contents of out are unspecified.
 func (m *Model) RunInto(ctx context.Context, in, out Tensors) error {
-	return m.run(ctx, in, out, nil, nil)
+	return m.run(ctx, plan.Request{In: in, Out: out})
 }
 
 // collect calls a RunInto with a new map, and returns the map.
@@ -139,7 +138,7 @@ type Step struct {
 // Profile runs the model once and returns the time of each step.
 func (m *Model) Profile(ctx context.Context, in Tensors) ([]Step, error) {
 	var timings []plan.Timing
-	if err := m.run(ctx, in, Tensors{}, nil, &timings); err != nil {
+	if err := m.run(ctx, plan.Request{In: in, Out: Tensors{}, Profile: &timings}); err != nil {
 		return nil, err
 	}
 	steps := make([]Step, len(timings))

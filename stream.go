@@ -50,7 +50,7 @@ func (s *Stream) RunInto(ctx context.Context, in, out Tensors) error {
 		return err
 	}
 	defer runtime.KeepAlive(s)
-	return s.model.run(ctx, in, out, s.handle.planned, nil)
+	return s.model.run(ctx, plan.Request{In: in, Out: out, Stream: s.handle.planned})
 }
 
 // Carried returns a copy of what the next run will get for a carried input.

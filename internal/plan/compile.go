@@ -67,6 +67,15 @@ func (c *compiler) engine(kind stageKind) (backend.Engine, error) {
 	return engine, nil
 }
 
+// borrower returns the device's engine. Even a model with no node on the device needs it to reach the caller's memory.
+func (c *compiler) borrower() (backend.Borrower, error) {
+	engine, err := c.engine(onDevice)
+	if err != nil {
+		return nil, err
+	}
+	return engine.(backend.Borrower), nil
+}
+
 // compileModel compiles the outermost graph. A panic, as on reading a mapped file that has been cut short, becomes an
 // error, so that the caller closes the engines.
 func (c *compiler) compileModel(g *ir.Graph) (_ *compiledGraph, err error) {

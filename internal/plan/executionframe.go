@@ -99,11 +99,9 @@ func (f *executionFrame) run(ctx context.Context, profile *[]Timing) error {
 	// No stage has written an output that is an input, a constant or a repeat of another output.
 	for i, id := range f.outputs {
 		if f.tensors[id] != f.out[i] {
-			t, err := f.tensors[id].toHost()
-			if err != nil {
+			if err := f.out[i].assign(f.tensors[id]); err != nil {
 				return err
 			}
-			f.out[i].copyFrom(t)
 		}
 	}
 	return nil

@@ -1,7 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"strings"
 
@@ -32,12 +35,12 @@ func (s *session) bindInputs(in Tensors, stream *Stream) error {
 		}
 	}
 	if known < len(in) {
-		return s.unknownInputError(in)
+		return s.unknownInputError(maps.Keys(in))
 	}
 
 	for i := range s.Inputs {
 		port := &s.Inputs[i]
-		source := stream.input(i)
+		source := cmp.Or(s.borrowedTensor(i), stream.input(i))
 		if t, given := in[port.Name]; given {
 			if err := t.Err(); err != nil {
 				return &InputError{port.Name, fmt.Sprintf("a faulty tensor (%v)", err), DescribePort(*port)}
@@ -62,12 +65,12 @@ func (s *session) bindInputs(in Tensors, stream *Stream) error {
 }
 
 // unknownInputError returns the error for the first name, alphabetically, that is not an input of the model.
-func (s *session) unknownInputError(in Tensors) error {
+func (s *session) unknownInputError(given iter.Seq[string]) error {
 	var names, unknown []string
 	for _, port := range s.Inputs {
 		names = append(names, port.Name)
 	}
-	for name := range in {
+	for name := range given {
 		if !slices.Contains(names, name) {
 			unknown = append(unknown, name)
 		}

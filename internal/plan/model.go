@@ -24,13 +24,14 @@ type Model struct {
 	Initialised     []string // as in ir.Model
 	Fallbacks       []ir.UnsupportedNode
 
-	limits  ir.Limits
-	graph   *compiledGraph
-	engines [engineCount]backend.Engine
-	running chan struct{} // a semaphore, with an element for each run in progress
-	closed  chan struct{}
-	closing sync.Once
-	sweeps  atomic.Uint64 // the clock of idlememory.go
+	limits   ir.Limits
+	graph    *compiledGraph
+	engines  [engineCount]backend.Engine
+	borrower backend.Borrower // nil unless the caller can have memory on the device
+	running  chan struct{}    // a semaphore, with an element for each run in progress
+	closed   chan struct{}
+	closing  sync.Once
+	sweeps   atomic.Uint64 // the clock of idlememory.go
 
 	mutex        sync.Mutex                    // taken after a stream's, and never held across an allocation by package pages
 	sessions     int                           // idle or in a run
@@ -62,6 +63,9 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 
 	c := &compiler{target: target, unread: target.Load.References(source.Graph)}
 	m.graph, err = c.compileModel(source.Graph)
+	if sharer, ok := target.Device.(backend.Sharer); ok && err == nil && sharer.SharesMemory() {
+		m.borrower, err = c.borrower()
+	}
 	m.engines = c.engines
 	if err != nil {
 		return nil, errors.Join(err, m.Close())
@@ -113,6 +117,7 @@ func (m *Model) release() (err error) {
 	}
 
 	m.graph = nil
+	m.borrower = nil
 	m.idle = nil
 	m.sweptStreams = nil
 	clear(m.engines[:])
@@ -151,18 +156,27 @@ func (m *Model) beginRun(ctx context.Context) error {
 
 func (m *Model) endRun() { <-m.running }
 
-// Run computes the outputs into out, reusing the tensors that are there. Stream and profile may be nil.
-func (m *Model) Run(ctx context.Context, in, out Tensors, stream *Stream, profile *[]Timing) (err error) {
-	if out == nil {
+// A Request is the arguments of one run. Only Out must be set.
+type Request struct {
+	In, Out Tensors
+	// DeviceIn and DeviceOut are the ports that are in the caller's memory on the device, and not in In or Out.
+	DeviceIn, DeviceOut DeviceTensors
+	Stream              *Stream
+	Profile             *[]Timing
+}
+
+// Run computes the outputs into r.Out, reusing the tensors that are there.
+func (m *Model) Run(ctx context.Context, r Request) (err error) {
+	if r.Out == nil {
 		return errors.New("the map for the outputs is nil")
 	}
 	if err := m.beginRun(ctx); err != nil {
 		return err
 	}
 	defer m.endRun()
-	if stream != nil {
-		stream.mutex.Lock()
-		defer stream.finishRun()
+	if r.Stream != nil {
+		r.Stream.mutex.Lock()
+		defer r.Stream.finishRun()
 	}
 
 	s, err := m.takeSession()
@@ -178,7 +192,7 @@ func (m *Model) Run(ctx context.Context, in, out Tensors, stream *Stream, profil
 			err = errors.Join(err, failure)
 		}
 	}()
-	return s.run(ctx, in, out, stream, profile)
+	return s.run(ctx, &r)
 }
 
 // takeSession returns the warmest idle session, or a new one.

@@ -8,6 +8,7 @@
 // Once for each model:
 //
 //	model.go             the Model: compiling, running, closing, and its pool of sessions
+//	runnerslot.go        how package gpu runs a public model
 //	inlineif.go          putting both branches of an If into the graph around it
 //	partition.go         partitioning a graph into stages
 //	fallback.go          the report of the nodes that the device cannot run
@@ -29,6 +30,7 @@
 //
 //	session.go           binding the caller's outputs, and running
 //	inputs.go            checking and binding the caller's inputs
+//	borrowed.go          binding the inputs and outputs that are in the caller's memory on the device
 //	aliasing.go          finding outputs that share memory with other tensors of the run
 //	executionframe.go    running the stages of a graph in order
 //	staticstage.go       running a stage that has plans

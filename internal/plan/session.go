@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -23,8 +24,10 @@ type session struct {
 	staging []stageTensor // for each output
 	staged  []int         // the outputs that use it in this run
 
-	use, stagingUse highWaterMark
-	checkedAt       uint64 // the sweep at which expired was last called
+	borrowed []borrowedPort // for each input and then each output; made on first need
+
+	use, stagingUse, mirrorUse highWaterMark
+	checkedAt                  uint64 // the sweep at which expired was last called
 }
 
 func (m *Model) newSession() (*session, error) {
@@ -43,32 +46,49 @@ func (m *Model) newSession() (*session, error) {
 	}, nil
 }
 
-func (s *session) run(ctx context.Context, in, out Tensors, stream *Stream, profile *[]Timing) error {
+func (s *session) run(ctx context.Context, r *Request) error {
 	defer clear(s.in)
 	defer clear(s.out)
 	defer s.frame.unbind()
 
-	if err := s.bindInputs(in, stream); err != nil {
+	borrows := len(r.DeviceIn)+len(r.DeviceOut) > 0
+	if borrows {
+		defer s.returnBorrowed()
+		if err := s.borrow(r); err != nil {
+			return err
+		}
+	}
+	if err := s.bindInputs(r.In, r.Stream); err != nil {
 		return err
 	}
-	s.bindOutputs(out, stream)
+	s.bindOutputs(r.Out, r.Stream)
+	if borrows {
+		if err := s.checkBorrowedOverlaps(); err != nil {
+			return err
+		}
+	}
 
 	s.frame.budget.beginRun()
-	if err := s.frame.run(ctx, profile); err != nil {
+	if err := s.frame.run(ctx, r.Profile); err != nil {
 		return err
 	}
 
-	s.copyStagedOutputs(out)
-	stream.advance()
+	if borrows {
+		if err := s.finishBorrowedOutputs(r.DeviceOut); err != nil {
+			return err
+		}
+	}
+	s.copyStagedOutputs(r.Out)
+	r.Stream.advance()
 	return nil
 }
 
-// bindOutputs decides where each output is written: in the stream, in the caller's tensor, or in staging. It adds to
-// out the tensors that are missing.
+// bindOutputs decides where each output is written: in the stream, in the caller's buffer or tensor, or in staging. It
+// adds to out the tensors that are missing.
 func (s *session) bindOutputs(out Tensors, stream *Stream) {
 	for i := range s.Outputs {
-		if carried := stream.output(i); carried != nil {
-			s.frame.out[i] = carried
+		if elsewhere := cmp.Or(stream.output(i), s.borrowedTensor(len(s.Inputs)+i)); elsewhere != nil {
+			s.frame.out[i] = elsewhere
 			continue
 		}
 

@@ -14,7 +14,10 @@ type stageTensor struct {
 	host *tensor.Tensor
 
 	keepOnDevice bool // a device that writes the value should not copy it to the host
-	resident     bool // the value is on the device, and host is out of date
+	resident     bool // the value is on the device, and host is out of date unless mirrored is set
+	// borrowed is set if memory is the caller's. That cannot grow, and a value stays in it when the host reads it.
+	borrowed *borrowedPort
+	mirrored bool
 
 	// These describe the allocation on the device.
 	memory   backend.Memory
@@ -65,8 +68,27 @@ func (t *stageTensor) copyFrom(source *tensor.Tensor) {
 	copy(t.host.Bytes(), source.Bytes())
 }
 
-// allocateOnDevice readies the tensor for a value that stays on a device.
+// assign makes the tensor hold a copy of source. The copy stays on the device if it is from there to the caller's memory.
+func (t *stageTensor) assign(source *stageTensor) error {
+	if t.borrowed != nil && source.resident {
+		if err := t.allocateOnDevice(nil, source.typ, source.shape, source.size()); err != nil {
+			return err
+		}
+		return t.borrowed.holder.CopyFrom(source.memory, source.size())
+	}
+
+	value, err := source.toHost()
+	if err == nil {
+		t.copyFrom(value)
+	}
+	return err
+}
+
+// allocateOnDevice readies the tensor for a value that stays on a device. A borrowed tensor needs no engine.
 func (t *stageTensor) allocateOnDevice(engine backend.Engine, typ tensor.Type, shape []int, size int) (err error) {
+	if size > t.capacity && t.borrowed != nil {
+		return t.borrowed.tooSmall(typ, shape, size)
+	}
 	if size > t.capacity {
 		// It grows by half, since a carried value such as a KV cache tends to grow with every run.
 		grown := min(max(size, t.capacity+t.capacity/2), max(size, engine.Limits().MaxAllocation))
@@ -80,20 +102,24 @@ func (t *stageTensor) allocateOnDevice(engine backend.Engine, typ tensor.Type, s
 		t.capacity = grown
 	}
 
-	t.resident = true
+	t.resident, t.mirrored = true, false
 	t.typ, t.shape = typ, append(t.shape[:0], shape...)
 	return nil
 }
 
 // toHost returns the value on the host.
 func (t *stageTensor) toHost() (*tensor.Tensor, error) {
-	if !t.resident {
+	if !t.resident || t.mirrored {
 		return t.host, nil
 	}
 	// If the memory is refused, the value must stay on the device.
 	t.resizeHost(t.typ, t.shape)
 	err := t.memory.Read(t.host.Bytes())
-	t.resident = err != nil
+	if t.borrowed != nil {
+		t.mirrored = err == nil
+	} else {
+		t.resident = err != nil
+	}
 	return t.host, err
 }
 
