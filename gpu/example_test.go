@@ -85,3 +85,38 @@ func ExampleTune() {
 	}
 	run(device) // a model that is loaded now takes the winners
 }
+
+func ExampleRun() {
+	best, err := opencl.BestGPU()
+	if err != nil {
+		log.Fatal(err)
+	}
+	cl, err := best.NewContext()
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer cl.Close()
+	device, err := gpu.Open(gpu.UseContext(cl))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer device.Close()
+
+	g, in := product()
+	model, err := anylane.Compile(g, anylane.On(device))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+	buffer, err := cl.NewBuffer(opencl.ReadWrite, 2*4)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer buffer.Close()
+
+	out := gpu.Tensors{"y": {Buffer: buffer}}
+	if err := gpu.Run(context.Background(), model, gpu.Tensors{"x": {Host: in["x"]}}, out); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(out["y"].Type, out["y"].Shape) // the elements are in buffer, for a kernel or another model
+}

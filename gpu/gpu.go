@@ -8,6 +8,9 @@
 // [Use] any device that package opencl lists. What a GPU cannot run goes to the CPU, unless the model is loaded with
 // anylane.Strict; anylane.Precision trades exactness for speed.
 //
+// A program with OpenCL kernels of its own can share their context through [UseContext]. [Run] then keeps inputs and
+// outputs in its buffers.
+//
 // The first run of a model builds programs, which can take seconds. They are kept in the folder of [Cache] for later
 // processes, and so are the faster kernels that [Tune] finds.
 //
@@ -17,6 +20,7 @@
 package gpu
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -38,14 +42,22 @@ type Device = anylane.Device
 type Option func(*options)
 
 type options struct {
-	device *opencl.Device
-	chosen bool   // Use was given, even if with a nil device
-	cache  string // the folder, or "" for none
+	device     *opencl.Device
+	chosen     bool // Use was given, even if with a nil device
+	context    *opencl.Context
+	hasContext bool   // UseContext was given, even if with a nil context
+	cache      string // the folder, or "" for none
 }
 
 // Use makes [Open] take an OpenCL device of any kind, from [opencl.Devices], instead of looking for the best GPU.
 func Use(device *opencl.Device) Option {
 	return func(o *options) { o.device, o.chosen = device, true }
+}
+
+// UseContext makes [Open] work in the program's own context, so that [Run] can take its buffers. It overrides [Use].
+// The context stays the program's: close it after the device and its models.
+func UseContext(context *opencl.Context) Option {
+	return func(o *options) { o.context, o.hasContext = context, true }
 }
 
 // Cache names the folder in which built programs and the results of [Tune] are kept for later processes; with ""
@@ -88,7 +100,7 @@ func OpenNamed(name string, choices ...Option) (*Device, error) {
 // Open returns the GPU that is likely to be fastest, and never an OpenCL device that is really a CPU. When there is
 // none, the error matches [opencl.ErrNoDevice] and says what was tried and what to do. A device older than OpenCL 1.2
 // is refused with an error that matches [errors.ErrUnsupported].
-func Open(choices ...Option) (_ *Device, err error) {
+func Open(choices ...Option) (*Device, error) {
 	folder, _ := cache.Folder() // without one, nothing is kept
 	o := options{cache: folder}
 	for _, choose := range choices {
@@ -97,14 +109,28 @@ func Open(choices ...Option) (_ *Device, err error) {
 		}
 	}
 
-	if !o.chosen {
-		if o.device, err = opencl.BestGPU(); err != nil {
-			return nil, err
-		}
-	}
-	driver, err := clgpu.New(o.device, o.cache)
+	device, err := o.findDevice()
 	if err != nil {
 		return nil, err
 	}
+	driver, err := clgpu.New(device, o.cache)
+	if err != nil {
+		return nil, err
+	}
+	if o.hasContext {
+		driver.ShareContext(o.context)
+	}
 	return backend.NewDevice[Device](driver), nil
+}
+
+func (o *options) findDevice() (*opencl.Device, error) {
+	switch {
+	case o.hasContext && o.context.Device() == nil:
+		return nil, errors.New("the OpenCL context is nil, or does not come from NewContext")
+	case o.hasContext:
+		return o.context.Device(), nil
+	case o.chosen:
+		return o.device, nil
+	}
+	return opencl.BestGPU()
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/gpu"
 	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/opencl"
@@ -91,11 +92,14 @@ func TestMistakes(t *testing.T) {
 	defer device.Close()
 	failure := func(_ any, err error) error { return err }
 	for want, err := range map[string]error{
-		"nil":        failure(gpu.Open(gpu.Use(nil))),
-		"older than": failure(gpu.Open(gpu.Use(new(opencl.Device)))),
-		"gpu.Open":   failure(gpu.Tune(t.Context(), nil, time.Second, nil)),
-		"budget":     failure(gpu.Tune(t.Context(), device, 0, nil)),
-		"run the":    failure(gpu.Tune(t.Context(), device, time.Second, nil)),
+		"nil":            failure(gpu.Open(gpu.Use(nil))),
+		"context is nil": failure(gpu.Open(gpu.UseContext(nil))),
+		"model is nil":   gpu.Run(t.Context(), nil, nil, gpu.Tensors{}),
+		"come from Load": gpu.Run(t.Context(), new(anylane.Model), nil, gpu.Tensors{}),
+		"older than":     failure(gpu.Open(gpu.Use(new(opencl.Device)))),
+		"gpu.Open":       failure(gpu.Tune(t.Context(), nil, time.Second, nil)),
+		"budget":         failure(gpu.Tune(t.Context(), device, 0, nil)),
+		"run the":        failure(gpu.Tune(t.Context(), device, time.Second, nil)),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got error %v, expected one with %q", err, want)

@@ -1,8 +1,10 @@
 package opencl
 
 import (
+	"errors"
 	"fmt"
 
+	"github.com/anylane/anylane/internal/clbridge"
 	"github.com/anylane/anylane/opencl/internal/driver"
 )
 
@@ -32,7 +34,10 @@ func (flags MemoryFlags) check() error {
 // Buffer is a run of bytes that kernels can use.
 type Buffer struct {
 	object
-	size int
+	size  int
+	flags MemoryFlags
+	// allocation is the handle of the whole buffer, which a sub-buffer keeps alive even once its parent is closed.
+	allocation uintptr
 	// parent is the buffer that a sub-buffer is part of.
 	parent *Buffer
 	// start is a sub-buffer's offset in the whole.
@@ -79,8 +84,10 @@ func (c *Context) ImportMemory(flags MemoryFlags, memory []byte) (*Buffer, error
 	if err != nil {
 		return nil, err
 	}
-	return &Buffer{object: object{c, handle}, size: len(memory), host: addressOf(memory), pinned: pinMemory(memory)},
-		nil
+	return &Buffer{
+		object: object{c, handle}, size: len(memory), flags: flags, allocation: handle, host: addressOf(memory),
+		pinned: pinMemory(memory),
+	}, nil
 }
 
 func (c *Context) checkAllocation(flags MemoryFlags, size int) error {
@@ -111,7 +118,7 @@ func (c *Context) createBuffer(
 		return nil, err
 	}
 
-	*buffer = Buffer{object: object{c, handle}, size: size}
+	*buffer = Buffer{object: object{c, handle}, size: size, flags: flags, allocation: handle}
 	if dataUse == useHostMemory {
 		buffer.host, buffer.pinned = addressOf(data), pinMemory(data)
 	}
@@ -146,8 +153,8 @@ func (b *Buffer) Sub(offset, size int) (*Buffer, error) {
 		return nil, err
 	}
 	return &Buffer{
-		object: object{b.context, handle}, size: size, parent: b, start: offset, host: b.host,
-		pinned: b.pinned.retain(),
+		object: object{b.context, handle}, size: size, flags: b.flags, allocation: b.allocation, parent: b,
+		start: offset, host: b.host, pinned: b.pinned.retain(),
 	}, nil
 }
 
@@ -160,6 +167,25 @@ func (b *Buffer) checkRange(offset, size int) error {
 		return invalid("%d bytes at offset %d do not fit in a buffer of %d", size, offset, b.size)
 	}
 	return nil
+}
+
+func (c *Context) describeBuffer(b *Buffer) (clbridge.BufferInfo, error) {
+	switch {
+	case c.closed():
+		return clbridge.BufferInfo{}, fmt.Errorf("the context is closed: %w", ErrClosed)
+	case b == nil || b.handle == 0:
+		return clbridge.BufferInfo{}, fmt.Errorf("the buffer is closed: %w", ErrClosed)
+	case b.context != c:
+		return clbridge.BufferInfo{}, errors.New("the buffer belongs to another context than the model's")
+	}
+
+	info := clbridge.BufferInfo{
+		Readable: b.flags&WriteOnly == 0, Writable: b.flags&ReadOnly == 0, Start: b.host + uintptr(b.start),
+	}
+	if b.host == 0 {
+		info.Allocation = b.allocation
+	}
+	return info, nil
 }
 
 // Close releases the buffer. The driver frees it once the commands that use it have ended.

@@ -19,7 +19,7 @@ type callFrame struct {
 	// scratch holds arrays and structs of pointer-sized words.
 	scratch [16]uintptr
 	used    int // the words of scratch that are taken
-	// arguments has room for the longest call, clEnqueueMapBuffer on 32-bit Arm.
+	// arguments has room for the longest calls: clCommandNDRangeKernelKHR, and clEnqueueMapBuffer on 32-bit Arm.
 	arguments [12]uintptr
 	event     uintptr // receives a command's event
 	status    int32   // receives errcode_ret

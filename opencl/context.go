@@ -1,6 +1,10 @@
 package opencl
 
-import "github.com/anylane/anylane/opencl/internal/driver"
+import (
+	"slices"
+
+	"github.com/anylane/anylane/opencl/internal/driver"
+)
 
 // Context owns the memory, programs and queues of one device. Objects of different contexts cannot be mixed.
 type Context struct {
@@ -9,14 +13,16 @@ type Context struct {
 }
 
 // NewContext makes a context. It can take half a second, so share one.
-func (d *Device) NewContext() (*Context, error) {
+func (d *Device) NewContext() (*Context, error) { return d.newContext() }
+
+func (d *Device) newContext(properties ...uintptr) (*Context, error) {
 	if d == nil || d.handle == 0 {
 		return nil, ErrClosed
 	}
 	const contextPlatform = 0x1084 // always given: Adreno fails without it
 	f := d.beginGuarded()
 	defer f.end()
-	list := f.words(contextPlatform, d.platform.Handle, 0)
+	list := f.words(slices.Concat([]uintptr{contextPlatform, d.platform.Handle}, properties, []uintptr{0})...)
 	handle, err := f.create(driver.CreateContext, list, 1, f.words(d.handle), 0, 0)
 	if err != nil {
 		return nil, err

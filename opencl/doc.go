@@ -40,6 +40,8 @@ package opencl
 //	context.go, program.go, kernel.go, queue.go, event.go   the OpenCL objects of those names
 //	buffer.go, image.go, svm.go, bytes.go                   memory objects
 //	transfer.go, pin.go        copy and map memory, and pin Go memory while a driver uses it
+//	commandbuffer.go           record launches and replay them
+//	bridge.go                  hands the GPU back end the functions that are not exported
 //	call.go                    marshals a call into a driver without allocating
 //	errors.go, status.go       the errors, and the names of status codes
 //

@@ -41,9 +41,29 @@ func (c *Context) newQueue(flags uintptr) (*Queue, error) {
 	if err != nil {
 		return nil, err
 	}
+	return c.adoptQueue(handle), nil
+}
+
+// newLowPriorityQueue needs cl_khr_priority_hints.
+func (c *Context) newLowPriorityQueue() (*Queue, error) {
+	if c.closed() {
+		return nil, ErrClosed
+	}
+	const queuePriority, low = 0x1096, 1 << 2
+	f := c.device.beginGuarded()
+	defer f.end()
+	list := f.copyOf(Bytes([]uint64{queuePriority, low, 0}))
+	handle, err := f.create(driver.CreateCommandQueueWithProperties, c.handle, c.device.handle, list)
+	if err != nil {
+		return nil, err
+	}
+	return c.adoptQueue(handle), nil
+}
+
+func (c *Context) adoptQueue(handle uintptr) *Queue {
 	q := &Queue{object: object{c, handle}}
 	addPinOwner(q)
-	return q, nil
+	return q
 }
 
 func (q *Queue) closed() bool { return q == nil || q.handle == 0 }

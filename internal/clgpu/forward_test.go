@@ -21,6 +21,9 @@ import (
 type driverCounters struct {
 	live, sources, binaries, launches, images, arguments, toHost, toDevice, lent, refusals atomic.Int64
 
+	flushes, copied, queues, lowPriorityQueues, exactBuilds, recorded, replays atomic.Int64
+	performanceHint, priorityHint                                              atomic.Int64
+
 	failIn, kernelGroup atomic.Int64
 	answers             int64
 	answer              [32]struct {
@@ -39,6 +42,7 @@ const (
 	image2DMaxWidth  = 0x1011
 	image2DMaxHeight = 0x1012
 	maxParameterSize = 0x1017
+	singleFPConfig   = 0x101B
 	localMemType     = 0x1022
 	localMemSize     = 0x1023
 	deviceName       = 0x102B
@@ -50,6 +54,9 @@ const (
 	unifiedMemory    = 0x1035
 	openCLCVersion   = 0x103D
 	pitchAlignment   = 0x104A
+
+	extensionsWithVersion                = 0x1060
+	commandBufferRequiredQueueProperties = 0x12AA
 )
 
 // overrides hold the answers that differ from the runtime's own: strings, and numbers of the size that OpenCL gives
@@ -61,10 +68,10 @@ var forwarder struct {
 	board   *driverCounters
 }
 
-func loadForwarder(t *testing.T) {
+// loadForwarder builds the driver in front of a runtime, once in a process.
+func loadForwarder(t *testing.T, runtime string) {
 	t.Helper()
 	compiler := testenv.Compiler(t, "gcc")
-	runtime := testenv.Intel(t)
 	testenv.OpenCLHeader(t, "cl_icd.h")
 	openLibrary(t, runtime) // under the guard on signal handlers, and skips where nothing can be loaded
 	library, shared := filepath.Join(scratch, "forward.so"), filepath.Join(scratch, "board")
@@ -90,7 +97,7 @@ func loadForwarder(t *testing.T) {
 func forwarded(t *testing.T, p overrides) (*opencl.Device, *driverCounters) {
 	t.Helper()
 	if forwarder.board == nil {
-		loadForwarder(t)
+		loadForwarder(t, testenv.Intel(t))
 	}
 	b := forwarder.board
 	*b = driverCounters{}

@@ -10,8 +10,11 @@
 //	launch.go      a launch and its arguments, as lowering describes them
 //	recorder.go    launches that run outside a plan, and programs that are built ahead of need
 //	state.go       a run: load the plan, enqueue its steps, wait
+//	scheduling.go  priority hints, and how often a queue is flushed
+//	replay.go      command buffers
 //	kernel.go      kernel objects, and the binding of their arguments
 //	transfer.go    inputs and outputs: zero-copy, or staged in page-locked memory
+//	borrowed.go    the caller's own context and buffers
 //	copier.go      the parallel copy to and from that memory
 //	affinity_*.go  keeps the copying threads on separate cores
 package clruntime
@@ -22,6 +25,7 @@ import (
 	"sync"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clbridge"
 	"github.com/anylane/anylane/internal/clgpu/clcache"
 	"github.com/anylane/anylane/internal/clgpu/gemm"
 	"github.com/anylane/anylane/opencl"
@@ -30,12 +34,19 @@ import (
 // ErrClosed is the error for opening a model on a closed device.
 var ErrClosed = errors.New("the device is closed")
 
+// unexported is what package opencl offers to this package alone.
+var unexported = clbridge.Registered.(clbridge.Functions[
+	opencl.Device, opencl.Context, opencl.Queue, opencl.Kernel, opencl.Buffer])
+
 // A Device is what the models on one OpenCL device share: its context, its built programs and its tuning.
 type Device struct {
 	CL      *opencl.Device
 	Family  gemm.Family
 	Library *clcache.Library
 	Tuning  *clcache.Tuning
+
+	flushEvery    flushInterval
+	sharesContext bool // it is the caller's
 
 	mutex   sync.Mutex
 	context *opencl.Context // made for the first engine, since that can take half a second
@@ -56,8 +67,9 @@ func NewDevice(device *opencl.Device, cache string) (*Device, error) {
 	}
 	return &Device{
 		CL: device, Family: gemm.FamilyOf(&device.Info),
-		Library: clcache.NewLibrary(device, clcache.Dir(cache)),
-		Tuning:  clcache.NewTuning(&device.Info, clcache.Dir(cache)),
+		Library:    clcache.NewLibrary(device, clcache.Dir(cache)),
+		Tuning:     clcache.NewTuning(&device.Info, clcache.Dir(cache)),
+		flushEvery: flushIntervalOf(&device.Info),
 	}, nil
 }
 
@@ -86,7 +98,7 @@ func (d *Device) AcquireContext() (_ *opencl.Context, err error) {
 		return nil, ErrClosed
 	}
 	if d.context == nil {
-		if d.context, err = d.CL.NewContext(); err != nil {
+		if d.context, err = d.newContext(); err != nil {
 			return nil, err
 		}
 	}
@@ -113,6 +125,9 @@ func (d *Device) Close() error {
 func (d *Device) closeIfIdle() error {
 	if !d.closed || d.engines > 0 {
 		return nil
+	}
+	if d.sharesContext {
+		return d.Library.Trim(0)
 	}
 	return errors.Join(d.Library.Trim(0), d.context.Close())
 }

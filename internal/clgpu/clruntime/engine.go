@@ -54,7 +54,7 @@ func (d *Device) OpenEngine(s backend.Settings) (*Engine, error) {
 		Device: d, Context: context, Family: d.Family, Precision: s.Precision, threads: s.Threads,
 		programs: map[kernels.Spec]*clcache.Program{},
 	}
-	if e.queue, err = context.NewQueue(); err != nil {
+	if e.queue, err = e.newQueue(); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	e.tryPTX()

@@ -13,9 +13,6 @@ import (
 	"github.com/anylane/anylane/opencl"
 )
 
-// flushEvery is how many steps are sent together. Phone drivers start nothing until they are told to.
-const flushEvery = 16
-
 // A State implements backend.State.
 type State struct {
 	*Engine
@@ -38,6 +35,7 @@ type State struct {
 	pack    []int32 // scratch for bind
 	uploads []int   // the input ports, in the order in which steps need them
 	kernels map[*clcache.Program]*kernelPool
+	replayer
 
 	events   []opencl.Event // for each step of a profile
 	markers  [2]opencl.Event
@@ -74,7 +72,8 @@ func (e *Engine) freeLoaderArenas() (err error) {
 func (e *Engine) NewRunState() (_ *State, err error) {
 	s := &State{Engine: e, kernels: map[*clcache.Program]*kernelPool{}}
 	s.copier.init(e.threads)
-	if s.queue, err = e.Context.NewQueue(); err == nil {
+	s.canReplay = gainsFromReplay(e.CL)
+	if s.queue, err = e.newQueue(); err == nil {
 		s.fault, err = e.NewBuffer(len(opencl.Bytes(s.faulted[:])), nil)
 	}
 	if err == nil && e.Family.FusedSplitK {
@@ -90,7 +89,20 @@ func (e *Engine) NewRunState() (_ *State, err error) {
 func (*State) Reserve(context.Context, *backend.Program) error { return nil }
 
 // Run implements backend.State.
-func (s *State) Run(ctx context.Context, p *backend.Program, ports []backend.Port, times []time.Duration) (err error) {
+func (s *State) Run(ctx context.Context, p *backend.Program, ports []backend.Port, times []time.Duration) error {
+	err := s.attempt(ctx, p, ports, times)
+	if _, fromDriver := errors.AsType[*opencl.Error](err); fromDriver && s.recorded {
+		// Part of a replay may have run, and overwritten what it read, so the plain launches start from the inputs.
+		s.canReplay, s.program = false, nil
+		return s.attempt(ctx, p, ports, times)
+	}
+	return err
+}
+
+// attempt is one run, after which no command is left and the state holds none of the caller's host memory.
+func (s *State) attempt(
+	ctx context.Context, p *backend.Program, ports []backend.Port, times []time.Duration,
+) (err error) {
 	queue := s.queue
 	if times != nil {
 		if queue, err = s.profilingQueue(len(p.Steps)); err != nil {
@@ -133,8 +145,12 @@ func extended[T any](list []T, n int) []T {
 func (s *State) run(
 	ctx context.Context, queue *opencl.Queue, p *backend.Program, ports []backend.Port, times []time.Duration,
 ) error {
+	repeated := p == s.program
 	if err := s.prepare(ctx, queue, p, ports); err != nil {
 		return err
+	}
+	if repeated && times == nil && !s.recorded {
+		s.record()
 	}
 	if err := s.enqueue(ctx, queue, ports, times != nil); err != nil {
 		return err
@@ -186,7 +202,11 @@ func (s *State) prepare(ctx context.Context, queue *opencl.Queue, p *backend.Pro
 }
 
 func (s *State) load(ctx context.Context, queue *opencl.Queue, p *backend.Program) error {
+	if err := s.dropSegments(); err != nil {
+		return err
+	}
 	s.program, s.stale = p, true
+	s.findSegments()
 	s.arenas, s.ports = extended(s.arenas, len(p.Arenas)), extended(s.ports, len(p.Ports))
 	for i, size := range p.Arenas {
 		if err := s.arenas[i].reserve(s.Engine, size); err != nil {
@@ -231,15 +251,19 @@ func (s *State) scanArguments() {
 	}
 }
 
-func (s *State) enqueue(ctx context.Context, queue *opencl.Queue, ports []backend.Port, timed bool) error {
+func (s *State) enqueue(ctx context.Context, queue *opencl.Queue, ports []backend.Port, timed bool) (err error) {
+	var segments []segment
+	if s.recorded && !timed {
+		segments = s.segments
+	}
+
 	uploads, ahead := s.uploads, 0.0
-	for i, k := range s.steps {
-		step := &s.program.Steps[i]
+	for first, end := 0, 0; first < len(s.steps); first = end {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		for ; len(uploads) > 0 && (timed || s.ports[uploads[0]].firstStep == i); uploads = uploads[1:] {
-			err := s.upload(queue, &s.ports[uploads[0]], ports[uploads[0]].Host)
+		for ; len(uploads) > 0 && (timed || s.ports[uploads[0]].firstStep == first); uploads = uploads[1:] {
+			err := s.upload(queue, uploads[0], ports[uploads[0]].Host)
 			if err == nil && timed { // the device's clock would count the wait for an input as the step's own
 				err = queue.Finish()
 			}
@@ -247,23 +271,37 @@ func (s *State) enqueue(ctx context.Context, queue *opencl.Queue, ports []backen
 				return err
 			}
 		}
-		var done *opencl.Event
-		if timed {
-			done = &s.events[i]
+
+		if len(segments) > 0 && segments[0].first == first {
+			end, err = segments[0].end, unexported.Replay(queue, &segments[0].commands)
+			segments = segments[1:]
+		} else {
+			end, err = first+1, s.launch(queue, first, timed)
 		}
-		err := queue.Launch(k.Kernel, k.global[:], k.local[:], done)
-		ahead += step.Flops
+
+		for i := first; i < end; i++ {
+			ahead += s.program.Steps[i].Flops
+		}
 		if err == nil && ahead > s.Family.MaxQueuedFlops && ctx.Done() != nil {
 			ahead = 0
 			err = s.throttle(queue)
-		} else if err == nil && i%flushEvery == 0 {
+		} else if err == nil && s.flushEvery.isDue(first, end) {
 			err = queue.Flush()
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", step.Node, err)
+			return fmt.Errorf("%s: %w", s.program.Steps[first].Node, err)
 		}
 	}
 	return nil
+}
+
+func (s *State) launch(queue *opencl.Queue, step int, timed bool) error {
+	var done *opencl.Event
+	if timed {
+		done = &s.events[step]
+	}
+	k := s.steps[step]
+	return queue.Launch(k.Kernel, k.global[:], k.local[:], done)
 }
 
 // throttle waits for the work before the last call, so that the device is never idle and never far behind.
@@ -282,7 +320,7 @@ func (s *State) closeMarkers() error {
 
 // Close implements backend.State.
 func (s *State) Close() error {
-	err := s.uploaded.Close()
+	err := errors.Join(s.dropSegments(), s.uploaded.Close())
 	for i := range s.events {
 		err = errors.Join(err, s.events[i].Close())
 	}

@@ -2,6 +2,7 @@ package clruntime
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"unsafe"
 
@@ -9,9 +10,9 @@ import (
 	"github.com/anylane/anylane/opencl"
 )
 
-// An input or an output reaches the device in one of three ways. It is there already, as what a stream carries is; or
-// the device shares the host's memory and uses it in place (zero-copy); or it is copied, through page-locked staging
-// memory if the device has memory of its own.
+// An input or an output reaches the device in one of three ways. It is resident, as are the caller's buffers and what
+// a stream carries; or the device shares the host's memory and uses it in place (zero-copy); or it is copied, through
+// page-locked staging memory if the device has memory of its own.
 
 const (
 	// uploadChunk is how much is staged before its transfer starts, so that staging the next piece overlaps with it.
@@ -29,6 +30,8 @@ type port struct {
 	current   *opencl.Buffer // what kernels use in this run
 	own       growableBuffer
 	firstStep int // of an input
+	// misaligned is a resident buffer that kernels cannot use in this run. The device copies between it and own.
+	misaligned *opencl.Buffer
 	// wrapped is the caller's own memory, on a device that can reach it. It is open only during a run, since the caller
 	// may then do anything with that memory; wraps counts the runs, each of which makes it another buffer to the
 	// driver.
@@ -45,10 +48,13 @@ func (s *State) bindPorts(ports []backend.Port) error {
 	for i, size := range s.program.Ports {
 		p := &s.ports[i]
 		before := p.current
+		p.misaligned = nil
 		switch {
 		case size == 0:
 		case ports[i].Resident != nil:
-			p.current = ports[i].Resident.(*Memory).buffer
+			if err := s.bindResident(p, ports[i].Resident, size); err != nil {
+				return err
+			}
 		case s.canZeroCopy(ports, i):
 			if err := s.wrapHostMemory(p, ports[i].Host, i < s.program.Inputs); err != nil {
 				return err
@@ -62,6 +68,21 @@ func (s *State) bindPorts(ports []backend.Port) error {
 		s.stale = s.stale || p.current != before
 	}
 	return nil
+}
+
+func (s *State) bindResident(p *port, memory backend.Memory, size int) error {
+	if most := s.MaxAllocation(); size > most { // a caller's buffer can be larger than kernels can index
+		return fmt.Errorf("%w: a value has %d bytes, and the most on %s is %d", opencl.ErrOutOfMemory, size, s.Name(), most)
+	}
+	buffer, inPlace := residentBuffer(memory)
+	if inPlace {
+		p.current = buffer
+		return nil
+	}
+
+	err := p.own.reserve(s.Engine, size)
+	p.current, p.misaligned = p.own.Buffer, buffer
+	return err
 }
 
 // canZeroCopy reports whether kernels can work in a port's own memory. OpenCL allows no two buffers over the same.
@@ -121,8 +142,11 @@ func (s *State) reservePort(p *port, size int) (err error) {
 }
 
 // upload starts to bring an input to the device. One that earlier steps do not need travels while they run.
-func (s *State) upload(queue *opencl.Queue, p *port, host []byte) (err error) {
+func (s *State) upload(queue *opencl.Queue, input int, host []byte) (err error) {
+	p := &s.ports[input]
 	switch {
+	case p.misaligned != nil:
+		return queue.Copy(p.current, 0, p.misaligned, 0, s.program.Ports[input], nil)
 	case p.current != p.own.Buffer:
 		return nil
 	case p.staged == nil:
@@ -130,7 +154,7 @@ func (s *State) upload(queue *opencl.Queue, p *port, host []byte) (err error) {
 	case p.firstStep == 0 || len(host) < minOverlappedBytes:
 		return s.stage(queue, p, host)
 	case s.uploading == nil:
-		if s.uploading, err = s.Context.NewQueue(); err != nil {
+		if s.uploading, err = s.newQueue(); err != nil {
 			return err
 		}
 	}
@@ -160,11 +184,15 @@ func (s *State) stage(queue *opencl.Queue, p *port, host []byte) error {
 
 // download waits for the run to end and for its outputs to be in their ports.
 func (s *State) download(queue *opencl.Queue, ports []backend.Port) error {
-	copied := func(i int) bool { return s.program.Ports[i] > 0 && s.ports[i].current == s.ports[i].own.Buffer }
+	copied := func(i int) bool {
+		return s.program.Ports[i] > 0 && ports[i].Resident == nil && s.ports[i].current == s.ports[i].own.Buffer
+	}
 	for i := s.program.Inputs; i < len(ports); i++ {
 		var err error
 		p, host := &s.ports[i], ports[i].Host
 		switch {
+		case p.misaligned != nil:
+			err = queue.Copy(p.misaligned, 0, p.current, 0, s.program.Ports[i], nil)
 		case copied(i) && p.staged != nil:
 			err = queue.StartRead(p.current, 0, p.staged[:len(host)], nil)
 		case copied(i):

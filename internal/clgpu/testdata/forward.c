@@ -16,6 +16,8 @@
 // As the type board in forward_test.go.
 static struct {
     int64_t live, sources, binaries, launches, images, arguments, to_host, to_device, lent, refusals;
+    int64_t flushes, copied, queues, low_priority_queues, exact_builds, recorded, replays;
+    int64_t performance_hint, priority_hint; // of the last context, or 0
     int64_t fail_in;      // counts down the calls that can fail; the one that brings it to 0 does
     int64_t kernel_group; // unless 0, the most work-items in a group for every kernel
     int64_t answers;
@@ -31,6 +33,8 @@ static struct _cl_icd_dispatch *real;
 
 #define COUNT(what, by) __atomic_add_fetch(&board->what, by, __ATOMIC_SEQ_CST)
 #define PITCH_ALIGNMENT 0x104A
+#define PERF_HINT_QCOM 0x40C2
+#define PRIORITY_HINT_QCOM 0x40C9
 
 __attribute__((constructor)) static void start(void) {
     int file = open(BOARD, O_RDWR);
@@ -127,12 +131,31 @@ static int says(cl_uint name, const char *word) {
 cl_context clCreateContext(const cl_context_properties *properties, cl_uint count, const cl_device_id *devices,
                            void (*notify)(const char *, const void *, size_t, void *), void *data, cl_int *status) {
     MAY_MAKE_NOTHING;
-    return counted(real->clCreateContext(properties, count, devices, notify, data, status));
+    board->performance_hint = board->priority_hint = 0;
+    for (const cl_context_properties *p = properties; p[0]; p += 2) {
+        if (p[0] == PERF_HINT_QCOM && says(CL_DEVICE_EXTENSIONS, "cl_qcom_perf_hint"))
+            board->performance_hint = p[1];
+        else if (p[0] == PRIORITY_HINT_QCOM && says(CL_DEVICE_EXTENSIONS, "cl_qcom_priority_hint"))
+            board->priority_hint = p[1];
+        else if (p[0] != CL_CONTEXT_PLATFORM || p[1] != (cl_context_properties)platform)
+            return no_object(status, refuse(CL_INVALID_PROPERTY, "a property of a context"));
+    }
+    cl_context_properties plain[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+    return counted(real->clCreateContext(plain, count, devices, notify, data, status));
 }
 
 cl_command_queue clCreateCommandQueue(cl_context c, cl_device_id d, cl_command_queue_properties p, cl_int *status) {
     MAY_MAKE_NOTHING;
+    COUNT(queues, 1);
     return counted(real->clCreateCommandQueue(c, d, p, status));
+}
+
+cl_command_queue clCreateCommandQueueWithProperties(cl_context c, cl_device_id d, const cl_ulong *p, cl_int *status) {
+    if (p[0] != CL_QUEUE_PRIORITY_KHR || p[2] || !says(CL_DEVICE_EXTENSIONS, "cl_khr_priority_hints"))
+        return no_object(status, refuse(CL_INVALID_VALUE, "a property of a queue"));
+    cl_command_queue queue = clCreateCommandQueue(c, d, 0, status);
+    COUNT(low_priority_queues, queue && p[1] == CL_QUEUE_PRIORITY_LOW_KHR);
+    return queue;
 }
 
 cl_mem clCreateBuffer(cl_context c, cl_mem_flags flags, size_t size, void *host, cl_int *status) {
@@ -142,6 +165,16 @@ cl_mem clCreateBuffer(cl_context c, cl_mem_flags flags, size_t size, void *host,
         return no_object(status, refuse(CL_INVALID_BUFFER_SIZE, "a buffer that is too large"));
     COUNT(lent, flags & CL_MEM_USE_HOST_PTR ? size : 0);
     return counted(real->clCreateBuffer(c, flags, size, host, status));
+}
+
+cl_mem clCreateSubBuffer(cl_mem m, cl_mem_flags flags, cl_buffer_create_type type, const void *region, cl_int *status) {
+    MAY_MAKE_NOTHING;
+    return counted(real->clCreateSubBuffer(m, flags, type, region, status));
+}
+
+static cl_mem import_memory(cl_context c, cl_mem_flags flags, const intptr_t *p, void *host, size_t size,
+                            cl_int *status) {
+    return clCreateBuffer(c, flags | CL_MEM_USE_HOST_PTR, size, host, status);
 }
 
 // Where the runtime could not make an image from the buffer, the image is a copy of what the buffer holds now.
@@ -207,6 +240,10 @@ cl_program clCreateProgramWithBinary(cl_context c, cl_uint count, const cl_devic
 cl_int clBuildProgram(cl_program p, cl_uint count, const cl_device_id *devices, const char *options,
                       void (*notify)(cl_program, void *), void *data) {
     MAY_FAIL(CL_BUILD_PROGRAM_FAILURE);
+    int exact = strstr(options, "-cl-fp32-correctly-rounded-divide-sqrt") != 0;
+    if (exact && !(limit(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT))
+        return refuse(CL_INVALID_BUILD_OPTIONS, "correctly rounded division");
+    COUNT(exact_builds, exact);
     return real->clBuildProgram(p, count, devices, options, notify, data);
 }
 
@@ -286,6 +323,12 @@ cl_int clEnqueueWriteBuffer(cl_command_queue q, cl_mem m, cl_bool block, size_t 
     return ENQUEUE(clEnqueueWriteBuffer, q, m, block, at, size, p);
 }
 
+cl_int clEnqueueCopyBuffer(cl_command_queue q, cl_mem from, cl_mem to, size_t from_at, size_t to_at, size_t size,
+                           WAITS) {
+    COUNT(copied, size);
+    return ENQUEUE(clEnqueueCopyBuffer, q, from, to, from_at, to_at, size);
+}
+
 void *clEnqueueMapBuffer(cl_command_queue q, cl_mem m, cl_bool block, cl_map_flags flags, size_t at, size_t size, WAITS,
                          cl_int *status) {
     MAY_MAKE_NOTHING;
@@ -303,10 +346,61 @@ cl_int clEnqueueBarrierWithWaitList(cl_command_queue q, WAITS) { return ENQUEUE(
 
 cl_int clWaitForEvents(cl_uint count, const cl_event *events) { return real->clWaitForEvents(count, events); }
 
-cl_int clFlush(cl_command_queue q) { return fails() ? CL_OUT_OF_RESOURCES : real->clFlush(q); }
+cl_int clFlush(cl_command_queue q) {
+    COUNT(flushes, 1);
+    return fails() ? CL_OUT_OF_RESOURCES : real->clFlush(q);
+}
 
 // A launch that fails on the device is reported here, after the queue has drained.
 cl_int clFinish(cl_command_queue q) {
     cl_int status = real->clFinish(q);
     return fails() ? CL_OUT_OF_RESOURCES : status;
+}
+
+// Command buffers are the runtime's own, if it has them.
+#define EXTENSION(name) ((name##_fn)real->clGetExtensionFunctionAddressForPlatform(platform, #name))
+
+static cl_command_buffer_khr create_commands(cl_uint count, const cl_command_queue *q, const cl_ulong *p,
+                                             cl_int *status) {
+    MAY_MAKE_NOTHING;
+    return counted(EXTENSION(clCreateCommandBufferKHR)(count, q, p, status));
+}
+
+static cl_int record_launch(cl_command_buffer_khr b, cl_command_queue q, const cl_ulong *p, cl_kernel k,
+                            cl_uint dimensions, const size_t *offset, const size_t *global, const size_t *local,
+                            cl_uint waits, const cl_sync_point_khr *list, cl_sync_point_khr *point,
+                            cl_mutable_command_khr *handle) {
+    MAY_FAIL(CL_OUT_OF_RESOURCES);
+    COUNT(recorded, 1);
+    return EXTENSION(clCommandNDRangeKernelKHR)(b, q, p, ((wrapped *)k)->real, dimensions, offset, global, local, waits,
+                                                list, point, handle);
+}
+
+static cl_int finalise_commands(cl_command_buffer_khr b) {
+    return fails() ? CL_OUT_OF_RESOURCES : EXTENSION(clFinalizeCommandBufferKHR)(b);
+}
+
+// A replay that fails has still run, as part of one might.
+static cl_int replay_commands(cl_uint count, cl_command_queue *q, cl_command_buffer_khr b, WAITS) {
+    COUNT(replays, 1);
+    cl_int status = EXTENSION(clEnqueueCommandBufferKHR)(count, q, b, waits, list, event);
+    return fails() ? CL_OUT_OF_RESOURCES : status;
+}
+
+static cl_int release_commands(cl_command_buffer_khr b) {
+    COUNT(live, -1);
+    return EXTENSION(clReleaseCommandBufferKHR)(b);
+}
+
+void *clGetExtensionFunctionAddressForPlatform(cl_platform_id p, const char *name) {
+#define OFFER(wanted, function) if (!strcmp(name, #wanted)) return function
+    OFFER(clImportMemoryARM, import_memory);
+    if (!real->clGetExtensionFunctionAddressForPlatform(p, name))
+        return 0;
+    OFFER(clCreateCommandBufferKHR, create_commands);
+    OFFER(clCommandNDRangeKernelKHR, record_launch);
+    OFFER(clFinalizeCommandBufferKHR, finalise_commands);
+    OFFER(clEnqueueCommandBufferKHR, replay_commands);
+    OFFER(clReleaseCommandBufferKHR, release_commands);
+    return 0;
 }

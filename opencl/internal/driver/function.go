@@ -56,6 +56,11 @@ const (
 	GetKernelSubGroupInfo
 	GetKernelSubGroupInfoKHR
 	ImportMemoryARM
+	CreateCommandBufferKHR
+	CommandNDRangeKernelKHR
+	FinalizeCommandBufferKHR
+	EnqueueCommandBufferKHR
+	ReleaseCommandBufferKHR
 	functionCount
 )
 
@@ -121,6 +126,11 @@ var signatures = [functionCount]signature{
 	GetKernelSubGroupInfo:                  {"clGetKernelSubGroupInfo", 142, 21, 0},
 	GetKernelSubGroupInfoKHR:               {"clGetKernelSubGroupInfoKHR", 0, 0, 0},
 	ImportMemoryARM:                        {"clImportMemoryARM", 0, 0, 1},
+	CreateCommandBufferKHR:                 {"clCreateCommandBufferKHR", 0, 0, 0},
+	CommandNDRangeKernelKHR:                {"clCommandNDRangeKernelKHR", 0, 0, 0},
+	FinalizeCommandBufferKHR:               {"clFinalizeCommandBufferKHR", 0, 0, 0},
+	EnqueueCommandBufferKHR:                {"clEnqueueCommandBufferKHR", 0, 0, 0},
+	ReleaseCommandBufferKHR:                {"clReleaseCommandBufferKHR", 0, 0, 0},
 }
 
 func (f Function) String() string { return signatures[f].name }
