@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static char *read_text(const char *path) {
 	FILE *file = fopen(path, "r");
@@ -60,6 +61,10 @@ int main(int argc, char **argv) {
 	cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
 	if (!context) errx(2, "the device gives no context");
 	puts("@@ ready");
+
+	// Mesa's cache spares it most of its start, but it prints nothing for a program that it finds there. So the cache has a
+	// relative path, and is left behind for a folder in which nothing can be made. A run with no files fills it.
+	if (argc > 1 && chdir("/proc")) err(2, "/proc");
 
 	for (int i = 1; i < argc; i++) {
 		char *source = read_text(argv[i]);

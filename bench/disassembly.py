@@ -122,7 +122,9 @@ def adreno_figures(output: str) -> Figures:
 def mali_figures(output: str) -> Figures:
     text = output.rpartition("shader: MESA_SHADER_KERNEL")[2]
     code = bifrost_code(text) if "\nclause_0:" in text else valhall_code(text)
-    private = number(r"(\d+):\d+ spills:fills", text) + number(r"(\d+) spills:fills", text)
+    # The statistics count spills and fills, but not a private array. The last listing marks both as thread-local.
+    listing = text.rpartition("block0 {")[2].partition("\nclause_0:")[0]
+    private = len(re.findall(r"\b(?:LOAD|STORE)\S*\.tl\b", listing))
     return Figures(number(r"(\d+) instrs,", text), number(r"(\d+) registers used", text), private, code.hot_loop())
 
 

@@ -104,6 +104,7 @@ class Compiler:
 
     def __init__(self, gpu: Gpu) -> None:
         self.gpu = gpu
+        self.mesa_cache = f"cache-{gpu.name}"  # at the top of the sysroot
         self.failures: dict[Program, str] = {}  # not kept, since the cause may be a lack of memory
 
     @cached_property
@@ -124,6 +125,9 @@ class Compiler:
 
     def compile(self, programs: Collection[Program]) -> None:
         """Compile those that are new, in one process unless it crashes."""
+        if self.missing(programs) and not (self.gpu.driver.sysroot.folder() / self.mesa_cache).exists():
+            list(self.run([]))  # fills that cache, as clbuild.c describes
+
         while batch := self.missing(programs):
             print(f"{self.gpu.name}: compiling {len(batch)}", file=sys.stderr)
             for build, program in zip(self.run(batch), batch, strict=False):
@@ -143,7 +147,7 @@ class Compiler:
     def run(self, batch: list[Program]) -> Iterator[Build]:
         """Yield a build for each program, up to the first on which the compiler crashes."""
         driver = self.gpu.driver
-        settings = {"RUSTICL_ENABLE": driver.name, "MESA_SHADER_CACHE_DISABLE": "true"}
+        settings = {"RUSTICL_ENABLE": driver.name, "MESA_SHADER_CACHE_DIR": self.mesa_cache}
         settings |= {driver.gpu_variable: self.gpu.number, driver.debug_variable: driver.debug_flags}
         with tempfile.TemporaryDirectory() as job:
             command = chroot(driver.sysroot, {"job": Path(job)}) + driver.install_builder(Path(job))
