@@ -4,11 +4,11 @@
 // programs. Once for each set of input shapes, the resulting Operator turns operands into steps. For each run, a State
 // walks the steps. The planner does the rest: shape arithmetic, control flow, all data movement, and memory.
 //
-//	backend.go  the interfaces that a back end implements, and the Program that it runs
-//	operand.go  values as steps see them: buffers, strided views and layouts
-//	borrowed.go the caller's own memory on a device, as an input or an output
-//	device.go   the wrapper through which the public API passes a Driver
-//	errors.go   the errors of a run
+//	backend.go   the interfaces that a back end implements, and the Program that it runs
+//	operand.go   values as steps see them: buffers, strided views and layouts
+//	borrowed.go  the caller's own memory on a device, as an input or an output
+//	device.go    the wrapper through which the public API passes a Driver
+//	errors.go    the errors of a run
 package backend
 
 import (

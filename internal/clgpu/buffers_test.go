@@ -136,9 +136,11 @@ func TestChainedModelsMoveNothing(t *testing.T) {
 	parts := 0
 
 	for kind, newBuffer := range map[string]func() (*opencl.Buffer, error){
-		"plain":    func() (*opencl.Buffer, error) { return a.context.NewBuffer(opencl.ReadWrite, size) },
-		"wrapped":  func() (*opencl.Buffer, error) { return a.context.WrapMemory(opencl.ReadWrite, hostMemory(0, size)) },
-		"imported": func() (*opencl.Buffer, error) { return a.context.ImportMemory(opencl.ReadWrite, hostMemory(64, size)) },
+		"plain":   func() (*opencl.Buffer, error) { return a.context.NewBuffer(opencl.ReadWrite, size) },
+		"wrapped": func() (*opencl.Buffer, error) { return a.context.WrapMemory(opencl.ReadWrite, hostMemory(0, size)) },
+		"imported": func() (*opencl.Buffer, error) {
+			return a.context.ImportMemory(opencl.ReadWrite, hostMemory(64, size))
+		},
 		"part": func() (*opencl.Buffer, error) {
 			parts++
 			return whole.Sub((parts-1)*size, size)
@@ -360,7 +362,8 @@ func TestMistakesWithBuffers(t *testing.T) {
 		if !strings.Contains(fmt.Sprint(err), c.want) || (err == nil) != (c.want == "") {
 			t.Errorf("case %d: got error %v, expected %q", i, err, c.want)
 		}
-		if _, isInputError := errors.AsType[*anylane.InputError](err); isInputError != strings.Contains(fmt.Sprint(err), ": got ") {
+		_, isInputError := errors.AsType[*anylane.InputError](err)
+		if isInputError != strings.Contains(fmt.Sprint(err), ": got ") {
 			t.Errorf("case %d: the error is a %T", i, err)
 		}
 

@@ -14,6 +14,7 @@ import (
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
@@ -39,13 +40,7 @@ func verifyCommandBuffers(t *testing.T) {
 	t.Run("failures", func(t *testing.T) { asGPU(t, verifyFailedReplaysAreLaunched) })
 	t.Run("revisions", verifyRevisions)
 	if full() {
-		t.Run("models", func(t *testing.T) {
-			device, b := forwarded(t, overrides{deviceType: gpuType})
-			verifyModels(t, newDriver(t, device, sharedCache()), backend.F32)
-			if b.replays.Load() == 0 {
-				t.Error("nothing was replayed")
-			}
-		})
+		t.Run("models", verifyModelsReplay)
 	}
 }
 
@@ -215,5 +210,17 @@ func verifyRevisions(t *testing.T) {
 				t.Errorf("%d replays", b.replays.Load())
 			}
 		})
+	}
+}
+
+func verifyModelsReplay(t *testing.T) {
+	device, b := forwarded(t, overrides{deviceType: gpuType})
+	d := newDriver(t, device, sharedCache())
+	for _, name := range []string{"mnist", "yunet", "resnet8-int8"} {
+		c := suite.ReadCase(t, name)
+		m := c.Check(t, on(d, backend.F32)...)
+		if replays := during(&b.replays, func() { c.Recheck(t, m) }); replays == 0 {
+			t.Errorf("%s: nothing was replayed", name)
+		}
 	}
 }

@@ -77,9 +77,11 @@ func compareBorrowed(t *testing.T, s *suite.TestGraph, model *anylane.Model) {
 		In: maps.Clone(s.Inputs), Out: plan.Tensors{}, DeviceIn: plan.DeviceTensors{}, DeviceOut: plan.DeviceTensors{},
 	}
 	for _, port := range model.Inputs() {
-		if x := s.Inputs[port.Name]; s.Random.IntN(2) == 0 {
+		if s.Random.IntN(2) == 0 {
+			x := s.Inputs[port.Name]
+			buffer := slices.Concat(x.Bytes(), padding)
 			delete(r.In, port.Name)
-			r.DeviceIn[port.Name] = plan.DeviceTensor{Buffer: slices.Concat(x.Bytes(), padding), Type: x.Type(), Shape: x.Shape()}
+			r.DeviceIn[port.Name] = plan.DeviceTensor{Buffer: buffer, Type: x.Type(), Shape: x.Shape()}
 		}
 	}
 	for _, port := range model.Outputs() {

@@ -72,6 +72,13 @@ func (c ModelCase) Check(t testing.TB, options ...anylane.Option) *anylane.Model
 			t.Error(err)
 		}
 	})
+	c.Recheck(t, model)
+	return model
+}
+
+// Recheck runs the case on a model that is loaded already.
+func (c ModelCase) Recheck(t testing.TB, model *anylane.Model) {
+	t.Helper()
 	out, err := model.Run(t.Context(), c.Inputs)
 	if err != nil {
 		t.Fatal(err)
@@ -87,7 +94,6 @@ func (c ModelCase) Check(t testing.TB, options ...anylane.Option) *anylane.Model
 			t.Errorf("%s: the top class is %d, want %d", name, top(out[name]), top(want))
 		}
 	}
-	return model
 }
 
 func top(t *tensor.Tensor) int {
