@@ -124,7 +124,8 @@ def mali_figures(output: str) -> Figures:
     code = bifrost_code(text) if "\nclause_0:" in text else valhall_code(text)
     # The statistics count spills and fills, but not a private array. The last listing marks both as thread-local.
     listing = text.rpartition("block0 {")[2].partition("\nclause_0:")[0]
-    private = len(re.findall(r"\b(?:LOAD|STORE)\S*\.tl\b", listing))
+    spills_and_fills = number(r"(\d+):\d+ spills:fills", text) + number(r"(\d+) spills:fills", text)
+    private = max(spills_and_fills, len(re.findall(r"\b(?:LOAD|STORE)\S*\.tl\b", listing)))
     return Figures(number(r"(\d+) instrs,", text), number(r"(\d+) registers used", text), private, code.hot_loop())
 
 

@@ -65,7 +65,7 @@ class Report:
 
     def row(self, program: Program) -> str:
         if program in self.errors:
-            return LINE.format(program.name, "failed", *[""] * 6, self.description(program))
+            return LINE.format(program.name, "failed", *[""] * 6, self.description(program)).rstrip()
 
         figures, ratio = self.figures[program], self.ratio(program)
         cells = [str(figures.instructions), str(figures.registers), str(figures.private)]

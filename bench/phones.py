@@ -24,6 +24,7 @@ from quantised_cases import QUANTISED
 
 REFERENCE_MODELS = sorted(path.parent.name for path in SHARED.glob("models/*/case.json"))
 CASES = TIMED | QUANTISED | {name: partial(shared, name) for name in REFERENCE_MODELS}
+BRANCHING_MODELS = ["silero-vad"]  # in which a kernel computes the condition of an If
 CHECKED_MODELS = [
     *PROBES,
     *REFERENCE_MODELS,
@@ -84,7 +85,7 @@ def collect(options: argparse.Namespace, folder: Path) -> Collection:
         for arguments, target in product(bench_arguments(model, options.shape, folder), targets(options)):
             where = f"{target.gpu.name}: {model} ({target})"
             try:
-                built = poser.programs(arguments, target)
+                built = poser.programs(arguments, target, options.execute or model in BRANCHING_MODELS)
             except Refusal as refusal:
                 collection.failures.append(f"{where}: {refusal}")
                 continue
@@ -127,6 +128,7 @@ def parse() -> argparse.Namespace:
     add("--precision", type=some_of(PRECISIONS), help=f"default: f32, or with --check {','.join(PRECISIONS)}")
     add("--shape", action="append", default=[], metavar="NAME=SIZES", help="for a model's file, as in anylane bench")
     add("--buffers", action="store_true", help="pose as a device that makes no image from a buffer")
+    add("--execute", action="store_true", help="run the kernels on Intel's runtime, if their results choose a branch")
     add("--kernel", metavar="NAME,...", help="only a model's programs for these kernels")
     add("--keep", type=Path, metavar="FOLDER", help="save the sources and the disassembly")
     add("--jobs", type=int, default=1, help="how many GPUs' compilers run at once (default: 1)")
