@@ -81,7 +81,7 @@ def breaches(program: Program, models: set[str], figures: Figures, ratio: float 
     if ratio and ratio > MAX_POINTWISE_RATIO:
         found.append(f"a 1×1 convolution {ratio:.2f} times as long as the control, want at most {MAX_POINTWISE_RATIO}")
 
-    three_by_three = DEPTHWISE_PROBE.name in models or program.macros.get("SIDE") == "3"
+    three_by_three = DEPTHWISE_PROBE.name in models or program.macros.get("SIZE") == "3"
     if program.kernel == DEPTHWISE and three_by_three and figures.instructions > MAX_DEPTHWISE_INSTRUCTIONS:
         found.append(
             f"a 3×3 depthwise of {figures.instructions} instructions, want at most {MAX_DEPTHWISE_INSTRUCTIONS}"
