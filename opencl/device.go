@@ -165,6 +165,9 @@ func (d *Device) readImages(p properties) {
 		d.ImageBaseAlignment = p.number(0x104B) // IMAGE_BASE_ADDRESS_ALIGNMENT
 	}
 	d.ImageFromBuffer = d.PitchAlignment > 0 && d.has(driver.CreateImage)
+	if d.has(driver.CreateImage) {
+		d.MaxImageBufferWidth = p.size(0x1040) // IMAGE_MAX_BUFFER_SIZE
+	}
 }
 
 // readVendorProperties asks only a device that lists the extension, since another vendor may use the same number.

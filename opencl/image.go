@@ -54,7 +54,7 @@ func (f Format) PixelBytes() int {
 	return formats[f].bytes
 }
 
-// Image is a two-dimensional array of pixels, which kernels read through the texture cache.
+// Image is an array of pixels in one or two dimensions, which kernels read through the texture cache.
 type Image struct {
 	object
 	format        Format
@@ -133,17 +133,49 @@ func (b *Buffer) NewImage(format Format, width, height, rowPitch int) (*Image, e
 	return image, err
 }
 
+// NewImageBuffer makes an image of one row that is a view of the buffer's first width pixels, with the buffer's flags.
+// Kernels take it as an image1d_buffer_t. It needs no extension and no padding, and may be as wide as
+// [Info.MaxImageBufferWidth]. Without [Info.Images] the error is an [UnsupportedError].
+func (b *Buffer) NewImageBuffer(format Format, width int) (*Image, error) {
+	if b == nil || b.handle == 0 || b.context.closed() {
+		return nil, ErrClosed
+	}
+	device := b.context.device
+	switch most := device.MaxImageBufferWidth; {
+	case most == 0:
+		return nil, device.lacks("images")
+	case format.PixelBytes() == 0:
+		return nil, invalid("%d is not an image format", format)
+	case width < 1 || width > most:
+		return nil, invalid("an image of %d pixels: %s allows 1 to %d", width, device.Name, most)
+	case width > b.size/format.PixelBytes():
+		return nil, invalid("%d pixels of %d bytes do not fit in a buffer of %d", width, format.PixelBytes(), b.size)
+	}
+
+	image, err := b.context.createImage(image1DBuffer, 0, Image{format: format, width: width, height: 1}, 0, b.handle)
+	if err == nil {
+		image.pinned = b.pinned.retain()
+	}
+	return image, err
+}
+
 func (c *Context) newImage(flags MemoryFlags, image Image, rowPitch int, buffer uintptr) (*Image, error) {
 	if err := c.device.checkImage(image.format, image.width, image.height); err != nil {
 		return nil, err
 	}
-	const image2D = 0x10F1
+	return c.createImage(image2D, flags, image, rowPitch, buffer)
+}
+
+// These are values of cl_mem_object_type.
+const image2D, image1DBuffer = 0x10F1, 0x10F6
+
+func (c *Context) createImage(kind uint32, flags MemoryFlags, image Image, rowPitch int, buffer uintptr) (*Image, error) {
 	description := &struct { // cl_image_desc
 		kind                                          uint32
 		width, height, depth, layers, row, slicePitch uintptr
 		levels, samples                               uint32
 		buffer                                        uintptr
-	}{kind: image2D, width: uintptr(image.width), height: uintptr(image.height), row: uintptr(rowPitch), buffer: buffer}
+	}{kind: kind, width: uintptr(image.width), height: uintptr(image.height), row: uintptr(rowPitch), buffer: buffer}
 	f := c.device.begin()
 	defer f.end()
 	f.pinner.Pin(description)

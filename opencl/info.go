@@ -101,6 +101,8 @@ type Info struct {
 	ImageBaseAlignment int `json:"image_base_alignment"`
 	MaxImageWidth      int `json:"max_image_width"`
 	MaxImageHeight     int `json:"max_image_height"`
+	// MaxImageBufferWidth is the most pixels that [Buffer.NewImageBuffer] takes, or 0 if that does not work.
+	MaxImageBufferWidth int `json:"max_image_buffer_width"`
 
 	ComputeUnits int `json:"compute_units"`
 	ClockMHz     int `json:"clock_mhz"`

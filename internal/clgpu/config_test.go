@@ -1,9 +1,11 @@
 package clgpu
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/anylane/anylane/internal/clgpu/gemm"
@@ -17,17 +19,23 @@ import (
 )
 
 // withFamily gives a driver the defaults of a family, on a device of few compute units so that small products fill it.
+// A generation may follow the name, after a space.
 func withFamily(d *Driver, name opencl.Family) *Driver {
 	info := d.CL.Info
-	info.Family = name
-	info.Generation = "9.0"
+	family, generation, _ := strings.Cut(string(name), " ")
+	info.Family = opencl.Family(family)
+	info.Generation = cmp.Or(generation, "9.0")
 	info.ComputeUnits = 2
 	d.Family = gemm.FamilyOf(&info)
-	d.Family.MinWinogradGain = min(d.Family.MinWinogradGain, 1)
+	d.Family.Winograd.Gain = 0
 	return d
 }
 
-func familyNames() []opencl.Family { return append(slices.Sorted(maps.Keys(gemm.Families)), "") }
+var phoneFamilies = []opencl.Family{opencl.Adreno, opencl.Mali, "Adreno 6xx", "Mali Bifrost", opencl.PowerVR}
+
+func familyNames() []opencl.Family {
+	return slices.Concat(slices.Sorted(maps.Keys(gemm.Families)), phoneFamilies, []opencl.Family{""})
+}
 
 func matrices(rows, columns, depth int) gemm.Problem {
 	return gemm.Problem{
@@ -105,7 +113,7 @@ func shipped(d *Driver) (pairings []pairing) {
 			for r := range withFamily(d, name).Family.RulesFor(p, d.Family.WeightFormat(p), &d.CL.Info) {
 				configs = append(configs, r.Config)
 			}
-			if p == constant || d.Family.Rules[0].Tiled() {
+			if p == constant || d.Family.Tiled() {
 				configs = append(configs, tuner.Candidates(d.Device, p)...)
 			}
 			for _, m := range configs {
@@ -166,7 +174,7 @@ func TestThresholds(t *testing.T) {
 				sizes = append(sizes, below)
 			}
 			filled := above
-			for f.SaturatingItems/100*r.Occupancy > matrices(filled[0], filled[1], 1).WorkItems(r.Config) {
+			for f.SaturatingItems*r.Occupancy/100 > matrices(filled[0], filled[1], 1).WorkItems(r.Config) {
 				filled[0] = nextPrime(filled[0]+1, 1)
 			}
 			for _, size := range append(sizes, filled) {

@@ -130,7 +130,7 @@ func TestPitchAlignments(t *testing.T) {
 
 // The least device lacks all that is optional, and its kernels allow smaller groups than it does.
 func TestLeastDevice(t *testing.T) {
-	h := handset{Name: "Least", Version: "OpenCL 1.2", Profile: "EMBEDDED_PROFILE", Group: 48, Items: [3]uint64{48}}
+	h := handset{Name: "Least", Version: "OpenCL 1.2", Profile: "EMBEDDED_PROFILE", Group: 48, Items: [3]uint64{48, 5, 1}}
 	device, b := forwarded(t, h.overrides())
 	b.kernelGroup.Store(12)
 	d := newDriver(t, device, "")

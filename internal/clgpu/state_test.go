@@ -199,6 +199,7 @@ func TestNewShapesBuildNothing(t *testing.T) {
 			ir.Ints(1)))
 		m := s.compile(t, d)
 		s.run(t, m)
+		before := maps.Clone(d.Library.Programs)
 		built := during(&b.sources, func() {
 			for i := range 1000 {
 				n := 1 + i%4
@@ -208,10 +209,15 @@ func TestNewShapesBuildNothing(t *testing.T) {
 				}
 			}
 		})
-		check(t, errors.Join(m.Close(), d.Close()))
 		if built != 0 {
 			t.Errorf("%s: new shapes built %d programs", name, built)
 		}
+		for spec := range d.Library.Programs {
+			if before[spec] == nil {
+				t.Errorf("%s: a new shape needed %s with %s", name, spec.Kernel, spec.Defines)
+			}
+		}
+		check(t, errors.Join(m.Close(), d.Close()))
 	}
 }
 

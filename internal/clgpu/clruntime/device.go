@@ -5,9 +5,11 @@
 //	engine.go      one model's resources
 //	ptx.go         whether inline PTX builds
 //	memory.go      device memory
+//	arenaimage.go  images through which kernels read activations
 //	storage.go     which values are stored as halves
 //	preparer.go    what lowering a node gives
 //	launch.go      a launch and its arguments, as lowering describes them
+//	workgroup.go   the shape of a launch's work-groups
 //	recorder.go    launches that run outside a plan, and programs that are built ahead of need
 //	state.go       a run: load the plan, enqueue its steps, wait
 //	scheduling.go  priority hints, and how often a queue is flushed

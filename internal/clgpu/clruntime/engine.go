@@ -63,7 +63,7 @@ func (d *Device) OpenEngine(s backend.Settings) (*Engine, error) {
 
 // Limits implements backend.Engine.
 func (e *Engine) Limits() backend.Limits {
-	return backend.Limits{Alignment: bufferAlignment, MaxAllocation: e.MaxAllocation()}
+	return backend.Limits{Alignment: bufferAlignment, MaxAllocation: e.maxArenaBytes()}
 }
 
 // Program returns what a spec describes, and keeps it in the library until the engine closes.

@@ -17,7 +17,7 @@ type kernel struct {
 	*opencl.Kernel
 	set           []boundArgument
 	pack          []int32 // the first argument of a program that is packed
-	global, local [1]int
+	global, local [3]int
 }
 
 // A boundArgument is an argument as the driver gets it.
@@ -102,8 +102,10 @@ func (s *State) kernelFor(l *Launch) (*kernel, error) {
 
 	k := pool.all[pool.used]
 	pool.used++
-	k.local[0] = min(l.GroupSize, intmath.FloorPowerOfTwo(f.MaxGroupSize))
-	k.global[0] = intmath.RoundUp(l.GlobalSize, k.local[0])
+	k.local = l.groupShape(intmath.FloorPowerOfTwo(f.MaxGroupSize), s.CL.MaxWorkItemSizes)
+	for i, size := range l.GlobalSize {
+		k.global[i] = intmath.RoundUp(size, k.local[i])
+	}
 	return k, nil
 }
 
@@ -174,6 +176,11 @@ func (s *State) resolve(a *argument, step int) boundArgument {
 	switch {
 	case a.kind == wordsArgument || a.kind == imageArgument:
 		return boundArgument{count: a.count, words: a.words, image: a.image}
+	case a.kind == arenaImageArgument:
+		return boundArgument{image: s.images[arenaView{a.buffer.Index, opencl.Format(a.words[0])}]}
+	case a.kind == zeroPixelArgument:
+		pixel := zerosAt(s.program.Arenas[a.buffer.Index]) / opencl.Format(a.words[0]).PixelBytes()
+		return boundArgument{count: 1, words: [4]int32{int32(pixel)}}
 	case a.kind == stepArgument:
 		return boundArgument{count: 1, words: [4]int32{int32(step)}}
 	case a.kind == splitCountersArgument:

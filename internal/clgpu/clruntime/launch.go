@@ -11,11 +11,14 @@ import (
 	"github.com/anylane/anylane/opencl"
 )
 
-// A Launch is the work of a step: a program over one dimension of work-items.
+// A Launch is the work of a step: a program over a grid of work-items.
 type Launch struct {
-	program        *clcache.Program
-	GlobalSize     int
-	GroupSize      int  // a power of two
+	program    *clcache.Program
+	GlobalSize [3]int
+	GroupSize  int // a power of two
+	// GroupWidth is how many of a group's items lie along the first dimension, if the others can take the rest. It is 0
+	// in a launch of one dimension, whose groups are never cut down to its size.
+	GroupWidth     int
 	FixedGroupSize bool // the program works with no smaller group
 	arguments      []argument
 	assertion      ops.Assertion // what an index out of range means
@@ -31,6 +34,8 @@ const (
 	bufferArgument              // the allocation that holds buffer
 	offsetArgument              // where buffer is in it, in elements of words[1] bytes, plus words[0]
 	imageArgument
+	arenaImageArgument    // the arena that holds buffer, as an image in the format words[0]
+	zeroPixelArgument     // a pixel of that image which is zero
 	faultArgument         // the state's record of an index out of range
 	splitCountersArgument // the state's counts of the groups that have done their part of a tile
 	stepArgument          // the number of the step
@@ -47,10 +52,22 @@ type argument struct {
 
 // NewLaunch starts a launch whose first argument is the number of its work-items.
 func (e *Engine) NewLaunch(s kernels.Spec, items int) *Launch {
-	l := &Launch{program: e.Program(s), GlobalSize: items, GroupSize: e.Family.GroupSize,
-		arguments: make([]argument, 0, 32)}
+	l := e.newLaunch(s, [3]int{items, 1, 1})
 	l.Ints(items)
 	return l
+}
+
+// NewGridLaunch starts a launch of a kernel that includes grid.cl. Its first argument is the size of the grid.
+func (e *Engine) NewGridLaunch(s kernels.Spec, x, y, z int) *Launch {
+	l := e.newLaunch(s, [3]int{x, y, z})
+	l.GroupWidth = l.GroupSize
+	l.Vector(x, y, z, 1)
+	return l
+}
+
+func (e *Engine) newLaunch(s kernels.Spec, size [3]int) *Launch {
+	return &Launch{program: e.Program(s), GlobalSize: size, GroupSize: e.Family.GroupSize,
+		arguments: make([]argument, 0, 32)}
 }
 
 // Vector adds an int, an int2 or an int4.
@@ -89,6 +106,15 @@ func (l *Launch) Strided(o backend.Operand) {
 // Image adds an image.
 func (l *Launch) Image(image *opencl.Image) {
 	l.arguments = append(l.arguments, argument{kind: imageArgument, image: image})
+}
+
+// ArenaImage adds an operand that [Engine.HasArenaImage] accepts, as three arguments: an image of its whole arena, the
+// place of its first element, and that of a pixel which is zero.
+func (l *Launch) ArenaImage(o backend.Operand) {
+	format := [4]int32{int32(ImageFormats[StorageType(o)])}
+	l.Operand(o)
+	l.arguments[len(l.arguments)-2] = argument{kind: arenaImageArgument, buffer: o.Buffer, words: format}
+	l.arguments = append(l.arguments, argument{kind: zeroPixelArgument, buffer: o.Buffer, words: format})
 }
 
 // IndexFault adds the record in which a kernel reports an index out of range, and the number of its step.

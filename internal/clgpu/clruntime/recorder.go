@@ -6,6 +6,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/clgpu/clcache"
+	"github.com/anylane/anylane/internal/clgpu/intmath"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
 )
@@ -14,6 +15,7 @@ import (
 type Emitter interface {
 	Emit(kernel string, work any)
 	Temporary(t tensor.Type, shape ir.Shape) backend.Operand
+	Constant(t *tensor.Tensor) backend.Operand
 }
 
 // A Recorder collects launches into a backend.Program, without the planner.
@@ -29,6 +31,14 @@ func (s *Recorder) Temporary(t tensor.Type, shape ir.Shape) backend.Operand {
 	buffer := &backend.Buffer{Index: len(s.Arenas), Size: shape.Len() * ir.ElementSize(t)}
 	s.Arenas = append(s.Arenas, buffer.Size)
 	return backend.Operand{View: ir.Dense(shape), Type: t, Buffer: buffer}
+}
+
+// Constant adds a tensor to the program's constants.
+func (s *Recorder) Constant(t *tensor.Tensor) backend.Operand {
+	buffer := &backend.Buffer{Space: backend.InConstants, Offset: len(s.Constants), Size: len(t.Bytes())}
+	s.Constants = append(s.Constants, t.Bytes()...)
+	s.Constants = extended(s.Constants, intmath.RoundUp(len(s.Constants), bufferAlignment))
+	return backend.Operand{View: ir.Dense(t.Shape()), Type: t.Type(), Buffer: buffer}
 }
 
 // Programs returns all that the steps may need.
@@ -53,9 +63,9 @@ func (e *Engine) RunOnce(s *Recorder) (err error) {
 	return e.loader.Run(context.Background(), &s.Program, nil, nil)
 }
 
-// Prebuilder is a builder that adds the same programs to the Prebuild of every launch.
+// Prebuilder is an emitter that adds the same programs to the Prebuild of every launch.
 type Prebuilder struct {
-	backend.Builder
+	Emitter
 	Prebuild []*clcache.Program
 }
 
@@ -63,5 +73,5 @@ type Prebuilder struct {
 func (s Prebuilder) Emit(kernel string, work any) {
 	l := work.(*Launch)
 	l.Prebuild = slices.Concat(l.Prebuild, s.Prebuild)
-	s.Builder.Emit(kernel, l)
+	s.Emitter.Emit(kernel, l)
 }

@@ -21,6 +21,7 @@ type State struct {
 	uploading *opencl.Queue
 
 	arenas        []growableBuffer
+	images        map[arenaView]*opencl.Image
 	constants     growableBuffer
 	ports         []port
 	copier        copier
@@ -70,7 +71,7 @@ func (e *Engine) freeLoaderArenas() (err error) {
 
 // NewRunState returns a state with a queue of its own, and no plan yet.
 func (e *Engine) NewRunState() (_ *State, err error) {
-	s := &State{Engine: e, kernels: map[*clcache.Program]*kernelPool{}}
+	s := &State{Engine: e, images: map[arenaView]*opencl.Image{}, kernels: map[*clcache.Program]*kernelPool{}}
 	s.copier.init(e.threads)
 	s.canReplay = gainsFromReplay(e.CL)
 	if s.queue, err = e.newQueue(); err == nil {
@@ -208,10 +209,8 @@ func (s *State) load(ctx context.Context, queue *opencl.Queue, p *backend.Progra
 	s.program, s.stale = p, true
 	s.findSegments()
 	s.arenas, s.ports = extended(s.arenas, len(p.Arenas)), extended(s.ports, len(p.Ports))
-	for i, size := range p.Arenas {
-		if err := s.arenas[i].reserve(s.Engine, size); err != nil {
-			return err
-		}
+	if err := s.reserveArenas(queue); err != nil {
+		return err
 	}
 
 	if len(p.Constants) > 0 {
@@ -335,6 +334,7 @@ func (s *State) Close() error {
 		}
 	}
 
+	err = errors.Join(err, s.closeImages())
 	for _, arena := range s.arenas {
 		err = errors.Join(err, arena.Close())
 	}

@@ -27,6 +27,7 @@ func Lower(d *clruntime.Device, chain ir.Chain, n *ir.Node) (clruntime.Preparer,
 	if err != nil {
 		return nil, err
 	}
+	t.FixedShapes = !clruntime.ShapesVary(n)
 	return func(e *clruntime.Engine) (backend.Operator, error) {
 		plan := func(b backend.Builder, in, out []backend.Operand) error {
 			Emit(e, b, "elementwise", t, t.Operands(e, out[0], in), nil)
@@ -68,13 +69,13 @@ type PartialSums struct {
 	Splits, Stride int
 }
 
-// ProgramSpec returns the spec of the program that Emit launches.
+// ProgramSpec returns the spec of the program that Emit launches for any shapes.
 func ProgramSpec(t *Epilogue, operands []backend.Operand, hasAccumulator bool) kernels.Spec {
-	defines := "HAS_ACCUMULATOR=0"
-	if hasAccumulator {
-		defines = "HAS_ACCUMULATOR=1"
-	}
-	return kernels.Spec{Kernel: "elementwise", Defines: defines, Epilogue: t.Spec(operands)}
+	return kernels.Spec{Kernel: "elementwise", Defines: defines(hasAccumulator, strided.Rank), Epilogue: t.Spec(operands)}
+}
+
+func defines(hasAccumulator bool, axes int) string {
+	return fmt.Sprintf("HAS_ACCUMULATOR=%d AXES=%d", kernels.Flag(hasAccumulator), axes)
 }
 
 // Emit runs an epilogue by itself. The partial sums are nil if it has none.
@@ -85,14 +86,21 @@ func Emit(
 	if head != nil {
 		operands = append(slices.Clip(operands), head.With(head.Broadcast(operands[0].Shape)))
 	}
-	strided.ForEachLaunch(InWritingOrder(operands), func(views []backend.Operand) {
+
+	operands = InWritingOrder(operands)
+	axes := min(len(operands[0].Shape), strided.Rank)
+	strided.ForEachLaunch(operands, func(views []backend.Operand) {
+		if t.FixedShapes && e.Family.Specialised() {
+			s.Defines = defines(head != nil, axes)
+			s.Epilogue = t.SpecialisedSpec(views)
+		}
+
 		size := slices.Clone(views[0].Shape)
-		quads := AllInQuads(views)
+		quads := t.InQuads(views)
 		if quads {
 			size[strided.Rank-1] /= 4
 		}
-		l := e.NewLaunch(s, size.Len())
-		l.Vector(size...)
+		l := NewLaunch(e, s, size)
 		if head != nil {
 			l.Strided(views[len(views)-1])
 			l.Ints(head.Splits, head.Stride)
@@ -100,6 +108,14 @@ func Emit(
 		t.AddArguments(l, views, quads)
 		b.Emit(name, l)
 	})
+}
+
+// NewLaunch starts a launch with a work-item for each index of four axes. The first two share the grid's third dimension,
+// and so the size of the second follows that of the grid.
+func NewLaunch(e *clruntime.Engine, s kernels.Spec, size ir.Shape) *clruntime.Launch {
+	l := e.NewGridLaunch(s, size[3], size[2], size[0]*size[1])
+	l.Ints(size[1])
+	return l
 }
 
 // InWritingOrder returns operands of one shape with the fewest axes, ordered so that neighbouring work-items write

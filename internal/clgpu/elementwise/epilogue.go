@@ -18,9 +18,12 @@ import (
 // Its operands travel together as a list of one shape: the output, then the inputs that are in memory.
 type Epilogue struct {
 	formula string
+	cost    int
 	inputs  []epilogueInput
 	// FitsHalf says that nothing in the formula is likely to take a value out of the range of half precision.
 	FitsHalf bool
+	// FixedShapes says that its node's shapes never change, so that it may have a program for just their class.
+	FixedShapes bool
 }
 
 type epilogueInput struct {
@@ -28,12 +31,15 @@ type epilogueInput struct {
 	elementType tensor.Type
 	bits        int64 // of a scalar, which is an argument so that its value makes no new program
 	constant    bool
+	perColumn   bool // it is a constant with only a last axis
+	mayResize   bool // the length of its last axis may change
 }
 
 // epilogueOf prepares a chain. With hasAccumulator set, its first input is the accumulator.
 func epilogueOf(chain ir.Chain, in []ir.Info, hasAccumulator bool) (*Epilogue, error) {
-	t := &Epilogue{FitsHalf: chain.KeepsHalfRange(in)}
+	t := &Epilogue{cost: kernels.FormulaCost(chain), FitsHalf: chain.KeepsHalfRange(in)}
 	kinds := make([]ir.Info, len(in))
+	var numbers []int
 	for i, v := range in {
 		input := epilogueInput{kind: kernels.MemoryInput, elementType: v.Type, constant: v.Const != nil}
 		switch {
@@ -41,10 +47,17 @@ func epilogueOf(chain ir.Chain, in []ir.Info, hasAccumulator bool) (*Epilogue, e
 			input.kind = kernels.AccumulatorInput
 		case v.Const.Len() == 1 && ir.IsFloat(v.Type):
 			input.kind = kernels.ScalarInput
-			input.bits = int64(math.Float32bits(float32(ir.ToFloat64(v.Const)[0])))
+			value := ir.ToFloat64(v.Const)[0]
+			input.bits = int64(math.Float32bits(float32(value)))
+			if !math.IsNaN(value) {
+				numbers = append(numbers, i)
+			}
 		case v.Const.Len() == 1:
 			input.kind = kernels.ScalarInput
 			input.bits = ir.ToInt64(v.Const)[0]
+		case v.Rank() != 0:
+			input.perColumn = input.constant && v.Len() == v.Dim(-1)
+			input.mayResize = v.Dim(-1) == ir.Unknown
 		}
 		t.inputs = append(t.inputs, input)
 		kinds[i] = ir.Info{Type: v.Type, Unranked: true}
@@ -58,13 +71,13 @@ func epilogueOf(chain ir.Chain, in []ir.Info, hasAccumulator bool) (*Epilogue, e
 	for i, v := range traced {
 		types[i] = v.Type
 	}
-	t.formula, err = kernels.FormulaSource(chain, types)
+	t.formula, err = kernels.FormulaSource(chain, types, numbers)
 	return t, err
 }
 
 // StoreOnly stores its only input.
 func StoreOnly(t tensor.Type, kind kernels.InputKind) *Epilogue {
-	formula, _ := kernels.FormulaSource(ir.Chain{}, []tensor.Type{t})
+	formula, _ := kernels.FormulaSource(ir.Chain{}, []tensor.Type{t}, nil)
 	return &Epilogue{formula: formula, inputs: []epilogueInput{{kind: kind, elementType: t}}, FitsHalf: true}
 }
 
@@ -184,7 +197,51 @@ func (t *Epilogue) Spec(operands []backend.Operand) kernels.EpilogueSpec {
 		}
 		inputs = append(inputs, byte(input.kind), byte(input.elementType))
 	}
-	return kernels.EpilogueSpec{Formula: t.formula, Inputs: string(inputs), Out: out}
+	s := kernels.EpilogueSpec{Formula: t.formula, Cost: t.cost, Inputs: string(inputs), Out: out}
+	if t.cost > kernels.MaxQuadCost {
+		s.Store = kernels.StoreElements
+	}
+	return s
+}
+
+// InQuads reports whether the epilogue works on four elements at a time in a kernel that includes epilogue.cl.
+func (t *Epilogue) InQuads(operands []backend.Operand) bool {
+	return t.cost <= kernels.MaxQuadCost && AllInQuads(operands)
+}
+
+// SpecialisedSpec is Spec for a kernel that includes epilogue.cl, with all that the compiler may be told of the operands.
+// Their last axis must keep its length when shapes change, so that its alignment does.
+func (t *Epilogue) SpecialisedSpec(operands []backend.Operand) kernels.EpilogueSpec {
+	s := t.Spec(operands)
+	if !t.InQuads(operands) {
+		s.Store = kernels.StoreElements
+		return s
+	}
+
+	s.Store = kernels.StoreQuads
+	inputs := []byte(s.Inputs)
+	for i, input := range t.inputs {
+		if input.kind == kernels.MemoryInput {
+			operands = operands[1:]
+			inputs[2*i] = byte(input.knownKind(operands[0]))
+		}
+	}
+	s.Inputs = string(inputs)
+	return s
+}
+
+// knownKind returns the narrowest kind that an input in memory has for all shapes.
+func (in epilogueInput) knownKind(o backend.Operand) kernels.InputKind {
+	last := len(o.Shape) - 1
+	switch {
+	case in.mayResize:
+		return kernels.MemoryInput
+	case o.Strides[last] == 0:
+		return kernels.RepeatedInput
+	case in.perColumn && (last == 0 || o.Strides[last-1] == 0 || o.Shape[last-1] == 1):
+		return kernels.ColumnInput
+	}
+	return kernels.QuadInput
 }
 
 // VariesByRow reports whether some input is other than a constant for each column, and so may broadcast in another way

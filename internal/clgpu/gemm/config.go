@@ -7,6 +7,8 @@
 //	layout.go       the packed layouts of operands
 //	tensorcores.go  what tensor cores require
 //	family.go       the defaults for each line of GPUs, and the heuristic that chooses among them
+//	winograd.go     which convolutions Winograd's method serves
+//	phones.go       the defaults for Mali, Adreno and PowerVR
 //	nvidia.go       NVIDIA's defaults, and the cost model for its split-K
 package gemm
 
@@ -27,7 +29,7 @@ type Config struct {
 	M0 int `json:"m0"`
 	N0 int `json:"n0"`
 	K0 int `json:"k0"`
-	// LocalM×Across work-items share a tile through local memory. Both are 0 in the style that has only registers,
+	// LocalM×LocalN work-items share a tile through local memory. Both are 0 in the style that has only registers,
 	// whose work-groups have Group items, or with 0 as many as the family's.
 	LocalM int `json:"down,omitempty"`
 	LocalN int `json:"across,omitempty"`
@@ -37,8 +39,16 @@ type Config struct {
 	Right Layout `json:"right,omitzero"`
 	// Image reads constant weights through an image, where one can be made from their buffer.
 	Image bool `json:"image,omitempty"`
+	// LeftImage reads the left operand through an image, if it is in quads and in an arena.
+	LeftImage bool `json:"left_image,omitempty"`
 	// Splits is into how many parts the depth is cut, or 0 for as many as keep the device busy.
 	Splits int `json:"splits,omitempty"`
+
+	// Winograd computes a 3×3 convolution by Winograd's method. Its products are a problem of their own, and the rest of
+	// this config serves only if they would not fit in memory.
+	Winograd bool `json:"winograd,omitempty"`
+	// Depthwise is set for the depthwise kernel, in which a work-item makes four channels of M0 pixels.
+	Depthwise bool `json:"depthwise,omitempty"`
 }
 
 // Tiled reports whether a work-group shares a tile through local memory.
@@ -59,7 +69,9 @@ func (m Config) Style() string {
 }
 
 // WeightFormat returns the part of a config that is fixed once weights have been packed.
-func (m Config) WeightFormat() Config { return Config{Right: m.Right, Image: m.Image} }
+func (m Config) WeightFormat() Config {
+	return Config{Right: m.Right, Image: m.Image, Depthwise: m.Depthwise}
+}
 
 // Tile returns the size of what a work-group makes in the tiled style, or a work-item in the other.
 func (m Config) Tile() (rows, columns int) { return m.M0 * max(m.LocalM, 1), m.N0 * max(m.LocalN, 1) }
@@ -72,10 +84,18 @@ func (m Config) String() string {
 	rows, columns := m.Tile()
 	name := fmt.Sprintf("gemm_%s_%dx%dx%d", m.Style(), rows, columns, m.K0)
 	switch {
+	case m.Winograd:
+		return "winograd"
+	case m.Depthwise:
+		name = fmt.Sprintf("depthwise_%dx%d", rows, columns)
 	case m.Left.IsPacked():
 		name += "_both"
 	case !m.Right.IsPacked():
 		name += "_native"
+	}
+
+	if m.LeftImage {
+		name += "_texture"
 	}
 	if m.Image {
 		name += "_image"
@@ -88,6 +108,12 @@ func oneOf(n int, allowed ...int) bool { return slices.Contains(allowed, n) }
 // RunsOn reports whether the kernels implement a config, and it is within the limits of a device.
 func (m Config) RunsOn(device *opencl.Info) bool {
 	if m.Splits < 0 || m.Splits > MaxSplits {
+		return false
+	}
+	if m.LeftImage && (m.Tiled() || m.Left.IsPacked()) {
+		return false
+	}
+	if m.Depthwise && (m.Tiled() || m.N0 != 4 || m.Right.IsPacked() || m.Image) {
 		return false
 	}
 	if m.UsesTensorCores() {

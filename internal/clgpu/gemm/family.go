@@ -11,36 +11,45 @@ import (
 // A Family holds the defaults for one line of GPUs.
 type Family struct {
 	GroupSize       int // work-items in a group, a power of two
+	GroupWidth      int // of those, how many lie along the columns of a product in registers; 0 for all
 	itemsPerUnit    int // work-items that keep one compute unit busy
 	SaturatingItems int // and the whole device
 	units           int // compute units
 	// MaxQueuedFlops is the arithmetic that a run which can be cancelled queues ahead.
 	MaxQueuedFlops float64
-	// weights are the blocks of a constant right operand, and image whether to read them through an image.
-	weights Layout
-	Image   bool
+	// weights are the blocks of a constant right operand. Image says to read them through an image, and LeftImage the
+	// activations.
+	weights          Layout
+	Image, LeftImage bool
 	// A product takes the first rule that it meets. The last has no conditions.
 	Rules []Rule
-	// TensorCoreRules are those for tensor cores.
-	TensorCoreRules []Rule
+	// TensorCoreRules are those for tensor cores, and DepthwiseRules those for depthwise convolutions.
+	TensorCoreRules, DepthwiseRules []Rule
+	// SteppedAddresses says that a load takes no offset, so that a kernel should step a pointer from one to the next.
+	SteppedAddresses bool
+	// MixedSignDot says that the instruction for a dot product of bytes takes unsigned inputs and signed weights.
+	MixedSignDot bool
 	// FusedSplitK says that the groups of one launch can hand sums to each other, so that a split depth needs no second
 	// one.
 	FusedSplitK bool
 	// PackArguments passes few arguments: values in one struct, and null for memory that is not used. NVIDIA's driver
 	// spends 0.1 µs of every launch on each value, and 0.5 µs on each buffer.
 	PackArguments bool
-	// MinWinogradGain is the arithmetic that Winograd's method must save to pay for two more launches, or 0 for never.
-	MinWinogradGain float64
+	Winograd      WinogradRule
 }
 
 // A Rule is a config for products of at least some size. The config's right operand is left to the family.
 type Rule struct {
 	Config
+	// Rows are counted within a line of an image if the config is not tiled.
 	Rows, Columns, Depth int
 	// Occupancy is the share, in per cent, of the family's busy work-items that the product must have without
 	// splitting.
 	Occupancy int
 }
+
+// MinPackingRows is from where a product in registers gains by packing a right operand that is not constant.
+const MinPackingRows = 8
 
 // ThinColumns is the most columns for which the family's blocks would be mostly padding, as in grouped convolutions.
 const ThinColumns = 8
@@ -60,57 +69,39 @@ var (
 		{Config: Config{M0: 1, N0: 4, K0: 4}},
 	}
 	desktop = Family{GroupSize: 256, itemsPerUnit: 512, weights: Panels, Rules: desktopRules}
-
-	// A phone's work-item has registers for about 64 floats, and groups of 64 are allowed however many registers it
-	// takes.
-	phoneRules = []Rule{
-		{Config: Config{M0: 4, N0: 4, K0: 4}, Rows: 4},
-		{Config: Config{M0: 1, N0: 4, K0: 4}},
-	}
-	phone = Family{
-		GroupSize: 64, itemsPerUnit: 1024, weights: Layout{Lines: 4, Depth: 4, Run: 4, Interleave: true}, Image: true,
-		Rules: phoneRules,
-	}
 )
 
-// Families has no row for a GPU that is not known, which goes by whether it has local memory of its own. The rows for
-// phones are reasoned from their designs, and have not been timed.
+// QuantisedRules are the blocks of the int8 and the block-quantised products on every GPU.
+var QuantisedRules = slices.Values(blockRules)
+
+// singlePixel is the last rule for depthwise convolutions, and on desktop GPUs the only one.
+var singlePixel = Rule{Config: Config{M0: 1, N0: 4, K0: 4, Depthwise: true}}
+
+// Families has the defaults for desktop GPUs, and phoneFamily the others.
 var Families = map[opencl.Family]Family{
 	opencl.NVIDIA: Nvidia,
 	opencl.AMD:    desktop,
 	opencl.Apple:  desktop,
 	opencl.Intel:  {GroupSize: 128, itemsPerUnit: 64, weights: Panels, Rules: desktopRules}, // a unit is only 8 or 16 lanes
-	// Mali has small caches, so that a large product gains from packing its left operand too.
-	opencl.Mali: {
-		GroupSize: 64, itemsPerUnit: 1024,
-		weights: Layout{Lines: 4, Depth: 4, Run: 8, Deep: true, Interleave: true}, Image: true,
-		Rules: slices.Concat([]Rule{{
-			Config: Config{M0: 4, N0: 4, K0: 4, Left: Layout{Lines: 4, Depth: 4, Run: 2, Interleave: true}},
-			Rows:   256, Columns: 256, Depth: 256,
-		}}, phoneRules),
-	},
-	// Adreno's only first-level cache is for textures, and its waves of 64 or 128 lanes have more registers.
-	opencl.Adreno: {
-		GroupSize: 128, itemsPerUnit: 2048, weights: Panels, Image: true,
-		Rules: slices.Concat([]Rule{{
-			Config: Config{M0: 4, N0: 8, K0: 4}, Rows: 64, Columns: 64, Occupancy: 100,
-		}}, phoneRules),
-	},
-	opencl.PowerVR: {GroupSize: 32, itemsPerUnit: 1024, weights: phone.weights, Image: true, Rules: phoneRules},
 }
 
-// FamilyOf returns the defaults for a device, cut down to its limits.
+// FamilyOf returns the defaults for a device, cut down to its limits. A GPU that is not known goes by whether it has local
+// memory of its own.
 func FamilyOf(device *opencl.Info) Family {
 	f, known := Families[device.Family]
 	switch {
 	case known:
-	case device.Kind == opencl.GPU && device.DedicatedLocalMemory && !device.Embedded:
+	case device.Family == "" && device.Kind == opencl.GPU && device.DedicatedLocalMemory && !device.Embedded:
 		f = desktop
 	default:
-		f = phone
+		f = phoneFamily(device.Family, device.Generation)
 	}
 
+	if f.DepthwiseRules == nil {
+		f.DepthwiseRules = []Rule{singlePixel}
+	}
 	f.Image = f.Image && device.ImageFromBuffer
+	f.LeftImage = f.LeftImage && device.MaxImageBufferWidth > 0
 	f.GroupSize = min(f.GroupSize, intmath.FloorPowerOfTwo(MaxGroupSize(device)))
 	f.units = min(max(device.ComputeUnits, 1), 1<<12)
 	f.SaturatingItems = f.itemsPerUnit * f.units
@@ -123,10 +114,19 @@ func FamilyOf(device *opencl.Info) Family {
 	return f
 }
 
+// Tiled reports whether the family's products share tiles through local memory, as on desktop GPUs.
+func (f Family) Tiled() bool { return f.Rules[0].Tiled() }
+
+// Specialised reports whether programs are built for a class of operands where a test at run time would do. That costs
+// more programs, and saves the instructions that only a phone misses.
+func (f Family) Specialised() bool { return !f.Tiled() }
+
 // WeightFormat returns the format in which the default configs read a problem's right operand.
 func (f Family) WeightFormat(p Problem) Config {
 	switch {
-	case !p.Constant && !p.Window.Exists():
+	case p.IsDepthwise():
+		return Config{Depthwise: true}
+	case !p.Constant && !p.Window.Exists() && (f.Tiled() || p.Rows < MinPackingRows):
 		return Config{}
 	case p.Columns <= ThinColumns:
 		return Config{Right: thinLayout, Image: f.Image && p.Constant}
@@ -153,8 +153,15 @@ func (f Family) RulesFor(p Problem, format Config, device *opencl.Info) iter.Seq
 		if format.UsesTensorCores() {
 			return
 		}
-		for _, r := range f.Rules {
+		rules := f.Rules
+		if format.Depthwise {
+			rules = f.DepthwiseRules
+		} else if !format.Right.IsPacked() && !f.Tiled() { // it has fewer than MinPackingRows
+			rules = rules[len(rules)-1:]
+		}
+		for _, r := range rules {
 			r.Right, r.Image, r.K0 = format.Right, format.Image, max(r.K0, format.Right.Depth)
+			r.LeftImage = f.LeftImage
 			if p.Allows(r.Config) && r.RunsOn(device) && !yield(r) {
 				return
 			}
@@ -163,15 +170,39 @@ func (f Family) RulesFor(p Problem, format Config, device *opencl.Info) iter.Seq
 }
 
 // Choose returns the default config for a problem whose right operand has a given format.
-func (f Family) Choose(p Problem, format Config, device *opencl.Info) (m Config) {
-	for r := range f.RulesFor(p, format, device) {
+func (f Family) Choose(p Problem, format Config, device *opencl.Info) Config {
+	m := f.FirstMet(p, f.RulesFor(p, format, device))
+	winograd := m
+	winograd.Winograd = true
+	if f.Winograd.prefers(p) && p.Allows(winograd) {
+		return winograd
+	}
+	return m
+}
+
+// FirstMet returns the config of the first rule that a problem meets, or else of the last.
+func (f Family) FirstMet(p Problem, rules iter.Seq[Rule]) (m Config) {
+	for r := range rules {
 		m = r.Config
-		largeEnough := p.Rows >= r.Rows && p.Columns >= r.Columns && p.Depth() >= r.Depth
-		if largeEnough && p.WorkItems(m) >= f.SaturatingItems/100*r.Occupancy {
+		if f.Meets(p, r) {
 			break
 		}
 	}
 	return m
+}
+
+// Meets reports whether a problem has the sizes that a rule asks for.
+func (f Family) Meets(p Problem, r Rule) bool {
+	rows := p.LineLength()
+	if r.Tiled() {
+		rows = p.Rows
+	}
+	return rows >= r.Rows && r.Suits(p) && p.WorkItems(r.Config) >= f.SaturatingItems*r.Occupancy/100
+}
+
+// Suits reports whether a problem's right operand has the sizes that the rule asks for.
+func (r Rule) Suits(p Problem) bool {
+	return p.Columns >= r.Columns && p.Depth() >= r.Depth
 }
 
 // Below these depths the launch that adds the parts costs more than they save.
@@ -189,17 +220,32 @@ func (m Config) MinSplitDepth() int {
 	return MinSplitDepth
 }
 
-// Splits returns into how many parts a config cuts the depth of a problem, and the depth of each.
+// Splits returns into how many parts a config cuts the depth of a problem, and the size of each. A tiled config cuts the
+// whole depth, and any other the channels of each tap.
 func (f Family) Splits(p Problem, m Config) (count, chunk int) {
 	count = m.Splits
 	switch {
+	case m.Depthwise:
+		count = 1
 	case count > 0:
 	case m.Tiled() && f.FusedSplitK:
 		count = f.fusedSplits(p, m)
-	case p.Depth() >= m.MinSplitDepth():
-		count = min(f.SaturatingItems/max(p.WorkItems(m), 1), p.Depth()/MinSplitChunk, MaxSplits)
+	default:
+		count = f.IdleSplits(p, m)
+	}
+
+	if !m.Tiled() {
+		p.Window = Window{}
 	}
 	return m.splitDepth(p, count)
+}
+
+// IdleSplits returns into how many parts a config should cut the depth, to give work to what it leaves idle of the device.
+func (f Family) IdleSplits(p Problem, m Config) int {
+	if p.Depth() < m.MinSplitDepth() {
+		return 1
+	}
+	return min(f.SaturatingItems/max(p.WorkItems(m), 1), p.Depth()/MinSplitChunk, MaxSplits)
 }
 
 // splitDepth returns the nearest to a number of parts that whole steps allow, and the depth of each.

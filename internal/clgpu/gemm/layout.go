@@ -36,7 +36,19 @@ func (k Layout) Size(lines, depth int) (rows, width int) {
 	return intmath.CeilDiv(lines, k.Lines*k.Run), k.Lines * k.Run * intmath.RoundUp(max(depth, 1), k.Depth)
 }
 
-// Defines returns the macros that describe the layout of operand A or B to gemm_common.cl.
+// VectorPitch returns the elements from one vector of a block to the next.
+func (k Layout) VectorPitch() int {
+	length := k.Lines
+	if k.Deep {
+		length = k.Depth
+	}
+	if k.Interleave {
+		return length * k.Run
+	}
+	return length
+}
+
+// Defines returns the macros that describe the layout of an operand to packed.cl.
 func (k Layout) Defines(role string) string {
 	return fmt.Sprintf("%[1]s_LINES=%[2]d %[1]s_DEPTH=%[3]d %[1]s_RUN=%[4]d %[1]s_DEEP=%[5]d %[1]s_INTERLEAVE=%[6]d",
 		role, k.Lines, k.Depth, k.Run, kernels.Flag(k.Deep), kernels.Flag(k.Interleave))

@@ -10,7 +10,8 @@ import (
 // and MiniLM at several batch sizes. Over a network it comes within a tenth of the best choice for each layer. To fit
 // it again, time each of the tuner's candidates on those layers, and set each rule's sizes where the winner changes.
 var Nvidia = Family{
-	GroupSize: 256, itemsPerUnit: 512, weights: Panels, FusedSplitK: true, PackArguments: true, MinWinogradGain: 1e9,
+	GroupSize: 256, itemsPerUnit: 512, weights: Panels, FusedSplitK: true, PackArguments: true,
+	Winograd: WinogradRule{Channels: 64, Tiles: 32, Gain: 1e9},
 	Rules: []Rule{
 		{Config: Config{M0: 16, N0: 8, K0: 16, LocalM: 8, LocalN: 16}, Rows: 128, Columns: 2048, Depth: 2048,
 			Occupancy: 45},

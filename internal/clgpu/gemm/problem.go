@@ -9,7 +9,8 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A Problem is a batch of matrix products, as far as the choice of a config depends on it.
+// A Problem is a batch of matrix products, as far as the choice of a config depends on it. The batch of a convolution is
+// its groups.
 type Problem struct {
 	Batch, Rows, Columns, Channels int
 	Window                         Window `json:",omitzero"`
@@ -43,7 +44,11 @@ func (p Problem) String() string {
 // WorkItems returns the work-items that a config has without splitting.
 func (p Problem) WorkItems(m Config) int {
 	rows, columns := m.Tile()
-	tiles := int64(p.Batch) * int64(intmath.CeilDiv(p.Rows, rows)) * int64(intmath.CeilDiv(p.Columns, columns))
+	batch, across := p.Batch, p.Columns
+	if m.Depthwise {
+		batch, across = 1, p.Batch*p.Columns
+	}
+	tiles := int64(batch) * int64(intmath.CeilDiv(p.Rows, rows)) * int64(intmath.CeilDiv(across, columns))
 	return int(min(tiles*int64(m.ItemsPerTile()), kernels.MaxBufferBytes))
 }
 
@@ -53,13 +58,34 @@ func (p Problem) Tiles(m Config) int { return p.WorkItems(m) / m.ItemsPerTile() 
 // Allows reports whether a config can solve the problem. Under a window there is no left matrix to pack, and the
 // taps of the right one need padding.
 func (p Problem) Allows(m Config) bool {
-	if m.UsesTensorCores() && !p.TensorCores {
+	switch {
+	case m.Depthwise || p.IsDepthwise():
+		return m.Depthwise && p.IsDepthwise() && p.Window.fitsRegisters(m.M0)
+	case m.UsesTensorCores() && !p.TensorCores:
+		return false
+	case m.Winograd && (!p.SuitsWinograd() || m.Right.Depth != 4):
 		return false
 	}
 	if p.Window.Exists() {
 		return m.Right.IsPacked() && !m.Left.IsPacked()
 	}
 	return m.Right.IsPacked() || !p.Constant
+}
+
+// IsDepthwise reports whether the problem is a convolution whose groups each have one channel.
+func (p Problem) IsDepthwise() bool { return p.Window.Exists() && p.Batch > 1 && p.Channels == 1 }
+
+// LineLength returns how many rows follow each other in memory: those of a matrix, or the pixels of a line of an image.
+// A work-item's block does not reach across lines.
+func (p Problem) LineLength() int {
+	if !p.Window.Exists() {
+		return p.Rows
+	}
+	x := p.Window.Axes[0]
+	if p.Window.Transposed {
+		return intmath.CeilDiv(x.Out, x.Stride)
+	}
+	return x.Out
 }
 
 // Pixels returns the shape of the left operand without its channels, the outermost axis first.

@@ -7,7 +7,7 @@ import (
 	"github.com/anylane/anylane/internal/ir/ops"
 )
 
-// MaxSpatialAxes is how many window.cl can slide over.
+// MaxSpatialAxes is how many the kernels can slide over.
 const MaxSpatialAxes = 3
 
 // A Window is the course of a convolution or a pool along each axis, the innermost first. The zero window stands for
@@ -36,7 +36,21 @@ func (w Window) Exists() bool { return w.Axes[0].Size > 0 }
 // Taps returns the number of input pixels under the window, or 1 if there is no window.
 func (w Window) Taps() int { return max(1, w.Axes[0].Size*w.Axes[1].Size*w.Axes[2].Size) }
 
-// Defines returns the macros that window.cl reads.
+// SharesInputs reports whether the window is of a class for which the depthwise kernel is specialised, so that
+// neighbouring outputs share the inputs that they load.
+func (w Window) SharesInputs() bool {
+	x := w.Axes[0]
+	return !w.Transposed && x.Dilation == 1 && x.Stride <= 2 && x.Size <= 7
+}
+
+// maxDepthwiseQuads is how many quads of sums and of weights fit a phone's work-item.
+const maxDepthwiseQuads = 9
+
+func (w Window) fitsRegisters(outputs int) bool {
+	return !w.SharesInputs() || outputs+w.Axes[0].Size <= maxDepthwiseQuads
+}
+
+// Defines returns the macros that block.cl and window.cl read.
 func (w Window) Defines() string {
 	return fmt.Sprintf("WINDOW=%d VOLUME=%d TRANSPOSED=%d", kernels.Flag(w.Exists()), kernels.Flag(w.Volume),
 		kernels.Flag(w.Transposed))

@@ -3,6 +3,7 @@ package kernels
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -92,8 +93,14 @@ func expression(m ir.Map, t tensor.Type) string {
 	return unsignedFormulas[m.Func]
 }
 
-// FormulaSource returns a chain as the function formula. The types are those of its inputs, then of its links.
-func FormulaSource(c ir.Chain, types []tensor.Type) (string, error) {
+// boundedFormulas replace those of floatFormulas when no operand but the first can be NaN.
+var boundedFormulas = [ir.FuncCount]string{
+	ir.Max: "at_least($x, $y)", ir.Min: "at_most($x, $y)", ir.Clamp: "at_most(at_least($x, $y), $z)",
+}
+
+// FormulaSource returns a chain as the function formula. The types are those of its inputs, then of its links. The
+// inputs listed in numbers are floats that are not NaN.
+func FormulaSource(c ir.Chain, types []tensor.Type, numbers []int) (string, error) {
 	inputs, last := len(types)-len(c.Links), len(types)-1
 	parameters := make([]string, inputs)
 	for i := range parameters {
@@ -108,7 +115,11 @@ func FormulaSource(c ir.Chain, types []tensor.Type) (string, error) {
 		for j, arg := range link.Args {
 			names = append(names, "$"+operandNames[j:j+1], "v"+strconv.Itoa(arg))
 		}
-		value := strings.NewReplacer(names...).Replace(expression(link.Map, t))
+		template := expression(link.Map, t)
+		if !slices.ContainsFunc(link.Args[1:], func(arg int) bool { return !slices.Contains(numbers, arg) }) {
+			template = cmp.Or(boundedFormulas[link.Func], template)
+		}
+		value := strings.NewReplacer(names...).Replace(template)
 		if value == "" {
 			return "", fmt.Errorf("there is no kernel for %v of %v", link.Func, t)
 		}
@@ -119,4 +130,25 @@ func FormulaSource(c ir.Chain, types []tensor.Type) (string, error) {
 	}
 	fmt.Fprintf(&text, "    return v%d;\n}\n", last)
 	return text.String(), nil
+}
+
+// costs are about how many instructions Mali's and Adreno's compilers make of a function of floats. The others take
+// two. To measure one again, compare "bench/run phones" for a model of that function alone with that for a negation.
+var costs = map[ir.Func]int{
+	ir.Clamp: 4, ir.HardSwish: 5, ir.Cast: 10, ir.Quantised: 10, ir.Div: 8, ir.Reciprocal: 8, ir.Sqrt: 8,
+	ir.Gelu: 16, ir.Exp: 40, ir.Sigmoid: 50, ir.Silu: 50, ir.GeluTanh: 55, ir.Expm1: 60, ir.Log: 60,
+	ir.Tanh: 100, ir.Erf: 200, ir.Log1p: 100, ir.Softplus: 150, ir.Mod: 150, ir.Rem: 150, ir.Pow: 300,
+	ir.Sin: 400, ir.Cos: 400, ir.Tan: 400, ir.Asin: 100, ir.Acos: 100, ir.Atan: 100,
+	ir.Sinh: 200, ir.Cosh: 200, ir.Asinh: 200, ir.Acosh: 200, ir.Atanh: 200,
+}
+
+// MaxQuadCost is the longest formula that a program may have once for each element of a quad, and once more.
+const MaxQuadCost = 130
+
+// FormulaCost returns about how many instructions a chain takes for one element.
+func FormulaCost(c ir.Chain) (cost int) {
+	for _, link := range c.Links {
+		cost += max(costs[link.Func], 2)
+	}
+	return cost
 }

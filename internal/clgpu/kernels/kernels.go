@@ -5,7 +5,7 @@
 //	epilogue.go   generates the code that loads an epilogue's operands and stores its result
 //	formula.go    generates the code of an element-wise chain
 //	options.go    build options, and the macros for a device's extensions
-//	common/       the prelude of every program, sliding windows, and the store of four results
+//	common/       the prelude of every program, grids, blocks in registers, and the store of their results
 //	gemm/         floating-point matrix products and convolutions, and the packing of their operands
 //	quantised/    int8 and block-quantised products
 //	spatial/      depthwise convolutions, Winograd's transforms, pools and resizing
@@ -30,21 +30,25 @@ var kernelFiles embed.FS
 
 // includes lists the files that come before a kernel's own, after the prelude and the epilogue.
 var includes = map[string][]string{
-	"depthwise":            {"epilogue", "window"},
-	"pool":                 {"epilogue", "window", "average"},
-	"gemm_int8":            {"epilogue", "int32_epilogue", "window", "dot_int8"},
-	"depthwise_int8":       {"epilogue", "int32_epilogue", "window"},
-	"gemm_block_quantised": {"epilogue"},
-	"resize":               {"epilogue"},
-	"gemm_direct":          {"window", "gemm_common"},
+	"elementwise":          {"grid", "epilogue"},
+	"gather":               {"grid"},
+	"resize":               {"grid", "epilogue"},
+	"depthwise":            {"grid", "epilogue", "block"},
+	"pool":                 {"grid", "epilogue", "block", "average"},
+	"gemm_int8":            {"grid", "epilogue", "block", "dot_int8"},
+	"gemm_block_quantised": {"grid", "epilogue", "block"},
+	"gemm_direct":          {"grid", "epilogue", "block", "real", "packed", "direct_operands"},
+	"pad_rows":             {"grid"},
+	"pack_blocks":          {"grid", "packed"},
+	"winograd_filters":     {"grid"},
+	"winograd_in":          {"grid"},
+	"winograd_out":         {"grid", "epilogue", "block", "packed"},
+	"gemm_tiled":           {"window", "real", "packed", "gemm_common", "tile_epilogue"},
+	"gemm_tensor":          {"window", "real", "packed", "gemm_common", "tile_epilogue", "tensor_cores"},
+	"attention_tensor":     {"tensor_cores"},
+	"ptx_probe":            {"tensor_cores"},
 	"filter":               {"border"},
 	"pixel":                {"border"},
-	"gemm_tiled":           {"window", "gemm_common", "tile_epilogue"},
-	"gemm_tensor":          {"window", "gemm_common", "tile_epilogue", "tensor_cores"},
-	"attention_tensor":     {"tensor_cores"},
-	"winograd_in":          {"window"},
-	"winograd_out":         {"window"},
-	"ptx_probe":            {"tensor_cores"},
 	"reduce":               {"group_reduce"},
 	"arg_reduce":           {"group_reduce"},
 	"softmax":              {"group_reduce"},
@@ -111,8 +115,8 @@ func (s Spec) Source(device *opencl.Info) string {
 		file, _ := kernelFiles.ReadFile(paths[0])
 		text.Write(file)
 	}
-	fmt.Fprintf(&text, "#define INT64 %d\n#define PTX %d\n#define PACKED %d\n", Flag(device.Int64), s.Ptx,
-		Flag(s.PackedArguments))
+	fmt.Fprintf(&text, "#define INT64 %d\n#define FP16 %d\n#define PTX %d\n#define PACKED %d\n", Flag(device.Int64),
+		Flag(device.FP16), s.Ptx, Flag(s.PackedArguments))
 	for define := range strings.FieldsSeq(s.Defines) {
 		fmt.Fprintf(&text, "#define %s\n", strings.Replace(define, "=", " ", 1))
 	}

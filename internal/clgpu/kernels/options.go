@@ -25,10 +25,10 @@ func hasKhronosDot(device *opencl.Info) bool {
 	return device.Version.AtLeast(3, 0) && device.HasExtension("cl_khr_integer_dot_product")
 }
 
-// DotDefines tells dot_int8.cl which extensions a device lists.
-func DotDefines(device *opencl.Info) string {
+// DotDefines tells dot_int8.cl which extensions a device lists, and whether its instruction takes unsigned inputs.
+func DotDefines(device *opencl.Info, mixedSigns bool) string {
 	has := func(extension string) int { return Flag(device.HasExtension(extension)) }
-	return fmt.Sprintf("DOT_KHR=%d DOT_ARM=%d DOT_ARM_ACCUMULATE=%d DOT_QCOM=%d", Flag(hasKhronosDot(device)),
-		has("cl_arm_integer_dot_product_int8"), has("cl_arm_integer_dot_product_accumulate_int8"),
+	return fmt.Sprintf("MIXED_SIGNS=%d DOT_KHR=%d DOT_ARM=%d DOT_ARM_ACCUMULATE=%d DOT_QCOM=%d",
+		Flag(mixedSigns), Flag(hasKhronosDot(device)), has("cl_arm_integer_dot_product_int8"), has("cl_arm_integer_dot_product_accumulate_int8"),
 		has("cl_qcom_dot_product8"))
 }

@@ -53,18 +53,18 @@ func lowerAttention(d *clruntime.Device, op ops.Attention, n *ir.Node, wide bool
 		return nil, err
 	}
 	return func(e *clruntime.Engine) (backend.Operator, error) {
-		rows := ir.Shape{in[0].Dim(-2)}
-		plain := elementwise.StoreOnly(in[0].Type, kernels.AccumulatorInput)
-		a := &attention{op: op, scores: newProduct(e, n, t, rows), values: newProduct(e, n, plain, rows)}
-		a.scores.noTensorCores, a.values.noTensorCores = true, true
-		a.scores.wide, a.values.wide = wide, wide
+		a := &attention{op: op}
+		a.scores = product{Engine: e, epilogue: t, shapes: operandsRange(n, in[0], in[1]), noTensorCores: true, wide: wide}
+		a.values = a.scores
+		a.values.epilogue = plainStore
+		a.values.shapes = matMulRange(n, in[0].Dim(-2), in[2].Dim(-2), in[2].Dim(-1))
 		reads := append([]backend.Layout{backend.InnerContiguous, backend.Strided, backend.Strided},
 			t.InputLayouts()...)
 		return backend.Operator{InputLayouts: reads, OutputLayout: backend.InnerContiguous, Plan: a.plan}, nil
 	}, nil
 }
 
-func (a *attention) plan(b backend.Builder, in, out []backend.Operand) error {
+func (a *attention) plan(builder backend.Builder, in, out []backend.Operand) error {
 	weights, err := a.op.Probabilities(backend.Infos(in))
 	if err != nil {
 		return err
@@ -73,18 +73,19 @@ func (a *attention) plan(b backend.Builder, in, out []backend.Operand) error {
 	shape := weights.Shape
 	rank := len(weights.Shape)
 	e.ChooseStorage(out[0], true)
-	fusible := e.Family.Rules[0].Tiled() && gemm.MaxGroupSize(&e.CL.Info) >= attentionGroup &&
+	fusible := e.Family.Tiled() && gemm.MaxGroupSize(&e.CL.Info) >= attentionGroup &&
 		e.CL.LocalMemory >= attentionLocalMemory
-	if fusible && a.scores.minRows > 0 {
+	var b clruntime.Emitter = builder
+	if fusible && a.scores.shapes.varies() {
 		a.prebuildOnce.Do(func() {
 			var both clruntime.Recorder
 			a.emitFused(&both, shape, in, out[0])
-			if a.scores.minRows < MinFusedQueries {
+			if a.scores.shapes.minRows < MinFusedQueries {
 				_ = a.emitUnfused(&both, shape, in, out[0]) // it cannot fail for shapes that the rule has accepted
 			}
 			a.prebuild = both.Programs()
 		})
-		b = clruntime.Prebuilder{Builder: b, Prebuild: a.prebuild}
+		b = clruntime.Prebuilder{Emitter: b, Prebuild: a.prebuild}
 	}
 
 	queries, keys := in[0].Info().Dim(-2), in[1].Info().Dim(-1)

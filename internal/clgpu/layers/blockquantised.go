@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/clcache"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
 	"github.com/anylane/anylane/internal/clgpu/elementwise"
 	"github.com/anylane/anylane/internal/clgpu/gemm"
@@ -22,7 +23,7 @@ import (
 // of the depth, and the kernel dequantises them in registers.
 
 // blockQuantisedArgumentBytes is what the kernel takes beside its epilogue.
-const blockQuantisedArgumentBytes = 10*4 + 3*(8+4)
+const blockQuantisedArgumentBytes = blockArgumentBytes + 6*4 + 3*(8+4)
 
 // A blockQuantisedProduct is a prepared ops.BlockQuantisedMatMul, with its weights as gemm_block_quantised.cl reads
 // them.
@@ -48,8 +49,8 @@ func lowerBlockQuantised(d *clruntime.Device, op ops.BlockQuantisedMatMul, n *ir
 
 	return func(e *clruntime.Engine) (backend.Operator, error) {
 		op.BlockSize = min(op.BlockSize, op.Depth)
-		p := &blockQuantisedProduct{product: newProduct(e, n, t, nil), op: op, columns: in[1].Dim(0)}
-		p.splittable = op.Depth >= gemm.MinSplitDepth
+		p := &blockQuantisedProduct{op: op, columns: in[1].Dim(0)}
+		p.product = product{Engine: e, epilogue: t, shapes: matMulRange(n, in[0].Dim(-2), op.Depth, p.columns)}
 		t.FitsHalf = t.FitsHalf && !slices.ContainsFunc(ir.Elements[float32](in[2].Const), func(scale float32) bool {
 			return math.Ldexp(math.Abs(float64(scale)), op.Bits) > ir.MaxHalf
 		})
@@ -66,7 +67,7 @@ func lowerBlockQuantised(d *clruntime.Device, op ops.BlockQuantisedMatMul, n *ir
 // packQuantised returns words as [panels, words of a column, columns].
 func (p *blockQuantisedProduct) packQuantised(quantised *tensor.Tensor) *tensor.Tensor {
 	op := p.op
-	width := panelWidth(p.columns)
+	width := panelWidth
 	pitch := quantised.Shape()[1]
 	perWord := 32 / op.Bits
 	each := intmath.CeilDiv(op.BlockSize, perWord)
@@ -105,30 +106,34 @@ func (p *blockQuantisedProduct) planBlockQuantised(b backend.Builder, in, out []
 	head := ir.Dense(slices.Concat(in[0].Shape[:len(in[0].Shape)-1], ir.Shape{p.columns}))
 	j := ProductOperands{ResultShape: strided.WithRank(head, len(out[0].Shape)).Shape,
 		EpilogueOperands: p.epilogue.Operands(p.Engine, out[0], in[4:])}
-	rows := x.Shape[2]
-	items := intmath.CeilDiv(rows, quantisedRows) * intmath.CeilDiv(p.columns, 4)
-	chunk := words
-	if p.splittable { // a decoder's one row leaves most of a device idle
-		chunk = intmath.CeilDiv(words,
-			max(1, min(p.Family.SaturatingItems/items, p.op.Depth/gemm.MinSplitChunk, gemm.MaxSplits)))
+	q := gemm.Problem{Batch: 1, Rows: x.Shape[2], Columns: p.columns, Channels: p.op.Depth}
+	var prebuild []*clcache.Program
+	if p.shapes.varies() {
+		for other, maySplit := range p.reachable(q, gemm.QuantisedRules) {
+			prebuild = append(prebuild, p.outputPrograms(p.spec(x, other), j, 0, maySplit)...)
+		}
 	}
 
-	splits := intmath.CeilDiv(words, chunk)
-	s := kernels.Spec{Kernel: "gemm_block_quantised", Defines: fmt.Sprintf("ROWS=%d BITS=%d", quantisedRows, p.op.Bits)}
-	e := p.planOutput(b, s.WithOperand('X', clruntime.StorageType(x)), j, 0, splits)
-	results := strided.MapViews(e.out, func(v ir.View) ir.View {
-		return strided.WithRank(v, strided.Rank-1).Unsqueeze(1)
-	})
-	l := p.NewLaunch(e.spec, items*splits)
-	l.Prebuild = e.prebuild
-	l.Ints(rows, p.columns, p.op.Depth, p.op.BlockSize, words, chunk, panelWidth(p.columns)/4,
-		kernels.Flag(strided.InQuads(x.View) && p.op.BlockSize%4 == 0))
+	m := p.Family.FirstMet(q, gemm.QuantisedRules)
+	splits, _ := p.Family.Splits(q, m) // a decoder's one row leaves most of a device idle
+	chunk := intmath.CeilDiv(words, splits)
+	o := p.planOutput(b, p.spec(x, m), j, 0, intmath.CeilDiv(words, chunk))
+	results := withAllAxes(o.out)
+	l := o.newBlockLaunch(p.Engine, m, gemm.Window{}, results[0].Shape)
+	l.Prebuild = prebuild
+	l.Ints(p.op.Depth, p.op.BlockSize, words/p.op.Blocks(), words, chunk)
 	l.Operand(x)
 	l.Ints(x.Strides[2])
 	l.Operand(p.quantised)
 	l.Operand(p.quantParams)
-	e.epilogue.AddArguments(l, results, elementwise.AllInQuads(results))
+	o.addEpilogue(l, results)
 	b.Emit(fmt.Sprintf("gemm_%dbit", p.op.Bits), l)
-	p.emitSeparateEpilogue(b, "gemm_finish", j, e)
+	p.emitSeparateEpilogue(b, "gemm_finish", j, o)
 	return nil
+}
+
+func (p *blockQuantisedProduct) spec(x backend.Operand, m gemm.Config) kernels.Spec {
+	defines := fmt.Sprintf("%s BITS=%d RUN=%d ALIGNED=%d", blockDefines(m, gemm.Window{}), p.op.Bits, quantisedRun,
+		kernels.Flag(strided.InQuads(x.View) && p.op.BlockSize%4 == 0))
+	return kernels.Spec{Kernel: "gemm_block_quantised", Defines: defines}.WithOperand('X', clruntime.StorageType(x))
 }

@@ -3,10 +3,8 @@ package layers
 import (
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/anylane/anylane/internal/backend"
-	"github.com/anylane/anylane/internal/clgpu/clcache"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
 	"github.com/anylane/anylane/internal/clgpu/elementwise"
 	"github.com/anylane/anylane/internal/clgpu/gemm"
@@ -23,15 +21,10 @@ type convolution struct {
 	product
 	groups     int
 	windowAxes func(in ir.Shape, size []int) ([]ops.WindowAxis, error)
-	// transposed gathers, for each output pixel, the taps that would have spread to it. With strides most find nothing.
+	// transposed gathers, for each output pixel, the taps that would have spread to it.
 	transposed bool
 	// firstEpilogueInput is the first of the node's inputs that the epilogue reads: the bias, if there is one.
 	firstEpilogueInput int
-	// taps holds the constant weights of a depthwise convolution.
-	taps backend.Operand
-	// prebuild holds the programs of both algorithms, for one that takes Winograd's for some of its shapes.
-	prebuild     []*clcache.Program
-	prebuildOnce sync.Once
 }
 
 func lowerConv(d *clruntime.Device, c *convolution, size []int, n *ir.Node, wide bool) (clruntime.Preparer, error) {
@@ -56,19 +49,14 @@ func lowerConv(d *clruntime.Device, c *convolution, size []int, n *ir.Node, wide
 		return nil, err
 	}
 	return func(e *clruntime.Engine) (backend.Operator, error) {
-		var pixels ir.Shape
-		if head, err := f.Anchor.Infer(in[:f.AnchorInputs]); err == nil && !head[0].Unranked {
-			pixels = head[0].Shape[:axes+1]
-		}
-		c.product = newProduct(e, n, t, pixels)
-		c.wide = wide
+		c.product = product{Engine: e, epilogue: t, shapes: convRange(n, in[1], anchorResult(f, in)), wide: wide}
 		reads := []backend.Layout{backend.RowStrided, backend.Dense, backend.Dense}
 		reads = reads[:c.firstEpilogueInput]
 		var err error
 		if w := in[1]; w.Const.Len() > 0 {
 			reads[1] = backend.Prepacked
 			if isDepthwise(c.groups, w.Shape) {
-				c.taps, err = uploadDepthwiseWeights(e, w.Const)
+				c.weights, err = uploadDepthwiseWeights(e, w.Const)
 				t.FitsHalf = t.FitsHalf && ir.FitsHalf(w.Const)
 			} else {
 				err = c.prepack(w.Const, filters(ir.Dense(w.Shape), c.groups), w.Shape.Spatial().Len())
@@ -77,6 +65,15 @@ func lowerConv(d *clruntime.Device, c *convolution, size []int, n *ir.Node, wide
 		return backend.Operator{InputLayouts: append(reads, t.InputLayouts()...), OutputLayout: backend.RowStrided,
 			Plan: c.planConv}, err
 	}, nil
+}
+
+// anchorResult returns what is known of the result of a fused node's first operator.
+func anchorResult(f ir.Fused, in []ir.Info) ir.Info {
+	results, err := f.Anchor.Infer(in[:f.AnchorInputs])
+	if err != nil {
+		return ir.Info{Unranked: true}
+	}
+	return results[0]
 }
 
 // spatialAxes returns how many a convolution has, if the kernels can slide over them.
@@ -126,11 +123,10 @@ func (c *convolution) planConv(b backend.Builder, in, out []backend.Operand) err
 	j := convOperands(x, w, c.groups, windowAxes, c.epilogue.Operands(c.Engine, out[0], in[c.firstEpilogueInput:]))
 	j.Window.Transposed = c.transposed
 	if isDepthwise(c.groups, w.Shape) {
-		c.depthwise(b, j, w)
-	} else {
-		c.planDense(b, j.inGroups(c.groups, isPointwise(windowAxes) && !c.transposed))
+		c.planDepthwise(b, c.depthwiseOf(b, j, w))
+		return nil
 	}
-	return nil
+	return c.plan(b, j.inGroups(c.groups, isPointwise(windowAxes) && !c.transposed))
 }
 
 // convOperands returns a convolution as a depthwise kernel takes it.

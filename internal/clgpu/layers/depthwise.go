@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/clcache"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
-	"github.com/anylane/anylane/internal/clgpu/elementwise"
-	"github.com/anylane/anylane/internal/clgpu/intmath"
+	"github.com/anylane/anylane/internal/clgpu/gemm"
 	"github.com/anylane/anylane/internal/clgpu/kernels"
 	"github.com/anylane/anylane/internal/clgpu/strided"
 	"github.com/anylane/anylane/internal/ir"
@@ -21,45 +21,120 @@ func filtersLast(rank int) []int { return append(ir.Iota(rank)[1:], 0) }
 
 // uploadDepthwiseWeights places constant depthwise weights on the device. They are too few to be worth keeping as
 // halves.
-func uploadDepthwiseWeights(e *clruntime.Engine, w *tensor.Tensor) (backend.Operand, error) {
+func uploadDepthwiseWeights(e *clruntime.Engine, w *tensor.Tensor) (*PackedWeights, error) {
 	taps, err := ref.Eval(context.Background(), ops.Transpose{Perm: filtersLast(len(w.Shape()))}, w)
 	if err != nil {
-		return backend.Operand{}, err
+		return nil, err
 	}
-	return e.UploadConstant(taps[0])
+	uploaded, err := e.UploadConstant(taps[0])
+	return &PackedWeights{Operand: uploaded, format: gemm.Config{Depthwise: true}}, err
 }
 
-// unrolledSide is the window that has a kernel of its own, being in nearly every network for phones.
-const unrolledSide = 3
+const (
+	// unrolledHeight is that of the windows in nearly every network for phones.
+	unrolledHeight = 3
+	// maxFloatTaps is how many products of differences of bytes a float32 sums exactly.
+	maxFloatTaps = (1 << 24) / (255 * 255)
+)
 
-func (c *convolution) depthwise(b backend.Builder, j ProductOperands, w backend.Operand) {
-	taps := c.taps
-	if taps.Buffer == nil {
-		taps = b.ToLayout(w.With(w.Permute(filtersLast(len(w.Shape)))), backend.Dense)
+// A depthwise is a depthwise convolution for one set of shapes.
+type depthwise struct {
+	ProductOperands // Left is [1, 1, pixels, channels], and Right the weights as [taps..., filters]
+	// zeroPoints are those of the input and of the weights, if they are quantised.
+	zeroPoints []backend.Operand
+	asymmetric bool
+}
+
+// depthwiseOf takes a convolution's operands, and its weights if they have not been uploaded.
+func (p *product) depthwiseOf(b backend.Builder, j ProductOperands, w backend.Operand) depthwise {
+	if p.weights != nil {
+		j.Right = p.weights.Operand
+	} else {
+		j.Right = b.ToLayout(w.With(w.Permute(filtersLast(len(w.Shape)))), backend.Dense)
 	}
-	axes := j.Window.Axes
-	x := j.Left
-	last := len(j.ResultShape) - 1
-	side := 0
-	if axes[0].Size == unrolledSide && axes[1].Size == unrolledSide && !j.Window.Volume {
-		side = unrolledSide
+	return depthwise{ProductOperands: j}
+}
+
+func (d depthwise) problem() gemm.Problem {
+	last := len(d.ResultShape) - 1
+	channels := d.Left.Shape[3]
+	return gemm.Problem{
+		Batch: channels, Rows: d.ResultShape[:last].Len(), Columns: d.ResultShape[last] / channels, Channels: 1,
+		Window: d.Window, Left: clruntime.StorageType(d.Left), Right: clruntime.StorageType(d.Right), Constant: true,
+	}
+}
+
+// planDepthwise emits the tuned or the default config. Only floating-point layers are tuned.
+func (p *product) planDepthwise(b clruntime.Emitter, d depthwise) {
+	q := d.problem()
+	format := p.Family.WeightFormat(q)
+	m := p.Family.Choose(q, format, &p.CL.Info)
+	if d.zeroPoints == nil {
+		if tuned, ok := p.Tuning.Lookup(q); ok {
+			m = tuned
+		}
 	}
 
-	s := kernels.Spec{Kernel: "depthwise", Defines: fmt.Sprintf("SIDE=%d %s", side, j.Window.Defines())}
-	s.PackedArguments = c.Family.PackArguments
-	s = s.WithOperand('X', clruntime.StorageType(x)).WithOperand('W', clruntime.StorageType(taps))
-	e := c.planOutput(b, s, j, 0, 1)
-	channels := j.ResultShape[last]
-	out := strided.MapViews(e.out, func(v ir.View) ir.View { return strided.WithRank(v, strided.Rank) })
-	l := c.NewLaunch(e.spec, j.ResultShape[:last].Len()*intmath.CeilDiv(channels, 4))
-	l.Prebuild = e.prebuild
-	l.Ints(channels, channels/c.groups, j.Window.Taps())
-	l.Operand(x)
-	l.Ints(x.Strides[2], kernels.Flag(x.Buffer != nil && channels == c.groups &&
-		strided.InQuads(x.View) && strided.InQuads(taps.View)))
-	l.Operand(taps)
-	addWindow(j.Window, l)
-	e.epilogue.AddArguments(l, out, elementwise.AllInQuads(out))
-	b.Emit("depthwise", l)
-	c.emitSeparateEpilogue(b, "elementwise", j, e)
+	var prebuild []*clcache.Program
+	if p.shapes.varies() {
+		for other := range p.reachable(q, p.Family.RulesFor(q, format, &p.CL.Info)) {
+			prebuild = append(prebuild, p.outputPrograms(p.depthwiseSpec(d, other), d.ProductOperands, 0, false)...)
+		}
+	}
+	p.emitDepthwise(clruntime.Prebuilder{Emitter: b, Prebuild: prebuild}, d, m)
+}
+
+// aligned reports whether each filter has a channel of its own, and both can be read in quads.
+func (d depthwise) aligned() bool {
+	return d.problem().Columns == 1 && strided.InQuads(d.Left.View) && strided.InQuads(d.Right.View)
+}
+
+func (p *product) depthwiseSpec(d depthwise, m gemm.Config) kernels.Spec {
+	w := d.Window
+	size, stride, height := 0, 0, 0
+	if w.SharesInputs() && d.aligned() {
+		size, stride = w.Axes[0].Size, w.Axes[0].Stride
+	}
+	if !p.Family.Specialised() && size == unrolledHeight && w.Axes[1].Size == unrolledHeight && !w.Volume {
+		height = unrolledHeight
+	}
+
+	sum := "float"
+	if d.zeroPoints != nil && w.Taps() > maxFloatTaps {
+		sum = "int"
+	}
+
+	defines := fmt.Sprintf("%s SIZE=%d STRIDE=%d HEIGHT=%d ALIGNED=%d X_IMAGE=%d QUANTISED=%d ASYMMETRIC=%d SUM=%s",
+		blockDefines(m, w), size, stride, height, kernels.Flag(d.aligned()),
+		kernels.Flag(d.aligned() && p.readsImage(d.Left, m)), kernels.Flag(d.zeroPoints != nil),
+		kernels.Flag(d.asymmetric), sum)
+	s := kernels.Spec{Kernel: "depthwise", Defines: defines, PackedArguments: p.Family.PackArguments}
+	return s.WithOperand('X', clruntime.StorageType(d.Left)).WithOperand('W', clruntime.StorageType(d.Right))
+}
+
+func (p *product) emitDepthwise(b clruntime.Emitter, d depthwise, m gemm.Config) {
+	m.LeftImage = d.aligned() && p.readsImage(d.Left, m)
+	o := p.planOutput(b, p.depthwiseSpec(d, m), d.ProductOperands, 0, 1)
+	out := withAllAxes(o.out)
+	l := o.newBlockLaunch(p.Engine, m, d.Window, out[0].Shape)
+	l.Ints(d.problem().Columns)
+	if m.LeftImage {
+		l.ArenaImage(d.Left)
+	} else {
+		l.Operand(d.Left)
+		l.Operand(zeros(b, d.Left))
+	}
+	l.Ints(d.Left.Strides[2])
+	l.Operand(d.Right)
+
+	name := m.String()
+	if d.zeroPoints != nil {
+		name = "integer_depthwise"
+		l.Operand(d.zeroPoints[0])
+		l.Operand(d.zeroPoints[1])
+		l.Ints(kernels.Flag(d.zeroPoints[1].Shape.Len() > 1))
+	}
+	o.addEpilogue(l, out)
+	b.Emit(name, l)
+	p.emitSeparateEpilogue(b, "elementwise", d.ProductOperands, o)
 }

@@ -1,62 +1,85 @@
 package layers
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/clgpu/clcache"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
 	"github.com/anylane/anylane/internal/clgpu/elementwise"
+	"github.com/anylane/anylane/internal/clgpu/intmath"
 	"github.com/anylane/anylane/internal/clgpu/kernels"
 	"github.com/anylane/anylane/internal/clgpu/strided"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
 )
 
-// An outputStage is how a kernel that includes epilogue.cl stores its results. If they are in parts, or the epilogue
-// cannot be walked like them, the kernel only stores them and the epilogue runs by itself.
+// An outputStage is how a kernel that includes block.cl stores its results. If they are in parts, or the epilogue cannot
+// be walked like them, the kernel only stores them and the epilogue runs by itself.
 type outputStage struct {
 	spec     kernels.Spec
-	prebuild []*clcache.Program
 	epilogue *elementwise.Epilogue
 	out      []backend.Operand        // the epilogue's operands, as [batch..., rows, columns]
 	partial  *elementwise.PartialSums // nil if the kernel applies the epilogue itself
 }
 
-// planOutput completes the spec of a kernel whose operands have so many axes of batch. Each of the splits is one more,
-// in front.
+// plainStore is the epilogue of a kernel that leaves its sums to another.
+var plainStore = elementwise.StoreOnly(tensor.Float32, kernels.AccumulatorInput)
+
+// withEpilogue completes the spec of a kernel that applies the epilogue itself. Its operands have so many axes of batch.
+func (p *product) withEpilogue(s kernels.Spec, j ProductOperands, batch int) kernels.Spec {
+	s.Epilogue = p.epilogue.Spec(j.EpilogueOperands)
+	if p.Family.Specialised() && !p.shapes.columnsVary {
+		s.Epilogue = p.epilogue.SpecialisedSpec(j.EpilogueOperands)
+	}
+	layered := j.ResultShape[:batch].Len() > 1 || p.shapes.batchVaries
+	s.Defines += fmt.Sprint(" LAYERED=", kernels.Flag(layered))
+	return s
+}
+
+// withPlainStore completes the spec of a kernel that leaves its sums in rows of whole quads.
+func withPlainStore(s kernels.Spec) kernels.Spec {
+	s.Epilogue = plainStore.Spec([]backend.Operand{{Type: tensor.Float32}})
+	s.Epilogue.Store = kernels.StoreQuads
+	s.Defines += " LAYERED=1"
+	return s
+}
+
+// planOutput chooses between those two for a kernel that cuts the depth into splits.
 func (p *product) planOutput(b clruntime.Emitter, s kernels.Spec, j ProductOperands, batch, splits int) outputStage {
-	plain := elementwise.StoreOnly(tensor.Float32, kernels.AccumulatorInput)
-	whole, bare := s, s
-	whole.Epilogue = p.epilogue.Spec(j.EpilogueOperands)
-	bare.Epilogue = plain.Spec([]backend.Operand{{Type: tensor.Float32}})
-	e := outputStage{spec: whole, epilogue: p.epilogue}
 	last := len(j.ResultShape) - 1
-	if p.minRows > 0 && (p.splittable || p.epilogue.VariesByRow(j.EpilogueOperands, batch)) {
-		e.prebuild = []*clcache.Program{p.Program(whole), p.Program(bare),
-			p.Program(elementwise.ProgramSpec(p.epilogue, j.EpilogueOperands, true))}
-	}
-
 	out, walkable := strided.FlattenAll(j.EpilogueOperands, batch, last)
-	e.out = out
 	if walkable && splits == 1 && slices.Equal(j.ResultShape, j.EpilogueOperands[0].Shape) {
-		return e
+		return outputStage{spec: p.withEpilogue(s, j, batch), epilogue: p.epilogue, out: out}
 	}
 
-	parts := b.Temporary(tensor.Float32, slices.Concat(ir.Shape{splits}, j.ResultShape))
-	e.partial = &elementwise.PartialSums{Operand: parts.With(ir.Dense(j.ResultShape)), Splits: splits,
-		Stride: j.ResultShape.Len()}
-	e.spec, e.epilogue = bare, plain
-	e.out, _ = strided.FlattenAll([]backend.Operand{e.partial.Operand}, batch, last)
-	if splits > 1 {
-		e.out, _ = strided.FlattenAll([]backend.Operand{parts}, 1+batch, 1+last)
+	padded := slices.Concat(j.ResultShape[:last], ir.Shape{intmath.RoundUp(j.ResultShape[last], 4)})
+	parts := b.Temporary(tensor.Float32, slices.Concat(ir.Shape{splits}, padded))
+	parts.View = ir.Dense(padded).Slice(last, 0, j.ResultShape[last], 1)
+	out, _ = strided.FlattenAll([]backend.Operand{parts}, batch, last)
+	return outputStage{spec: withPlainStore(s), epilogue: plainStore, out: out,
+		partial: &elementwise.PartialSums{Operand: parts, Splits: splits, Stride: padded.Len()}}
+}
+
+// outputPrograms returns the programs that planOutput may lead to for other shapes.
+func (p *product) outputPrograms(s kernels.Spec, j ProductOperands, batch int, maySplit bool) []*clcache.Program {
+	programs := []*clcache.Program{p.Program(p.withEpilogue(s, j, batch))}
+	if maySplit || p.epilogue.VariesByRow(j.EpilogueOperands, batch) {
+		programs = append(programs, p.Program(withPlainStore(s)),
+			p.Program(elementwise.ProgramSpec(p.epilogue, j.EpilogueOperands, true)))
 	}
-	return e
+	return programs
+}
+
+// addEpilogue adds the epilogue's arguments for one launch's part of its operands.
+func (o outputStage) addEpilogue(l *clruntime.Launch, out []backend.Operand) {
+	o.epilogue.AddArguments(l, out, o.epilogue.InQuads(out))
 }
 
 // emitSeparateEpilogue runs the epilogue, if the kernel has not.
-func (p *product) emitSeparateEpilogue(b clruntime.Emitter, name string, j ProductOperands, e outputStage) {
-	if e.partial != nil {
-		elementwise.Emit(p.Engine, b, name, p.epilogue, j.EpilogueOperands, e.partial)
+func (p *product) emitSeparateEpilogue(b clruntime.Emitter, name string, j ProductOperands, o outputStage) {
+	if o.partial != nil {
+		elementwise.Emit(p.Engine, b, name, p.epilogue, j.EpilogueOperands, o.partial)
 	}
 }

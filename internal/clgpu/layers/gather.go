@@ -84,12 +84,11 @@ func lowerStridedGather(
 			}
 		}
 
+		s := kernels.Spec{Kernel: "gather"}.WithOperand('X', clruntime.StorageType(x))
+		s = s.WithOperand('Y', clruntime.StorageType(y))
 		strided.ForEachLaunch(elementwise.InWritingOrder([]backend.Operand{y, x, indices}),
 			func(views []backend.Operand) {
-				l := e.NewLaunch(kernels.Spec{Kernel: "gather"}.WithOperand('X',
-					clruntime.StorageType(x)).WithOperand('Y',
-					clruntime.StorageType(y)), views[0].Shape.Len())
-				l.Vector(views[0].Shape...)
+				l := elementwise.NewLaunch(e, s, views[0].Shape)
 				l.Ints(p.width)
 				l.Vector(lengths[:]...)
 				l.Vector(steps[:]...)

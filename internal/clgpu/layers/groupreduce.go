@@ -41,7 +41,7 @@ func groupReduction(
 	}
 	size = intmath.FloorPowerOfTwo(size)
 	l := e.NewLaunch(s, lines)
-	l.GlobalSize = lines * size
+	l.GlobalSize[0] = lines * size
 	l.Ints(length, inner, size)
 	return l
 }

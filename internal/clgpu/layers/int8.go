@@ -6,9 +6,10 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/clcache"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
 	"github.com/anylane/anylane/internal/clgpu/elementwise"
-	"github.com/anylane/anylane/internal/clgpu/intmath"
+	"github.com/anylane/anylane/internal/clgpu/gemm"
 	"github.com/anylane/anylane/internal/clgpu/kernels"
 	"github.com/anylane/anylane/internal/clgpu/strided"
 	"github.com/anylane/anylane/internal/ir"
@@ -20,21 +21,16 @@ import (
 // afterwards, as in Jacob et al., "Quantization and Training of Neural Networks for Efficient Integer-Arithmetic-Only
 // Inference" (2018). gemm_int8.cl has the formula.
 
-const (
-	// integerArgumentBytes is what the kernels take beside a window and an epilogue.
-	integerArgumentBytes = 7*4 + 3*(8+4) + 2*16
-	// quantisedRows is how many rows of four results a work-item makes. Those sums, and sixteen steps of the depth of
-	// each operand, fit the registers of a phone's work-item.
-	quantisedRows = 4
-)
+// integerArgumentBytes is what the kernels take beside a window and an epilogue.
+const integerArgumentBytes = blockArgumentBytes + 4 + 4*(8+4) + 2*16
 
 // An integerProduct is a prepared ops.IntegerProduct. Its scale and its bias are the first things that its epilogue
 // applies.
 type integerProduct struct {
 	product
-	conv    *ops.Conv // nil for a matrix product
-	defines string
-	// prepacked has the weights as the kernel reads them, if they are constant.
+	conv       *ops.Conv // nil for a matrix product
+	asymmetric bool
+	// prepacked has the weights as gemm_int8.cl reads them, if they are constant.
 	prepacked backend.Operand
 }
 
@@ -76,10 +72,11 @@ func lowerInteger(d *clruntime.Device, op ops.IntegerProduct, n *ir.Node) (clrun
 	}
 	return func(e *clruntime.Engine) (backend.Operator, error) {
 		zero := in[ops.IntegerWeightsZeroPoint]
-		p.product = newProduct(e, n, t, nil)
-		p.defines = fmt.Sprintf("EXACT=%d ", kernels.Flag(exact))
+		p.product = product{Engine: e, epilogue: t, shapes: operandsRange(n, x, w)}
+		p.asymmetric = isAsymmetric(zero)
 		reads := []backend.Layout{backend.InnerContiguous, backend.Strided, backend.Dense, backend.Dense}
 		if p.conv != nil {
+			p.shapes = convRange(n, w, anchorResult(f, in))
 			reads[0] = backend.RowStrided
 			reads[1] = backend.Dense
 		}
@@ -90,13 +87,12 @@ func lowerInteger(d *clruntime.Device, op ops.IntegerProduct, n *ir.Node) (clrun
 		case w.Const.Len() == 0:
 		case depthwise:
 			reads[ops.IntegerWeights] = backend.Prepacked
-			p.prepacked, err = uploadDepthwiseWeights(e, w.Const)
+			p.weights, err = uploadDepthwiseWeights(e, w.Const)
 		case zero.Const != nil && (p.conv != nil || w.Rank() <= 2):
 			reads[ops.IntegerWeights], reads[ops.IntegerWeightsZeroPoint] = backend.Prepacked, backend.Prepacked
 			p.prepacked, err = p.prepackInt8(w.Const, zero.Const)
 		}
 
-		p.defines += fmt.Sprintf("ASYMMETRIC=%d", kernels.Flag(isAsymmetric(zero)))
 		given := t.InputLayouts()
 		for _, v := range in[ops.IntegerScale:] {
 			reads = append(reads, backend.Dense)
@@ -142,88 +138,82 @@ func (p *integerProduct) planInteger(b backend.Builder, in, out []backend.Operan
 	}
 	j := convOperands(x, w, p.conv.Groups, windowAxes, operands)
 	if isDepthwise(p.conv.Groups, w.Shape) {
-		p.depthwise(b, j, in)
+		d := p.depthwiseOf(b, j, w)
+		d.zeroPoints = []backend.Operand{in[ops.IntegerInputZeroPoint], in[ops.IntegerWeightsZeroPoint]}
+		d.asymmetric = p.asymmetric
+		p.planDepthwise(b, d)
 	} else {
 		p.emitGEMM(b, "integer_conv", j.inGroups(p.conv.Groups, isPointwise(windowAxes)), in)
 	}
 	return nil
 }
 
-// alignment returns how many bytes, of 16, 4 or 1, can be read at once from the start of each row of an 8-bit operand.
-func alignment(v ir.View) int {
-	bits := v.Offset
-	for axis, stride := range v.Strides[:len(v.Strides)-1] {
-		if v.Shape[axis] > 1 {
-			bits |= stride
+// alignment returns how many bytes, of 16, 4 or 1, can be read at a time along the rows of an 8-bit operand.
+func (p *integerProduct) alignment(v ir.View) int {
+	for _, bytes := range []int{16, 4} {
+		if !p.shapes.channelsVary && strided.InRuns(v, bytes) {
+			return bytes
 		}
-	}
-
-	switch {
-	case bits%16 == 0:
-		return 16
-	case bits%4 == 0:
-		return 4
 	}
 	return 1
 }
 
+func (p *integerProduct) spec(j ProductOperands, q gemm.Problem, m gemm.Config) kernels.Spec {
+	alignment := p.alignment(j.Left.View)
+	if p.padsLeft(j, m) {
+		alignment = 4
+	}
+	defines := fmt.Sprintf("%s %s RUN=%d ALIGNMENT=%d ASYMMETRIC=%d %s", blockDefines(m, q.Window),
+		p.shapes.channelClass(q.Channels, false), quantisedRun, alignment, kernels.Flag(p.asymmetric),
+		kernels.DotDefines(&p.CL.Info, p.Family.MixedSignDot))
+	return kernels.Spec{Kernel: "gemm_int8", Defines: defines}.WithOperand('X', j.Left.Type)
+}
+
 func (p *integerProduct) emitGEMM(b clruntime.Emitter, name string, j ProductOperands, in []backend.Operand) {
-	batch, last := len(j.Left.Shape)-2, len(j.ResultShape)-1
-	rows := j.ResultShape[batch:last].Len()
-	columns := j.ResultShape[last]
+	batch := len(j.Left.Shape) - 2
 	packed := p.prepacked
 	if packed.Buffer == nil {
 		w := withoutBroadcast(j.Right)
 		packed = b.Temporary(tensor.Uint32, packedInt8Shape(w.Shape, j.Window.Taps()))
 		emitPackInt8(p.Engine, b, packed, w, in[ops.IntegerWeightsZeroPoint], j.Window.Taps())
 	}
-
 	packed.View = packed.Broadcast(slices.Concat(j.Left.Shape[:batch], packed.Shape[len(packed.Shape)-2:]))
-	defines := fmt.Sprintf("ROWS=%d %s %s %s", quantisedRows, p.defines, j.Window.Defines(),
-		kernels.DotDefines(&p.CL.Info))
-	e := p.planOutput(b, kernels.Spec{Kernel: "gemm_int8", Defines: defines}.WithOperand('X', j.Left.Type), j, batch, 1)
-	strided.ForEachLaunch(strided.Coalesce(append([]backend.Operand{j.Left, packed}, e.out...), 2),
-		func(views []backend.Operand) {
-			x, out := views[0], views[2:]
-			l := p.NewLaunch(e.spec, x.Shape[:2].Len()*intmath.CeilDiv(rows, quantisedRows)*intmath.CeilDiv(columns, 4))
-			l.Prebuild = e.prebuild
-			l.Ints(rows, columns, x.Shape[3], x.Shape[1], panelWidth(columns)/4, alignment(x.View))
-			l.Strided(x)
-			l.Operand(in[ops.IntegerInputZeroPoint])
-			l.Strided(views[1])
-			if j.Window.Exists() {
-				addWindow(j.Window, l)
-			}
-			e.epilogue.AddArguments(l, out, elementwise.AllInQuads(out))
-			b.Emit(name, l)
-		})
-	p.emitSeparateEpilogue(b, "gemm_finish", j, e)
-}
 
-func (p *integerProduct) depthwise(b backend.Builder, j ProductOperands, in []backend.Operand) {
-	x := j.Left
-	taps := p.prepacked
-	zeros := in[ops.IntegerWeightsZeroPoint]
-	channels := j.ResultShape[len(j.ResultShape)-1]
-	w := in[ops.IntegerWeights]
-	if taps.Buffer == nil {
-		taps = b.ToLayout(w.With(w.Permute(filtersLast(len(w.Shape)))), backend.Dense)
+	q := j.sizes()
+	var prebuild []*clcache.Program
+	if p.shapes.varies() {
+		for other := range p.reachable(q, gemm.QuantisedRules) {
+			prebuild = append(prebuild, p.outputPrograms(p.spec(j, q, other), j, batch, false)...)
+			if p.padsLeft(j, other) {
+				prebuild = append(prebuild, p.Program(padSpec(j.Left)))
+			}
+		}
 	}
-	s := kernels.Spec{Kernel: "depthwise_int8", Defines: p.defines + " " + j.Window.Defines()}
-	e := p.planOutput(b, s.WithOperand('X', x.Type).WithOperand('W', taps.Type), j, 0, 1)
-	out := strided.MapViews(e.out, func(v ir.View) ir.View { return strided.WithRank(v, strided.Rank) })
-	l := p.NewLaunch(e.spec, out[0].Shape[2]*intmath.CeilDiv(channels, 4))
-	l.Prebuild = e.prebuild
-	l.Ints(channels, channels/p.conv.Groups, j.Window.Taps())
-	l.Operand(x)
-	l.Ints(x.Strides[2], kernels.Flag(channels == p.conv.Groups && strided.InQuads(x.View) &&
-		strided.InQuads(taps.View)))
-	l.Operand(taps)
-	l.Operand(in[ops.IntegerInputZeroPoint])
-	l.Operand(zeros)
-	l.Ints(kernels.Flag(zeros.Shape.Len() > 1))
-	addWindow(j.Window, l)
-	e.epilogue.AddArguments(l, out, elementwise.AllInQuads(out))
-	b.Emit("integer_depthwise", l)
-	p.emitSeparateEpilogue(b, "elementwise", j, e)
+
+	m := p.Family.FirstMet(q, gemm.QuantisedRules)
+	left := j.Left
+	if p.padsLeft(j, m) {
+		left = p.padRows(b, left, 0, 0)
+	}
+	var padding backend.Operand
+	if j.Window.Exists() {
+		padding = zeros(b, left)
+	}
+
+	o := p.planOutput(b, p.spec(j, q, m), j, batch, 1)
+	all := slices.Concat([]backend.Operand{left, packed}, o.out)
+	strided.ForEachLaunch(strided.Coalesce(all, 2), func(views []backend.Operand) {
+		x, w, out := views[0], views[1], views[2:]
+		l := o.newBlockLaunch(p.Engine, m, j.Window, out[0].Shape)
+		l.Prebuild = prebuild
+		l.Ints(q.Channels)
+		l.Operand(x)
+		l.Operand(padding)
+		l.Vector(x.Strides...)
+		l.Operand(in[ops.IntegerInputZeroPoint])
+		l.Strided(w)
+		o.addEpilogue(l, out)
+		b.Emit(name, l)
+	})
+	p.emitSeparateEpilogue(b, "gemm_finish", j, o)
 }

@@ -14,19 +14,18 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// panelWidth returns how many columns of quantised weights lie side by side: as many as in the panels of other weights,
-// unless there are fewer.
-func panelWidth(columns int) int {
-	return min(intmath.RoundUp(columns, 4), gemm.Panels.Lines*gemm.Panels.Run)
-}
+// Quantised weights lie in panels of quantisedRun quads of columns, which so many neighbouring work-items read together.
+const (
+	quantisedRun = 4
+	panelWidth   = 4 * quantisedRun
+)
 
 // packedInt8Shape returns the words, as [batch..., panels, rows·columns], into which pack_int8.cl packs weights that
 // are [batch..., columns, taps·channels].
 func packedInt8Shape(weights ir.Shape, taps int) ir.Shape {
 	batch := len(weights) - 2
-	width := panelWidth(weights[batch])
 	rows := gemm.PaddedDepth(taps, weights[batch+1]/taps)/4 + 2
-	return slices.Concat(weights[:batch], ir.Shape{intmath.CeilDiv(weights[batch], width), rows * width})
+	return slices.Concat(weights[:batch], ir.Shape{intmath.CeilDiv(weights[batch], panelWidth), rows * panelWidth})
 }
 
 // emitPackInt8 fills packed from w and its zero points: one for all, or one for each column of each group.
@@ -43,7 +42,7 @@ func emitPackInt8(e *clruntime.Engine, b clruntime.Emitter, packed, w, zero back
 	zero.View, _ = zero.Reshape(each)
 	zero.View = zero.Broadcast(slices.Concat(w.Shape[:batch+1], ir.Shape{1}))
 	strided.ForEachLaunch(strided.Coalesce([]backend.Operand{packed, w, zero}, 2), func(views []backend.Operand) {
-		size := slices.Concat(views[0].Shape[:3], ir.Shape{panelWidth(columns)})
+		size := slices.Concat(views[0].Shape[:3], ir.Shape{panelWidth})
 		l := e.NewLaunch(kernels.Spec{Kernel: "pack_int8"}.WithOperand('W', w.Type), size.Len())
 		l.Vector(size...)
 		l.Ints(columns, taps, w.Shape[batch+1]/taps)

@@ -3,14 +3,18 @@
 //
 //	layers.go          which function lowers an operator
 //	product.go         the GEMM that products and convolutions share: choose a config, emit its launches
+//	direct.go          that GEMM with a block in each work-item's registers
+//	padding.go         copies its left operand into whole quads
+//	tiled.go           that GEMM with a tile in each work-group's local memory
+//	dynamic.go         which programs a product needs when its shapes change
 //	packing.go         packs operands and weights into blocks
 //	tensorcores.go     the operands of a GEMM on tensor cores
-//	epilogue.go        whether a kernel other than that GEMM can apply its own epilogue
+//	block.go           the grid and the window of a kernel that keeps a block in registers
+//	epilogue.go        whether such a kernel can apply its own epilogue
 //	matmul.go          matrix products
 //	conv.go            convolutions, as implicit GEMMs
 //	depthwise.go       depthwise convolutions
 //	winograd.go        3×3 convolutions by F(4,3)
-//	window.go          a sliding window's kernel arguments
 //	attention.go       attention, fused or as three kernels
 //	int8.go            products and convolutions of 8-bit operands
 //	int8pack.go        packs their weights
@@ -52,7 +56,7 @@ func Lower(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, erro
 		return lowerBlockQuantised(d, op, n)
 	case ops.Pool:
 		if !op.Average && ir.Is8Bit(n.Inputs[0].Type) {
-			return lowerPool(op)
+			return lowerPool(op, n)
 		}
 	}
 
@@ -79,7 +83,7 @@ func lowerFloating(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Prepar
 	case ops.Attention:
 		return lowerAttention(d, op, n, wide)
 	case ops.Pool:
-		return lowerPool(op)
+		return lowerPool(op, n)
 	case ops.Softmax:
 		return lowerSoftmax(op), nil
 	case ops.Norm:

@@ -22,8 +22,7 @@ func lowerMatMul(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer
 	}
 
 	return func(e *clruntime.Engine) (backend.Operator, error) {
-		p := newProduct(e, n, t, ir.Shape{in[0].Dim(-2)})
-		p.wide = wide
+		p := product{Engine: e, epilogue: t, shapes: operandsRange(n, in[0], in[1]), wide: wide}
 		reads := append([]backend.Layout{backend.InnerContiguous, backend.Strided}, t.InputLayouts()...)
 		if right := in[1]; right.Const.Len() > 0 && right.Rank() <= 2 {
 			depth := right.Shape[0]
@@ -44,13 +43,22 @@ func lowerMatMul(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer
 	}, nil
 }
 
+// operandsRange returns the range of the product of two matrices, either of which may be a vector.
+func operandsRange(n *ir.Node, x, y ir.Info) shapeRange {
+	channels, columns := y.Dim(-2), y.Dim(-1)
+	if y.Rank() == 1 {
+		channels, columns = columns, 1
+	}
+	return matMulRange(n, x.Dim(-2), max(x.Dim(-1), channels), columns)
+}
+
 // multiply plans an ops.MatMul of the first two inputs. The others are the epilogue's.
 func (p *product) multiply(b clruntime.Emitter, in []backend.Operand, out backend.Operand) error {
 	j, err := matMulOperands(in[0], in[1], p.epilogue.Operands(p.Engine, out, in[2:]))
-	if err == nil {
-		p.plan(b, j)
+	if err != nil {
+		return err
 	}
-	return err
+	return p.plan(b, j)
 }
 
 func matMulOperands(x, y backend.Operand, operands []backend.Operand) (ProductOperands, error) {

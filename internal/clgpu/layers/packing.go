@@ -3,6 +3,7 @@ package layers
 import (
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
@@ -14,9 +15,15 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-func packSpec(to, from tensor.Type) kernels.Spec {
-	return kernels.Spec{Kernel: "pack_blocks"}.WithOperand('X', from).WithOperand('Y', to)
+func packSpec(k gemm.Layout, to, from tensor.Type) kernels.Spec {
+	if k.Fragments {
+		return fragmentSpec(from)
+	}
+	return kernels.Spec{Kernel: "pack_blocks", Defines: k.Defines("Y")}.WithOperand('X', from).WithOperand('Y', to)
 }
+
+// packGroupWidth makes a work-group a patch, since the source may be contiguous along the lines or along the depth.
+const packGroupWidth = 16
 
 // emitPack rewrites x [batch..., lines, taps·channels] as y [batch..., rows, pitch], which is dense.
 func emitPack(e *clruntime.Engine, b clruntime.Emitter, k gemm.Layout, taps int, y, x backend.Operand) {
@@ -26,12 +33,14 @@ func emitPack(e *clruntime.Engine, b clruntime.Emitter, k gemm.Layout, taps int,
 			emitPackFragments(e, b, taps, y, x)
 			return
 		}
-		l := e.NewLaunch(packSpec(clruntime.StorageType(y), clruntime.StorageType(x)), y.Shape.Len())
-		l.Vector(y.Shape...)
-		l.Ints(x.Shape[2], taps, x.Shape[3]/taps, k.Lines, k.Depth, k.Run, kernels.Flag(k.Deep),
-			kernels.Flag(k.Interleave))
+		lines, channels := x.Shape[2], x.Shape[3]/taps
+		rows, width := k.Size(lines, gemm.PaddedDepth(taps, channels))
+		s := packSpec(k, clruntime.StorageType(y), clruntime.StorageType(x))
+		l := e.NewGridLaunch(s, rows*k.Lines*k.Run, width/(k.Lines*k.Run*4), y.Shape[:2].Len())
+		l.GroupWidth = packGroupWidth
+		l.Ints(y.Shape[1], lines, taps, channels)
 		l.Strided(x)
-		l.Operand(y)
+		l.Strided(y)
 		b.Emit("pack", l)
 	})
 }
@@ -64,58 +73,77 @@ func packOperand(e *clruntime.Engine, b clruntime.Emitter, k gemm.Layout, taps i
 type PackedWeights struct {
 	backend.Operand
 	format gemm.Config
-	image  *opencl.Image // a view of the same memory, or nil
-}
+	width  int // the elements of a row that are in use
+	// With hasImage, kernels can read image, which is a view of the same memory.
+	hasImage bool
+	image    *opencl.Image
 
-// imageFormats are the pixels of four elements.
-var imageFormats = map[tensor.Type]opencl.Format{tensor.Float32: opencl.RGBAFloat32, tensor.Float16: opencl.RGBAFloat16}
+	mutex       sync.Mutex
+	transformed *PackedWeights // for Winograd's method, once it has been used
+}
 
 // ImagePitch returns the elements from one row to the next that let a buffer be seen as an image, or 0 if none would.
 func ImagePitch(device *opencl.Info, t tensor.Type, rows, width int) int {
-	pitch, err := device.RowPitch(imageFormats[t], width/4)
+	pitch, err := device.RowPitch(clruntime.ImageFormats[t], width/4)
 	if err != nil || rows > device.MaxImageHeight {
 		return 0
 	}
 	return pitch / ir.ElementSize(t)
 }
 
-// PackWeights packs a constant, seen as [groups, lines, taps·channels], into a format with elements of type t.
-func PackWeights(
-	e *clruntime.Engine, m gemm.Config, t tensor.Type, taps int, data *tensor.Tensor, v ir.View,
-) (*PackedWeights, error) {
-	groups := v.Shape[0]
-	rows, width := m.Right.Size(v.Shape[1], gemm.PaddedDepth(taps, v.Shape[2]/taps))
+// layOutWeights describes packed weights that have no memory yet.
+func layOutWeights(e *clruntime.Engine, format gemm.Config, t tensor.Type, groups, lines, depth int) *PackedWeights {
+	rows, width := format.Right.Size(lines, depth)
 	pitch := 0
-	if m.Image {
+	if format.Image {
 		pitch = ImagePitch(&e.CL.Info, t, groups*rows, width)
 	}
+	view := ir.Dense(ir.Shape{groups, rows, max(pitch, width)})
+	return &PackedWeights{Operand: backend.Operand{View: view, Type: t}, format: format, width: width, hasImage: pitch > 0}
+}
 
-	shape := ir.Shape{groups, rows, max(pitch, width)}
-	size, err := tensor.Size(t, shape...)
+// fill gives the weights memory, and runs the launches that write it.
+func (w *PackedWeights) fill(e *clruntime.Engine, emit func(clruntime.Emitter)) error {
+	size, err := tensor.Size(w.Type, w.Shape...)
 	if err != nil {
-		return nil, err
+		return err
 	}
-
 	buffer, err := e.NewBuffer(size, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	e.CloseWithEngine(buffer)
+	w.Operand = e.BufferOperand(buffer, w.Type, w.View)
+
+	var launches clruntime.Recorder
+	emit(&launches)
+	if err := e.RunOnce(&launches); err != nil || !w.hasImage {
+		return err
+	}
+
+	pitch := w.Shape[2] * ir.ElementSize(w.Type)
+	if w.image, err = buffer.NewImage(clruntime.ImageFormats[w.Type], w.width/4, w.Shape[:2].Len(), pitch); err != nil {
+		return err
+	}
+	e.CloseWithEngine(w.image)
+	return nil
+}
+
+// PackWeights packs a constant, seen as [groups, lines, taps·channels], into a format with elements of type t.
+func PackWeights(
+	e *clruntime.Engine, format gemm.Config, t tensor.Type, taps int, data *tensor.Tensor, v ir.View,
+) (*PackedWeights, error) {
+	if format.Depthwise {
+		return uploadDepthwiseWeights(e, tensor.OfBytes(data.Type(), data.Bytes(), v.Shape[:2].Len(), taps, 1))
+	}
+
 	source, err := e.NewBuffer(len(data.Bytes()), data.Bytes())
 	if err != nil {
 		return nil, err
 	}
-
-	w := &PackedWeights{Operand: e.BufferOperand(buffer, t, ir.Dense(shape)), format: m}
-	var s clruntime.Recorder
-	emitPack(e, &s, m.Right, taps, w.Operand, e.BufferOperand(source, data.Type(), v))
-	if err := errors.Join(e.RunOnce(&s), source.Close()); err != nil || pitch == 0 {
-		return w, err
-	}
-
-	if w.image, err = buffer.NewImage(imageFormats[t], width/4, groups*rows, pitch*ir.ElementSize(t)); err != nil {
-		return nil, err
-	}
-	e.CloseWithEngine(w.image)
-	return w, nil
+	w := layOutWeights(e, format, t, v.Shape[0], v.Shape[1], gemm.PaddedDepth(taps, v.Shape[2]/taps))
+	err = w.fill(e, func(b clruntime.Emitter) {
+		emitPack(e, b, format.Right, taps, w.Operand, e.BufferOperand(source, data.Type(), v))
+	})
+	return w, errors.Join(err, source.Close())
 }

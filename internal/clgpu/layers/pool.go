@@ -1,21 +1,23 @@
 package layers
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
-	"github.com/anylane/anylane/internal/clgpu/elementwise"
 	"github.com/anylane/anylane/internal/clgpu/gemm"
-	"github.com/anylane/anylane/internal/clgpu/intmath"
 	"github.com/anylane/anylane/internal/clgpu/kernels"
 	"github.com/anylane/anylane/internal/clgpu/strided"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
-	"github.com/anylane/anylane/tensor"
 )
 
-func lowerPool(op ops.Pool) (clruntime.Preparer, error) {
+// poolBlock is what a work-item makes: four channels of a pixel.
+var poolBlock = gemm.Config{M0: 1, N0: 4}
+
+func lowerPool(op ops.Pool, n *ir.Node) (clruntime.Preparer, error) {
+	channelsVary := n.Inputs[0].Dim(-1) == ir.Unknown
 	layouts := backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, OutputLayout: backend.RowStrided}
 	return clruntime.Stateless(layouts, func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {
 		windowAxes, err := op.WindowAxes(in[0].Shape.Spatial(), nil)
@@ -23,38 +25,52 @@ func lowerPool(op ops.Pool) (clruntime.Preparer, error) {
 			return err
 		}
 		e.ChooseStorage(out[0], clruntime.IsHalf(in[0]))
-		x := asMatrix(in[0])
-		y := []backend.Operand{asMatrix(out[0])}
+		x, y := asMatrix(in[0]), []backend.Operand{asMatrix(out[0])}
 		w := gemm.WindowOf(windowAxes)
-		t := elementwise.StoreOnly(tensor.Float32, kernels.AccumulatorInput)
-		lowest := -math.MaxFloat32
-		if clruntime.IsHalf(y[0]) {
-			lowest = -ir.MaxHalf
-		} else if ir.IsInteger(x.Type) {
-			lowest, _ = ir.IntegerRange(x.Type)
-		}
 
-		pixels, channels := y[0].Shape[2], y[0].Shape[3]
-		l := e.NewLaunch(kernels.Spec{Kernel: "pool", Defines: w.Defines(), Epilogue: t.Spec(y)}.WithOperand('X',
-			clruntime.StorageType(x)),
-			pixels*intmath.CeilDiv(channels, 4))
-		l.Ints(channels, kernels.Flag(op.Average))
-		l.Float(lowest)
-		l.Operand(x)
-		l.Ints(x.Strides[2], kernels.Flag(strided.InQuads(x.View)))
-		counted := func(padding int) int {
-			if op.CountIncludePad {
-				return padding
-			}
-			return 0
+		defines := fmt.Sprintf("%s LAYERED=0 AVERAGE=%d ALIGNED=%d", blockDefines(poolBlock, w), kernels.Flag(op.Average),
+			kernels.Flag(!channelsVary && strided.InQuads(x.View)))
+		s := kernels.Spec{Kernel: "pool", Defines: defines, Epilogue: plainStore.Spec(y)}
+		if e.Family.Specialised() && !channelsVary {
+			s.Epilogue = plainStore.SpecialisedSpec(y)
 		}
-		addPerAxis(w, l, func(s ops.WindowAxis) int { return -counted(s.Before) })
-		addPerAxis(w, l, func(s ops.WindowAxis) int { return s.In + counted(s.After) })
-		addWindow(w, l)
-		t.AddArguments(l, y, elementwise.AllInQuads(y))
+		s.PackedArguments = e.Family.PackArguments
+		o := outputStage{spec: s.WithOperand('X', clruntime.StorageType(x)), epilogue: plainStore}
+
+		l := o.newBlockLaunch(e, poolBlock, w, y[0].Shape)
+		l.Float(lowest(y[0]))
+		from, to := countedPlaces(w, op.CountIncludePad)
+		l.Vector(from[:]...)
+		l.Vector(to[:]...)
+		l.Operand(x)
+		l.Ints(x.Strides[2])
+		o.addEpilogue(l, y)
 		b.Emit("pool", l)
 		return nil
 	}), checkSpatialAxes(len(op.Size))
+}
+
+// lowest returns the least finite value that an operand can hold.
+func lowest(o backend.Operand) float64 {
+	switch {
+	case clruntime.IsHalf(o):
+		return -ir.MaxHalf
+	case ir.IsInteger(o.Type):
+		least, _ := ir.IntegerRange(o.Type)
+		return least
+	}
+	return -math.MaxFloat32
+}
+
+// countedPlaces returns between which places of each axis a tap counts towards a mean.
+func countedPlaces(w gemm.Window, withPadding bool) (from, to [4]int) {
+	for i, s := range w.Axes {
+		to[i] = s.In
+		if withPadding {
+			from[i], to[i] = -s.Before, s.In+s.After
+		}
+	}
+	return from, to
 }
 
 // asMatrix returns a RowStrided operand as [1, 1, pixels, channels].

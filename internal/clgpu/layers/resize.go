@@ -90,13 +90,11 @@ func emitResample(e *clruntime.Engine, b backend.Builder, r resampling, outside 
 	if len(r.filters) == 2 {
 		down = r.filters[0]
 	}
-	t := elementwise.StoreOnly(tensor.Float32, kernels.AccumulatorInput)
 	operands := []backend.Operand{y}
 	size := slices.Clone(y.Shape)
 	size[3] = intmath.CeilDiv(size[3], 4)
-	l := e.NewLaunch(kernels.Spec{Kernel: "resize", Epilogue: t.Spec(operands)}.WithOperand('X',
-		clruntime.StorageType(x)), size.Len())
-	l.Vector(size...)
+	s := kernels.Spec{Kernel: "resize", Epilogue: plainStore.Spec(operands)}.WithOperand('X', clruntime.StorageType(x))
+	l := elementwise.NewLaunch(e, s, size)
 	l.Ints(y.Shape[3])
 	l.Vector(down.Taps, across.Taps)
 	l.Float(outside)
@@ -104,7 +102,7 @@ func emitResample(e *clruntime.Engine, b backend.Builder, r resampling, outside 
 	l.Operand(b.Constant(tapTable(across)))
 	l.Strided(x)
 	l.Ints(kernels.Flag(strided.InQuads(x.View)))
-	t.AddArguments(l, operands, elementwise.AllInQuads(operands))
+	plainStore.AddArguments(l, operands, elementwise.AllInQuads(operands))
 	b.Emit("resize", l)
 }
 

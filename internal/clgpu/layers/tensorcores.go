@@ -15,24 +15,32 @@ import (
 // rounds it first is worth while.
 const MinRoundedColumns = 2048
 
-// tensorCoreOperands returns the last parameters of gemm_tensor.cl, and corrects leftInEights to say how the halves can
-// be read.
-func (p *product) tensorCoreOperands(
-	b clruntime.Emitter, j ProductOperands, q gemm.Problem, aligned access,
-) ([]backend.Operand, access) {
-	var extras []backend.Operand
-	if q.Left != tensor.Float16 {
-		aligned &^= leftInEights
-		if q.Columns >= MinRoundedColumns && q.Channels%8 == 0 && j.Left.Shape.Len() > 0 {
-			extras = append(extras, b.Temporary(tensor.Float16, j.Left.Shape))
-			aligned = aligned | leftInEights
-			elementwise.Copy(p.Engine, b, extras[0], j.Left)
-		}
+// roundsLeftFirst reports whether a launch rounds the left operand to halves before the product.
+func roundsLeftFirst(j ProductOperands, q gemm.Problem) bool {
+	return q.Left != tensor.Float16 && q.Columns >= MinRoundedColumns && q.Channels%8 == 0 && j.Left.Shape.Len() > 0
+}
+
+// tensorCoreAccess corrects leftInEights to say how the halves of the left operand can be read.
+func tensorCoreAccess(j ProductOperands, q gemm.Problem, aligned access) access {
+	switch {
+	case q.Left == tensor.Float16:
+		return aligned
+	case roundsLeftFirst(j, q):
+		return aligned | leftInEights
+	}
+	return aligned &^ leftInEights
+}
+
+// tensorCoreOperands returns the last parameters of gemm_tensor.cl.
+func (p *product) tensorCoreOperands(b clruntime.Emitter, j ProductOperands, q gemm.Problem) (extras []backend.Operand) {
+	if roundsLeftFirst(j, q) {
+		extras = append(extras, b.Temporary(tensor.Float16, j.Left.Shape))
+		elementwise.Copy(p.Engine, b, extras[0], j.Left)
 	}
 	if q.Right != tensor.Float16 {
 		extras = append(extras, strided.Transposed(j.Right))
 	}
-	return extras, aligned
+	return extras
 }
 
 func fragmentSpec(from tensor.Type) kernels.Spec {

@@ -1,132 +1,124 @@
 package layers
 
 import (
-	"slices"
+	"fmt"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/clcache"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
-	"github.com/anylane/anylane/internal/clgpu/elementwise"
 	"github.com/anylane/anylane/internal/clgpu/gemm"
-	"github.com/anylane/anylane/internal/clgpu/intmath"
 	"github.com/anylane/anylane/internal/clgpu/kernels"
-	"github.com/anylane/anylane/internal/clgpu/strided"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
-// This is the algorithm of Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks" (2016).
+// This is F(4,3) of Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks" (2016): a launch transforms the
+// input, a batch of 36 products multiplies it by the transformed filters, and a launch transforms the result.
 //
-// Winograd's F(4,3) makes a tile of 4×4 pixels with 36 products in place of 144. The filters are transformed again in
-// each run, beside the input: that takes a few microseconds, and keeping them would take four times their memory.
-const (
-	winogradTile   = 4
-	winogradPoints = 36
-	// With fewer channels or filters, moving the transformed pixels takes longer than the products that are saved.
-	// With fewer tiles, moving the transformed filters does.
-	minWinogradChannels = 64
-	minWinogradTiles    = 32
-)
+// The transformed filters are float32 and have four times the elements. So they are made only for a layer that comes to
+// use them, when its first such shape is planned.
 
-// suitsWinograd reports whether a convolution is of the kind that Winograd's method serves, whatever the size of its
-// input.
-func (c *convolution) suitsWinograd(j ProductOperands) bool {
-	plain := func(s ops.WindowAxis) bool { return s.Size == 3 && s.Stride == 1 && s.Dilation == 1 }
-	w := j.Window
-	channels := j.Left.Shape[len(j.Left.Shape)-1]
-	columns := j.ResultShape[len(j.ResultShape)-1]
-	enabled := c.Family.MinWinogradGain > 0 && c.Precision == backend.F32
-	inPanels := c.weights != nil && c.weights.Type == tensor.Float32 &&
-		c.weights.format == gemm.Config{Right: gemm.Panels}
-	plain3x3 := c.groups == 1 && plain(w.Axes[0]) && plain(w.Axes[1]) && !w.Volume && !w.Transposed
-	return enabled && inPanels && plain3x3 && min(channels, columns) >= minWinogradChannels && channels%4 == 0
+// fitsWinograd reports whether a problem's input has pixels, and its transformed operands leave room on the device.
+func (p *product) fitsWinograd(q gemm.Problem) bool {
+	_, _, tiles := q.WinogradTiles()
+	pixels := gemm.WinogradPoints * float64(tiles) * float64(max(q.Channels, q.Columns))
+	return q.Pixels().Len() > 0 && 4*max(pixels, 4*float64(p.weights.Shape.Len())) <= float64(p.MaxAllocation())/4
 }
 
-// planDense plans a convolution that is not depthwise.
-func (c *convolution) planDense(b backend.Builder, j ProductOperands) {
-	out, flat := strided.FlattenAll(j.EpilogueOperands, 1, len(j.ResultShape)-1)
-	if !c.suitsWinograd(j) || !flat || !slices.Equal(j.ResultShape, j.EpilogueOperands[0].Shape) ||
-		!elementwise.AllInQuads(out) {
-		c.plan(b, j)
-		return
-	}
-
-	if c.minRows > 0 {
-		c.prebuildOnce.Do(func() {
-			var both clruntime.Recorder
-			c.winograd(&both, j, out)
-			c.plan(&both, j)
-			c.prebuild = both.Programs()
-		})
-		b = clruntime.Prebuilder{Builder: b, Prebuild: c.prebuild}
-	}
-
-	q := c.problem(j)
-	tiles, _ := winogradTiles(j)
-	points := float64(winogradPoints) * float64(tiles)
-	largest := 4 * max(points*float64(max(q.Channels, q.Columns)), 4*float64(c.weights.Shape.Len()))
-	savedFlops := q.Flops() - 2*points*float64(q.Channels)*float64(q.Columns)
-	fits := largest <= float64(c.MaxAllocation())/4
-	if tiles >= minWinogradTiles && fits && savedFlops >= c.Family.MinWinogradGain {
-		c.winograd(b, j, out)
-	} else {
-		c.plan(b, j)
-	}
+// layOutFilters describes a convolution's transformed filters.
+func (p *product) layOutFilters(q gemm.Problem) *PackedWeights {
+	return layOutWeights(p.Engine, p.weights.format, tensor.Float32, gemm.WinogradPoints, q.Columns, q.Channels)
 }
 
-// winogradTiles returns the number of tiles, and the window whose places they are.
-func winogradTiles(j ProductOperands) (int, gemm.Window) {
-	w := j.Window
-	tiles := j.ResultShape[1 : len(j.ResultShape)-1].Len()
-	for i := range 2 {
-		s := &w.Axes[i]
-		tiles /= s.Out
-		s.Size, s.Stride, s.Out = winogradTile+2, winogradTile, intmath.CeilDiv(s.Out, winogradTile)
-		tiles *= s.Out
+// transformedFilters returns them on the device.
+func (p *product) transformedFilters(q gemm.Problem) (*PackedWeights, error) {
+	p.weights.mutex.Lock()
+	defer p.weights.mutex.Unlock()
+	if p.weights.transformed != nil {
+		return p.weights.transformed, nil
 	}
-	return tiles, w
+
+	filters := p.layOutFilters(q)
+	if err := filters.fill(p.Engine, func(b clruntime.Emitter) { p.emitFilterTransform(b, filters) }); err != nil {
+		return nil, err
+	}
+	p.weights.transformed = filters
+	return filters, nil
 }
 
-// winograd emits the three steps. The epilogue's operands are [1, pixels, columns].
-func (c *convolution) winograd(b clruntime.Emitter, j ProductOperands, out []backend.Operand) {
-	tiles, w := winogradTiles(j)
-	channels := j.Left.Shape[2]
-	columns := out[0].Shape[2]
-	rows, span := gemm.Panels.Size(columns, channels)
-	left := b.Temporary(tensor.Float32, ir.Shape{winogradPoints, tiles, channels})
-	right := b.Temporary(tensor.Float32, ir.Shape{winogradPoints, rows, span})
-	products := b.Temporary(tensor.Float32, ir.Shape{winogradPoints, tiles, columns})
-
-	l := c.NewLaunch(kernels.Spec{Kernel: "winograd_in", Defines: w.Defines()}, tiles*channels+rows*span)
-	l.Ints(tiles*channels, channels, span)
-	l.Operand(j.Left)
-	l.Ints(j.Left.Strides[1])
-	for _, o := range []backend.Operand{c.weights.Operand, left, right} {
-		l.Operand(o)
+func (p *product) emitFilterTransform(b clruntime.Emitter, filters *PackedWeights) {
+	s := kernels.Spec{Kernel: "winograd_filters"}.WithOperand('B', p.weights.Type)
+	l := p.NewGridLaunch(s, filters.width, filters.Shape[1], 1)
+	for _, w := range []*PackedWeights{p.weights, filters} {
+		l.Operand(w.Operand)
+		l.Ints(w.Strides[1])
 	}
+	b.Emit("winograd_filters", l)
+}
 
-	addWindow(w, l)
+// winogradPrograms returns all that the method may need for a convolution whose shapes vary.
+func (p *product) winogradPrograms(j ProductOperands, q gemm.Problem) []*clcache.Program {
+	var launches clruntime.Recorder
+	filters := p.layOutFilters(q)
+	p.emitFilterTransform(&launches, filters)
+	_ = p.emitWinograd(&launches, j, q, filters) // only a convolution's plan can fail
+	return append(launches.Programs(), p.outputPrograms(p.winogradOutSpec(q), j, 1, false)...)
+}
+
+// winogradBlock is what a work-item of winograd_out.cl makes: four channels of a line of a tile.
+var winogradBlock = gemm.Config{M0: gemm.WinogradTile, N0: 4}
+
+func (p *product) winogradOutSpec(q gemm.Problem) kernels.Spec {
+	loop := "UNROLL"
+	if p.Family.Specialised() { // a phone has no registers for all the loads at once
+		loop = "NO_UNROLL"
+	}
+	defines := fmt.Sprintf("%s %s COLUMN_LOOP=%s", blockDefines(winogradBlock, q.Window),
+		p.weights.format.Right.Defines("B"), loop)
+	s := kernels.Spec{Kernel: "winograd_out", Defines: defines, PackedArguments: p.Family.PackArguments}
+	return s.WithOperand('X', q.Left).WithOperand('B', q.Right)
+}
+
+// emitWinograd emits the three steps.
+func (p *product) emitWinograd(b clruntime.Emitter, j ProductOperands, q gemm.Problem, filters *PackedWeights) error {
+	across, down, tiles := q.WinogradTiles()
+	input := j.Left
+	pixels := b.Temporary(tensor.Float32, ir.Shape{gemm.WinogradPoints, tiles, q.Channels})
+	products := b.Temporary(tensor.Float32, ir.Shape{gemm.WinogradPoints, tiles, q.Columns})
+
+	x, y := q.Window.Axes[0], q.Window.Axes[1]
+	l := p.NewGridLaunch(kernels.Spec{Kernel: "winograd_in"}.WithOperand('X', q.Left), q.Channels, across, tiles/across)
+	l.Ints(down)
+	l.Vector(x.In, y.In)
+	l.Vector(x.Before, y.Before)
+	l.Operand(input)
+	l.Ints(input.Strides[1])
+	l.Operand(pixels)
 	b.Emit("winograd_in", l)
 
-	p := product{Engine: c.Engine, epilogue: elementwise.StoreOnly(tensor.Float32, kernels.AccumulatorInput)}
-	p.weights = &PackedWeights{Operand: right, format: c.weights.format}
-	if c.minRows > 0 {
-		p.minRows = minWinogradTiles
+	multiplier := product{Engine: p.Engine, epilogue: plainStore, weights: filters}
+	if p.shapes.varies() {
+		multiplier.shapes.minRows = max(p.Family.Winograd.Tiles, 1)
+	}
+	err := multiplier.plan(b, ProductOperands{Left: pixels, Right: filters.Operand, ResultShape: products.Shape,
+		EpilogueOperands: []backend.Operand{products}})
+	if err != nil {
+		return err
 	}
 
-	p.plan(b, ProductOperands{Left: left, Right: right, ResultShape: products.Shape,
-		EpilogueOperands: []backend.Operand{products}})
-
-	l = c.NewLaunch(kernels.Spec{Kernel: "winograd_out", Defines: w.Defines(), Epilogue: c.epilogue.Spec(out)},
-		tiles*columns/4)
-	l.GroupSize = min(l.GroupSize, 64) // each work-item has so many registers that larger groups would leave units idle
-	l.Ints(columns/4, channels, span/channels)
+	o := p.planOutput(b, p.winogradOutSpec(q), j, 1, 1)
+	out := withAllAxes(o.out)
+	l = o.newBlockLaunch(p.Engine, winogradBlock, q.Window, out[0].Shape)
+	l.GroupWidth = min(l.GroupWidth, 16) // the lines of a tile read the same products, and so belong in one group
+	l.Ints(q.Channels)
 	l.Operand(products)
-	l.Operand(j.Left)
-	l.Ints(j.Left.Strides[1])
-	l.Operand(c.weights.Operand)
-	addWindow(j.Window, l)
-	c.epilogue.AddArguments(l, strided.MapViews(out,
-		func(v ir.View) ir.View { return strided.WithRank(v, strided.Rank) }), true)
+	l.Ints(products.Strides[1], products.Strides[0])
+	l.Operand(input)
+	l.Ints(input.Strides[1])
+	l.Operand(p.weights.Operand)
+	l.Ints(p.weights.Strides[1])
+	o.addEpilogue(l, out)
 	b.Emit("winograd_out", l)
+	p.emitSeparateEpilogue(b, "elementwise", j, o)
+	return nil
 }

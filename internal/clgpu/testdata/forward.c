@@ -181,6 +181,11 @@ static cl_mem import_memory(cl_context c, cl_mem_flags flags, const intptr_t *p,
 cl_mem clCreateImage(cl_context c, cl_mem_flags flags, const cl_image_format *format, const cl_image_desc *wanted,
                      void *host, cl_int *status) {
     MAY_MAKE_NOTHING;
+    if (wanted->image_type == CL_MEM_OBJECT_IMAGE1D_BUFFER) {
+        if (wanted->image_width > limit(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE))
+            return no_object(status, refuse(CL_INVALID_IMAGE_SIZE, "an image that is too long"));
+        return counted(real->clCreateImage(c, flags, format, wanted, host, status));
+    }
     size_t pixel = format->image_channel_data_type == CL_FLOAT ? 16 : 8, pitch = wanted->image_row_pitch;
     size_t alignment = limit(PITCH_ALIGNMENT) * pixel, size = pitch * wanted->image_height;
     if (!says(CL_DEVICE_EXTENSIONS, "cl_khr_image2d_from_buffer") || alignment == 0 || pitch % alignment != 0)

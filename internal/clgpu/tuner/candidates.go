@@ -48,7 +48,7 @@ var registerCandidates = []gemm.Config{
 func Candidates(d *clruntime.Device, p gemm.Problem) []gemm.Config {
 	usual := d.Family.WeightFormat(p).Right
 	shapes := slices.Concat(registerCandidates, tileCandidates)
-	if d.Family.Rules[0].Tiled() {
+	if d.Family.Tiled() {
 		shapes = slices.Concat(tileCandidates, registerCandidates)
 	}
 
@@ -75,7 +75,7 @@ func Candidates(d *clruntime.Device, p gemm.Problem) []gemm.Config {
 		add(m, gemm.Layout{}, usual, d.Family.Image)
 	}
 
-	if d.Family.Rules[0].Tiled() {
+	if d.Family.Tiled() {
 		return all // other formats of the operands only serve the style without tiles
 	}
 	for _, m := range registerCandidates {

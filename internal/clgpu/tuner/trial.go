@@ -11,6 +11,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
+	"github.com/anylane/anylane/internal/clgpu/elementwise"
 	"github.com/anylane/anylane/internal/clgpu/gemm"
 	"github.com/anylane/anylane/internal/clgpu/layers"
 	"github.com/anylane/anylane/internal/ir"
@@ -94,7 +95,20 @@ func (t *Trial) allocate() (err error) {
 			t.job.Right = place(transposed[0], 0, 2, 1)
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return t.moveLeftToArena()
+}
+
+// moveLeftToArena copies the left operand to the state's first arena, since only an arena can be read as an image. The
+// arena has room to spare, so that no config makes it grow and lose its contents.
+func (t *Trial) moveLeftToArena() error {
+	var s clruntime.Recorder
+	left := t.job.Left.With(ir.Dense(ir.Shape{t.Left.Len()}))
+	elementwise.Copy(t.Engine, &s, s.Temporary(left.Type, left.Shape), left)
+	s.Arenas[0] = clruntime.ViewedArenaBytes(s.Arenas[0])
+	return t.state.Run(context.Background(), &s.Program, nil, nil)
 }
 
 // record returns the steps of a config.
@@ -110,8 +124,9 @@ func (t *Trial) record(m gemm.Config) (s *clruntime.Recorder, err error) {
 	}
 
 	s = new(clruntime.Recorder)
-	layers.EmitPlainProduct(t.Engine, s, t.job, t.packed[format], t.problem, m)
-	return s, nil
+	job := t.job
+	job.Left.Buffer = s.Temporary(job.Left.Type, job.Left.Shape).Buffer // the first arena, which allocate has filled
+	return s, layers.EmitPlainProduct(t.Engine, s, job, t.packed[format], t.problem, m)
 }
 
 // time returns what a config adds to a run. It stops early if that is far more than the best so far.
@@ -136,7 +151,7 @@ func (t *Trial) time(ctx context.Context, m gemm.Config, best time.Duration) (ti
 	}
 
 	repeats := min(2*minTiming/max(least, 1), maxRepeats)
-	err = run(&backend.Program{Steps: slices.Repeat(s.Steps, int(repeats)), Arenas: s.Arenas})
+	err = run(&backend.Program{Steps: slices.Repeat(s.Steps, int(repeats)), Arenas: s.Arenas, Constants: s.Constants})
 	return least, err
 }
 

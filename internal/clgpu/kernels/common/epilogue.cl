@@ -1,12 +1,65 @@
-// The epilogue of a kernel that computes four neighbours at a time. The host has generated store_result1 and
-// store_result4, which apply an element-wise formula and store its result; quads says that every operand of theirs can
-// be moved in quads.
+// The store of a work-item's results through the epilogue, for which the host has generated macros (epilogue.go).
+//
+// QUADS says that every operand can be moved in quads; it is a constant, or else the argument quads. FORMULA_COST is
+// about how many instructions the formula takes for one element.
 
-INLINE void store_results(float4 acc, int4 at, int count, EPILOGUE_PARAMETERS) {
-    if (quads) {
-        store_result4(acc, at, EPILOGUE);
-        return;
+#ifndef M0
+#define M0 1
+#define N0 4
+#endif
+
+// A block's results are stored by loops that take the first of them and move the others up. So they stay in registers even
+// if a loop is not unrolled, which keeps all but a short formula from being in the program once for each.
+#define ROWS_AT_ONCE (FORMULA_COST <= 4 ? M0 : 1)
+
+#define NEXT_ROW(name) name##_at += row_step * name##_strides.z;
+#define NEXT_COLUMN(name) name##_at += name##_strides.w;
+#define FIRST_COLUMN(name) name##_at -= columns * name##_strides.w;
+#define MOVE_UP(list, length, by) UNROLL for (int next = by; next < (length); next++) list[next - (by)] = list[next]
+
+// store_rows stores M0 quads that lie row_step rows apart, the first of them at an index. From there on, so many rows
+// and columns exist.
+INLINE void store_rows(accumulator4 *results, int4 at, int row_step, int rows, int columns, EPILOGUE_PARAMETERS) {
+    ASSUME_STRIDES
+    EACH_OPERAND(SEEK)
+    if (ROWS_AT_ONCE < M0 || !QUADS)
+        rows = min(rows, M0 * row_step);
+    if (QUADS) {
+        LOAD_COLUMN_INPUTS
+        for (;;) {
+            UNROLL for (int i = 1; i <= ROWS_AT_ONCE; i++) {
+                LOAD_OTHER_INPUTS
+                STORE4(OUT, out + (uint)out_at, FORMULA4(results[0]));
+                EACH_OPERAND(NEXT_ROW)
+                rows -= row_step;
+                if (i == M0 || rows <= 0)
+                    return;
+                MOVE_UP(results, M0, 1);
+            }
+        }
     }
-    for (int i = min(count, 4); i > 0; i--, at.w++, acc = acc.yzwx)
-        store_result1(acc.x, at, EPILOGUE);
+
+    columns = min(columns, 4);
+    NO_UNROLL for (int i = 0; i < rows; i += row_step) {
+        accumulator4 quad = results[0];
+        NO_UNROLL for (int j = 0; j < columns; j++) {
+            STORE(OUT, out + (uint)out_at, FORMULA1(quad.x));
+            EACH_OPERAND(NEXT_COLUMN)
+            quad = quad.yzwx;
+        }
+        EACH_OPERAND(FIRST_COLUMN)
+        EACH_OPERAND(NEXT_ROW)
+        MOVE_UP(results, M0, 1);
+    }
+}
+
+// store_block is store_rows for N0 columns. The quad of row i and column 4j is results[j * M0 + i].
+INLINE void store_block(accumulator4 *results, int4 at, int row_step, int rows, int columns, EPILOGUE_PARAMETERS) {
+    columns = min(columns, N0);
+    for (int j = 0;; j += 4) {
+        store_rows(results, at + (int4)(0, 0, 0, j), row_step, rows, columns - j, EPILOGUE);
+        if (N0 == 4 || j + 4 >= columns)
+            return;
+        MOVE_UP(results, M0 * N0 / 4, M0);
+    }
 }

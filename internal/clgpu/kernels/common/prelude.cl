@@ -6,8 +6,12 @@
 //
 // PTX is the major compute capability of a device that takes NVIDIA's assembly language, and otherwise 0.
 
+// Conditions mix macros with variables, and not every driver takes the option that silences warnings.
+#pragma clang diagnostic ignored "-Wconstant-logical-operand"
+
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
 
 // The kernel sees a whole allocation, and the place in it of the operand's first element. RESTRICT is empty until
 // the kernel's own file, because Oclgrind cannot run what it leaves behind in an inlined function.
@@ -19,20 +23,29 @@
 // M(declaration) is memory. With PACKED all values arrive in one struct, and UNPACK gives them their names.
 #define LISTED_INPUT(V, M, T, name) M(global const T *RESTRICT name) V(int, name##_at)
 #define LISTED_OUTPUT(V, M, T, name) M(global T *RESTRICT name) V(int, name##_at)
+#define ITEM_COUNT int
+#define AS_VALUE(T, name) , T name
 #define AS_MEMORY(declaration) , declaration
 #if PACKED
 #define AS_FIELD(T, name) T name;
 #define AS_VARIABLE(T, name) T name = values.name;
 #define NO_VALUE(T, name)
 #define NO_MEMORY(declaration)
-#define DECLARE_PACK(LIST) struct pack { int items; LIST(AS_FIELD, NO_MEMORY) };
+#define DECLARE_PACK(LIST) struct pack { ITEM_COUNT items; LIST(AS_FIELD, NO_MEMORY) };
 #define PARAMETERS(LIST) struct pack values LIST(NO_VALUE, AS_MEMORY)
-#define UNPACK(LIST) LIST(AS_VARIABLE, NO_MEMORY) int items = values.items
+#define UNPACK(LIST) LIST(AS_VARIABLE, NO_MEMORY) ITEM_COUNT items = values.items
 #else
-#define AS_VALUE(T, name) , T name
 #define DECLARE_PACK(LIST)
-#define PARAMETERS(LIST) int items LIST(AS_VALUE, AS_MEMORY)
+#define PARAMETERS(LIST) ITEM_COUNT items LIST(AS_VALUE, AS_MEMORY)
 #define UNPACK(LIST)
+#endif
+
+// AT_BYTE points some bytes further on. Through an integer, the compiler adds them as it is told to; of a chain of pointer
+// additions it would first sum and scale the indices, in 64 bits. Not every device has integers for its pointers.
+#if INT64
+#define AT_BYTE(T, p, bytes) ((global const T *)((uintptr_t)(p) + (uint)(bytes)))
+#else
+#define AT_BYTE(T, p, bytes) ((global const T *)((global const char *)(p) + (uint)(bytes)))
 #endif
 
 #define LOAD(T, p) T##_WIDEN(*(p))
@@ -46,7 +59,18 @@
                : (T##4)((p)[0], (count) > 1 ? (p)[step] : (T)0, (count) > 2 ? (p)[2 * (step)] : (T)0,       \
                         (count) > 3 ? (p)[3 * (step)] : (T)0))
 
-// Halves travel as their bits, since a device without cl_khr_fp16 cannot hold one in a variable.
+// READ4 is FETCH4 for neighbouring elements.
+#define READ4(T, p, count, aligned) ((aligned) || (count) < 4 ? FETCH4(T, p, 1, count, aligned) : vload4(0, p))
+
+// Halves travel as their bits, since a device without cl_khr_fp16 cannot hold one in a variable. There the conversions
+// need a private pointer, which some of Adreno's compilers would take at its word.
+#if FP16
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+INLINE float widen(ushort bits) { return as_half(bits); }
+INLINE float4 widen4(ushort4 bits) { return convert_float4(as_half4(bits)); }
+INLINE ushort narrow(float x) { return as_ushort(convert_half_rte(x)); }
+INLINE ushort4 narrow4(float4 x) { return as_ushort4(convert_half4_rte(x)); }
+#else
 INLINE float widen(ushort bits) { return vload_half(0, (private const half *)&bits); }
 INLINE float4 widen4(ushort4 bits) { return vload_half4(0, (private const half *)&bits); }
 
@@ -61,6 +85,7 @@ INLINE ushort4 narrow4(float4 x) {
     vstore_half4_rte(x, 0, (private half *)&bits);
     return bits;
 }
+#endif
 
 INLINE int place(int4 at, int4 strides) {
     return at.x * strides.x + at.y * strides.y + at.z * strides.z + at.w * strides.w;
@@ -107,9 +132,16 @@ INLINE float smaller(float x, float y) {
     __asm__("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
     return x;
 }
+
+#define at_least larger
+#define at_most smaller
 #else
 #define larger LARGER
 #define smaller SMALLER
+
+// These are larger and smaller for a bound that is not NaN, in half the instructions.
+#define at_least(x, bound) ((x) < (bound) ? (bound) : (x))
+#define at_most(x, bound) ((x) > (bound) ? (bound) : (x))
 #endif
 
 // sigmoid takes no exponential that could overflow, which would make 0 of a result that is only denormal.

@@ -2,12 +2,14 @@
 // An index is one word or, low half first, two. The first of a run that is out of range is recorded in fault: the step,
 // the two halves, and the length. With wraps, an index below zero counts from the end.
 
-kernel void gather(int items, int4 size, int width, int4 lengths, int4 steps, int words, int wraps,
+kernel void gather(int4 items, int inner, int width, int4 lengths, int4 steps, int words, int wraps,
                    INPUT(int, indices), int4 indices_strides, INPUT(X, x), int4 x_strides, OUTPUT(Y, y), int4 y_strides,
                    global int *fault, int step) {
-    if (get_global_id(0) >= (uint)items)
+    if (OUTSIDE_GRID)
         return;
-    int4 at = unravel(get_global_id(0), size);
+    int outer = ID(2);
+    int second = peel(&outer, inner);
+    int4 at = (int4)(outer, second, ID(1), ID(0));
     indices += indices_at + place(at, indices_strides);
     int from = x_at + place(at, x_strides);
     for (int j = 0; j < width; j++, indices += words, lengths = lengths.yzwx, steps = steps.yzwx) {

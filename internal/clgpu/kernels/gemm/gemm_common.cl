@@ -1,4 +1,4 @@
-// What the styles of matrix product share: how operands are read and what becomes of the sums.
+// What the products in which a work-group makes a tile share: how operands are read and what becomes of the sums.
 //
 // The left operand A has m rows. With WINDOW they are the output pixels of a convolution, and the depth runs through
 // the channels of each tap in turn; the matrix itself is never made. Channels are padded to a multiple of four. The
@@ -6,21 +6,6 @@
 //
 // A work-item keeps M0×N0 sums and advances K0 through the depth in a step. With HALF_MATH the products of one step are
 // summed in half precision, and only then added to the sums.
-
-#if HALF_MATH
-#pragma OPENCL EXTENSION cl_khr_fp16 : enable
-typedef half real;
-typedef half4 real4;
-#define A_REAL4 as_half4
-#define B_REAL4 as_half4
-#define READ_IMAGE read_imageh
-#else
-typedef float real;
-typedef float4 real4;
-#define A_REAL4 A_WIDEN4
-#define B_REAL4 B_WIDEN4
-#define READ_IMAGE read_imagef
-#endif
 
 #define OPERAND LISTED_INPUT
 #define EACH_SUM UNROLL for (int i = 0; i < M0; i++) UNROLL for (int j = 0; j < N0 / 4; j++)
@@ -34,31 +19,21 @@ typedef float4 real4;
 #define step_sum sum
 #endif
 
-// IN_ROW is the place, in its row of blocks, of element k of block number block along the depth, for a line.
-#define IN_ROW(T, line, block, k)                                                                                      \
-    ((block) * (T##_LINES * T##_DEPTH * T##_RUN) +                                                                     \
-     (line) / T##_LINES % T##_RUN * (T##_INTERLEAVE ? MINOR(T) : T##_LINES * T##_DEPTH) +                              \
-     (T##_DEEP ? (line) % T##_LINES : (k)) * (T##_INTERLEAVE ? MINOR(T) * T##_RUN : MINOR(T)) +                        \
-     (T##_DEEP ? (k) : (line) % T##_LINES))
-#define MINOR(T) (T##_DEEP ? T##_DEPTH : T##_LINES)
-#define ROW_OF(T, line) ((line) / (T##_LINES * T##_RUN))
-
 // FETCH_B gives the quad of B that starts at column n and depth k + dk, in the form that B_REAL4 takes. The two parts
 // of the depth are apart for the compiler's sake: k is a multiple of K0. An operand that is not packed has no
 // padding after its channels.
-#if IMAGE
-constant sampler_t exact = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_NONE | CLK_FILTER_NEAREST;
+#if B_IMAGE
 #define B_LIST(V, M) M(read_only image2d_t b)
 #undef B_REAL4
 #define B_REAL4
 typedef real4 fetched_b;
-#define FETCH_B(n, k, dk) READ_IMAGE(b, exact, (int2)(B_IN_ROW(n, k, dk) / 4, B_BATCH + ROW_OF(B, (uint)(n))))
+#define FETCH_B(n, k, dk) READ_IMAGE(b, (int2)(B_IN_ROW(n, k, dk) / 4, B_BATCH + ROW_OF(B, n)))
 #else
 #define B_LIST(V, M) OPERAND(V, M, B, b)
 typedef B4 fetched_b;
 #if B_RUN
 #define FETCH_B(n, k, dk) \
-    (*(global const B4 *)(b + (b_at + B_BATCH + ROW_OF(B, (uint)(n)) * b_strides.z + B_IN_ROW(n, k, dk))))
+    (*(global const B4 *)(b + (b_at + B_BATCH + ROW_OF(B, n) * b_strides.z + B_IN_ROW(n, k, dk))))
 #else
 #define FETCH_B(n, k, dk)                                                                                              \
     FETCH4(B, b + (b_at + B_BATCH + ((k) + (dk)) * b_strides.z + (n) * b_strides.w), b_strides.w, columns - (n),       \
@@ -66,7 +41,7 @@ typedef B4 fetched_b;
 #endif
 #endif
 #define B_BATCH (s.batch.x * b_strides.x + s.batch.y * b_strides.y)
-#define B_IN_ROW(n, k, dk) IN_ROW(B, (uint)(n), (uint)(k) / B_DEPTH + (uint)(dk) / B_DEPTH, (uint)(dk) % B_DEPTH)
+#define B_IN_ROW(n, k, dk) (LINE_START(B, n) + (uint)(k) / B_DEPTH * DEPTH_PLACE(B, B_DEPTH) + DEPTH_PLACE(B, dk))
 
 // The first two of each operand's strides are for the two batch axes. The bits of aligned say that A, then B, can be
 // read in quads; ALIGNED is that argument, or its value if shapes cannot change it. Each split covers chunk of the
@@ -76,7 +51,7 @@ typedef B4 fetched_b;
     V(int, chunk) V(int, aligned) OPERAND(V, M, A, a) V(int4, a_strides) B_LIST(V, M) V(int4, b_strides)               \
     LISTED_OUTPUT(V, M, float, parts) V(int4, parts_strides) WINDOW_LIST(V) EPILOGUE_LIST(V, M)
 
-// A share is the part of the work that falls to a work-item or a work-group.
+// A share is the part of the work that falls to a work-group.
 typedef struct {
     int2 batch;
     int split, start, end; // in the depth
@@ -143,28 +118,18 @@ INLINE A4 fetch_a(global const A *a, int pitch, int channels, int aligned, windo
 #if WINDOW
     live = live && pixel >= 0;
 #endif
-#if LOCAL_M // a tile has many fetches under way, which must not be held up by branches
-    if (!(aligned & 1)) {
+    if (!(aligned & 1)) { // a tile has many fetches under way, which must not be held up by branches
         int count = live ? channels - c.channel : 0;
         a += pixel * pitch + c.channel;
         return (A4)(count > 0 ? a[0] : (A)0, count > 1 ? a[1] : (A)0, count > 2 ? a[2] : (A)0, count > 3 ? a[3] : (A)0);
     }
-#endif
     if (!live)
         return 0;
-    global const A *p = a + (pixel * pitch + c.channel);
-    return FETCH4(A, p, 1, channels - c.channel, aligned & 1);
+    return *(global const A4 *)(a + (pixel * pitch + c.channel));
 }
 
-// STORE_SUMS ends a kernel whose sum[i][j] is the quad at ROW(i) and COLUMN(j). It applies the epilogue if that can
-// work in quads. Otherwise it leaves the sums in parts, whose rows are padded, for the element-wise kernel.
-#define STORE_SUMS                                                                                                     \
-    if (quads) {                                                                                                       \
-        EACH_SUM if (ROW(i) < rows && COLUMN(j) < columns)                                                             \
-            store_result4(sum[i][j], (int4)(s.batch, ROW(i), COLUMN(j)), EPILOGUE);                                    \
-    } else {                                                                                                           \
-        LEAVE_PARTS                                                                                                    \
-    }
+// LEAVE_PARTS ends a kernel whose sum[i][j] is the quad at ROW(i) and COLUMN(j), if its epilogue cannot work in quads. It
+// leaves the sums in parts, whose rows are padded, for the element-wise kernel.
 #define LEAVE_PARTS                                                                                                    \
     parts += parts_at + place((int4)(s.batch, 0, s.split), parts_strides);                                             \
     EACH_SUM if (ROW(i) < rows && COLUMN(j) < columns)                                                                 \

@@ -1,20 +1,23 @@
-// Rewrites matrices [batch, batch, lines, depth] in blocks, one element for each work-item; gemm/layout.go describes
-// the result. The depth is a number of taps of some channels each, and each tap is padded to a multiple of four
-// channels.
+// Rewrites matrices [batch, batch, lines, depth] in the blocks of layout Y, with zeros for padding. A work-item moves a
+// quad of the depth of one line. The depth is a number of taps, each of whose channels are padded to whole quads.
 
-kernel void pack_blocks(int items, int4 size, int lines, int taps, int channels, int block_lines, int block_depth,
-                        int run, int deep, int interleave, INPUT(X, x), int4 strides, OUTPUT(Y, y)) {
-    if (get_global_id(0) >= (uint)items)
+kernel void pack_blocks(int4 items, int inner_batch, int lines, int taps, int channels, INPUT(X, x), int4 x_strides,
+                        OUTPUT(Y, y), int4 y_strides) {
+    if (OUTSIDE_GRID)
         return;
-    int4 at = unravel(get_global_id(0), size);
-    int minor = deep ? block_depth : block_lines, major = deep ? block_lines : block_depth;
-    int4 part = unravel(at.w, interleave ? (int4)(0, major, run, minor) : (int4)(0, run, major, minor));
-    int block = interleave ? part.z : part.y, vector = interleave ? part.y : part.z;
-    int line = (at.z * run + block) * block_lines + (deep ? vector : part.w);
-    int k = part.x * block_depth + (deep ? part.w : vector);
-    int padded = (channels + 3) & ~3, tap = k / padded, channel = k - tap * padded;
-    float v = 0.0f;
-    if (line < lines && tap < taps && channel < channels)
-        v = LOAD(X, x + x_at + place((int4)(at.xy, line, tap * channels + channel), strides));
-    STORE(Y, y + y_at + get_global_id(0), v);
+    int line = ID(0), tap = ID(1), batch = ID(2);
+    int channel = 4 * peel(&tap, max((channels + 3) >> 2, 1));
+    int inner = peel(&batch, inner_batch);
+
+    float4 v = 0.0f;
+    if (line < lines && tap < taps && channel < channels) {
+        x += x_at + place((int4)(batch, inner, line, tap * channels + channel), x_strides);
+        v = X_WIDEN4(FETCH4(X, x, x_strides.w, channels - channel, false));
+    }
+
+    y += y_at + place((int4)(batch, inner, ROW_OF(Y, line), 0), y_strides) + LINE_START(Y, line) + QUAD_PLACE(Y, ID(1));
+    STORE(Y, y, v.x);
+    STORE(Y, y + DEPTH_PLACE(Y, 1), v.y);
+    STORE(Y, y + DEPTH_PLACE(Y, 2), v.z);
+    STORE(Y, y + DEPTH_PLACE(Y, 3), v.w);
 }

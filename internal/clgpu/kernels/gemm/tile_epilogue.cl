@@ -43,13 +43,13 @@
 #define EACH_TOGETHER UNROLL for (int i = first; i < first + TOGETHER; i++) UNROLL for (int j = 0; j < N0 / 4; j++)
 #define CLAMPED(i, j) (int4)(s.batch, min((int)ROW(i), rows - 1), min((int)COLUMN(j), columns - 4))
 
-// STORE_SUMS_TILE is STORE_SUMS for an epilogue none of whose operands repeats along the columns.
+// STORE_SUMS_TILE applies the epilogue if quads is set, which also says that none of its operands repeats along the columns.
 #define STORE_SUMS_TILE                                                                                                \
     if (quads) {                                                                                                       \
         JOIN_SPLITS                                                                                                    \
         UNROLL for (int first = 0; first < M0; first += TOGETHER) {                                                    \
             result4 results[M0][N0 / 4];                                                                               \
-            EACH_TOGETHER results[i][j] = apply4(sum[i][j], CLAMPED(i, j), false, EPILOGUE);                           \
+            EACH_TOGETHER results[i][j] = apply4(sum[i][j], CLAMPED(i, j), EPILOGUE);                                  \
             EACH_TOGETHER if (ROW(i) < rows && COLUMN(j) < columns)                                                    \
                 STORE4(OUT, out + (out_at + place((int4)(s.batch, ROW(i), COLUMN(j)), IN_QUADS(out_strides))),         \
                        results[i][j]);                                                                                 \

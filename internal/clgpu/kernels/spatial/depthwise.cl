@@ -1,47 +1,120 @@
-// A convolution in which each output channel reads one input channel. A work-item makes four channels of one pixel.
-// The weights are [taps, channels]. SIDE, unless it is 0, is the size of a square window, whose loads can then all be
-// under way at once.
+// A convolution in which each output channel reads one input channel. A work-item makes four channels of M0 pixels. The
+// weights are [taps, channels]. These classes are known to the compiler:
+//
+//     SIZE, STRIDE  of the window along a line, or 0 for any. If they are known, the pixels share the inputs they load.
+//     HEIGHT        the window's lines, if they are to be unrolled so that all loads are under way at once; or else 0
+//     ALIGNED       the operands can be read in quads, and each input channel has one filter
+//     X_IMAGE       the input is read through an image
+//     QUANTISED     the operands are bytes with zero points; those of the weights, if ASYMMETRIC, lie 0 or 1 apart
+//     SUM           the type of the sums. Floats hold those of bytes exactly for up to 258 taps, and on a phone they
+//                   multiply several times as fast as integers.
 
-#define DEPTHWISE_LIST(V, M)                                                                                      \
-    V(int, channels) V(int, multiplier) V(int, taps) LISTED_INPUT(V, M, X, x) V(int, pitch) V(int, aligned)       \
-    LISTED_INPUT(V, M, W, weights) WINDOW_LIST(V) EPILOGUE_LIST(V, M)
+#define JOIN(a, b) a##b
+#define QUAD_OF(T) JOIN(T, 4)
+#define CONVERT(T) JOIN(convert_, T)
+typedef QUAD_OF(SUM) sum4;
+#define AS_SUM4 CONVERT(QUAD_OF(SUM))
+
+// A cursor is a place in the input. CURSOR_AT makes one for an element, and MOVED moves one by a spacing that SPACING has
+// made from a number of elements. READ_INPUT reads zeros in place of a pixel that is not inside.
+#if X_IMAGE
+#define X_LIST(V, M) M(read_only image1d_buffer_t x) V(int, x_at) V(int, zero_pixel)
+typedef int cursor;
+#define CURSOR_AT(element) ((element) >> 2)
+#define SPACING(elements) ((elements) >> 2)
+#define MOVED(from, by) ((from) + (by))
+#define READ_INPUT(from, inside) read_imagef(x, (inside) ? (from) : zero_pixel)
+#else
+#define X_LIST(V, M) LISTED_INPUT(V, M, X, x) LISTED_INPUT(V, M, X, zeros)
+typedef global const X *cursor;
+#define CURSOR_AT(element) (x + (element))
+#define SPACING(elements) ((uint)(elements) * sizeof(X))
+#define MOVED(from, by) AT_BYTE(X, from, by)
+#define READ_INPUT(from, inside) (read_channels((inside) ? (from) : zero_row, lanes) - (sum4)((inside) ? x0 : 0))
+
+INLINE sum4 read_channels(cursor p, int4 lanes) {
+    X4 v = ALIGNED ? *(global const X4 *)p : (X4)(p[0], p[lanes.y], p[lanes.z], p[lanes.w]);
+    return AS_SUM4(X_WIDEN4(v));
+}
+#endif
+
+#define READ_WEIGHTS (AS_SUM4(W_WIDEN4(FETCH4(W, weights, 1, columns - at.w, ALIGNED))) - w0)
+#define NEXT_TAP weights = AT_BYTE(W, weights, tap_bytes)
+
+#if QUANTISED
+#define ZERO_POINTS_LIST(V, M) LISTED_INPUT(V, M, X, x_zero) LISTED_INPUT(V, M, W, w_zeros) V(int, w_zeros_step)
+#else
+#define ZERO_POINTS_LIST(V, M)
+#endif
+#define DEPTHWISE_LIST(V, M)                                                                    \
+    BLOCK_LIST(V) V(int, multiplier) X_LIST(V, M) V(int, pitch) LISTED_INPUT(V, M, W, weights)  \
+    ZERO_POINTS_LIST(V, M) EPILOGUE_LIST(V, M)
 
 DECLARE_PACK(DEPTHWISE_LIST)
 kernel void depthwise(PARAMETERS(DEPTHWISE_LIST)) {
     UNPACK(DEPTHWISE_LIST);
-    if (get_global_id(0) >= (uint)items)
-        return;
-    uint across = (channels + 3) / 4, pixel = (uint)get_global_id(0) / across;
-    int channel = ((uint)get_global_id(0) - pixel * across) * 4, count = channels - channel;
-    window w = THE_WINDOW;
-#if SIDE
-    w.size = SIDE;
-    taps = SIDE * SIDE;
+    LOCATE_BLOCK;
+    int4 channels = at.w;
+    if (!ALIGNED)
+        channels = min(at.w + (int4)(0, 1, 2, 3), (int4)(columns - 1));
+    if (!ALIGNED && multiplier > 1)
+        channels = as_int4(as_uint4(channels) / multiplier);
+    int4 lanes = channels - channels.x;
+    int start = x_at + channels.x;
+    uint step = SPACING(SIZE ? pitch : INPUT_STEP * pitch);
+#if !X_IMAGE
+    cursor zero_row = zeros + (uint)zeros_at;
 #endif
-    origin o = locate(w, pixel);
-    x += x_at;
-    weights += weights_at + channel;
-    float4 sum = 0.0f;
-    axes tap = 0;
-    if (aligned) {
-#if SIDE
-        UNROLL
+    weights += (uint)(weights_at + at.w);
+    uint tap_bytes = (uint)columns * sizeof(W);
+
+    SUM x0 = 0;
+    sum4 w0 = 0;
+#if QUANTISED
+    x0 = x_zero[x_zero_at];
+    if (ASYMMETRIC)
+        w0 = AS_SUM4(FETCH4(W, w_zeros + (w_zeros_at + at.w * w_zeros_step), w_zeros_step, columns - at.w, false));
 #endif
-        for (int t = 0; t < taps; t++, tap = next_tap(w, tap)) {
-            int from = source(w, o, tap);
-            float4 v = LOAD4(X, x + max(from, 0) * pitch + channel);
-            sum += (from < 0 ? (float4)0.0f : v) * LOAD4(W, weights + t * channels);
+    sum4 sums[M0];
+    EACH_ROW sums[i] = 0;
+
+#if HEIGHT
+    UNROLL for (int tap_y = 0, tap_z = 0; tap_y < HEIGHT; tap_y++) {
+#else
+    EACH_TAP_LINE {
+#endif
+        int line = INPUT_LINE;
+#if SIZE
+#define SPAN ((M0 - 1) * STRIDE + SIZE)
+        int along = pixel.x * STRIDE - x_course.w;
+        cursor from = CURSOR_AT((int)(start + PIXEL_AT(line, along) * pitch));
+        sum4 taps[SIZE];
+        UNROLL for (int tap_x = 0; tap_x < SIZE; tap_x++, NEXT_TAP) taps[tap_x] = READ_WEIGHTS;
+        UNROLL for (int column = 0; column < SPAN; column++, from = MOVED(from, step)) {
+            sum4 v = READ_INPUT(from, IS_INSIDE(line, along + column));
+            EACH_ROW {
+                int tap_x = column - i * STRIDE;
+                if (tap_x >= 0 && tap_x < SIZE)
+                    sums[i] += v * taps[tap_x];
+            }
         }
-    } else {
-        int4 c = min(channel + (int4)(0, 1, 2, 3), (int4)(channels - 1)) / multiplier;
-        for (int t = 0; t < taps; t++, tap = next_tap(w, tap)) {
-            int from = source(w, o, tap);
-            if (from < 0)
-                continue;
-            global const X *p = x + from * pitch;
-            sum += X_WIDEN4((X4)(p[c.x], p[c.y], p[c.z], p[c.w])) *
-                   W_WIDEN4(FETCH4(W, weights + t * channels, 1, count, false));
+#else
+        EACH_TAP(tap_x, x_taps) {
+            int along = under(pixel.x, tap_x, x_course, x_taps);
+            if (!TRANSPOSED || (line >= 0 && along != BETWEEN_INPUTS)) {
+                cursor from = CURSOR_AT((int)(start + PIXEL_AT(line, along) * pitch));
+                sum4 w = READ_WEIGHTS;
+                EACH_ROW {
+                    sums[i] += READ_INPUT(from, IS_INSIDE(line, along + i * INPUT_STEP)) * w;
+                    from = MOVED(from, step);
+                }
+            }
+            NEXT_TAP;
         }
+#endif
     }
-    store_results(sum, (int4)(0, 0, pixel, channel), count, EPILOGUE);
+
+    accumulator4 results[M0];
+    EACH_ROW results[i] = AS_ACCUMULATOR4(sums[i]);
+    STORE_BLOCK(results);
 }

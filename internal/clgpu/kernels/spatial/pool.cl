@@ -1,58 +1,53 @@
-// The largest element or the mean of each window. A work-item makes four channels of one pixel. A mean divides by the
-// number of taps between the places counted_from and counted_to. The largest of no elements is lowest.
+// The largest element of each window, or with AVERAGE its mean. A work-item makes four channels of one pixel, which are a
+// quad if ALIGNED is set. The largest of no elements is lowest. A mean divides by the number of taps between the
+// places counted_from and counted_to, which are given for x, y and z.
 
-// taps_before returns, for each axis, how many taps fall before a place.
-INLINE axes taps_before(window w, origin o, axes limit) {
-    return min(w.size, max(limit - o.start + w.dilation - 1, (axes)0) / w.dilation);
+// taps_between returns how many of an axis's taps fall between two places.
+INLINE float taps_between(int from, int to, int output, int4 course, int2 taps) {
+    int2 distances = max((int2)(from, to) - under(output, 0, course, taps), (int2)0);
+    if (taps.y > 1)
+        distances = as_int2(as_uint2(distances + taps.y - 1) / taps.y);
+    distances = min(distances, (int2)taps.x);
+    return distances.y - distances.x;
 }
 
-#if VOLUME
-INLINE float volume(axes sides) { return (float)sides.x * sides.y * sides.z; }
-#define EACH_PLANE for (tap.z = first.z; tap.z < end.z; tap.z++)
-#else
-INLINE float volume(axes sides) { return (float)sides.x * sides.y; }
-#define EACH_PLANE
-#endif
-#define EACH_TAP EACH_PLANE for (tap.y = first.y; tap.y < end.y; tap.y++) for (tap.x = first.x; tap.x < end.x; tap.x++)
+#define POOL_LIST(V, M)                                                                                      \
+    BLOCK_LIST(V) V(float, lowest) V(int4, counted_from) V(int4, counted_to) LISTED_INPUT(V, M, X, x)        \
+    V(int, pitch) EPILOGUE_LIST(V, M)
 
-INLINE float4 read_quad(global const X *p, int count, int aligned) {
-    return convert_float4(X_WIDEN4(FETCH4(X, p, 1, count, aligned)));
-}
-#define READ(tap) read_quad(x + source(w, o, tap) * pitch, count, aligned)
-
-kernel void pool(int items, int channels, int average, float lowest, INPUT(X, x), int pitch, int aligned,
-                 axes counted_from, axes counted_to, WINDOW_PARAMETERS, EPILOGUE_PARAMETERS) {
-    if (get_global_id(0) >= (uint)items)
-        return;
-    uint across = (channels + 3) / 4, pixel = (uint)get_global_id(0) / across;
-    int channel = ((uint)get_global_id(0) - pixel * across) * 4, count = channels - channel;
-    window w = THE_WINDOW;
-    origin o = locate(w, pixel);
-    axes first = taps_before(w, o, (axes)0), end = taps_before(w, o, w.in), tap = 0;
-    float taps = volume(max(end - first, (axes)0));
-    x += x_at + channel;
-
-    float4 result;
-    if (average) {
-        float counted = volume(taps_before(w, o, counted_to) - taps_before(w, o, counted_from));
-        // Padding that counts is zeros, which add nothing to either sum if the pivot is 0 too.
-        float4 pivot = 0.0f, sum = 0.0f, differences = 0.0f;
-        if (taps > 0.0f && taps == counted)
-            pivot = READ(first);
-        EACH_TAP {
-            float4 v = READ(tap);
+DECLARE_PACK(POOL_LIST)
+kernel void pool(PARAMETERS(POOL_LIST)) {
+    UNPACK(POOL_LIST);
+    LOCATE_BLOCK;
+    float4 largest = -INFINITY, pivot = 0.0f, sum = 0.0f, differences = 0.0f;
+    int taps = 0;
+    EACH_TAP_LINE {
+        int line = INPUT_LINE;
+        int along = under(pixel.x, 0, x_course, x_taps);
+        uint element = x_at + at.w + PIXEL_AT(line, along) * pitch;
+        for (int tap_x = 0; tap_x < x_taps.x; tap_x++, along += x_taps.y, element += x_taps.y * pitch) {
+            if (!IS_INSIDE(line, along))
+                continue;
+            float4 v = convert_float4(X_WIDEN4(FETCH4(X, x + element, 1, columns - at.w, ALIGNED)));
+            largest = (float4)(larger(largest.x, v.x), larger(largest.y, v.y), larger(largest.z, v.z),
+                               larger(largest.w, v.w));
+            pivot = taps == 0 ? v : pivot;
             sum += v;
             differences += v - pivot;
-        }
-#define AVERAGE(lane) average_of(sum.lane, differences.lane, pivot.lane, fmax(counted, 1.0f))
-        result = (float4)(AVERAGE(x), AVERAGE(y), AVERAGE(z), AVERAGE(w));
-    } else {
-        result = taps > 0.0f ? -INFINITY : lowest;
-        EACH_TAP {
-            float4 v = READ(tap);
-#define LARGEST(lane) larger(result.lane, v.lane)
-            result = (float4)(LARGEST(x), LARGEST(y), LARGEST(z), LARGEST(w));
+            taps++;
         }
     }
-    store_results(result, (int4)(0, 0, pixel, channel), count, EPILOGUE);
+
+    float4 result = taps > 0 ? largest : (float4)lowest;
+    if (AVERAGE) {
+        float counted = taps_between(counted_from.x, counted_to.x, pixel.x, x_course, x_taps) *
+                        taps_between(counted_from.y, counted_to.y, pixel.y, y_course, y_taps);
+        if (VOLUME)
+            counted *= taps_between(counted_from.z, counted_to.z, pixel.z, z_course, z_taps);
+        if (counted != taps) // padding that counts is not in the differences
+            differences = sum;
+#define MEAN(lane) average_of(sum.lane, differences.lane, pivot.lane, fmax(counted, 1.0f))
+        result = (float4)(MEAN(x), MEAN(y), MEAN(z), MEAN(w));
+    }
+    STORE_BLOCK(&result);
 }

@@ -1,6 +1,6 @@
-// The first step of Winograd's F(4,3), at the points 0, ±1, ±2 and infinity. The first work-items each turn one channel
-// of a window of 6×6 pixels into an element of 36 matrices [tiles, channels]. The others each turn one 3×3 filter into
-// an element of 36 right operands, which like the weights are in panels; a tap of one panel has span elements.
+// The first step of Winograd's F(4,3), at the points 0, ±1, ±2 and infinity. A work-item turns one channel of 6×6 pixels
+// into an element of 36 matrices [tiles, channels]. The grid runs over the channels, the tiles of a line, and the lines
+// of tiles, of which an image has tile_lines. The pairs size and before are for x and y.
 //
 // See Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks" (2016).
 
@@ -14,37 +14,26 @@ INLINE void spread_pixels(float *v, int step) {
     v[5 * step] = 4.0f * b - 5.0f * d + f;
 }
 
-INLINE void spread_taps(float *v, int step) {
-    float a = v[0], b = v[step], c = v[2 * step];
-    v[0] = 0.25f * a;
-    v[step] = (-1.0f / 6.0f) * (a + c + b);
-    v[2 * step] = (-1.0f / 6.0f) * (a + c - b);
-    v[3 * step] = (1.0f / 24.0f) * (a + 4.0f * c + 2.0f * b);
-    v[4 * step] = (1.0f / 24.0f) * (a + 4.0f * c - 2.0f * b);
-    v[5 * step] = c;
-}
+kernel void winograd_in(int4 items, int tile_lines, int2 size, int2 before, INPUT(X, x), int pitch, OUTPUT(float, y)) {
+    if (OUTSIDE_GRID)
+        return;
+    int image = ID(2);
+    int2 corner = 4 * (int2)(ID(1), peel(&image, tile_lines)) - before;
+    uint start = x_at + ID(0);
+    uint line = start + ((uint)(image * size.y + corner.y) * size.x + corner.x) * pitch;
 
-kernel void winograd_in(int items, int pixel_items, int channels, int span, INPUT(float, x), int pitch,
-                        INPUT(float, weights), OUTPUT(float, left), OUTPUT(float, right), WINDOW_PARAMETERS) {
-    uint item = get_global_id(0);
     float v[36];
-    if (item < (uint)pixel_items) {
-        window w = THE_WINDOW;
-        origin o = locate(w, item / channels);
-        x += x_at + item % channels;
-        UNROLL for (int i = 0; i < 36; i++) {
-            int pixel = source(w, o, (axes)(i % 6, i / 6));
-            v[i] = pixel < 0 ? 0.0f : x[pixel * pitch];
+    UNROLL for (int i = 0; i < 6; i++, line += size.x * pitch) {
+        uint width = (uint)(corner.y + i) < (uint)size.y ? size.x : 0;
+        UNROLL for (int j = 0; j < 6; j++) {
+            bool inside = (uint)(corner.x + j) < width;
+            float loaded = LOAD(X, x + (inside ? line + j * pitch : start));
+            v[6 * i + j] = inside ? loaded : 0.0f;
         }
-        UNROLL for (int i = 0; i < 6; i++) spread_pixels(v + 6 * i, 1);
-        UNROLL for (int i = 0; i < 6; i++) spread_pixels(v + i, 6);
-        UNROLL for (int i = 0; i < 36; i++) left[left_at + i * pixel_items + item] = v[i];
-    } else if (item < (uint)items) {
-        item -= pixel_items;
-        weights += weights_at + item / span * 9 * span + item % span;
-        UNROLL for (int i = 0; i < 9; i++) v[i / 3 * 6 + i % 3] = weights[i * span];
-        UNROLL for (int i = 0; i < 3; i++) spread_taps(v + 6 * i, 1);
-        UNROLL for (int i = 0; i < 6; i++) spread_taps(v + i, 6);
-        UNROLL for (int i = 0; i < 36; i++) right[right_at + i * (items - pixel_items) + item] = v[i];
+        spread_pixels(v + 6 * i, 1);
     }
+    UNROLL for (int j = 0; j < 6; j++) spread_pixels(v + j, 6);
+
+    uint to = y_at + (ID(2) * items.y + ID(1)) * items.x + ID(0);
+    UNROLL for (int i = 0; i < 36; i++, to += items.x * items.y * items.z) y[to] = v[i];
 }

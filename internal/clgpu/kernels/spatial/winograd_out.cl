@@ -1,57 +1,56 @@
-// The last step of Winograd's F(4,3). A work-item turns a quad of 36 products [tiles, columns] into 4×4 pixels.
-// The window is the convolution's own, and x and the weights are as winograd_in.cl reads them.
+// The last step of Winograd's F(4,3). A work-item makes four channels of one line of a tile, from 36 matrices of products
+// [tiles, columns] that lie point_stride apart. The window, x and the weights b are the convolution's own.
 
-INLINE void gather(float4 *v, int step) {
-    float4 near = v[step] + v[2 * step], near_odd = v[step] - v[2 * step];
-    float4 far = v[3 * step] + v[4 * step], far_odd = v[3 * step] - v[4 * step];
-    v[0] += near + far;
-    v[step] = near_odd + 2.0f * far_odd;
-    v[2 * step] = near + 4.0f * far;
-    v[3 * step] = near_odd + 8.0f * far_odd + v[5 * step];
+// Line i of the transform's matrix has the ith powers of the points: 0, 1, -1, 2, -2 and infinity. So the first point
+// counts only in the first line, and the last in the last. powers returns column j.
+INLINE float4 powers(int j) {
+    float point = ((j + 1) >> 1) * (j & 1 ? 1 : -1);
+    return j == 5 ? (float4)(0.0f, 0.0f, 0.0f, 1.0f) : (float4)(1.0f, point, point * point, point * point * point);
 }
 
-// convolve is the direct sum for one pixel and a quad of filters, which lie in a panel of the given width.
-INLINE float4 convolve(window w, int pixel, global const float *x, int pitch, int channels, global const float *weights,
-                       int width) {
-    origin o = locate(w, pixel);
-    float4 sum = 0.0f;
-#pragma unroll 1
-    for (int tap = 0; tap < 9; tap++) {
-        int from = source(w, o, (axes)(tap % 3, tap / 3));
-#pragma unroll 1
-        for (int c = 0; from >= 0 && c < channels; c++)
-            sum += x[from * pitch + c] * *(global const float4 *)(weights + (tap * channels + c) * width);
-    }
-    return sum;
-}
+#define WINOGRAD_LIST(V, M)                                                                                      \
+    BLOCK_LIST(V) V(int, channels) LISTED_INPUT(V, M, float, products) V(int, products_pitch) V(int, point_stride) \
+    LISTED_INPUT(V, M, X, x) V(int, pitch) LISTED_INPUT(V, M, B, b) V(int, b_pitch) EPILOGUE_LIST(V, M)
 
-kernel void winograd_out(int items, int column_quads, int channels, int panel_width, INPUT(float, products),
-                         INPUT(float, x), int pitch, INPUT(float, weights), WINDOW_PARAMETERS, EPILOGUE_PARAMETERS) {
-    if (get_global_id(0) >= (uint)items)
-        return;
-    window w = THE_WINDOW;
-    int4 at = unravel(get_global_id(0), (int4)(0, (w.out.yx + 3) / 4, column_quads));
-    int2 inside = w.out - at.zy * 4;
-    int corner = (at.x * w.out.y + at.y * 4) * w.out.x + at.z * 4, column = at.w * 4;
-#define EACH_PIXEL for (int i = 0; i < 16; i++) if (i % 4 < inside.x && i / 4 < inside.y)
-#define PIXEL (corner + i / 4 * w.out.x + i % 4)
+DECLARE_PACK(WINOGRAD_LIST)
+kernel void winograd_out(PARAMETERS(WINOGRAD_LIST)) {
+    UNPACK(WINOGRAD_LIST);
+    LOCATE_BLOCK;
+    int tile = (pixel.w * ((y_course.y + 3) >> 2) + (pixel.y >> 2)) * items.y + ID(1);
+    int power = pixel.y & 3;
+    float sign = power & 1 ? -1.0f : 1.0f, scale = 1 << power;
+    uint from = products_at + tile * products_pitch + at.w, down = 6 * point_stride;
 
-    global const float4 *from = (global const float4 *)(products + products_at) + get_global_id(0);
-    float4 v[36];
-    UNROLL for (int i = 0; i < 36; i++) v[i] = from[i * items];
-    UNROLL for (int i = 0; i < 6; i++) gather(v + 6 * i, 1);
-    UNROLL for (int i = 0; i < 4; i++) gather(v + i, 6);
-    float4 spoilt = 0.0f;
-    UNROLL EACH_PIXEL {
-        spoilt += v[i / 4 * 6 + i % 4] * 0.0f;
-        store_result4(v[i / 4 * 6 + i % 4], (int4)(0, 0, PIXEL, column), EPILOGUE);
+    float4 sums[M0];
+    EACH_ROW sums[i] = 0.0f;
+    COLUMN_LOOP for (int j = 0; j < 6; j++, from += point_stride) {
+#define PRODUCT(i) *(global const float4 *)(products + (from + (i) * down))
+        float4 column = PRODUCT(1) + sign * PRODUCT(2) + scale * (PRODUCT(3) + sign * PRODUCT(4));
+        if (power == 0 || power == 3)
+            column += PRODUCT(power == 0 ? 0 : 5);
+        sums[0] += powers(j).x * column;
+        sums[1] += powers(j).y * column;
+        sums[2] += powers(j).z * column;
+        sums[3] += powers(j).w * column;
     }
-    if (!any(isnan(spoilt)))
-        return;
 
     // The transforms spread an infinity or a NaN over the tile, and can overflow where the direct sum does not.
-    weights += weights_at + column / panel_width * 9 * channels * panel_width + column % panel_width;
-#pragma unroll 1
-    EACH_PIXEL store_result4(convolve(w, PIXEL, x + x_at, pitch, channels, weights, panel_width), (int4)(0, 0, PIXEL, column),
-                       EPILOGUE);
+    if (!all(isfinite(sums[0] * 0.0f + sums[1] * 0.0f + sums[2] * 0.0f + sums[3] * 0.0f))) {
+        b += b_at + ROW_OF(B, at.w) * b_pitch + LINE_START(B, at.w);
+        NO_UNROLL for (int i = 0; i < M0; i++) {
+            float4 sum = 0.0f;
+            int k = 0;
+            EACH_TAP_LINE for (int tap_x = 0; tap_x < x_taps.x; tap_x++, k += channels) {
+                int line = INPUT_LINE, along = under(pixel.x + i, tap_x, x_course, x_taps);
+                uint element = x_at + PIXEL_AT(line, along) * pitch;
+                for (int c = 0; IS_INSIDE(line, along) && c < channels; c++) {
+                    B4 w = FETCH4(B, b + DEPTH_PLACE(B, k + c), VECTOR_PITCH(B), 4, !B_DEEP);
+                    sum += LOAD(X, x + (element + c)) * B_WIDEN4(w);
+                }
+            }
+            MOVE_UP(sums, M0, 1);
+            sums[M0 - 1] = sum;
+        }
+    }
+    STORE_BLOCK(sums);
 }

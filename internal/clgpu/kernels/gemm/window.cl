@@ -1,14 +1,13 @@
-// A window that slides over two spatial axes, or with VOLUME three. Axis x is the innermost.
+// The window of a convolution that is computed in tiles. It slides over two spatial axes, or with VOLUME three. Axis x is
+// the innermost.
 
 // Each axis arrives as two vectors, with no lane to spare: a kernel's arguments may be limited to 256 bytes.
 #if VOLUME
 typedef int4 axes;
-#define WINDOW_PARAMETERS int4 x_course, int2 x_taps, int4 y_course, int2 y_taps, int4 z_course, int2 z_taps
 #define WINDOW_LIST(V) PLANE_LIST(V) V(int4, z_course) V(int2, z_taps)
 #define ALONG(vector, lane) (axes)(x_##vector.lane, y_##vector.lane, z_##vector.lane, 1)
 #else
 typedef int2 axes;
-#define WINDOW_PARAMETERS int4 x_course, int2 x_taps, int4 y_course, int2 y_taps
 #define WINDOW_LIST(V) PLANE_LIST(V)
 #define ALONG(vector, lane) (axes)(x_##vector.lane, y_##vector.lane)
 #endif
