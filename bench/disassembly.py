@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 # Floating-point multiply-adds, and dot products of bytes.
 MULTIPLY_ADD = re.compile(r"FMA\.(f32|v2f16)|IDP|mad\.f(16|32)|dp[24]acc")
+STORE = re.compile(r"STORE|stg")
+MIN_PRODUCT_MULTIPLY_ADDS = 8
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,13 @@ class Figures:
 class Code:
     lines: list[Tally] = field(default_factory=list)
     loops: dict[int, int] = field(default_factory=dict)  # from the first line of each to the line after its last
+    stores: set[int] = field(default_factory=set)  # the lines that write memory
 
     def add(self, operation: str, issues: int = 1, delay: int = 0) -> None:
         nops = issues if operation == "nop" else 0
         multiply_adds = issues if MULTIPLY_ADD.match(operation) else 0
+        if STORE.match(operation):
+            self.stores.add(len(self.lines))
         self.lines.append(Tally(issues + delay, nops + delay, multiply_adds))
 
     def branch(self, target: int | None) -> None:
@@ -54,12 +59,17 @@ class Code:
         )
 
     def hot_loop(self) -> Tally | None:
-        """Return the loop with the most multiply-adds outside its inner loops, or else the longest innermost one."""
+        """Return the loop with the most multiply-adds outside its inner loops, or else the longest innermost one.
+
+        A product's loop stores nothing, and comes before that of its epilogue, whose polynomials may have more.
+        """
         loops = [range(start, end) for start, end in self.loops.items()]
 
-        def heat(loop: range) -> tuple[int, bool, int]:
+        def heat(loop: range) -> tuple[bool, int, bool, int]:
             inner = {i for other in loops if loop.start < other.start < loop.stop for i in other}
-            return sum(self.lines[i].multiply_adds for i in loop if i not in inner), not inner, len(loop)
+            multiply_adds = sum(self.lines[i].multiply_adds for i in loop if i not in inner)
+            product = multiply_adds >= MIN_PRODUCT_MULTIPLY_ADDS and self.stores.isdisjoint(loop)
+            return product, multiply_adds, not inner, len(loop)
 
         return self.tally(max(loops, key=heat)) if loops else None
 

@@ -11,6 +11,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import phone_operators
 import rusticl
 from cases import TIMED, shared, some_of
 from folders import SHARED
@@ -25,8 +26,9 @@ from quantised_cases import QUANTISED
 REFERENCE_MODELS = sorted(path.parent.name for path in SHARED.glob("models/*/case.json"))
 CASES = TIMED | QUANTISED | {name: partial(shared, name) for name in REFERENCE_MODELS}
 BRANCHING_MODELS = ["silero-vad"]  # in which a kernel computes the condition of an If
+BUILT_IN_MODELS = [*PROBES, phone_operators.NAME]
 CHECKED_MODELS = [
-    *PROBES,
+    *BUILT_IN_MODELS,
     *REFERENCE_MODELS,
     "resnet50",
     "mobilenet-v2",
@@ -54,6 +56,8 @@ def bench_arguments(model: str, shapes: list[str], folder: Path) -> list[list[st
     """Return the arguments of anylane bench for each file that a name stands for."""
     if model in PROBES:
         return [[str(path)] for path in PROBES[model].save(folder)]
+    if model == phone_operators.NAME:
+        return [[str(phone_operators.save(folder))]]
     if model not in CASES:
         return [[model, *(f"--shape={shape}" for shape in shapes)]]
 
@@ -122,7 +126,7 @@ def report_all(options: argparse.Namespace) -> int:
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run phones", description=__doc__)
     add = parser.add_argument
-    names = ", ".join([*PROBES, *CASES])
+    names = ", ".join([*BUILT_IN_MODELS, *CASES])
     add("models", nargs="*", metavar="MODEL", help=f"a model's file, a .cl file, or one of {names}")
     add("--gpu", type=some_of(GPUS), default=list(GPUS), help=f"default: {','.join(GPUS)}")
     add("--precision", type=some_of(PRECISIONS), help=f"default: f32, or with --check {','.join(PRECISIONS)}")
@@ -144,7 +148,7 @@ def parse() -> argparse.Namespace:
     for name in options.models:
         if options.rusticl and name not in REFERENCE_MODELS:
             parser.error(f"no reference model is called {name}; there are {', '.join(REFERENCE_MODELS)}")
-        if name not in CASES and name not in PROBES and not Path(name).is_file():
+        if name not in CASES and name not in BUILT_IN_MODELS and not Path(name).is_file():
             parser.error(f"{name} is neither a file nor one of {names}")
 
     options.precision = options.precision or (PRECISIONS if options.check else ["f32"])

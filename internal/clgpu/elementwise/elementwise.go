@@ -49,6 +49,15 @@ func NewEpilogue(d *clruntime.Device, chain ir.Chain, in []ir.Info, hasAccumulat
 	if err != nil {
 		return nil, err
 	}
+
+	longest := kernels.MaxChainCost
+	if hasAccumulator {
+		longest = kernels.MaxEpilogueCost
+	}
+	if d.Family.Specialised() && t.cost > longest {
+		return nil, fmt.Errorf("its formula takes about %d instructions, and a kernel has room for %d", t.cost, longest)
+	}
+
 	// A struct has padding, and the kernels that take one have a few more operands.
 	most := d.CL.MaxArgumentBytes
 	if d.Family.PackArguments {

@@ -37,7 +37,7 @@ type epilogueInput struct {
 
 // epilogueOf prepares a chain. With hasAccumulator set, its first input is the accumulator.
 func epilogueOf(chain ir.Chain, in []ir.Info, hasAccumulator bool) (*Epilogue, error) {
-	t := &Epilogue{cost: kernels.FormulaCost(chain), FitsHalf: chain.KeepsHalfRange(in)}
+	t := &Epilogue{FitsHalf: chain.KeepsHalfRange(in)}
 	kinds := make([]ir.Info, len(in))
 	var numbers []int
 	for i, v := range in {
@@ -71,6 +71,7 @@ func epilogueOf(chain ir.Chain, in []ir.Info, hasAccumulator bool) (*Epilogue, e
 	for i, v := range traced {
 		types[i] = v.Type
 	}
+	t.cost = kernels.FormulaCost(chain, types)
 	t.formula, err = kernels.FormulaSource(chain, types, numbers)
 	return t, err
 }

@@ -2,6 +2,7 @@ package imaging
 
 import (
 	"encoding/binary"
+	"fmt"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
@@ -14,8 +15,14 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A work-item of filter.cl makes so many bytes in each of so many rows.
-const filterBytes, filterRows = 8, 4
+// filterBlock returns how many bytes a work-item of filter.cl makes in each of how many rows. Mali keeps each byte in a
+// register of its own, and has 64.
+func filterBlock(e *clruntime.Engine) (bytes, rows int) {
+	if e.Family.Specialised() {
+		return 4, 2
+	}
+	return 8, 4
+}
 
 // A filterArguments is the arguments of filter.cl that do not depend on the image.
 type filterArguments struct {
@@ -94,8 +101,10 @@ func (f *filterArguments) lower() clruntime.Preparer {
 			defer elementwise.Copy(e, b, out[0], y)
 		}
 
-		items := intmath.CeilDiv(y.Shape[0], filterRows) * intmath.CeilDiv(y.Shape[1:].Len(), filterBytes)
-		l := e.NewLaunch(kernels.Spec{Kernel: "filter", Defines: f.kind + "=1"}, items)
+		bytes, rows := filterBlock(e)
+		items := intmath.CeilDiv(y.Shape[0], rows) * intmath.CeilDiv(y.Shape[1:].Len(), bytes)
+		defines := fmt.Sprintf("%s=1 BYTES=%d ROWS=%d", f.kind, bytes, rows)
+		l := e.NewLaunch(kernels.Spec{Kernel: "filter", Defines: defines}, items)
 		l.Vector(x.Shape[0], x.Shape[1], x.Shape[2], x.Strides[0])
 		l.Vector(f.Height, f.Width, int(f.Border), int(int32(binary.LittleEndian.Uint32(f.Colour[:]))))
 		l.Vector(f.details[:]...)

@@ -161,9 +161,8 @@ func (p *pixelPass) emit(e *clruntime.Engine, b backend.Builder, y backend.Opera
 	shape := y.Shape[len(y.Shape)-3:]
 	strides := y.Strides[len(y.Shape)-3:]
 	outside := []float64{float64(p.outside[0]), float64(p.outside[1]), float64(p.outside[2]), float64(p.outside[3])}
-	numbers := slices.Concat([]float64{float64(p.black)}, flattened(p.decoding[:]), outside,
-		flattened(p.colourMatrix[:]),
-		flattened(p.normalisation[:]), []float64{p.low, p.high})
+	numbers := slices.Concat(flattened(p.decoding[:]), outside, flattened(p.colourMatrix[:]),
+		flattened(p.normalisation[:]), []float64{p.low, p.high, float64(p.black), 0})
 	l := e.NewLaunch(kernels.Spec{Kernel: "pixel", Defines: p.defines}.WithOperand('Y', clruntime.StorageType(y)),
 		shape[0]*shape[1])
 	l.Vector(shape[1], shape[2], p.x.Shape[2], p.x.Strides[0])

@@ -24,18 +24,18 @@ var anyFormulas = [ir.FuncCount]string{
 
 var floatFormulas = [ir.FuncCount]string{
 	ir.Abs: "fabs($x)", ir.Neg: "-$x", ir.Floor: "floor($x)", ir.Ceil: "ceil($x)", ir.Round: "rint($x)",
-	ir.Sqrt: "sqrt($x)", ir.Reciprocal: "1.0f / $x", ir.Exp: "exp($x)", ir.Log: "log($x)", ir.Erf: "erf($x)",
-	ir.Expm1: "expm1($x)", ir.Log1p: "log1p($x)",
-	ir.Sin: "sin($x)", ir.Cos: "cos($x)", ir.Tan: "tan($x)",
+	ir.Sqrt: "sqrt($x)", ir.Reciprocal: "1.0f / $x", ir.Exp: "float_exp($x)", ir.Log: "float_log($x)", ir.Erf: "erf($x)",
+	ir.Expm1: "float_expm1($x)", ir.Log1p: "float_log1p($x)",
+	ir.Sin: "float_sin($x)", ir.Cos: "float_cos($x)", ir.Tan: "float_tan($x)",
 	ir.Asin: "asin($x)", ir.Acos: "acos($x)", ir.Atan: "atan($x)",
-	ir.Sinh: "sinh($x)", ir.Cosh: "cosh($x)", ir.Tanh: "tanh($x)",
-	ir.Asinh: "asinh($x)", ir.Acosh: "acosh($x)", ir.Atanh: "atanh($x)",
-	ir.Sigmoid: "sigmoid($x)", ir.Softplus: "fmax($x, 0.0f) + log1p(exp(-fabs($x)))", ir.Silu: "$x * sigmoid($x)",
+	ir.Sinh: "float_sinh($x)", ir.Cosh: "float_cosh($x)", ir.Tanh: "float_tanh($x)",
+	ir.Asinh: "float_asinh($x)", ir.Acosh: "float_acosh($x)", ir.Atanh: "float_atanh($x)",
+	ir.Sigmoid: "sigmoid($x)", ir.Softplus: "fmax($x, 0.0f) + float_log1p(decay(fabs($x)))", ir.Silu: "$x * sigmoid($x)",
 	ir.Gelu:      "gelu($x)",
 	ir.GeluTanh:  "$x * sigmoid(1.5957691216f * ($x + 0.044715f * $x * $x * $x))",
 	ir.HardSwish: "$x * clamp($x * (1.0f / 6.0f) + 0.5f, 0.0f, 1.0f)", ir.IsNaN: "isnan($x) != 0",
 	ir.Add: "$x + $y", ir.Sub: "$x - $y", ir.Mul: "$x * $y", ir.Div: "$x / $y", ir.MulAdd: "$x * $y + $z",
-	ir.Mod: "modulo($x, $y)", ir.Rem: "fmod($x, $y)", ir.Pow: "$y == 2.0f ? $x * $x : pow($x, $y)",
+	ir.Mod: "modulo($x, $y)", ir.Rem: "fmod($x, $y)", ir.Pow: "$y == 2.0f ? $x * $x : float_pow($x, $y)",
 	ir.PRelu: "$x < 0.0f ? $x * $y : $x", ir.Dequantised: "($x - $z) * $y",
 	ir.Max: "larger($x, $y)", ir.Min: "smaller($x, $y)", ir.Clamp: "smaller(larger($x, $y), $z)",
 }
@@ -56,6 +56,11 @@ var signedFormulas = [ir.FuncCount]string{
 	ir.Mod:        "$y == 0 || $y == -1 ? 0 : $x % $y + ($x % $y != 0 && ($x < 0) != ($y < 0) ? $y : 0)",
 	ir.Pow:        "$y < 0 && $x != 1 && $x != -1 ? 0 : power_$W($x, $y)",
 	ir.ShiftRight: "$x >> (($W)$y >= $N ? $N - 1 : $y)",
+}
+
+// wideFormulas holds those that differ for 64-bit integers.
+var wideFormulas = [ir.FuncCount]string{
+	ir.Div: "quotient_$T($x, $y)", ir.Rem: "remainder_$T($x, $y)", ir.Mod: "modulo_$T($x, $y)",
 }
 
 // WrappingType returns the type in which sums and products of t are made.
@@ -87,6 +92,8 @@ func expression(m ir.Map, t tensor.Type) string {
 		return cmp.Or(floatFormulas[f], anyFormulas[f])
 	case anyFormulas[f] != "":
 		return anyFormulas[f]
+	case t.Bits() == 64 && wideFormulas[f] != "":
+		return wideFormulas[f]
 	case ir.IsSigned(t) && signedFormulas[f] != "":
 		return signedFormulas[f]
 	}
@@ -130,25 +137,4 @@ func FormulaSource(c ir.Chain, types []tensor.Type, numbers []int) (string, erro
 	}
 	fmt.Fprintf(&text, "    return v%d;\n}\n", last)
 	return text.String(), nil
-}
-
-// costs are about how many instructions Mali's and Adreno's compilers make of a function of floats. The others take
-// two. To measure one again, compare "bench/run phones" for a model of that function alone with that for a negation.
-var costs = map[ir.Func]int{
-	ir.Clamp: 4, ir.HardSwish: 5, ir.Cast: 10, ir.Quantised: 10, ir.Div: 8, ir.Reciprocal: 8, ir.Sqrt: 8,
-	ir.Gelu: 16, ir.Exp: 40, ir.Sigmoid: 50, ir.Silu: 50, ir.GeluTanh: 55, ir.Expm1: 60, ir.Log: 60,
-	ir.Tanh: 100, ir.Erf: 200, ir.Log1p: 100, ir.Softplus: 150, ir.Mod: 150, ir.Rem: 150, ir.Pow: 300,
-	ir.Sin: 400, ir.Cos: 400, ir.Tan: 400, ir.Asin: 100, ir.Acos: 100, ir.Atan: 100,
-	ir.Sinh: 200, ir.Cosh: 200, ir.Asinh: 200, ir.Acosh: 200, ir.Atanh: 200,
-}
-
-// MaxQuadCost is the longest formula that a program may have once for each element of a quad, and once more.
-const MaxQuadCost = 130
-
-// FormulaCost returns about how many instructions a chain takes for one element.
-func FormulaCost(c ir.Chain) (cost int) {
-	for _, link := range c.Links {
-		cost += max(costs[link.Func], 2)
-	}
-	return cost
 }

@@ -4,8 +4,9 @@
 //	kernels.go    Spec, and which files a program includes
 //	epilogue.go   generates the code that loads an epilogue's operands and stores its result
 //	formula.go    generates the code of an element-wise chain
+//	cost.go       how many instructions such a chain takes on a phone
 //	options.go    build options, and the macros for a device's extensions
-//	common/       the prelude of every program, grids, blocks in registers, and the store of their results
+//	common/       the prelude of every program, maths, grids, blocks in registers, and the store of their results
 //	gemm/         floating-point matrix products and convolutions, and the packing of their operands
 //	quantised/    int8 and block-quantised products
 //	spatial/      depthwise convolutions, Winograd's transforms, pools and resizing
@@ -47,11 +48,11 @@ var includes = map[string][]string{
 	"gemm_tensor":          {"window", "real", "packed", "gemm_common", "tile_epilogue", "tensor_cores"},
 	"attention_tensor":     {"tensor_cores"},
 	"ptx_probe":            {"tensor_cores"},
-	"filter":               {"border"},
-	"pixel":                {"border"},
-	"reduce":               {"group_reduce"},
+	"filter":               {"grid", "border"},
+	"pixel":                {"grid", "border"},
+	"reduce":               {"maths", "group_reduce"},
 	"arg_reduce":           {"group_reduce"},
-	"softmax":              {"group_reduce"},
+	"softmax":              {"maths", "group_reduce"},
 	"mean":                 {"group_reduce", "average"},
 	"norm":                 {"group_reduce", "average"},
 }
@@ -122,6 +123,9 @@ func (s Spec) Source(device *opencl.Info) string {
 	}
 
 	include("prelude")
+	if s.Epilogue.Cost > 0 {
+		include("maths")
+	}
 	for i := 0; i < len(s.roles); i += 2 {
 		writeOperandMacros(&text, s.roles[i:i+1], tensor.Type(s.roles[i+1]))
 	}

@@ -49,7 +49,6 @@ func extremes(t tensor.Type) string {
 
 // A reductionPass is one pass of a reduction.
 type reductionPass struct {
-	kind                 ops.Reduction
 	outer, length, inner int
 	pieces               int // that remain of the length
 	divisor              int
@@ -67,18 +66,22 @@ func lowerReduce(d *clruntime.Device, op ops.Reduce) clruntime.Preparer {
 				return nil
 			}
 
+			defines := fmt.Sprintf("KIND=%d %s", op.Kind, extremes(x.Type))
+			if wide := accumulator(d, x.Type); wide.Bits() == 64 {
+				defines += " DIVIDE=quotient_" + kernels.ValueType(wide)
+			}
 			for i, f := range passes {
 				y := out[0]
 				if i < len(passes)-1 {
 					y = b.Temporary(accumulator(d, x.Type), ir.Shape{f.outer, f.pieces, f.inner})
 				}
-				s := kernels.Spec{Kernel: "reduce", Defines: extremes(in[0].Type)}.WithOperand('X',
+				s := kernels.Spec{Kernel: "reduce", Defines: defines}.WithOperand('X',
 					clruntime.StorageType(x)).WithOperand('Y', clruntime.StorageType(y))
 				chunk := intmath.CeilDiv(f.length, f.pieces)
 				l := groupReduction(e, s, accumulatorDefines(accumulator(d, x.Type)),
 					f.outer*f.pieces*f.inner, f.length,
 					chunk, f.inner)
-				l.Ints(f.pieces, chunk, int(f.kind), max(f.divisor, 1))
+				l.Ints(f.pieces, chunk, max(f.divisor, 1))
 				l.Operand(x)
 				l.Operand(y)
 				b.Emit("reduce", l)
@@ -128,7 +131,7 @@ func reductionPasses(e *clruntime.Engine, kind ops.Reduction, shape ir.Shape, ax
 			first = first - 1
 			axes = axes[:len(axes)-1]
 		}
-		f := reductionPass{kind, shape[:first].Len(), shape[first:end].Len(), shape[end:].Len(), 1, 1}
+		f := reductionPass{shape[:first].Len(), shape[first:end].Len(), shape[end:].Len(), 1, 1}
 		count *= f.length
 		if f.length > MaxPieceLength && f.outer*f.inner*e.Family.GroupSize < e.Family.SaturatingItems {
 			pieces := f

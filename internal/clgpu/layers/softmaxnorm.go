@@ -1,6 +1,8 @@
 package layers
 
 import (
+	"fmt"
+
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
 	"github.com/anylane/anylane/internal/clgpu/kernels"
@@ -29,10 +31,10 @@ func lowerSoftmax(op ops.Softmax) clruntime.Preparer {
 func emitSoftmax(e *clruntime.Engine, b clruntime.Emitter, op ops.Softmax, zeroNaN bool, y, x backend.Operand) {
 	outer, length, inner := strided.SplitAtAxis(x.Shape, op.Axis)
 	e.ChooseStorage(y, !op.Log)
-	s := kernels.Spec{Kernel: "softmax"}.WithOperand('X', clruntime.StorageType(x)).WithOperand('Y',
-		clruntime.StorageType(y))
+	s := kernels.Spec{Kernel: "softmax", Defines: fmt.Sprint("LOGARITHM=", kernels.Flag(op.Log))}
+	s = s.WithOperand('X', clruntime.StorageType(x)).WithOperand('Y', clruntime.StorageType(y))
 	l := groupReduction(e, s, accumulatorDefines(tensor.Float32), outer*inner, length, length, inner)
-	l.Ints(kernels.Flag(op.Log), kernels.Flag(zeroNaN))
+	l.Ints(kernels.Flag(zeroNaN))
 	l.Operand(x)
 	l.Operand(y)
 	b.Emit("softmax", l)

@@ -42,7 +42,7 @@ INLINE void store_rows(accumulator4 *results, int4 at, int row_step, int rows, i
     columns = min(columns, 4);
     NO_UNROLL for (int i = 0; i < rows; i += row_step) {
         accumulator4 quad = results[0];
-        NO_UNROLL for (int j = 0; j < columns; j++) {
+        NO_UNROLL for (int j = columns; j > 0; j--) { // Mesa unrolls a loop that counts up to 4 at most, unasked
             STORE(OUT, out + (uint)out_at, FORMULA1(quad.x));
             EACH_OPERAND(NEXT_COLUMN)
             quad = quad.yzwx;

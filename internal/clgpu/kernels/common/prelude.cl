@@ -144,25 +144,8 @@ INLINE float smaller(float x, float y) {
 #define at_most(x, bound) ((x) > (bound) ? (bound) : (x))
 #endif
 
-// sigmoid takes no exponential that could overflow, which would make 0 of a result that is only denormal.
-INLINE float sigmoid(float x) {
-    float e = exp(-fabs(x));
-    return (x < 0.0f ? e : 1.0f) / (1.0f + e);
-}
-
-// gelu takes the normal distribution's tail as 2 to the power of a fitted polynomial, which errs by 1.3e-7 at most.
-INLINE float gelu(float x) {
-    float a = fabs(x), p = -6.08580308e-7f * a + 1.10999454e-5f;
-    p = ((p * a - 4.63141914e-5f) * a - 4.79176699e-4f) * a + 7.50080636e-3f;
-    p = ((p * a - 5.27794138e-2f) * a - 0.459126025f) * a - 1.15111279f;
-    float beyond = exp2(p * a - 1.0f);
-    return x * (x < 0.0f ? beyond : 1.0f - beyond);
-}
-
-INLINE float modulo(float x, float y) {
-    float r = fmod(x, y);
-    return r != 0.0f && (r < 0.0f) != (y < 0.0f) ? r + y : r;
-}
+// leading keeps the first 12 bits of a number's significand, so that the product of two such is exact.
+INLINE float leading(float x) { return as_float(as_uint(x) & 0xFFFFF000u); }
 
 #define DEFINE_POWER(T)                          \
     INLINE T power_##T(T x, T y) {               \

@@ -11,6 +11,6 @@ INLINE int source(int border, int i, int n) {
         return -1;
     if (border == REPLICATE_BORDER || n == 1)
         return clamp(i, 0, n - 1);
-    int period = 2 * (n - 1), turned = (int)abs(i) % period;
+    int period = 2 * (n - 1), periods = abs(i), turned = peel(&periods, period);
     return min(turned, period - turned);
 }

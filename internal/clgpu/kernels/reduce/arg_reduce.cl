@@ -15,8 +15,8 @@ INLINE VALUE key_of(global const X *p, VALUE flip) {
 kernel void arg_reduce(int lines, int length, int inner, int items_per_line, int smallest, int last, INPUT(X, x),
                     OUTPUT(uint, y)) {
     local VALUE scratch[GROUP];
-    reducer t = reducer_of(items_per_line, inner);
-    int line = min(t.line, lines - 1), own = t.line < lines ? length : 0, found = -1;
+    LOCATE_MEMBER;
+    int line = min(own_line, lines - 1), own = own_line < lines ? length : 0, found = -1;
     x += x_at + line / inner * length * inner + line % inner;
     VALUE best = 0, flip = -(VALUE)smallest;
     EACH_OWN(own) {
@@ -27,9 +27,9 @@ kernel void arg_reduce(int lines, int length, int inner, int items_per_line, int
         }
     }
     // Of the members that have the best, the one with the highest rank wins.
-    VALUE rank = all_reduce(t, scratch, LARGEST, best) != best || found < 0 ? 0 : last ? found : length - 1 - found;
-    rank = all_reduce(t, scratch, LARGEST, rank);
-    if (t.line < lines && t.member == 0) {
+    VALUE rank = ALL_REDUCE(LARGEST, best) != best || found < 0 ? 0 : last ? found : length - 1 - found;
+    rank = ALL_REDUCE(LARGEST, rank);
+    if (own_line < lines && member == 0) {
         y[y_at + 2 * line] = last ? rank : length - 1 - rank;
         y[y_at + 2 * line + 1] = 0;
     }

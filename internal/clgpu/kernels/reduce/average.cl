@@ -5,9 +5,6 @@
 // that is when the mean is nearer to the pivot than to 0. So a pivot that is an outlier costs no digits, and an
 // infinity or a NaN has the effect that it has on a plain sum.
 
-// leading keeps the first 12 bits of a number's significand, so that the product of two such is exact.
-INLINE float leading(float x) { return as_float(as_uint(x) & 0xFFFFF000u); }
-
 // quotient is exact whenever float holds the result, which OpenCL's division need not be. It corrects an estimate by
 // its remainder. That comes from Dekker's exact product (1971), since Adreno has no fused multiply-add.
 INLINE float quotient(float x, float y) {

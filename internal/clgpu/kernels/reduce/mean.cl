@@ -7,9 +7,9 @@
 kernel void mean(int lines, int length, int inner, int items_per_line, int pieces, int chunk, int weight, int total,
                  int partial, INPUT(X, x), OUTPUT(Y, y)) {
     local float2 scratch[GROUP];
-    reducer t = reducer_of(items_per_line, inner);
-    int4 at = unravel(min(t.line, lines - 1), (int4)(0, INT_MAX, pieces, inner));
-    int own = t.line < lines ? min(chunk, length - at.z * chunk) : 0;
+    LOCATE_MEMBER;
+    int4 at = unravel(min(own_line, lines - 1), (int4)(0, INT_MAX, pieces, inner));
+    int own = own_line < lines ? min(chunk, length - at.z * chunk) : 0;
     int start = (at.y * length + at.z * chunk) * inner + at.w;
 
     float pivot = 0.0f;
@@ -30,12 +30,12 @@ kernel void mean(int lines, int length, int inner, int items_per_line, int piece
             sums += (float2)(v, v - pivot);
         }
     }
-    sums = all_reduce(t, scratch, SUM, sums);
+    sums = ALL_REDUCE(SUM, sums);
 
-    if (t.line >= lines || t.member != 0)
+    if (own_line >= lines || member != 0)
         return;
     if (partial & 2)
-        vstore3((float3)(sums, pivot), t.line, (global float *)(y + y_at));
+        vstore3((float3)(sums, pivot), own_line, (global float *)(y + y_at));
     else
-        STORE(Y, y + y_at + t.line, average_of(sums.x, sums.y, pivot, total));
+        STORE(Y, y + y_at + own_line, average_of(sums.x, sums.y, pivot, total));
 }

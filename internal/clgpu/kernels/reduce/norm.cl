@@ -4,8 +4,8 @@
 kernel void norm(int lines, int length, int inner, int items_per_line, int rms, float epsilon, int scaled, int shifted,
                  INPUT(X, x), INPUT(S, scale), INPUT(B, bias), OUTPUT(Y, y)) {
     local float2 scratch[GROUP];
-    reducer t = reducer_of(items_per_line, inner);
-    int start = min(t.line, lines - 1) * length, own = t.line < lines ? length : 0;
+    LOCATE_MEMBER;
+    int start = min(own_line, lines - 1) * length, own = own_line < lines ? length : 0;
     x += x_at + start;
     y += y_at + start;
 
@@ -15,13 +15,13 @@ kernel void norm(int lines, int length, int inner, int items_per_line, int rms, 
         float v = LOAD(X, x + i);
         sums += (float2)(v, v - pivot);
     }
-    sums = all_reduce(t, scratch, SUM, sums);
+    sums = ALL_REDUCE(SUM, sums);
     float mean = average_of(sums.x, sums.y, pivot, length), squares = 0.0f;
     EACH_OWN(own) {
         float v = LOAD(X, x + i) - mean;
         squares += v * v;
     }
-    float factor = rsqrt(all_reduce(t, scratch, SUM, (float2)(squares, 0.0f)).x / length + epsilon);
+    float factor = rsqrt(ALL_REDUCE(SUM, (float2)(squares, 0.0f)).x / length + epsilon);
 
     EACH_OWN(own) {
         float v = (LOAD(X, x + i) - mean) * factor;
