@@ -25,6 +25,8 @@ type Family struct {
 	Rules []Rule
 	// TensorCoreRules are those for tensor cores, and DepthwiseRules those for depthwise convolutions.
 	TensorCoreRules, DepthwiseRules []Rule
+	// Int8Rules and BlockQuantisedRules are those for the products of quantised operands.
+	Int8Rules, BlockQuantisedRules []Rule
 	// SteppedAddresses says that a load takes no offset, so that a kernel should step a pointer from one to the next.
 	SteppedAddresses bool
 	// MixedSignDot says that the instruction for a dot product of bytes takes unsigned inputs and signed weights.
@@ -71,9 +73,6 @@ var (
 	desktop = Family{GroupSize: 256, itemsPerUnit: 512, weights: Panels, Rules: desktopRules}
 )
 
-// QuantisedRules are the blocks of the int8 and the block-quantised products on every GPU.
-var QuantisedRules = slices.Values(blockRules)
-
 // singlePixel is the last rule for depthwise convolutions, and on desktop GPUs the only one.
 var singlePixel = Rule{Config: Config{M0: 1, N0: 4, K0: 4, Depthwise: true}}
 
@@ -97,8 +96,8 @@ func FamilyOf(device *opencl.Info) Family {
 		f = phoneFamily(device.Family, device.Generation)
 	}
 
-	if f.DepthwiseRules == nil {
-		f.DepthwiseRules = []Rule{singlePixel}
+	if f.Tiled() {
+		f.DepthwiseRules, f.Int8Rules, f.BlockQuantisedRules = []Rule{singlePixel}, blockRules, blockRules
 	}
 	f.Image = f.Image && device.ImageFromBuffer
 	f.LeftImage = f.LeftImage && device.MaxImageBufferWidth > 0

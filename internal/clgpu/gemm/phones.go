@@ -33,7 +33,7 @@ var (
 	// phone serves the GPUs that are not known. Groups of 64 are allowed however many registers a work-item takes.
 	phone = Family{
 		GroupSize: 64, GroupWidth: 8, itemsPerUnit: 256, weights: phoneWeights,
-		Rules: blockRules, DepthwiseRules: phoneDepthwiseRules,
+		Rules: blockRules, DepthwiseRules: phoneDepthwiseRules, Int8Rules: blockRules, BlockQuantisedRules: blockRules,
 	}
 )
 
@@ -43,9 +43,11 @@ func phoneFamily(name opencl.Family, generation string) Family {
 	switch name {
 	case opencl.Mali:
 		f.SteppedAddresses = true
+		f.BlockQuantisedRules = blockRules[1:] // four rows, with the scales and zero points, would spill
 		f.Winograd = WinogradRule{Channels: 64, Tiles: 32}
 		if generation == "Bifrost" || generation == "Midgard" { // warps of 8 lanes at most, where Valhall's have 16
 			f.GroupSize, f.GroupWidth, f.itemsPerUnit = 32, 4, 128
+			f.Int8Rules = blockRules[1:] // a dot product may be unpacked into bytes, which take registers
 		}
 	case opencl.Adreno:
 		// Its only first-level cache is for textures, and its waves of 64 or 128 lanes have more registers.

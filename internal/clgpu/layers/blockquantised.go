@@ -109,12 +109,12 @@ func (p *blockQuantisedProduct) planBlockQuantised(b backend.Builder, in, out []
 	q := gemm.Problem{Batch: 1, Rows: x.Shape[2], Columns: p.columns, Channels: p.op.Depth}
 	var prebuild []*clcache.Program
 	if p.shapes.varies() {
-		for other, maySplit := range p.reachable(q, gemm.QuantisedRules) {
+		for other, maySplit := range p.reachable(q, slices.Values(p.Family.BlockQuantisedRules)) {
 			prebuild = append(prebuild, p.outputPrograms(p.spec(x, other), j, 0, maySplit)...)
 		}
 	}
 
-	m := p.Family.FirstMet(q, gemm.QuantisedRules)
+	m := p.Family.FirstMet(q, slices.Values(p.Family.BlockQuantisedRules))
 	splits, _ := p.Family.Splits(q, m) // a decoder's one row leaves most of a device idle
 	chunk := intmath.CeilDiv(words, splits)
 	o := p.planOutput(b, p.spec(x, m), j, 0, intmath.CeilDiv(words, chunk))

@@ -78,7 +78,7 @@ func (p *product) planDepthwise(b clruntime.Emitter, d depthwise) {
 	var prebuild []*clcache.Program
 	if p.shapes.varies() {
 		for other := range p.reachable(q, p.Family.RulesFor(q, format, &p.CL.Info)) {
-			prebuild = append(prebuild, p.outputPrograms(p.depthwiseSpec(d, other), d.ProductOperands, 0, false)...)
+			prebuild = append(prebuild, p.outputPrograms(p.depthwiseSpec(d, d.fitted(other)), d.ProductOperands, 0, false)...)
 		}
 	}
 	p.emitDepthwise(clruntime.Prebuilder{Emitter: b, Prebuild: prebuild}, d, m)
@@ -87,6 +87,15 @@ func (p *product) planDepthwise(b clruntime.Emitter, d depthwise) {
 // aligned reports whether each filter has a channel of its own, and both can be read in quads.
 func (d depthwise) aligned() bool {
 	return d.problem().Columns == 1 && strided.InQuads(d.Left.View) && strided.InQuads(d.Right.View)
+}
+
+// fitted cuts a config's block down to two pixels where each takes more registers or instructions than usual.
+func (d depthwise) fitted(m gemm.Config) gemm.Config {
+	quantisedWide := d.zeroPoints != nil && (d.Window.Axes[0].Stride > 1 || d.Window.Axes[0].Size > 3)
+	if quantisedWide || !d.aligned() {
+		m.M0 = min(m.M0, 2)
+	}
+	return m
 }
 
 func (p *product) depthwiseSpec(d depthwise, m gemm.Config) kernels.Spec {
@@ -113,6 +122,7 @@ func (p *product) depthwiseSpec(d depthwise, m gemm.Config) kernels.Spec {
 }
 
 func (p *product) emitDepthwise(b clruntime.Emitter, d depthwise, m gemm.Config) {
+	m = d.fitted(m)
 	m.LeftImage = d.aligned() && p.readsImage(d.Left, m)
 	o := p.planOutput(b, p.depthwiseSpec(d, m), d.ProductOperands, 0, 1)
 	out := withAllAxes(o.out)

@@ -48,6 +48,10 @@ func (p *product) directSpec(j ProductOperands, q gemm.Problem, m gemm.Config) k
 	}
 
 	rightQuads := m.Right.IsPacked() || !p.shapes.columnsVary && strided.InQuads(strided.Transposed(j.Right).View)
+	if !rightQuads && !p.shapes.channelsVary && strided.InQuads(j.Right.View) { // as attention's keys are
+		m.Right.Deep = true
+	}
+
 	defines := fmt.Sprintf("%s %s LANES=%d K0=%d HALF_MATH=%d A_QUADS=%d B_QUADS=%d A_IMAGE=%d B_IMAGE=%d STEPPED=%d %s %s",
 		blockDefines(m, q.Window), p.shapes.channelClass(channels, left.padded), lanes, m.K0, kernels.Flag(q.HalfMath),
 		kernels.Flag(left.quads), kernels.Flag(rightQuads),

@@ -182,7 +182,7 @@ func (p *integerProduct) emitGEMM(b clruntime.Emitter, name string, j ProductOpe
 	q := j.sizes()
 	var prebuild []*clcache.Program
 	if p.shapes.varies() {
-		for other := range p.reachable(q, gemm.QuantisedRules) {
+		for other := range p.reachable(q, slices.Values(p.Family.Int8Rules)) {
 			prebuild = append(prebuild, p.outputPrograms(p.spec(j, q, other), j, batch, false)...)
 			if p.padsLeft(j, other) {
 				prebuild = append(prebuild, p.Program(padSpec(j.Left)))
@@ -190,7 +190,7 @@ func (p *integerProduct) emitGEMM(b clruntime.Emitter, name string, j ProductOpe
 		}
 	}
 
-	m := p.Family.FirstMet(q, gemm.QuantisedRules)
+	m := p.Family.FirstMet(q, slices.Values(p.Family.Int8Rules))
 	left := j.Left
 	if p.padsLeft(j, m) {
 		left = p.padRows(b, left, 0, 0)

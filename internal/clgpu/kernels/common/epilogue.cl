@@ -9,7 +9,8 @@
 #endif
 
 // A block's results are stored by loops that take the first of them and move the others up. So they stay in registers even
-// if a loop is not unrolled, which keeps all but a short formula from being in the program once for each.
+// if a loop is not unrolled, which keeps all but a short formula from being in the program once for each. The loops
+// count down, since Mesa unrolls one that counts up to a small bound whatever a pragma says.
 #define ROWS_AT_ONCE (FORMULA_COST <= 4 ? M0 : 1)
 
 #define NEXT_ROW(name) name##_at += row_step * name##_strides.z;
@@ -40,9 +41,9 @@ INLINE void store_rows(accumulator4 *results, int4 at, int row_step, int rows, i
     }
 
     columns = min(columns, 4);
-    NO_UNROLL for (int i = 0; i < rows; i += row_step) {
+    for (; rows > 0; rows -= row_step) {
         accumulator4 quad = results[0];
-        NO_UNROLL for (int j = columns; j > 0; j--) { // Mesa unrolls a loop that counts up to 4 at most, unasked
+        for (int left = columns; left > 0; left--) {
             STORE(OUT, out + (uint)out_at, FORMULA1(quad.x));
             EACH_OPERAND(NEXT_COLUMN)
             quad = quad.yzwx;
@@ -55,10 +56,9 @@ INLINE void store_rows(accumulator4 *results, int4 at, int row_step, int rows, i
 
 // store_block is store_rows for N0 columns. The quad of row i and column 4j is results[j * M0 + i].
 INLINE void store_block(accumulator4 *results, int4 at, int row_step, int rows, int columns, EPILOGUE_PARAMETERS) {
-    columns = min(columns, N0);
-    for (int j = 0;; j += 4) {
-        store_rows(results, at + (int4)(0, 0, 0, j), row_step, rows, columns - j, EPILOGUE);
-        if (N0 == 4 || j + 4 >= columns)
+    for (columns = min(columns, N0);; columns -= 4, at.w += 4) {
+        store_rows(results, at, row_step, rows, columns, EPILOGUE);
+        if (N0 == 4 || columns <= 4)
             return;
         MOVE_UP(results, M0 * N0 / 4, M0);
     }

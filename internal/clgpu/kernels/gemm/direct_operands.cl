@@ -86,7 +86,11 @@ typedef uint right_cursor;
 typedef global const B *right_cursor;
 #define START_RIGHT(column) b + (b_at + b_batch + (column) * b_strides.w)
 #define MOVE_RIGHT(from, to) EACH_RIGHT right[j] += 4 * ((to) - (from)) * b_strides.z
+#if B_DEEP
+#define READ_RIGHT(j, q) B_REAL4(*(global const B4 *)(right[j] + min(q, columns - COLUMN(j) - 1) * b_strides.w))
+#else
 #define READ_RIGHT(j, q) B_REAL4(read_columns(right[j] + (q) * b_strides.z, b_strides.w, columns - COLUMN(j)))
+#endif
 
 // read_columns repeats the last column in place of those that do not exist.
 INLINE B4 read_columns(global const B *p, int step, int count) {

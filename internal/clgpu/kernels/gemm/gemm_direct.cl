@@ -7,7 +7,7 @@
 // The depth is counted in quads. A split takes chunk of each tap's, and the main loop K0/4 at a time. These classes are
 // known to the compiler:
 //
-//     A_QUADS, B_QUADS  an operand that is not packed can be read in quads
+//     A_QUADS, B_QUADS  an operand that is not packed can be read in quads; with B_DEEP, those of B lie along the depth
 //     A_IMAGE, B_IMAGE  it is read through an image
 //     WHOLE_QUADS       there may be four channels or more
 //     LANES             how many elements of a whole quad are not padding

@@ -22,31 +22,31 @@ INLINE void accumulate(int4 *sums, int *total, uint x, uint4 w) {
         *total = dot4(x, EACH_BYTE, *total);
 }
 
+// MULTIPLY adds the products of a word of each row, and moves on to the next weights.
+#define MULTIPLY(word)                                               \
+    {                                                                \
+        uint4 w = *weights;                                          \
+        weights = AT_BYTE(uint4, weights, RUN * sizeof(uint4));      \
+        EACH_ROW accumulate(sums + i, totals + i, word, w);          \
+    }
+
 // MULTIPLY_CHANNELS adds the products of one tap. What row i reads is XORed with masks[i].
-#define MULTIPLY_CHANNELS                                                                              \
-    for (int c = 0; WIDE_STEP && c < channels; c += 16, weights += 4 * RUN) {                          \
-        uint4 w0 = weights[0], w1 = weights[RUN], w2 = weights[2 * RUN], w3 = weights[3 * RUN];        \
-        EACH_ROW {                                                                                     \
-            uint4 v = *(global const uint4 *)cursors[i] ^ masks[i];                                    \
-            accumulate(sums + i, totals + i, v.x, w0);                                                 \
-            accumulate(sums + i, totals + i, v.y, w1);                                                 \
-            accumulate(sums + i, totals + i, v.z, w2);                                                 \
-            accumulate(sums + i, totals + i, v.w, w3);                                                 \
-            cursors[i] += 16;                                                                          \
-        }                                                                                              \
-    }                                                                                                  \
-    for (int c = 4; !WIDE_STEP && WHOLE_QUADS && c <= channels; c += 4, weights += RUN) {              \
-        uint4 w = *weights;                                                                            \
-        EACH_ROW {                                                                                     \
-            accumulate(sums + i, totals + i, as_uint(READ4(X, cursors[i], 4, ALIGNMENT > 1)) ^ masks[i], w); \
-            cursors[i] += 4;                                                                           \
-        }                                                                                              \
-    }                                                                                                  \
-    if (REMAINDER) {                                                                                   \
-        uint4 w = *weights;                                                                            \
-        uint present = as_uint(convert_char4((int4)(0, 1, 2, 3) < REMAINDER));                         \
-        EACH_ROW accumulate(sums + i, totals + i, (as_uint(READ4(X, cursors[i], REMAINDER, ALIGNMENT > 1)) ^ masks[i]) & present, w); \
-        weights += RUN;                                                                                \
+#define WORD(count) (as_uint(READ4(X, AT_BYTE(X, cursors[i], c), count, ALIGNMENT > 1)) ^ masks[i])
+#define MULTIPLY_CHANNELS                                                            \
+    int c = 0;                                                                       \
+    for (; WIDE_STEP && c < channels; c += 16) {                                     \
+        uint4 words[M0];                                                             \
+        EACH_ROW words[i] = *AT_BYTE(uint4, cursors[i], c) ^ masks[i];               \
+        MULTIPLY(words[i].x)                                                         \
+        MULTIPLY(words[i].y)                                                         \
+        MULTIPLY(words[i].z)                                                         \
+        MULTIPLY(words[i].w)                                                         \
+    }                                                                                \
+    for (; !WIDE_STEP && WHOLE_QUADS && c < (channels & ~3); c += 4)                 \
+        MULTIPLY(WORD(4))                                                            \
+    if (REMAINDER) {                                                                 \
+        uint present = as_uint(convert_char4((int4)(0, 1, 2, 3) < REMAINDER));       \
+        MULTIPLY(WORD(REMAINDER) & present)                                          \
     }
 
 #define INT8_LIST(V, M)                                                                                        \

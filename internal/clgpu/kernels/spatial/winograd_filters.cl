@@ -22,5 +22,6 @@ kernel void winograd_filters(int4 items, INPUT(B, b), int b_pitch, OUTPUT(float,
     UNROLL for (int i = 0; i < 6; i++) spread_taps(v + i, 6);
 
     uint to = y_at + ID(1) * y_pitch + ID(0);
-    UNROLL for (int i = 0; i < 36; i++, to += items.y * y_pitch) y[to] = v[i];
+    UNROLL for (int i = 0; i < 6; i++)
+        UNROLL for (int j = 0; j < 6; j++, to += items.y * y_pitch) y[to] = v[6 * i + j];
 }

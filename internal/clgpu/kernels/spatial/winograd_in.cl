@@ -35,5 +35,6 @@ kernel void winograd_in(int4 items, int tile_lines, int2 size, int2 before, INPU
     UNROLL for (int j = 0; j < 6; j++) spread_pixels(v + j, 6);
 
     uint to = y_at + (ID(2) * items.y + ID(1)) * items.x + ID(0);
-    UNROLL for (int i = 0; i < 36; i++, to += items.x * items.y * items.z) y[to] = v[i];
+    UNROLL for (int i = 0; i < 6; i++)
+        UNROLL for (int j = 0; j < 6; j++, to += items.x * items.y * items.z) y[to] = v[6 * i + j];
 }
