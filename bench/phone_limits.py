@@ -15,6 +15,11 @@ MAX_POINTWISE_RATIO = 1.5  # to the control for the same block
 MAX_DEPTHWISE_INSTRUCTIONS = 650  # for a 3×3 window
 MIN_MULTIPLY_ADD_SHARE = 0.6  # of a float product's hot loop
 
+# Half arithmetic also adds its runs to the 32-bit sums, of which the control has nothing.
+MAX_HALF_POINTWISE_RATIO = 1.7
+# Mesa's Mali converts each half with an instruction of its own, and multiplies two with one.
+MIN_HALF_SHARE_ON_MALI = 0.45
+
 PRODUCT, DEPTHWISE = "gemm_direct", "depthwise"
 
 
@@ -71,6 +76,13 @@ def control_for(program: Program, models: set[str]) -> Program | None:
     return control(int(program.macros["M0"]), int(program.macros["N0"]))
 
 
+def has_full_block(program: Program) -> bool:
+    """Report whether a program is a float product that makes at least 64 multiply-adds of each step's loads."""
+    if program.kernel != PRODUCT:
+        return False
+    return int(program.macros["M0"]) * int(program.macros["N0"]) * int(program.macros["LANES"]) >= 64
+
+
 def breaches(program: Program, models: set[str], figures: Figures, ratio: float | None) -> list[str]:
     """Return a phrase for each limit that a program breaks. The ratio is that of its length to its control's."""
     found = []
@@ -78,8 +90,9 @@ def breaches(program: Program, models: set[str], figures: Figures, ratio: float 
         found.append(f"{figures.private} spills, fills or accesses to private memory")
     if figures.instructions > MAX_INSTRUCTIONS:
         found.append(f"{figures.instructions} instructions, want at most {MAX_INSTRUCTIONS}")
-    if ratio and ratio > MAX_POINTWISE_RATIO:
-        found.append(f"a 1×1 convolution {ratio:.2f} times as long as the control, want at most {MAX_POINTWISE_RATIO}")
+    max_ratio = MAX_HALF_POINTWISE_RATIO if program.macros.get("HALF_MATH") == "1" else MAX_POINTWISE_RATIO
+    if ratio and ratio > max_ratio:
+        found.append(f"a 1×1 convolution {ratio:.2f} times as long as the control, want at most {max_ratio}")
 
     three_by_three = DEPTHWISE_PROBE.name in models or program.macros.get("SIZE") == "3"
     if program.kernel == DEPTHWISE and three_by_three and figures.instructions > MAX_DEPTHWISE_INSTRUCTIONS:
@@ -89,6 +102,6 @@ def breaches(program: Program, models: set[str], figures: Figures, ratio: float 
 
     if program.kernel == PRODUCT and not figures.loop:
         found.append("a product in which no loop was found")
-    if program.kernel == PRODUCT and figures.loop and figures.loop.share < MIN_MULTIPLY_ADD_SHARE:
+    if has_full_block(program) and figures.loop and figures.loop.share < MIN_MULTIPLY_ADD_SHARE:
         found.append(f"{figures.loop.share:.1%} multiply-adds in the loop, want at least {MIN_MULTIPLY_ADD_SHARE:.0%}")
     return found

@@ -14,7 +14,7 @@ var (
 
 	// A 4×4 block takes about 56 of the 64 registers of a Mali's work-item.
 	blockRules = []Rule{
-		{Config: Config{M0: 4, N0: 4, K0: 4}, Rows: 3, Occupancy: 50},
+		{Config: Config{M0: 4, N0: 4, K0: 4}, Rows: 3, Occupancy: 60},
 		{Config: Config{M0: 2, N0: 4, K0: 4}, Rows: 2},
 		{Config: Config{M0: 1, N0: 4, K0: 4}},
 	}

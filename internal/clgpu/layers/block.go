@@ -15,7 +15,7 @@ import (
 // blockArgumentBytes is what the grid and BLOCK_LIST take, without a window.
 const blockArgumentBytes = 16 + 5*4
 
-// blockDefines returns the macros that block.cl reads, but for LAYERED.
+// blockDefines returns the macros that block.cl reads, but for LAYERED and SPLIT.
 func blockDefines(m gemm.Config, w gemm.Window) string {
 	return fmt.Sprintf("M0=%d N0=%d %s", m.M0, m.N0, w.Defines())
 }

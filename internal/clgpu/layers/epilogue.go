@@ -33,16 +33,21 @@ func (p *product) withEpilogue(s kernels.Spec, j ProductOperands, batch int) ker
 	if p.Family.Specialised() && !p.shapes.columnsVary {
 		s.Epilogue = p.epilogue.SpecialisedSpec(j.EpilogueOperands)
 	}
-	layered := j.ResultShape[:batch].Len() > 1 || p.shapes.batchVaries
-	s.Defines += fmt.Sprint(" LAYERED=", kernels.Flag(layered))
+	s.Defines += p.layerDefines(j, batch, false)
 	return s
 }
 
+// layerDefines says what the grid's third dimension runs over.
+func (p *product) layerDefines(j ProductOperands, batch int, split bool) string {
+	layered := split || j.ResultShape[:batch].Len() > 1 || p.shapes.batchVaries
+	return fmt.Sprintf(" LAYERED=%d SPLIT=%d", kernels.Flag(layered), kernels.Flag(split))
+}
+
 // withPlainStore completes the spec of a kernel that leaves its sums in rows of whole quads.
-func withPlainStore(s kernels.Spec) kernels.Spec {
+func (p *product) withPlainStore(s kernels.Spec, j ProductOperands, batch int, split bool) kernels.Spec {
 	s.Epilogue = plainStore.Spec([]backend.Operand{{Type: tensor.Float32}})
 	s.Epilogue.Store = kernels.StoreQuads
-	s.Defines += " LAYERED=1"
+	s.Defines += p.layerDefines(j, batch, split)
 	return s
 }
 
@@ -58,16 +63,21 @@ func (p *product) planOutput(b clruntime.Emitter, s kernels.Spec, j ProductOpera
 	parts := b.Temporary(tensor.Float32, slices.Concat(ir.Shape{splits}, padded))
 	parts.View = ir.Dense(padded).Slice(last, 0, j.ResultShape[last], 1)
 	out, _ = strided.FlattenAll([]backend.Operand{parts}, batch, last)
-	return outputStage{spec: withPlainStore(s), epilogue: plainStore, out: out,
+	return outputStage{spec: p.withPlainStore(s, j, batch, splits > 1), epilogue: plainStore, out: out,
 		partial: &elementwise.PartialSums{Operand: parts, Splits: splits, Stride: padded.Len()}}
 }
 
 // outputPrograms returns the programs that planOutput may lead to for other shapes.
 func (p *product) outputPrograms(s kernels.Spec, j ProductOperands, batch int, maySplit bool) []*clcache.Program {
 	programs := []*clcache.Program{p.Program(p.withEpilogue(s, j, batch))}
-	if maySplit || p.epilogue.VariesByRow(j.EpilogueOperands, batch) {
-		programs = append(programs, p.Program(withPlainStore(s)),
-			p.Program(elementwise.ProgramSpec(p.epilogue, j.EpilogueOperands, true)))
+	if maySplit {
+		programs = append(programs, p.Program(p.withPlainStore(s, j, batch, true)))
+	}
+	if p.epilogue.VariesByRow(j.EpilogueOperands, batch) {
+		programs = append(programs, p.Program(p.withPlainStore(s, j, batch, false)))
+	}
+	if len(programs) > 1 {
+		programs = append(programs, p.Program(elementwise.ProgramSpec(p.epilogue, j.EpilogueOperands, true)))
 	}
 	return programs
 }

@@ -28,7 +28,7 @@ func lowerPool(op ops.Pool, n *ir.Node) (clruntime.Preparer, error) {
 		x, y := asMatrix(in[0]), []backend.Operand{asMatrix(out[0])}
 		w := gemm.WindowOf(windowAxes)
 
-		defines := fmt.Sprintf("%s LAYERED=0 AVERAGE=%d ALIGNED=%d", blockDefines(poolBlock, w), kernels.Flag(op.Average),
+		defines := fmt.Sprintf("%s LAYERED=0 SPLIT=0 AVERAGE=%d ALIGNED=%d", blockDefines(poolBlock, w), kernels.Flag(op.Average),
 			kernels.Flag(!channelsVary && strided.InQuads(x.View)))
 		s := kernels.Spec{Kernel: "pool", Defines: defines, Epilogue: plainStore.Spec(y)}
 		if e.Family.Specialised() && !channelsVary {

@@ -2,7 +2,7 @@
 //
 // The grid's first dimension runs over the columns and its second over the rows. With WINDOW the rows are output pixels,
 // those of a block are on one line of the image, and the third dimension runs over the lines. With LAYERED it also runs
-// over two batch axes and the splits of the depth, whose results lie split_stride apart.
+// over two batch axes, and with SPLIT too over the parts of the depth, whose results lie split_stride apart.
 //
 // Nothing here is a struct: Adreno's compiler puts one that is passed by value in private memory.
 
@@ -28,22 +28,24 @@
 //     rows_left  how many rows there are from that one on, in the matrix or the line
 //     split      which part of the depth it sums
 //     pixel      with WINDOW, its first output pixel: x, y, z and image
-#define LOCATE_BLOCK                                \
+//
+// With LAYERED it also finds the epilogue's operands at once, which then take fewer registers than their index would.
+#define LOCATE_BLOCK                                      \
     if (WINDOW || LAYERED ? OUTSIDE_GRID : OUTSIDE_PLANE) \
-        return;                                     \
-    int4 at = (int4)(0, 0, 0, ID(0) * N0);          \
-    int split = ID(2);                              \
-    LOCATE_ROWS;                                    \
-    if (LAYERED) {                                  \
-        at.y = peel(&split, inner_batch);           \
-        at.x = peel(&split, outer_batch);           \
-    } else {                                        \
-        split = 0;                                  \
-    }
+        return;                                           \
+    int4 at = (int4)(0, 0, 0, ID(0) * N0);                \
+    int split = ID(2);                                    \
+    LOCATE_ROWS;                                          \
+    if (LAYERED) {                                        \
+        at.y = peel(&split, inner_batch);                 \
+        at.x = SPLIT ? peel(&split, outer_batch) : split; \
+        ASSUME_STRIDES                                    \
+        EACH_OPERAND(SEEK)                                \
+    }                                                     \
+    split = SPLIT ? split : 0;                            \
+    out_at += split * split_stride
 
-#define STORE_BLOCK(results)          \
-    out_at += split * split_stride;   \
-    store_block(results, at, ROW_STEP, rows_left, columns - at.w, EPILOGUE)
+#define STORE_BLOCK(results) store_block(results, LAYERED ? (int4)0 : at, ROW_STEP, rows_left, columns - at.w, EPILOGUE)
 
 #if !WINDOW
 #define ROW_STEP 1

@@ -69,7 +69,7 @@ typedef int2 right_cursor;
 #define START_RIGHT(column) (int2)(COLUMN_QUAD(column), b_batch + ROW_OF(B, column))
 #define MOVE_RIGHT(from, to) EACH_RIGHT right[j].x += DEPTH_DISTANCE(from, to) / 4
 #define READ_RIGHT(j, q) READ_IMAGE(b, right[ADJACENT ? 0 : j] + (int2)(VECTOR_PLACE(j, q) / 4, 0))
-#elif STEPPED && N0 == 4 && B_LINES == 4 && B_DEPTH == 4 && B_INTERLEAVE
+#elif STEPPED && N0 == 4 && B_LINES == 4 && B_DEPTH == 4 && (B_INTERLEAVE || B_RUN == 1)
 // These vectors are evenly spaced, by the bytes in the last stride. A constant would cost two more instructions a load.
 typedef global const B *right_cursor;
 #define START_RIGHT(column) b + COLUMN_START(column)

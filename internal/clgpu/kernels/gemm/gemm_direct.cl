@@ -73,7 +73,7 @@ INLINE void accumulate(real4 *sums, real4 *x, real4 *w, int count) {
 #define QUAD_BYTES (uint)sizeof(A4)
 #define MULTIPLY_CHANNELS                                                           \
     uint done = 0, all = whole * QUAD_BYTES;                                        \
-    if (WHOLE_QUADS && (!LAYERED || !REMAINDER || whole > 0)) {                     \
+    if (WHOLE_QUADS && (!SPLIT || !REMAINDER || whole > 0)) {                       \
         do {                                                                        \
             uint end = HALF_MATH ? min(done + HALF_RUN * QUAD_BYTES, all) : all;    \
             BEGIN_RUN;                                                              \
@@ -84,7 +84,7 @@ INLINE void accumulate(real4 *sums, real4 *x, real4 *w, int count) {
             END_RUN;                                                                \
         } while (HALF_MATH && done < all);                                          \
     }                                                                               \
-    if (REMAINDER && (!LAYERED || whole < chunk)) {                                 \
+    if (REMAINDER && (!SPLIT || whole < chunk)) {                                   \
         BEGIN_RUN;                                                                  \
         MULTIPLY(REMAINDER)                                                         \
         END_RUN;                                                                    \
@@ -99,7 +99,7 @@ kernel void gemm_direct(PARAMETERS(DIRECT_LIST)) {
     UNPACK(DIRECT_LIST);
     LOCATE_BLOCK;
     int k = split * chunk;
-    int whole = LAYERED ? min(chunk, (channels >> 2) - k) : channels >> 2;
+    int whole = SPLIT ? min(chunk, (channels >> 2) - k) : channels >> 2;
     uint a_start = (uint)(a_at + at.x * a_strides.x + at.y * a_strides.y + (A_RUN ? 0 : 4 * k)) / A_UNIT;
     uint pitch = (uint)a_strides.z / A_UNIT;
 
@@ -112,6 +112,9 @@ kernel void gemm_direct(PARAMETERS(DIRECT_LIST)) {
     EACH_SUM sums[i] = 0.0f;
     DECLARE_CURSORS;
 #if WINDOW
+    // The image goes into the start, and so frees a register.
+    a_start += pixel.w * z_course.x * y_course.x * x_course.x * pitch;
+    pixel.w = 0;
     int tap_quads = (channels + 3) >> 2;
     EACH_TAP_LINE {
         int line = INPUT_LINE;
@@ -121,8 +124,8 @@ kernel void gemm_direct(PARAMETERS(DIRECT_LIST)) {
                 uint first = a_start + PIXEL_AT(line, along) * pitch;
                 EACH_ROW POINT_OR_PAD(i, first + i * (INPUT_STEP * pitch), IS_INSIDE(line, along + i * INPUT_STEP));
                 MULTIPLY_CHANNELS
-                if (LAYERED)
-                    SKIP(tap_quads - min(chunk, tap_quads - split * chunk))
+                if (SPLIT)
+                    SKIP(tap_quads - whole - (REMAINDER && whole < chunk))
             } else {
                 SKIP(tap_quads)
             }
