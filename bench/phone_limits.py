@@ -76,14 +76,20 @@ def control_for(program: Program, models: set[str]) -> Program | None:
     return control(int(program.macros["M0"]), int(program.macros["N0"]))
 
 
-def has_full_block(program: Program) -> bool:
-    """Report whether a program is a float product that makes at least 64 multiply-adds of each step's loads."""
-    if program.kernel != PRODUCT:
-        return False
-    return int(program.macros["M0"]) * int(program.macros["N0"]) * int(program.macros["LANES"]) >= 64
+def min_share(program: Program, on_mali: bool) -> float:
+    """Return the least share of multiply-adds for a product's hot loop.
+
+    There is none for a step of fewer than 64, which matrix-vector products, the smallest layers and first layers take.
+    """
+    macros = program.macros
+    if int(macros["M0"]) * int(macros["N0"]) * int(macros["LANES"]) < 64:
+        return 0
+    if on_mali and "half" in (program.operands["A"], program.operands["B"]):
+        return MIN_HALF_SHARE_ON_MALI
+    return MIN_MULTIPLY_ADD_SHARE
 
 
-def breaches(program: Program, models: set[str], figures: Figures, ratio: float | None) -> list[str]:
+def breaches(program: Program, models: set[str], figures: Figures, ratio: float | None, on_mali: bool) -> list[str]:
     """Return a phrase for each limit that a program breaks. The ratio is that of its length to its control's."""
     found = []
     if figures.private:
@@ -102,6 +108,6 @@ def breaches(program: Program, models: set[str], figures: Figures, ratio: float 
 
     if program.kernel == PRODUCT and not figures.loop:
         found.append("a product in which no loop was found")
-    if has_full_block(program) and figures.loop and figures.loop.share < MIN_MULTIPLY_ADD_SHARE:
-        found.append(f"{figures.loop.share:.1%} multiply-adds in the loop, want at least {MIN_MULTIPLY_ADD_SHARE:.0%}")
+    if program.kernel == PRODUCT and figures.loop and figures.loop.share < (least := min_share(program, on_mali)):
+        found.append(f"{figures.loop.share:.1%} multiply-adds in the loop, want at least {least:.0%}")
     return found

@@ -54,6 +54,16 @@ func sliding(p gemm.Problem) gemm.Problem {
 	return p
 }
 
+// filtered returns a problem as a convolution of two images of 7×9 pixels with a square window.
+func filtered(p gemm.Problem, groups, size, stride int) gemm.Problem {
+	window := ops.Window{Strides: []int{stride, stride}, AutoPad: ops.SameUpper}
+	windowAxes, _ := window.WindowAxes(ir.Shape{7, 9}, []int{size, size})
+	p.Batch = groups
+	p.Rows = 2 * windowAxes[0].Out * windowAxes[1].Out
+	p.Window = gemm.WindowOf(windowAxes)
+	return p
+}
+
 func halved(p gemm.Problem, arithmetic bool) gemm.Problem {
 	p.Left = tensor.Float16
 	p.Right = tensor.Float16
@@ -65,7 +75,11 @@ func halved(p gemm.Problem, arithmetic bool) gemm.Problem {
 func verifyConfig(t *testing.T, d *Driver, p gemm.Problem, m gemm.Config) {
 	t.Helper()
 	aligned := p
-	aligned.Columns, aligned.Channels = intmath.RoundUp(p.Columns, 4), intmath.RoundUp(p.Channels, 4)
+	if p.IsDepthwise() {
+		aligned.Batch, aligned.Columns = intmath.RoundUp(p.Batch, 4), 1
+	} else {
+		aligned.Columns, aligned.Channels = intmath.RoundUp(p.Columns, 4), intmath.RoundUp(p.Channels, 4)
+	}
 	for _, p := range []gemm.Problem{p, aligned} {
 		trial, err := tuner.NewTrial(d.Device, p)
 		check(t, err)
@@ -100,8 +114,10 @@ func shipped(d *Driver) (pairings []pairing) {
 	constant, native := matrices(131, 137, 43), matrices(139, 131, 37)
 	native.Constant = false
 	native.Batch = 2
+	plain3x3 := filtered(matrices(0, 36, 40), 1, 3, 1)
 	kinds := []gemm.Problem{constant, native, sliding(matrices(0, 67, 7)), halved(constant, false),
-		halved(constant, true),
+		halved(constant, true), plain3x3, halved(plain3x3, false), halved(plain3x3, true),
+		filtered(matrices(0, 13, 3), 1, 5, 2), filtered(matrices(0, 1, 1), 7, 3, 1), filtered(matrices(0, 2, 1), 5, 5, 2),
 		onTensorCores(matrices(131, 137, 262), tensor.Float16), onTensorCores(native, tensor.Float32),
 		onTensorCores(sliding(matrices(0, 67, 22)), tensor.Float16)}
 	d.CL.DedicatedLocalMemory = true // so that the tuner offers tiles
@@ -113,9 +129,11 @@ func shipped(d *Driver) (pairings []pairing) {
 			for r := range withFamily(d, name).Family.RulesFor(p, d.Family.WeightFormat(p), &d.CL.Info) {
 				configs = append(configs, r.Config)
 			}
-			if p == constant || d.Family.Tiled() {
-				configs = append(configs, tuner.Candidates(d.Device, p)...)
+			candidates := tuner.Candidates(d.Device, p)
+			if p != constant && !d.Family.Tiled() { // the rest are other layouts, which one kind of problem tests
+				candidates = candidates[:min(len(candidates), 12)]
 			}
+			configs = append(configs, candidates...)
 			for _, m := range configs {
 				if !slices.Contains(pairings, pairing{p, m}) {
 					pairings = append(pairings, pairing{p, m})

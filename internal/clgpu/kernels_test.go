@@ -123,7 +123,8 @@ var paths = map[string]func(s *testGraph){
 			s.Add(ops.Gather{Axis: 1}, indices, s.InputOf(tensor.Of([]int32{1, -2, 1}, 3))),
 			s.Add(ops.Cumulative{Reverse: true, Exclusive: true}, s.In(2, 5, 3), ir.Scalar(tensor.Int64, 1)))
 	},
-	"quantised": (*testGraph).quantisedLayers,
+	"quantised":      (*testGraph).quantisedLayers,
+	"window classes": (*testGraph).windowClasses,
 	"layers": func(s *testGraph) {
 		x := s.relu(s.conv(s.In(1, 9, 7, 3), s.Weights(12, 3, 3, 3), s.Weights(12), 1, 1))
 		y := s.conv(s.conv(x, s.Weights(12, 3, 3, 1), nil, 1, 12), s.Weights(12, 5, 3, 12), nil, 1, 1)
@@ -234,11 +235,14 @@ func TestOclgrindFindsNothing(t *testing.T) {
 
 		pairings := append(shipped(d), layouts()...)
 		for i := range pairings { // it simulates about a million instructions in a second
-			if p := &pairings[i].problem; !p.Window.Exists() {
+			switch p := &pairings[i].problem; {
+			case !p.Window.Exists():
 				p.Rows = 11
 				p.Columns = 13
 				p.Channels = 37
-			} else {
+			case p.SuitsWinograd():
+				p.Columns, p.Channels = 12, 8
+			case !p.IsDepthwise():
 				p.Columns = 5
 			}
 		}
@@ -247,6 +251,9 @@ func TestOclgrindFindsNothing(t *testing.T) {
 		verifyPaths(t, d, backend.Mixed, "layers")
 		verifyPaths(t, d, backend.F32)
 		verifyPaths(t, withFamily(d, opencl.NVIDIA), backend.F32)
+		for _, name := range []opencl.Family{opencl.Adreno, opencl.Mali} {
+			verifyPaths(t, withLargestBlocks(withFamily(d, name)), backend.F32, phonePaths...)
+		}
 	}, "OCLGRIND_DATA_RACES=1", "OCLGRIND_UNIFORM_WRITES=1")
 }
 

@@ -7,6 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -17,6 +20,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/testenv"
+	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -198,13 +202,85 @@ func TestTuningFileOfTheFirstRelease(t *testing.T) {
 		}
 	}
 
-	// Writing the entries again shows that no key or value was lost.
-	released, err := os.ReadFile(d.Tuning.Path())
+	// Migrating the entries shows that no key or value is lost, and leaves the old file to the old release.
+	oldPath := strings.Replace(d.Tuning.Path(), ".v2.", ".v1.", 1)
+	released, err := os.ReadFile(oldPath)
 	check(t, err)
 	check(t, d.Tuning.Record(nil))
-	rewritten, err := os.ReadFile(d.Tuning.Path())
+	migrated, err := os.ReadFile(d.Tuning.Path())
 	check(t, err)
-	if !bytes.Equal(rewritten, released) {
-		t.Errorf("the file has become\n%s", rewritten)
+	if !bytes.Equal(migrated, bytes.Replace(released, []byte(`"version": 1`), []byte(`"version": 2`), 1)) {
+		t.Errorf("the file has become\n%s", migrated)
+	}
+	if kept, _ := os.ReadFile(oldPath); !bytes.Equal(kept, released) {
+		t.Errorf("the old file has become\n%s", kept)
+	}
+}
+
+func TestRecordingKeepsEntriesThatCannotRun(t *testing.T) {
+	d := newDriver(t, mainDevice(t), t.TempDir())
+	check(t, d.Tuning.Record(map[gemm.Problem]gemm.Config{matrices(13, 28, 19): {M0: 4, N0: 7, K0: 4}}))
+	check(t, d.Tuning.Record(map[gemm.Problem]gemm.Config{matrices(14, 28, 19): {M0: 4, N0: 4, K0: 4}}))
+	if file, _ := os.ReadFile(d.Tuning.Path()); !bytes.Contains(file, []byte(`"n0": 7`)) {
+		t.Errorf("the file has become\n%s", file)
+	}
+}
+
+func TestProcessesThatTuneAtOnceLoseNothing(t *testing.T) {
+	const processes, each = 4, 25
+	device := &opencl.Info{Name: "shared"}
+	if message := os.Getenv(childVariable); message != "" {
+		number, cache, _ := strings.Cut(message, " ")
+		columns, err := strconv.Atoi(number)
+		check(t, err)
+		tuning := clcache.NewTuning(device, clcache.Dir(cache))
+		for rows := range each {
+			winner := gemm.Config{M0: 4, N0: 4, K0: 4, Right: gemm.Panels}
+			check(t, tuning.Record(map[gemm.Problem]gemm.Config{matrices(rows, columns, 8): winner}))
+		}
+		return
+	}
+
+	cache := t.TempDir()
+	var all sync.WaitGroup
+	for i := range processes {
+		all.Go(func() { inChild(t, fmt.Sprint(i, " ", cache)) })
+	}
+	all.Wait()
+	if stored := clcache.NewTuning(device, clcache.Dir(cache)).Read(); len(stored) != processes*each {
+		t.Errorf("%d entries are stored, expected %d", len(stored), processes*each)
+	}
+}
+
+// Whatever the tuner may choose for a phone must be offered, pass its check, and be what a later load runs.
+func TestTunerCoversImagesWinogradAndDepthwise(t *testing.T) {
+	s := newTestGraph()
+	x := s.Map(ir.Neg, s.In(1, 9, 10, 8))
+	s.Out(s.conv(x, s.Weights(12, 3, 3, 8), s.Weights(12), 1, 1), s.conv(x, s.Weights(8, 3, 3, 1), s.Weights(8), 2, 8))
+	d := withFamily(newDriver(t, mainDevice(t), ""), opencl.Mali)
+	s.verify(t, d, backend.F32)
+	dense, depthwise := d.Tuning.SeenProblems()[0], d.Tuning.SeenProblems()[1]
+
+	for _, c := range []struct {
+		problem gemm.Problem
+		kernel  string
+		wanted  func(gemm.Config) bool
+	}{
+		{dense, "winograd_out", func(m gemm.Config) bool { return m.Winograd }},
+		{dense, "gemm_direct_4x8x4_texture", func(m gemm.Config) bool { return m.LeftImage && m.M0 == 4 && m.N0 == 8 }},
+		{depthwise, "depthwise_3x4", func(m gemm.Config) bool { return m.M0 == 3 && !m.LeftImage }},
+		{depthwise, "depthwise_4x4_texture", func(m gemm.Config) bool { return m.M0 == 4 && m.LeftImage }},
+	} {
+		candidates := tuner.Candidates(d.Device, c.problem)
+		i := slices.IndexFunc(candidates, c.wanted)
+		if i < 0 {
+			t.Fatalf("%s is not among %v", c.kernel, candidates)
+		}
+
+		verifyConfig(t, d, c.problem, candidates[i])
+		check(t, d.Tuning.Record(map[gemm.Problem]gemm.Config{c.problem: candidates[i]}))
+		if kernels := s.verify(t, d, backend.F32); !slices.Contains(kernels, c.kernel) {
+			t.Errorf("the kernels are %v, expected %s", kernels, c.kernel)
+		}
 	}
 }

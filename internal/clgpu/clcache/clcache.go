@@ -20,7 +20,7 @@ import (
 )
 
 // A Dir is where built programs and tuning outlive the process. The empty one keeps nothing. Every file is replaced
-// whole, so that processes need no lock.
+// whole, so that a process needs no lock to read it.
 type Dir string
 
 // Identity returns what a binary or a timing is good for.

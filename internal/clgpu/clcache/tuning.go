@@ -3,6 +3,7 @@ package clcache
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -10,14 +11,17 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gofrs/flock"
+
 	"github.com/anylane/anylane/internal/clgpu/gemm"
 	"github.com/anylane/anylane/opencl"
 )
 
 const (
 	// tuningVersion changes with the meaning of a problem or a config. Each version has a file of its own, so that
-	// one release does not overwrite what it cannot read.
-	tuningVersion = 1
+	// one release does not overwrite what it cannot read. Version 2 only adds fields to a config, so that an entry of
+	// version 1 is read as it is.
+	tuningVersion = 2
 	// maxSeenProblems bounds the problems that are remembered for the tuner, of which a decoder brings more with every
 	// token.
 	maxSeenProblems = 512
@@ -48,28 +52,33 @@ type tuningEntry struct {
 func NewTuning(device *opencl.Info, dir Dir) *Tuning { return &Tuning{device: device, dir: dir} }
 
 // Path returns where the file is.
-func (t *Tuning) Path() string {
-	name := fmt.Sprintf("%s.v%d.json", Digest(Identity(t.device)), tuningVersion)
+func (t *Tuning) Path() string { return t.pathOf(tuningVersion) }
+
+func (t *Tuning) pathOf(version int) string {
+	name := fmt.Sprintf("%s.v%d.json", Digest(Identity(t.device)), version)
 	return filepath.Join(string(t.dir), "tuning", name)
 }
 
-// Read returns those entries of the file that this build can use.
-func (t *Tuning) Read() map[gemm.Problem]gemm.Config {
+// stored returns the entries of the files of all versions, of which a later one has the last word.
+func (t *Tuning) stored() map[gemm.Problem]gemm.Config {
 	configs := map[gemm.Problem]gemm.Config{}
-	if t.dir == "" {
-		return configs
-	}
-	var file tuningFile
-	data, _ := os.ReadFile(t.Path())
-	if json.Unmarshal(data, &file) != nil || file.Version != tuningVersion || file.Device != Identity(t.device) {
-		return configs
-	}
-
-	for _, e := range file.Entries {
-		if e.Config.RunsOn(t.device) && e.Problem.Allows(e.Config) {
+	for version := 1; version <= tuningVersion && t.dir != ""; version++ {
+		var file tuningFile
+		data, _ := os.ReadFile(t.pathOf(version))
+		if json.Unmarshal(data, &file) != nil || file.Version != version || file.Device != Identity(t.device) {
+			continue
+		}
+		for _, e := range file.Entries {
 			configs[e.Problem] = e.Config
 		}
 	}
+	return configs
+}
+
+// Read returns the stored entries that this build can use.
+func (t *Tuning) Read() map[gemm.Problem]gemm.Config {
+	configs := t.stored()
+	maps.DeleteFunc(configs, func(p gemm.Problem, m gemm.Config) bool { return !m.RunsOn(t.device) || !p.Allows(m) })
 	return configs
 }
 
@@ -116,8 +125,9 @@ func (t *Tuning) SeenProblems() []gemm.Problem {
 	return slices.SortedFunc(maps.Keys(t.seen), byFlopsDescending)
 }
 
-// Record adds configs to those in use and to the file, which another process may have changed meanwhile.
-func (t *Tuning) Record(configs map[gemm.Problem]gemm.Config) error {
+// Record adds configs to those in use and to the file. It holds a lock from reading the file to replacing it, so that
+// processes which tune at once lose nothing.
+func (t *Tuning) Record(configs map[gemm.Problem]gemm.Config) (err error) {
 	t.lock()
 	defer t.mutex.Unlock()
 	maps.Copy(t.configs, t.Read())
@@ -126,9 +136,20 @@ func (t *Tuning) Record(configs map[gemm.Problem]gemm.Config) error {
 		return nil
 	}
 
+	if err := os.MkdirAll(filepath.Dir(t.Path()), 0o700); err != nil {
+		return err
+	}
+	fileLock := flock.New(filepath.Join(string(t.dir), "tuning.lock"))
+	if err := fileLock.Lock(); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, fileLock.Close()) }()
+
+	all := t.stored()
+	maps.Copy(all, configs)
 	file := tuningFile{Version: tuningVersion, Device: Identity(t.device)}
-	for _, p := range slices.SortedFunc(maps.Keys(t.configs), byFlopsDescending) {
-		file.Entries = append(file.Entries, tuningEntry{p, t.configs[p]})
+	for _, p := range slices.SortedFunc(maps.Keys(all), byFlopsDescending) {
+		file.Entries = append(file.Entries, tuningEntry{p, all[p]})
 	}
 	data, err := json.MarshalIndent(file, "", "\t")
 	if err != nil {

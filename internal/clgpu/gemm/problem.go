@@ -32,7 +32,9 @@ func (p Problem) Flops() float64 {
 // String names the problem in the tuner's report.
 func (p Problem) String() string {
 	text := fmt.Sprintf("%d×%d×%d", p.Rows, p.Columns, p.Window.Taps()*p.Channels)
-	if p.Batch > 1 {
+	if p.IsDepthwise() {
+		text = fmt.Sprintf("depthwise %d×%d", p.Rows, p.Batch*p.Columns)
+	} else if p.Batch > 1 {
 		text = fmt.Sprintf("%d of %s", p.Batch, text)
 	}
 	if p.Window.Exists() {

@@ -44,8 +44,46 @@ var registerCandidates = []gemm.Config{
 	{M0: 1, N0: 4, K0: 4}, {M0: 5, N0: 4, K0: 4}, {M0: 2, N0: 8, K0: 4}, {M0: 4, N0: 16, K0: 4}, {M0: 8, N0: 8, K0: 4},
 }
 
+// depthwisePixels are the blocks worth trying for a depthwise convolution.
+var depthwisePixels = []int{4, 2, 1, 3, 6}
+
 // Candidates returns the configs that the tuner tries for a problem, the likeliest first. Each needs a program.
 func Candidates(d *clruntime.Device, p gemm.Problem) []gemm.Config {
+	usual := d.Family.Choose(p, d.Family.WeightFormat(p), &d.CL.Info)
+	otherAlgorithm := usual
+	otherAlgorithm.Winograd = !usual.Winograd
+	usual.Winograd = false
+
+	others := []gemm.Config{usual}
+	if p.IsDepthwise() {
+		for _, usual.M0 = range depthwisePixels {
+			others = append(others, usual)
+		}
+	} else {
+		others = append(others, productCandidates(d, p)...)
+	}
+
+	// The first few blocks are tried with the activations read both ways, and the rest only as is usual.
+	all := []gemm.Config{otherAlgorithm}
+	for i, m := range others {
+		m.LeftImage = d.Family.LeftImage && !m.Tiled() && !m.Left.IsPacked()
+		all = append(all, m)
+		if i <= len(depthwisePixels) && d.ArenaImages() {
+			m.LeftImage = !m.LeftImage
+			all = append(all, m)
+		}
+	}
+
+	seen := map[gemm.Config]bool{}
+	return slices.DeleteFunc(all, func(m gemm.Config) bool {
+		repeated := seen[m]
+		seen[m] = true
+		return repeated || !p.Allows(m) || !m.RunsOn(&d.CL.Info)
+	})
+}
+
+// productCandidates returns the blocks, tiles and layouts for a problem that is not depthwise.
+func productCandidates(d *clruntime.Device, p gemm.Problem) []gemm.Config {
 	usual := d.Family.WeightFormat(p).Right
 	shapes := slices.Concat(registerCandidates, tileCandidates)
 	if d.Family.Tiled() {
@@ -59,7 +97,7 @@ func Candidates(d *clruntime.Device, p gemm.Problem) []gemm.Config {
 		m.Right = right
 		m.Image = image && p.Constant && d.CL.ImageFromBuffer
 		wasteful := m.Tiled() && (rows >= 4*max(p.Rows, 5) || columns >= 4*p.Columns || !d.CL.DedicatedLocalMemory) ||
-			!m.Tiled() && (rows > p.Rows || columns >= 2*p.Columns+4)
+			!m.Tiled() && (rows > p.LineLength()+1 || columns >= 2*p.Columns+4)
 		if !wasteful && p.Allows(m) && m.RunsOn(&d.CL.Info) && !slices.Contains(all, m) {
 			all = append(all, m)
 		}
@@ -94,8 +132,12 @@ func Candidates(d *clruntime.Device, p gemm.Problem) []gemm.Config {
 
 // variations returns the configs that share a program with m: other numbers of splits and other work-groups.
 func variations(d *clruntime.Device, p gemm.Problem, m gemm.Config) []gemm.Config {
-	usual, _ := d.Family.Splits(p, m)
 	all := []gemm.Config{m}
+	if m.Winograd { // its products are tuned as a problem of their own
+		return all
+	}
+
+	usual, _ := d.Family.Splits(p, m)
 	for _, splits := range []int{1, usual / 4, usual / 2, usual * 3 / 4, usual * 3 / 2, usual * 2} {
 		other := m
 		other.Splits = min(max(splits, 1), gemm.MaxSplits)

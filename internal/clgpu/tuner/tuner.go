@@ -1,4 +1,4 @@
-// Package tuner is the auto-tuner. It times other configs for the matrix products that models have run, and saves the
+// Package tuner is the auto-tuner. It times other configs for the products and convolutions that models have run, and saves the
 // winners in the tuning file, which package clcache reads and writes.
 //
 //	tuner.go       the search, within a budget of time

@@ -11,7 +11,12 @@
 // A block's results are stored by loops that take the first of them and move the others up. So they stay in registers even
 // if a loop is not unrolled, which keeps all but a short formula from being in the program once for each. The loops
 // count down, since Mesa unrolls one that counts up to a small bound whatever a pragma says.
-#define ROWS_AT_ONCE (FORMULA_COST <= 4 ? M0 : 1)
+#define UNROLLED (FORMULA_COST <= 4 || M0 == 1)
+#if UNROLLED
+#define EACH_STORED_ROW UNROLL for (int i = 0; i < M0; i++)
+#else
+#define EACH_STORED_ROW for (;;)
+#endif
 
 #define NEXT_ROW(name) name##_at += row_step * name##_strides.z;
 #define NEXT_COLUMN(name) name##_at += name##_strides.w;
@@ -23,21 +28,20 @@
 INLINE void store_rows(accumulator4 *results, int4 at, int row_step, int rows, int columns, EPILOGUE_PARAMETERS) {
     ASSUME_STRIDES
     EACH_OPERAND(SEEK)
-    if (ROWS_AT_ONCE < M0 || !QUADS)
+    if (!UNROLLED || !QUADS)
         rows = min(rows, M0 * row_step);
     if (QUADS) {
         LOAD_COLUMN_INPUTS
-        for (;;) {
-            UNROLL for (int i = 1; i <= ROWS_AT_ONCE; i++) {
-                LOAD_OTHER_INPUTS
-                STORE4(OUT, out + (uint)out_at, FORMULA4(results[0]));
-                EACH_OPERAND(NEXT_ROW)
-                rows -= row_step;
-                if (i == M0 || rows <= 0)
-                    return;
-                MOVE_UP(results, M0, 1);
-            }
+        EACH_STORED_ROW {
+            LOAD_OTHER_INPUTS
+            STORE4(OUT, out + (uint)out_at, FORMULA4(results[0]));
+            rows -= row_step;
+            if (rows <= 0)
+                break;
+            EACH_OPERAND(NEXT_ROW)
+            MOVE_UP(results, M0, 1);
         }
+        return;
     }
 
     columns = min(columns, 4);
