@@ -9,6 +9,8 @@ import onnx
 from cases import noise
 from onnx import helper, numpy_helper
 
+NAME = "layers"
+
 
 @dataclass(frozen=True)
 class Layer:

@@ -11,6 +11,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import phone_layers
 import phone_operators
 import rusticl
 from cases import TIMED, shared, some_of
@@ -26,7 +27,7 @@ from quantised_cases import QUANTISED
 REFERENCE_MODELS = sorted(path.parent.name for path in SHARED.glob("models/*/case.json"))
 CASES = TIMED | QUANTISED | {name: partial(shared, name) for name in REFERENCE_MODELS}
 BRANCHING_MODELS = ["silero-vad"]  # in which a kernel computes the condition of an If
-BUILT_IN_MODELS = [*PROBES, phone_operators.NAME]
+BUILT_IN_MODELS = [*PROBES, phone_layers.NAME, phone_operators.NAME]
 CHECKED_MODELS = [
     *BUILT_IN_MODELS,
     *REFERENCE_MODELS,
@@ -56,6 +57,8 @@ def bench_arguments(model: str, shapes: list[str], folder: Path) -> list[list[st
     """Return the arguments of anylane bench for each file that a name stands for."""
     if model in PROBES:
         return [[str(path)] for path in PROBES[model].save(folder)]
+    if model == phone_layers.NAME:
+        return [[str(path)] for path in phone_layers.save(folder)]
     if model == phone_operators.NAME:
         return [[str(phone_operators.save(folder))]]
     if model not in CASES:

@@ -57,6 +57,7 @@ func NewEpilogue(d *clruntime.Device, chain ir.Chain, in []ir.Info, hasAccumulat
 	if d.Family.Specialised() && t.cost > longest {
 		return nil, fmt.Errorf("its formula takes about %d instructions, and a kernel has room for %d", t.cost, longest)
 	}
+	t.byElement = d.Family.Specialised() && t.cost > kernels.MaxQuadCost
 
 	// A struct has padding, and the kernels that take one have a few more operands.
 	most := d.CL.MaxArgumentBytes

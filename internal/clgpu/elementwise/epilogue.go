@@ -17,9 +17,10 @@ import (
 //
 // Its operands travel together as a list of one shape: the output, then the inputs that are in memory.
 type Epilogue struct {
-	formula string
-	cost    int
-	inputs  []epilogueInput
+	formula   string
+	cost      int
+	byElement bool // the formula is too long to be in a program four times
+	inputs    []epilogueInput
 	// FitsHalf says that nothing in the formula is likely to take a value out of the range of half precision.
 	FitsHalf bool
 	// FixedShapes says that its node's shapes never change, so that it may have a program for just their class.
@@ -199,7 +200,7 @@ func (t *Epilogue) Spec(operands []backend.Operand) kernels.EpilogueSpec {
 		inputs = append(inputs, byte(input.kind), byte(input.elementType))
 	}
 	s := kernels.EpilogueSpec{Formula: t.formula, Cost: t.cost, Inputs: string(inputs), Out: out}
-	if t.cost > kernels.MaxQuadCost {
+	if t.byElement {
 		s.Store = kernels.StoreElements
 	}
 	return s
@@ -207,7 +208,7 @@ func (t *Epilogue) Spec(operands []backend.Operand) kernels.EpilogueSpec {
 
 // InQuads reports whether the epilogue works on four elements at a time in a kernel that includes epilogue.cl.
 func (t *Epilogue) InQuads(operands []backend.Operand) bool {
-	return t.cost <= kernels.MaxQuadCost && AllInQuads(operands)
+	return !t.byElement && AllInQuads(operands)
 }
 
 // SpecialisedSpec is Spec for a kernel that includes epilogue.cl, with all that the compiler may be told of the operands.
