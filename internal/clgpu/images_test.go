@@ -11,6 +11,7 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/vision"
 )
 
@@ -51,4 +52,10 @@ func TestASubImageKeepsItsSurroundings(t *testing.T) {
 
 func TestImages(t *testing.T) {
 	suite.Images(t, 23, on(newDriver(t, mainDevice(t), sharedCache()), backend.Mixed)...)
+}
+
+// A desktop's filters work on longer runs of bytes than a phone's.
+func TestImagesInDesktopBlocks(t *testing.T) {
+	d := withFamily(newDriver(t, mainDevice(t), sharedCache()), opencl.NVIDIA)
+	suite.Images(t, 23, on(d, backend.F32)...)
 }
