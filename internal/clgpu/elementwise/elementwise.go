@@ -54,6 +54,11 @@ func NewEpilogue(d *clruntime.Device, chain ir.Chain, in []ir.Info, hasAccumulat
 	if hasAccumulator {
 		longest = kernels.MaxEpilogueCost
 	}
+	for _, input := range t.inputs {
+		if input.kind == kernels.MemoryInput {
+			longest -= kernels.OperandCost
+		}
+	}
 	if d.Family.Specialised() && t.cost > longest {
 		return nil, fmt.Errorf("its formula takes about %d instructions, and a kernel has room for %d", t.cost, longest)
 	}

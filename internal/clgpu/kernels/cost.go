@@ -10,7 +10,7 @@ import (
 var (
 	floatCosts = [ir.FuncCount]int{
 		ir.Sign: 5, ir.Clamp: 4, ir.HardSwish: 5, ir.Quantised: 11, ir.Reciprocal: 12, ir.Div: 20,
-		ir.Exp: 27, ir.Expm1: 30, ir.Sigmoid: 38, ir.Silu: 43, ir.Gelu: 40, ir.GeluTanh: 48, ir.Erf: 177,
+		ir.Exp: 27, ir.Expm1: 30, ir.Sigmoid: 38, ir.Silu: 43, ir.Gelu: 36, ir.GeluTanh: 48, ir.Erf: 177,
 		ir.Log: 63, ir.Log1p: 100, ir.Softplus: 125, ir.Pow: 200, ir.Rem: 50, ir.Mod: 60,
 		ir.Sin: 134, ir.Cos: 132, ir.Tan: 160, ir.Asin: 40, ir.Acos: 43, ir.Atan: 48,
 		ir.Sinh: 53, ir.Cosh: 42, ir.Tanh: 42, ir.Asinh: 135, ir.Acosh: 134, ir.Atanh: 142,
@@ -41,6 +41,9 @@ const (
 	MaxEpilogueCost = 220
 	MaxChainCost    = 340
 )
+
+// OperandCost is what an operand in memory counts towards those limits, for its address and its load.
+const OperandCost = 12
 
 // FormulaCost returns about how many instructions a chain takes for one element. The types are as for FormulaSource.
 func FormulaCost(c ir.Chain, types []tensor.Type) (cost int) {

@@ -20,6 +20,7 @@
 #define float_acosh acosh
 #define float_atanh atanh
 #define decay(a) exp(-(a))
+#define negative_exp2 exp2
 #else
 
 // The first part of ln 2 has 9 bits, so that its product with an exponent is exact (Cody and Waite, 1980).
@@ -58,6 +59,8 @@ INLINE float decay(float a) {
     float q = reduced_expm1(-at_most(a, EXP_LIMIT), NO_REST, &n), scale = two_to(n + 100);
     return (q * scale + scale) * 0x1p-100f;
 }
+
+INLINE float negative_exp2(float x) { return decay(-x * M_LN2_F); }
 
 INLINE float float_expm1(float x) {
     int n;
@@ -230,7 +233,7 @@ INLINE float gelu(float x) {
     float a = fabs(x), p = -6.08580308e-7f * a + 1.10999454e-5f;
     p = ((p * a - 4.63141914e-5f) * a - 4.79176699e-4f) * a + 7.50080636e-3f;
     p = ((p * a - 5.27794138e-2f) * a - 0.459126025f) * a - 1.15111279f;
-    float beyond = exp2(p * a - 1.0f);
+    float beyond = negative_exp2(p * a - 1.0f);
     return x * (x < 0.0f ? beyond : 1.0f - beyond);
 }
 
