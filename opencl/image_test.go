@@ -48,6 +48,24 @@ func images(b bench) {
 	says(b, b.queue.ReadImage(image, Bytes(pixels), 4*stride), "do not hold 3 rows")
 }
 
+func TestKernelReadsAnImageBuffer(t *testing.T) {
+	b := newBench(t, openRuntime(t, "Intel"))
+	buffer, out := b.floats(make([]float32, 20)...), b.floats(make([]float32, 12)...)
+	image := keep(buffer.NewImageBuffer(RGBAFloat32, 5))(t)
+	check(t, b.queue.Write(buffer, 0, Bytes(counting(20)))) // after the image is made, which a copy would not see
+
+	kernel := b.kernel(`kernel void skip(read_only image1d_buffer_t image, global float4 *out) {
+		out[get_global_id(0)] = read_imagef(image, (int)get_global_id(0) + 2);
+	}`, "skip")
+	check(t, kernel.SetArgs(image, out))
+	check(t, b.queue.Launch(kernel, []int{3}, nil, nil))
+	b.expect(out, counting(20)[8:]...)
+
+	says(t, failure(buffer.NewImageBuffer(RGBAFloat32, 6)), "do not fit")
+	says(t, failure(buffer.NewImageBuffer(RGBAFloat32, 0)), "allows 1 to")
+	says(t, failure(buffer.NewImageBuffer(0, 1)), "not an image format")
+}
+
 func TestEachFormatHasItsPixelSize(t *testing.T) {
 	b := newBench(t, openRuntime(t, "Intel"))
 	for format := RGBAFloat32; format <= RUint8; format++ {

@@ -14,7 +14,7 @@ import (
 // pixel of zeros, at which a convolution points the taps that fall in its padding.
 //
 // A launch then reads an image and writes to the buffer behind it, though never the same bytes. OpenCL leaves that
-// undefined. It relies on the texture cache being emptied between launches, as llama.cpp's Adreno kernels do.
+// undefined. It needs only that the image is the buffer's own memory, and the texture cache is emptied between launches.
 
 // ImageFormats are the pixels of four elements.
 var ImageFormats = map[tensor.Type]opencl.Format{tensor.Float32: opencl.RGBAFloat32, tensor.Float16: opencl.RGBAFloat16}
