@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -66,10 +67,11 @@ def model(small: bool) -> onnx.ModelProto:
             weights += [numpy_helper.from_array(filters_of(layer), f"w{i}")]
             weights += [numpy_helper.from_array(noise(layer.filters), f"b{i}")]
 
-        window = {"kernel_shape": list(layer.size), "pads": [(size - 1) // 2 for size in layer.size] * 2}
+        pads = [(size - 1) // 2 for size in layer.size] * 2
+        attributes: dict[str, Any] = {"kernel_shape": layer.size, "pads": pads, **layer.attributes}
         nodes += [
             helper.make_node("Softmax", [f"x{i}"], [f"h{i}"], axis=1),
-            helper.make_node(layer.operator, operands, [f"s{i}"], **window, **layer.attributes),
+            helper.make_node(layer.operator, operands, [f"s{i}"], **attributes),
             helper.make_node("HardSwish", [f"s{i}"], [f"y{i}"]),
         ]
 
