@@ -16,6 +16,7 @@ import (
 	"github.com/anylane/anylane/internal/clgpu/gemm"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/testing/testenv"
+	"github.com/anylane/anylane/opencl"
 )
 
 // A handset is what a real device was seen to report. Zero stands for what was not seen.
@@ -101,7 +102,7 @@ func TestPhones(t *testing.T) {
 			// One compiler serves them all, and only the types that it rejects differ.
 			d.Library.Identity = fmt.Sprint(device.FP16, device.FP64, device.Int64)
 			verifyPaths(t, d, backend.F16, "layers", "images")
-			if (b.images.Load() > 0) != (h.Pitch > 0) {
+			if (b.images.Load() > 0) != (h.Pitch > 0 && device.Family != opencl.Mali) {
 				t.Errorf("%d images were made", b.images.Load())
 			}
 			if full() {
