@@ -137,3 +137,15 @@ func TestManyLinesAndImages(t *testing.T) {
 		s.Add(ops.Transpose{}, s.In(2, 2, 3, 100_003)), s.Map(ir.Add, s.In(3, 100_003, 2), s.In(3, 1, 2)))
 	s.verify(t, newDriver(t, mainDevice(t), sharedCache()), backend.F32)
 }
+
+func TestAnInputThatFitsOnlyUnpadded(t *testing.T) {
+	for _, family := range []opencl.Family{opencl.Mali, opencl.Adreno} {
+		d := withFamily(newDriver(t, mainDevice(t), sharedCache()), family)
+		d.CL.MaxAllocation = 1 << 20
+		s := newTestGraph()
+		conv := ops.Conv{Window: ops.Window{AutoPad: ops.SameUpper, Strides: []int{2, 2}}, Groups: 1}
+		s.Out(s.conv(s.In(1, 256, 256, 1), s.Weights(1, 3, 3, 1), nil, 1, 1),
+			s.integer(conv, tensor.Uint8, tensor.Int8, ir.Shape{1, 600, 600, 1}, ir.Shape{1, 3, 3, 1}))
+		s.verify(t, d, backend.F32)
+	}
+}

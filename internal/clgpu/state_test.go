@@ -221,6 +221,27 @@ func TestNewShapesBuildNothing(t *testing.T) {
 	}
 }
 
+func TestWinogradBuildsNothingForNewShapes(t *testing.T) {
+	device, b := forwarded(t, nil)
+	d := withFamily(newDriver(t, device, ""), opencl.Mali)
+	s := newTestGraph()
+	s.DynamicShapes = true
+	x := s.conv(s.In(1, 16, 16, 3), s.Weights(64, 3, 3, 3), nil, 2, 1)
+	s.Out(s.conv(x, s.Weights(64, 3, 3, 64), nil, 1, 1))
+	m := s.compile(t, d)
+	s.run(t, m)
+
+	built := during(&b.sources, func() {
+		for _, side := range []int{2, 50, 7} {
+			s.Inputs = anylane.Tensors{"in0": s.noise(1, side, side, 3)}
+			s.run(t, m)
+		}
+	})
+	if built != 0 {
+		t.Errorf("new shapes built %d programs", built)
+	}
+}
+
 func TestStreamKeepsItsCacheOnTheDevice(t *testing.T) {
 	onEachMemory(t, func(t *testing.T, d *Driver, b *driverCounters) {
 		s := newTestGraph()

@@ -3,6 +3,7 @@ package clgpu
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -214,6 +215,28 @@ func TestTuningFileOfTheFirstRelease(t *testing.T) {
 	}
 	if kept, _ := os.ReadFile(oldPath); !bytes.Equal(kept, released) {
 		t.Errorf("the old file has become\n%s", kept)
+	}
+}
+
+func TestMigrationLeavesWinogradWhereItRan(t *testing.T) {
+	large, small := filtered(matrices(0, 512, 512), 1, 3, 1), filtered(matrices(0, 64, 64), 1, 3, 1)
+	large.Rows *= 16
+	tiled := gemm.Config{M0: 4, N0: 4, K0: 16, LocalM: 8, LocalN: 16, Right: gemm.Panels}
+	device := &opencl.Info{
+		Family: opencl.NVIDIA, LocalMemory: 48 << 10, MaxWorkGroupSize: 1024, MaxWorkItemSizes: [3]int{1024, 1024, 64},
+	}
+	tuning := clcache.NewTuning(device, clcache.Dir(t.TempDir()))
+	file, err := json.Marshal(map[string]any{
+		"version": 1, "device": clcache.Identity(device),
+		"entries": []map[string]any{{"problem": large, "method": tiled}, {"problem": small, "method": tiled}},
+	})
+	check(t, err)
+	check(t, clcache.WriteAtomically(strings.Replace(tuning.Path(), ".v2.", ".v1.", 1), file))
+
+	winograd := tiled
+	winograd.Winograd = true
+	if got := tuning.Read(); got[large] != winograd || got[small] != tiled {
+		t.Errorf("the entries have become %+v", got)
 	}
 }
 

@@ -19,8 +19,7 @@ import (
 
 const (
 	// tuningVersion changes with the meaning of a problem or a config. Each version has a file of its own, so that
-	// one release does not overwrite what it cannot read. Version 2 only adds fields to a config, so that an entry of
-	// version 1 is read as it is.
+	// one release does not overwrite what it cannot read.
 	tuningVersion = 2
 	// maxSeenProblems bounds the problems that are remembered for the tuner, of which a decoder brings more with every
 	// token.
@@ -69,10 +68,25 @@ func (t *Tuning) stored() map[gemm.Problem]gemm.Config {
 			continue
 		}
 		for _, e := range file.Entries {
+			if version == 1 {
+				e.Config = t.migrated(e)
+			}
 			configs[e.Problem] = e.Config
 		}
 	}
 	return configs
+}
+
+// migrated returns the config of an entry of version 1. Winograd's method was then no part of a config: where a desktop GPU
+// took it, it came before any entry, which had never been timed against it.
+func (t *Tuning) migrated(e tuningEntry) gemm.Config {
+	family := gemm.FamilyOf(t.device)
+	winograd := e.Config
+	winograd.Winograd = true
+	if family.Tiled() && family.Winograd.Prefers(e.Problem) && e.Problem.Allows(winograd) {
+		return winograd
+	}
+	return e.Config
 }
 
 // Read returns the stored entries that this build can use.

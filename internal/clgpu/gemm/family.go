@@ -173,7 +173,7 @@ func (f Family) Choose(p Problem, format Config, device *opencl.Info) Config {
 	m := f.FirstMet(p, f.RulesFor(p, format, device))
 	winograd := m
 	winograd.Winograd = true
-	if f.Winograd.prefers(p) && p.Allows(winograd) {
+	if f.Winograd.Prefers(p) && p.Allows(winograd) {
 		return winograd
 	}
 	return m

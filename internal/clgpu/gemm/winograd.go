@@ -26,7 +26,8 @@ func (p Problem) SuitsWinograd() bool {
 	plain := func(s ops.WindowAxis) bool { return s.Size == 3 && s.Stride == 1 && s.Dilation == 1 }
 	w := p.Window
 	plain3x3 := p.Batch == 1 && plain(w.Axes[0]) && plain(w.Axes[1]) && !w.Volume && !w.Transposed
-	return plain3x3 && p.Constant && !p.TensorCores && p.Channels > 0 && p.Channels%4 == 0 && p.Columns%4 == 0
+	hasOutput := w.Axes[0].Out > 0 && w.Axes[1].Out > 0
+	return plain3x3 && hasOutput && p.Constant && !p.TensorCores && p.Channels > 0 && p.Channels%4 == 0 && p.Columns%4 == 0
 }
 
 // WinogradTiles returns how many tiles cover the output: in a line, in the height of an image, and in all.
@@ -43,7 +44,8 @@ func (r WinogradRule) MayPrefer(p Problem) bool {
 	return r.Channels > 0 && p.SuitsWinograd() && wide && min(p.Channels, p.Columns) >= r.Channels
 }
 
-func (r WinogradRule) prefers(p Problem) bool {
+// Prefers reports whether the method is the default for a problem.
+func (r WinogradRule) Prefers(p Problem) bool {
 	if !r.MayPrefer(p) {
 		return false
 	}

@@ -23,7 +23,7 @@ type leftForm struct {
 func (p *product) leftFormOf(j ProductOperands, q gemm.Problem, m gemm.Config) leftForm {
 	image := m.LeftImage && p.ArenaImages() && j.Left.Buffer != nil
 	// A window reads each pixel so often that it pays to copy an input of the model to where it has an image.
-	needsArena := image && q.Window.Exists() && !p.HasArenaImage(j.Left)
+	needsArena := image && q.Window.Exists() && !p.HasArenaImage(j.Left) && p.fitsPadded(j)
 	if m.Right.IsPacked() && (needsArena || p.padsLeft(j, m)) {
 		return leftForm{padded: true, quadPixels: p.hasQuadPixels(q), quads: true, image: image}
 	}

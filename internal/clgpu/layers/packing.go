@@ -112,19 +112,20 @@ func (w *PackedWeights) fill(e *clruntime.Engine, emit func(clruntime.Emitter)) 
 	if err != nil {
 		return err
 	}
-	e.CloseWithEngine(buffer)
 	w.Operand = e.BufferOperand(buffer, w.Type, w.View)
 
 	var launches clruntime.Recorder
 	emit(&launches)
-	if err := e.RunOnce(&launches); err != nil || !w.hasImage {
-		return err
+	err = e.RunOnce(&launches)
+	if err == nil && w.hasImage {
+		pitch := w.Shape[2] * ir.ElementSize(w.Type)
+		w.image, err = buffer.NewImage(clruntime.ImageFormats[w.Type], w.width/4, w.Shape[:2].Len(), pitch)
+	}
+	if err != nil {
+		return errors.Join(err, buffer.Close())
 	}
 
-	pitch := w.Shape[2] * ir.ElementSize(w.Type)
-	if w.image, err = buffer.NewImage(clruntime.ImageFormats[w.Type], w.width/4, w.Shape[:2].Len(), pitch); err != nil {
-		return err
-	}
+	e.CloseWithEngine(buffer)
 	e.CloseWithEngine(w.image)
 	return nil
 }

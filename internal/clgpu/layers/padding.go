@@ -20,7 +20,18 @@ import (
 // padsLeft reports whether a product reads its left operand from such a copy.
 func (p *product) padsLeft(j ProductOperands, m gemm.Config) bool {
 	inQuads := !p.shapes.channelsVary && strided.InQuads(j.Left.View)
-	return p.Family.Specialised() && !inQuads && m.M0 > 1 && !m.Left.IsPacked()
+	return p.Family.Specialised() && !inQuads && m.M0 > 1 && !m.Left.IsPacked() && p.fitsPadded(j)
+}
+
+// fitsPadded reports whether one allocation holds the copy, even with the padding of each line.
+func (p *product) fitsPadded(j ProductOperands) bool {
+	last := len(j.Left.Shape) - 1
+	rows := float64(j.Left.Shape[:last].Len())
+	if x := j.Window.Axes[0]; x.In > 0 {
+		rows *= float64(x.Before+x.In+x.After) / float64(x.In)
+	}
+	rowBytes := intmath.RoundUp(j.Left.Shape[last], 4) * ir.ElementSize(clruntime.StorageType(j.Left))
+	return rows*float64(rowBytes) <= float64(p.Limits().MaxAllocation)
 }
 
 func padSpec(x backend.Operand) kernels.Spec {

@@ -1,6 +1,7 @@
 package layers
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -10,6 +11,7 @@ import (
 	"github.com/anylane/anylane/internal/clgpu/gemm"
 	"github.com/anylane/anylane/internal/clgpu/strided"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -178,10 +180,12 @@ func (p *product) addRight(l *clruntime.Launch, right backend.Operand, m gemm.Co
 func (p *product) emit(b clruntime.Emitter, j ProductOperands, q gemm.Problem, m gemm.Config) error {
 	if m.Winograd && p.fitsWinograd(q) {
 		filters, err := p.transformedFilters(q)
-		if err != nil {
+		if err == nil {
+			return p.emitWinograd(b, j, q, filters)
+		}
+		if !errors.Is(err, opencl.ErrOutOfMemory) {
 			return err
 		}
-		return p.emitWinograd(b, j, q, filters)
 	}
 
 	m.Winograd = false

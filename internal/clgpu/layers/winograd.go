@@ -2,6 +2,7 @@ package layers
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/clgpu/clcache"
@@ -47,8 +48,7 @@ func (p *product) transformedFilters(q gemm.Problem) (*PackedWeights, error) {
 }
 
 func (p *product) emitFilterTransform(b clruntime.Emitter, filters *PackedWeights) {
-	s := kernels.Spec{Kernel: "winograd_filters"}.WithOperand('B', p.weights.Type)
-	l := p.NewGridLaunch(s, filters.width, filters.Shape[1], 1)
+	l := p.NewGridLaunch(p.filterSpec(), filters.width, filters.Shape[1], 1)
 	for _, w := range []*PackedWeights{p.weights, filters} {
 		l.Operand(w.Operand)
 		l.Ints(w.Strides[1])
@@ -56,13 +56,36 @@ func (p *product) emitFilterTransform(b clruntime.Emitter, filters *PackedWeight
 	b.Emit("winograd_filters", l)
 }
 
+// winogradProducts returns the batch of products between the transforms, with new memory for its operand and its result.
+func (p *product) winogradProducts(b clruntime.Emitter, q gemm.Problem, filters *PackedWeights) (*product, ProductOperands) {
+	multiplier := &product{Engine: p.Engine, epilogue: plainStore, weights: filters}
+	if p.shapes.varies() {
+		multiplier.shapes.minRows = max(p.Family.Winograd.Tiles, 1)
+	}
+
+	_, _, tiles := q.WinogradTiles()
+	pixels := b.Temporary(tensor.Float32, ir.Shape{gemm.WinogradPoints, tiles, q.Channels})
+	products := b.Temporary(tensor.Float32, ir.Shape{gemm.WinogradPoints, tiles, q.Columns})
+	return multiplier, ProductOperands{
+		Left: pixels, Right: filters.Operand, ResultShape: products.Shape, EpilogueOperands: []backend.Operand{products},
+	}
+}
+
 // winogradPrograms returns all that the method may need for a convolution whose shapes vary.
 func (p *product) winogradPrograms(j ProductOperands, q gemm.Problem) []*clcache.Program {
-	var launches clruntime.Recorder
-	filters := p.layOutFilters(q)
-	p.emitFilterTransform(&launches, filters)
-	_ = p.emitWinograd(&launches, j, q, filters) // only a convolution's plan can fail
-	return append(launches.Programs(), p.outputPrograms(p.winogradOutSpec(q), j, 1, false)...)
+	multiplier, operands := p.winogradProducts(new(clruntime.Recorder), q, p.layOutFilters(q))
+	return slices.Concat(
+		[]*clcache.Program{p.Program(p.filterSpec()), p.Program(winogradInSpec(q))},
+		multiplier.programsForOtherShapes(operands, multiplier.problem(operands)),
+		p.outputPrograms(p.winogradOutSpec(q), j, 1, false))
+}
+
+func (p *product) filterSpec() kernels.Spec {
+	return kernels.Spec{Kernel: "winograd_filters"}.WithOperand('B', p.weights.Type)
+}
+
+func winogradInSpec(q gemm.Problem) kernels.Spec {
+	return kernels.Spec{Kernel: "winograd_in"}.WithOperand('X', q.Left)
 }
 
 // winogradBlock is what a work-item of winograd_out.cl makes: four channels of a line of a tile.
@@ -82,12 +105,11 @@ func (p *product) winogradOutSpec(q gemm.Problem) kernels.Spec {
 // emitWinograd emits the three steps.
 func (p *product) emitWinograd(b clruntime.Emitter, j ProductOperands, q gemm.Problem, filters *PackedWeights) error {
 	across, down, tiles := q.WinogradTiles()
-	input := j.Left
-	pixels := b.Temporary(tensor.Float32, ir.Shape{gemm.WinogradPoints, tiles, q.Channels})
-	products := b.Temporary(tensor.Float32, ir.Shape{gemm.WinogradPoints, tiles, q.Columns})
+	multiplier, operands := p.winogradProducts(b, q, filters)
+	input, pixels, products := j.Left, operands.Left, operands.EpilogueOperands[0]
 
 	x, y := q.Window.Axes[0], q.Window.Axes[1]
-	l := p.NewGridLaunch(kernels.Spec{Kernel: "winograd_in"}.WithOperand('X', q.Left), q.Channels, across, tiles/across)
+	l := p.NewGridLaunch(winogradInSpec(q), q.Channels, across, tiles/across)
 	l.Ints(down)
 	l.Vector(x.In, y.In)
 	l.Vector(x.Before, y.Before)
@@ -96,13 +118,7 @@ func (p *product) emitWinograd(b clruntime.Emitter, j ProductOperands, q gemm.Pr
 	l.Operand(pixels)
 	b.Emit("winograd_in", l)
 
-	multiplier := product{Engine: p.Engine, epilogue: plainStore, weights: filters}
-	if p.shapes.varies() {
-		multiplier.shapes.minRows = max(p.Family.Winograd.Tiles, 1)
-	}
-	err := multiplier.plan(b, ProductOperands{Left: pixels, Right: filters.Operand, ResultShape: products.Shape,
-		EpilogueOperands: []backend.Operand{products}})
-	if err != nil {
+	if err := multiplier.plan(b, operands); err != nil {
 		return err
 	}
 

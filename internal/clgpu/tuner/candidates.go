@@ -56,8 +56,10 @@ func Candidates(d *clruntime.Device, p gemm.Problem) []gemm.Config {
 
 	others := []gemm.Config{usual}
 	if p.IsDepthwise() {
-		for _, usual.M0 = range depthwisePixels {
-			others = append(others, usual)
+		for _, pixels := range depthwisePixels {
+			other := usual
+			other.M0 = pixels
+			others = append(others, other)
 		}
 	} else {
 		others = append(others, productCandidates(d, p)...)
