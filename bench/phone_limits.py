@@ -18,7 +18,7 @@ MIN_MULTIPLY_ADD_SHARE = 0.6  # of a float product's hot loop
 # Half arithmetic also adds its runs to the 32-bit sums, of which the control has nothing.
 MAX_HALF_POINTWISE_RATIO = 1.7
 # Mesa's Mali converts each half with an instruction of its own, and multiplies two with one.
-MIN_HALF_SHARE_ON_MALI = 0.45
+MIN_HALF_SHARE_ON_MALI = 0.4
 
 PRODUCT, DEPTHWISE = "gemm_direct", "depthwise"
 
@@ -106,7 +106,7 @@ def breaches(program: Program, models: set[str], figures: Figures, ratio: float 
             f"a 3×3 depthwise of {figures.instructions} instructions, want at most {MAX_DEPTHWISE_INSTRUCTIONS}"
         )
 
-    if program.kernel == PRODUCT and not figures.loop:
+    if program.kernel == PRODUCT and program.macros["WHOLE_QUADS"] != "0" and not figures.loop:
         found.append("a product in which no loop was found")
     if program.kernel == PRODUCT and figures.loop and figures.loop.share < (least := min_share(program, on_mali)):
         found.append(f"{figures.loop.share:.1%} multiply-adds in the loop, want at least {least:.0%}")

@@ -10,7 +10,6 @@ import (
 
 	"github.com/anylane/anylane/internal/clgpu/gemm"
 	"github.com/anylane/anylane/internal/clgpu/intmath"
-	"github.com/anylane/anylane/internal/clgpu/layers"
 	"github.com/anylane/anylane/internal/clgpu/tuner"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
@@ -223,20 +222,5 @@ func TestACheckWaitsForItsOutputToBeSpoilt(t *testing.T) {
 		check(t, err)
 		check(t, trial.Check(t.Context(), d.Family.Choose(p, d.Family.WeightFormat(p), &d.CL.Info)))
 		check(t, trial.Close())
-	}
-}
-
-func TestImageOfBlocks(t *testing.T) {
-	rows, width := gemm.Layout{Lines: 4, Depth: 4, Run: 2}.Size(50, 100)
-	for alignment, want := range map[int]int{0: 0, 1: 800, 16: 832, 64: 1024, 256: 1024} {
-		device := &opencl.Info{ImageFromBuffer: true, PitchAlignment: alignment, MaxImageWidth: 200, MaxImageHeight: 7}
-		if got := layers.ImagePitch(device, tensor.Float32, rows, width); rows != 7 || width != 800 || got != want {
-			t.Errorf("alignment %d: %d rows of %d with a pitch of %d, expected 7 of 800 with %d",
-				alignment, rows, width, got, want)
-		}
-		if layers.ImagePitch(device, tensor.Float32, rows+1, width)+layers.ImagePitch(device, tensor.Float32, rows,
-			width+4) != 0 {
-			t.Errorf("alignment %d: an image beyond the device's limits is offered", alignment)
-		}
 	}
 }

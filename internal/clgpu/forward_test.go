@@ -34,26 +34,24 @@ type driverCounters struct {
 
 // The properties that tests override, named as in cl.h without CL_DEVICE_.
 const (
-	deviceType       = 0x1000
-	computeUnits     = 0x1002
-	maxWorkGroupSize = 0x1004
-	maxWorkItemSizes = 0x1005
-	maxMemAllocSize  = 0x1010
-	image2DMaxWidth  = 0x1011
-	image2DMaxHeight = 0x1012
-	maxParameterSize = 0x1017
-	singleFPConfig   = 0x101B
-	localMemType     = 0x1022
-	localMemSize     = 0x1023
-	deviceName       = 0x102B
-	deviceVendor     = 0x102C
-	driverVersion    = 0x102D
-	deviceProfile    = 0x102E
-	deviceVersion    = 0x102F
-	deviceExtensions = 0x1030
-	unifiedMemory    = 0x1035
-	openCLCVersion   = 0x103D
-	pitchAlignment   = 0x104A
+	deviceType         = 0x1000
+	computeUnits       = 0x1002
+	maxWorkGroupSize   = 0x1004
+	maxWorkItemSizes   = 0x1005
+	maxMemAllocSize    = 0x1010
+	maxParameterSize   = 0x1017
+	singleFPConfig     = 0x101B
+	localMemType       = 0x1022
+	localMemSize       = 0x1023
+	deviceName         = 0x102B
+	deviceVendor       = 0x102C
+	driverVersion      = 0x102D
+	deviceProfile      = 0x102E
+	deviceVersion      = 0x102F
+	deviceExtensions   = 0x1030
+	unifiedMemory      = 0x1035
+	openCLCVersion     = 0x103D
+	imageMaxBufferSize = 0x1040
 
 	extensionsWithVersion                = 0x1060
 	commandBufferRequiredQueueProperties = 0x12AA

@@ -70,6 +70,12 @@ func TestIntegerCorners(t *testing.T) {
 	product(ops.Conv{Window: padded, Groups: 1}, ir.Shape{1, 3, 3, 0}, ir.Shape{5, 2, 2, 0})
 	product(ops.Conv{Window: padded, Groups: 4}, ir.Shape{1, 0, 3, 4}, ir.Shape{4, 2, 2, 1})
 	product(ops.Conv{Window: padded, Groups: 2}, ir.Shape{1, 2, 3, 32}, ir.Shape{2, 2, 2, 16})
+	for _, groups := range []int{1, 16} { // the padding is a zero point that only the run knows
+		conv := ops.IntegerProduct{Op: ops.Conv{Window: padded, Groups: groups}}
+		s.Out(s.Add(conv, s.InputOf(s.RandomQuantised(tensor.Uint8, 1, 3, 5, 16)),
+			ir.Const(s.RandomQuantised(tensor.Int8, 16, 2, 2, 16/groups)),
+			s.InputOf(s.RandomQuantised(tensor.Uint8)), ir.Const(s.RandomQuantised(tensor.Int8))))
+	}
 	product(ops.MatMul{}, ir.Shape{3, 0}, ir.Shape{0, 5})
 	product(ops.MatMul{}, ir.Shape{2, 1, 2, 3, 5}, ir.Shape{3, 1, 5, 67})
 	product(ops.MatMul{}, ir.Shape{2, 3, 5}, ir.Shape{5})

@@ -73,11 +73,10 @@ func TestDefaultsOfPhones(t *testing.T) {
 		kernels  []string
 		textures bool
 	}{
-		{opencl.Adreno, []string{"gemm_direct_4x8x4_texture", "depthwise_4x4_texture", "winograd_out"}, true},
+		{opencl.Adreno, []string{"gemm_direct_4x8x4_texture_image", "depthwise_4x4_texture", "winograd_out"}, true},
 		{opencl.Mali, []string{"gemm_direct_4x4x4", "depthwise_4x4", "winograd_out"}, false},
 	} {
 		d := withLargestBlocks(withFamily(newDriver(t, mainDevice(t), sharedCache()), c.family))
-		d.Family.Image = false // not every device that runs the tests has images of weights
 		s := newTestGraph()
 		x := s.conv(s.computed(1, 5, 6, 64), s.Weights(64, 3, 3, 64), nil, 1, 1)
 		s.Out(s.conv(s.conv(x, s.Weights(64, 3, 3, 1), nil, 1, 64), s.Weights(32, 1, 1, 64), nil, 1, 1))

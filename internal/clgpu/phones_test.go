@@ -30,26 +30,16 @@ type handset struct {
 	Items                  [3]uint64 `json:"max_work_item_sizes"`
 	LocalMemory            uint64    `json:"local_mem_bytes"`
 	LocalType              string    `json:"local_mem_type"`
-	Pitch                  uint32    `json:"image_pitch_alignment_pixels"`
-	Image                  [2]uint64 `json:"image2d_max"`
 	Allocation             uint64    `json:"max_alloc_bytes"`
 	Units                  uint32    `json:"compute_units"`
 }
 
-// handsets returns each device once, or if its pitch alignment is not known, with 0 and with 64.
-func handsets(t *testing.T) (all []handset) {
+func handsets(t *testing.T) []handset {
 	data, err := os.ReadFile(testenv.Shared(t, "phones.json"))
 	check(t, err)
 	var file struct{ Devices []handset }
 	check(t, json.Unmarshal(data, &file))
-	for _, h := range file.Devices {
-		all = append(all, h)
-		if h.Pitch == 0 && slices.Contains(h.Extensions, "cl_khr_image2d_from_buffer") {
-			h.Pitch = 64
-			all = append(all, h)
-		}
-	}
-	return all
+	return file.Devices
 }
 
 // overrides fills the gaps with the least that OpenCL 1.2 allows in the device's profile.
@@ -68,11 +58,10 @@ func (h handset) overrides() overrides {
 	return overrides{
 		deviceType: uint64(1 << 2), unifiedMemory: uint32(1), deviceName: h.Name, deviceVendor: h.Vendor,
 		deviceVersion: h.Version, openCLCVersion: cmp.Or(h.CVersion, "OpenCL C 1.2"), deviceProfile: h.Profile,
-		deviceExtensions: strings.Join(h.Extensions, " "), computeUnits: cmp.Or(h.Units, 1), pitchAlignment: h.Pitch,
+		deviceExtensions: strings.Join(h.Extensions, " "), computeUnits: cmp.Or(h.Units, 1),
 		maxWorkGroupSize: cmp.Or(h.Group, 1), maxWorkItemSizes: cmp.Or(h.Items, [3]uint64{1, 1, 1}),
 		localMemSize:    cmp.Or(h.LocalMemory, least(32<<10, 1<<10)),
 		localMemType:    memoryType,
-		image2DMaxWidth: cmp.Or(h.Image[0], least(8192, 2048)), image2DMaxHeight: cmp.Or(h.Image[1], least(8192, 2048)),
 		maxMemAllocSize: cmp.Or(h.Allocation, least(128<<20, 1<<20)), maxParameterSize: least(1024, 256),
 	}
 }
@@ -93,16 +82,16 @@ func TestOldPhonesAreRefusedByName(t *testing.T) {
 
 func TestPhones(t *testing.T) {
 	for _, h := range slices.DeleteFunc(handsets(t), handset.tooOld) {
-		if smallest := strings.Contains(h.Name, "GE8320") && h.Pitch > 0; !full() && !smallest {
+		if smallest := strings.Contains(h.Name, "GE8320"); !full() && !smallest {
 			continue
 		}
-		t.Run(fmt.Sprintf("%s, pitch %d", h.Label, h.Pitch), func(t *testing.T) {
+		t.Run(h.Label, func(t *testing.T) {
 			device, b := forwarded(t, h.overrides())
 			d := newDriver(t, device, sharedCache())
 			// One compiler serves them all, and only the types that it rejects differ.
 			d.Library.Identity = fmt.Sprint(device.FP16, device.FP64, device.Int64)
 			verifyPaths(t, d, backend.F16, "layers", "images")
-			if (b.images.Load() > 0) != (h.Pitch > 0 && device.Family != opencl.Mali) {
+			if (b.images.Load() > 0) != (device.Family != opencl.Mali) {
 				t.Errorf("%d images were made", b.images.Load())
 			}
 			if full() {
@@ -112,18 +101,18 @@ func TestPhones(t *testing.T) {
 	}
 }
 
-func TestPitchAlignments(t *testing.T) {
-	for _, alignment := range []uint32{0, 1, 16, 64, 256} {
-		t.Run(fmt.Sprint(alignment), func(t *testing.T) {
-			device, b := forwarded(t, overrides{pitchAlignment: alignment})
+// Weights that are too long for an image are read from their buffer.
+func TestLengthsOfImages(t *testing.T) {
+	p := sliding(matrices(0, 67, 7))
+	rows, width := gemm.Panels.Size(p.Columns, p.Depth())
+	needed := uint64(p.Batch * rows * width / 4)
+	for _, most := range []uint64{0, needed - 1, needed} {
+		t.Run(fmt.Sprint(most), func(t *testing.T) {
+			device, b := forwarded(t, overrides{imageMaxBufferSize: most})
 			d := newDriver(t, device, sharedCache())
-			verifyConfig(t, d, sliding(matrices(0, 67, 7)),
-				gemm.Config{M0: 4, N0: 4, K0: 4, Right: gemm.Panels, Image: true})
-			if (b.images.Load() > 0) != (alignment > 0) {
+			verifyConfig(t, d, p, gemm.Config{M0: 4, N0: 4, K0: 4, Right: gemm.Panels, Image: true})
+			if (b.images.Load() > 0) != (most == needed) {
 				t.Errorf("%d images were made", b.images.Load())
-			}
-			if full() {
-				verifyPairings(t, d, append(shipped(d), layouts()...))
 			}
 		})
 	}

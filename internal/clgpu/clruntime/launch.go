@@ -103,18 +103,25 @@ func (l *Launch) Strided(o backend.Operand) {
 	l.Vector(o.Strides...)
 }
 
-// Image adds an image.
-func (l *Launch) Image(image *opencl.Image) {
-	l.arguments = append(l.arguments, argument{kind: imageArgument, image: image})
+// Image adds an image in place of an operand's buffer, and the place of the operand's first element in it.
+func (l *Launch) Image(image *opencl.Image, o backend.Operand) {
+	l.Operand(o)
+	l.arguments[len(l.arguments)-2] = argument{kind: imageArgument, image: image}
 }
 
-// ArenaImage adds an operand that [Engine.HasArenaImage] accepts, as three arguments: an image of its whole arena, the
-// place of its first element, and that of a pixel which is zero.
+// ArenaImage is Image for an operand that [Device.HasArenaImage] accepts.
 func (l *Launch) ArenaImage(o backend.Operand) {
-	format := [4]int32{int32(ImageFormats[StorageType(o)])}
 	l.Operand(o)
-	l.arguments[len(l.arguments)-2] = argument{kind: arenaImageArgument, buffer: o.Buffer, words: format}
-	l.arguments = append(l.arguments, argument{kind: zeroPixelArgument, buffer: o.Buffer, words: format})
+	l.arguments[len(l.arguments)-2] = imageOfArena(arenaImageArgument, o)
+}
+
+// ZeroPixel adds the place of a pixel of zeros in the image of an operand's arena.
+func (l *Launch) ZeroPixel(o backend.Operand) {
+	l.arguments = append(l.arguments, imageOfArena(zeroPixelArgument, o))
+}
+
+func imageOfArena(kind argumentKind, o backend.Operand) argument {
+	return argument{kind: kind, buffer: o.Buffer, words: [4]int32{int32(ImageFormats[StorageType(o)])}}
 }
 
 // IndexFault adds the record in which a kernel reports an index out of range, and the number of its step.

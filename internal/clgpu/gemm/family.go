@@ -99,7 +99,7 @@ func FamilyOf(device *opencl.Info) Family {
 	if f.Tiled() {
 		f.DepthwiseRules, f.Int8Rules, f.BlockQuantisedRules = []Rule{singlePixel}, blockRules, blockRules
 	}
-	f.Image = f.Image && device.ImageFromBuffer
+	f.Image = f.Image && device.MaxImageBufferWidth > 0
 	f.LeftImage = f.LeftImage && device.MaxImageBufferWidth > 0
 	f.GroupSize = min(f.GroupSize, intmath.FloorPowerOfTwo(MaxGroupSize(device)))
 	f.units = min(max(device.ComputeUnits, 1), 1<<12)

@@ -1,15 +1,18 @@
 package layers
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
+	"github.com/anylane/anylane/internal/clgpu/elementwise"
 	"github.com/anylane/anylane/internal/clgpu/gemm"
 	"github.com/anylane/anylane/internal/clgpu/intmath"
 	"github.com/anylane/anylane/internal/clgpu/strided"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
 )
 
 // blockArgumentBytes is what the grid and BLOCK_LIST take, without a window.
@@ -58,6 +61,18 @@ func withAllAxes(operands []backend.Operand) []backend.Operand {
 // zeros returns a pixel of zeros for an input [..., pixels, channels]. Kernels read it in place of the padding.
 func zeros(b clruntime.Emitter, x backend.Operand) backend.Operand {
 	return b.Constant(ir.Zeros(clruntime.StorageType(x), max(x.Shape[len(x.Shape)-1], 1)))
+}
+
+// zeroPointPixel is zeros for a quantised input.
+func (p *product) zeroPointPixel(b clruntime.Emitter, x, zeroPoint backend.Operand) backend.Operand {
+	channels := max(x.Shape[len(x.Shape)-1], 1)
+	if zeroPoint.Const != nil {
+		return b.Constant(tensor.OfBytes(x.Type, bytes.Repeat(zeroPoint.Const.Bytes(), channels), channels))
+	}
+
+	pixel := b.Temporary(x.Type, ir.Shape{channels})
+	elementwise.Copy(p.Engine, b, pixel, zeroPoint.With(ir.View{Offset: zeroPoint.Offset}.Broadcast(pixel.Shape)))
+	return pixel
 }
 
 func checkSpatialAxes(count int) error {

@@ -125,14 +125,22 @@ func (p *product) emitDepthwise(b clruntime.Emitter, d depthwise, m gemm.Config)
 	m = d.fitted(m)
 	m.LeftImage = d.aligned() && p.readsImage(d.Left, m)
 	o := p.planOutput(b, p.depthwiseSpec(d, m), d.ProductOperands, 0, 1)
+	var padding backend.Operand
+	if d.zeroPoints != nil {
+		padding = p.zeroPointPixel(b, d.Left, d.zeroPoints[0])
+	} else if !m.LeftImage {
+		padding = zeros(b, d.Left)
+	}
+
 	out := withAllAxes(o.out)
 	l := o.newBlockLaunch(p.Engine, m, d.Window, out[0].Shape)
 	l.Ints(d.problem().Columns)
 	if m.LeftImage {
 		l.ArenaImage(d.Left)
+		l.ZeroPixel(d.Left)
 	} else {
 		l.Operand(d.Left)
-		l.Operand(zeros(b, d.Left))
+		l.Operand(padding)
 	}
 	l.Ints(d.Left.Strides[2])
 	l.Operand(d.Right)
@@ -140,7 +148,6 @@ func (p *product) emitDepthwise(b clruntime.Emitter, d depthwise, m gemm.Config)
 	name := m.String()
 	if d.zeroPoints != nil {
 		name = "integer_depthwise"
-		l.Operand(d.zeroPoints[0])
 		l.Operand(d.zeroPoints[1])
 		l.Ints(kernels.Flag(d.zeroPoints[1].Shape.Len() > 1))
 	}

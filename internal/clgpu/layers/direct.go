@@ -55,7 +55,7 @@ func (p *product) directSpec(j ProductOperands, q gemm.Problem, m gemm.Config) k
 	defines := fmt.Sprintf("%s %s LANES=%d K0=%d HALF_MATH=%d A_QUADS=%d B_QUADS=%d A_IMAGE=%d B_IMAGE=%d STEPPED=%d %s %s",
 		blockDefines(m, q.Window), p.shapes.channelClass(channels, left.padded), lanes, m.K0, kernels.Flag(q.HalfMath),
 		kernels.Flag(left.quads), kernels.Flag(rightQuads),
-		kernels.Flag(left.image), kernels.Flag(p.readsWeightImage(m)), kernels.Flag(p.Family.SteppedAddresses),
+		kernels.Flag(left.image), kernels.Flag(p.readsRightImage(j, m)), kernels.Flag(p.Family.SteppedAddresses),
 		m.Left.Defines("A"), m.Right.Defines("B"))
 	s := kernels.Spec{Kernel: "gemm_direct", Defines: defines, PackedArguments: p.Family.PackArguments}
 	return s.WithOperand('A', q.Left).WithOperand('B', q.Right)
@@ -84,6 +84,7 @@ func (p *product) emitDirect(b clruntime.Emitter, j ProductOperands, q gemm.Prob
 		read.Channels = intmath.RoundUp(q.Channels, 4)
 	}
 
+	spec := p.directSpec(j, q, m)
 	m.LeftImage = form.image
 	var padding backend.Operand
 	if q.Window.Exists() && !m.LeftImage {
@@ -91,7 +92,7 @@ func (p *product) emitDirect(b clruntime.Emitter, j ProductOperands, q gemm.Prob
 	}
 
 	splits, chunk := p.Family.Splits(read, m)
-	o := p.planOutput(b, p.directSpec(j, q, m), j, len(j.Left.Shape)-2, splits)
+	o := p.planOutput(b, spec, j, len(j.Left.Shape)-2, splits)
 	all := slices.Concat([]backend.Operand{left, right}, o.out)
 	strided.ForEachLaunch(strided.Coalesce(all, 2), func(views []backend.Operand) {
 		a, w, out := views[0], views[1], views[2:]
@@ -99,6 +100,7 @@ func (p *product) emitDirect(b clruntime.Emitter, j ProductOperands, q gemm.Prob
 		l.Ints(read.Channels, chunk/4)
 		if m.LeftImage {
 			l.ArenaImage(a)
+			l.ZeroPixel(a)
 		} else {
 			l.Operand(a)
 			l.Operand(padding)
@@ -107,7 +109,7 @@ func (p *product) emitDirect(b clruntime.Emitter, j ProductOperands, q gemm.Prob
 		if m.Right.IsPacked() {
 			w.Strides = append(w.Strides[:3:3], m.Right.VectorPitch()*ir.ElementSize(q.Right))
 		}
-		p.addRight(l, w, m)
+		p.addRight(l, w, m.Image)
 		o.addEpilogue(l, out)
 		b.Emit(m.String(), l)
 	})

@@ -22,7 +22,7 @@ import (
 // Inference" (2018). gemm_int8.cl has the formula.
 
 // integerArgumentBytes is what the kernels take beside a window and an epilogue.
-const integerArgumentBytes = blockArgumentBytes + 4 + 4*(8+4) + 2*16
+const integerArgumentBytes = blockArgumentBytes + 4 + 3*(8+4) + 2*16
 
 // An integerProduct is a prepared ops.IntegerProduct. Its scale and its bias are the first things that its epilogue
 // applies.
@@ -163,6 +163,10 @@ func (p *integerProduct) spec(j ProductOperands, q gemm.Problem, m gemm.Config) 
 	if p.padsLeft(j, m) {
 		alignment = 4
 	}
+	if p.Family.SteppedAddresses && p.asymmetric && q.Window.Exists() && q.Batch > 1 { // a wider step would spill on Mali
+		alignment = min(alignment, 4)
+	}
+
 	defines := fmt.Sprintf("%s %s RUN=%d ALIGNMENT=%d ASYMMETRIC=%d %s", blockDefines(m, q.Window),
 		p.shapes.channelClass(q.Channels, false), quantisedRun, alignment, kernels.Flag(p.asymmetric),
 		kernels.DotDefines(&p.CL.Info, p.Family.MixedSignDot))
@@ -195,9 +199,9 @@ func (p *integerProduct) emitGEMM(b clruntime.Emitter, name string, j ProductOpe
 	if p.padsLeft(j, m) {
 		left = p.padRows(b, left, 0, 0)
 	}
-	var padding backend.Operand
+	zeroPoint := in[ops.IntegerInputZeroPoint]
 	if j.Window.Exists() {
-		padding = zeros(b, left)
+		zeroPoint = p.zeroPointPixel(b, left, zeroPoint)
 	}
 
 	o := p.planOutput(b, p.spec(j, q, m), j, batch, 1)
@@ -207,10 +211,8 @@ func (p *integerProduct) emitGEMM(b clruntime.Emitter, name string, j ProductOpe
 		l := o.newBlockLaunch(p.Engine, m, j.Window, out[0].Shape)
 		l.Prebuild = prebuild
 		l.Ints(q.Channels)
-		l.Operand(x)
-		l.Operand(padding)
-		l.Vector(x.Strides...)
-		l.Operand(in[ops.IntegerInputZeroPoint])
+		l.Strided(x)
+		l.Operand(zeroPoint)
 		l.Strided(w)
 		o.addEpilogue(l, out)
 		b.Emit(name, l)

@@ -25,7 +25,7 @@ func packSpec(k gemm.Layout, to, from tensor.Type) kernels.Spec {
 // packGroupWidth makes a work-group a patch, since the source may be contiguous along the lines or along the depth.
 const packGroupWidth = 16
 
-// emitPack rewrites x [batch..., lines, taps·channels] as y [batch..., rows, pitch], which is dense.
+// emitPack rewrites x [batch..., lines, taps·channels] as y [batch..., rows, width], which is dense.
 func emitPack(e *clruntime.Engine, b clruntime.Emitter, k gemm.Layout, taps int, y, x backend.Operand) {
 	strided.ForEachLaunch(strided.Coalesce([]backend.Operand{y, x}, 2), func(views []backend.Operand) {
 		y, x := views[0], views[1]
@@ -69,11 +69,10 @@ func packOperand(e *clruntime.Engine, b clruntime.Emitter, k gemm.Layout, taps i
 	return y.With(y.Broadcast(slices.Concat(batch, ir.Shape{rows, width})))
 }
 
-// PackedWeights are a constant right operand in blocks: [groups, rows, pitch].
+// PackedWeights are a constant right operand in blocks: [groups, rows, width].
 type PackedWeights struct {
 	backend.Operand
 	format gemm.Config
-	width  int // the elements of a row that are in use
 	// With hasImage, kernels can read image, which is a view of the same memory.
 	hasImage bool
 	image    *opencl.Image
@@ -82,24 +81,12 @@ type PackedWeights struct {
 	transformed *PackedWeights // for Winograd's method, once it has been used
 }
 
-// ImagePitch returns the elements from one row to the next that let a buffer be seen as an image, or 0 if none would.
-func ImagePitch(device *opencl.Info, t tensor.Type, rows, width int) int {
-	pitch, err := device.RowPitch(clruntime.ImageFormats[t], width/4)
-	if err != nil || rows > device.MaxImageHeight {
-		return 0
-	}
-	return pitch / ir.ElementSize(t)
-}
-
 // layOutWeights describes packed weights that have no memory yet.
 func layOutWeights(e *clruntime.Engine, format gemm.Config, t tensor.Type, groups, lines, depth int) *PackedWeights {
 	rows, width := format.Right.Size(lines, depth)
-	pitch := 0
-	if format.Image {
-		pitch = ImagePitch(&e.CL.Info, t, groups*rows, width)
-	}
-	view := ir.Dense(ir.Shape{groups, rows, max(pitch, width)})
-	return &PackedWeights{Operand: backend.Operand{View: view, Type: t}, format: format, width: width, hasImage: pitch > 0}
+	view := ir.Dense(ir.Shape{groups, rows, width})
+	fitsImage := float64(groups)*float64(rows)*float64(width/4) <= float64(e.CL.MaxImageBufferWidth)
+	return &PackedWeights{Operand: backend.Operand{View: view, Type: t}, format: format, hasImage: format.Image && fitsImage}
 }
 
 // fill gives the weights memory, and runs the launches that write it.
@@ -118,8 +105,7 @@ func (w *PackedWeights) fill(e *clruntime.Engine, emit func(clruntime.Emitter)) 
 	emit(&launches)
 	err = e.RunOnce(&launches)
 	if err == nil && w.hasImage {
-		pitch := w.Shape[2] * ir.ElementSize(w.Type)
-		w.image, err = buffer.NewImage(clruntime.ImageFormats[w.Type], w.width/4, w.Shape[:2].Len(), pitch)
+		w.image, err = buffer.NewImageBuffer(clruntime.ImageFormats[w.Type], w.Shape.Len()/4)
 	}
 	if err != nil {
 		return errors.Join(err, buffer.Close())

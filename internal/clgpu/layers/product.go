@@ -149,10 +149,6 @@ func (p *product) packOperands(b clruntime.Emitter, j ProductOperands, m gemm.Co
 		if right.Shape[0] == 1 {
 			right.View = ir.View{Shape: right.Shape[1:], Strides: right.Strides[1:]}
 		}
-		if p.readsWeightImage(m) { // its batch is counted in rows
-			strides := []int{right.Shape[len(right.Shape)-2], 0, 0}
-			right.Strides = strides[3-len(right.Shape):]
-		}
 		right.View = right.Broadcast(slices.Concat(left.Shape[:rank-2], right.Shape[len(right.Shape)-2:]))
 	case m.Right.IsPacked():
 		right = packOperand(p.Engine, b, m.Right, j.Window.Taps(), j.Right)
@@ -166,12 +162,24 @@ func (p *product) readsWeightImage(m gemm.Config) bool {
 	return m.Image && p.weights != nil && p.weights.hasImage
 }
 
+// readsRightImage reports whether a config reads the right operand through an image. One that is packed in each run is an
+// activation like the left.
+func (p *product) readsRightImage(j ProductOperands, m gemm.Config) bool {
+	if p.weights != nil {
+		return p.readsWeightImage(m)
+	}
+	return m.LeftImage && m.Right.IsPacked() && p.ArenaImages() && j.Right.Shape.Len() > 0
+}
+
 // addRight adds one launch's part of the right operand, and its strides.
-func (p *product) addRight(l *clruntime.Launch, right backend.Operand, m gemm.Config) {
-	if p.readsWeightImage(m) {
-		l.Image(p.weights.image)
-	} else {
+func (p *product) addRight(l *clruntime.Launch, right backend.Operand, image bool) {
+	switch {
+	case !image:
 		l.Operand(right)
+	case p.weights != nil:
+		l.Image(p.weights.image, right)
+	default:
+		l.ArenaImage(right)
 	}
 	l.Vector(right.Strides...)
 }
@@ -189,7 +197,7 @@ func (p *product) emit(b clruntime.Emitter, j ProductOperands, q gemm.Problem, m
 	}
 
 	m.Winograd = false
-	m.Image = p.readsWeightImage(m)
+	m.Image = p.readsRightImage(j, m)
 	if m.Tiled() {
 		p.emitTiled(b, j, q, m)
 	} else {

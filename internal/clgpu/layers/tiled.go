@@ -119,7 +119,7 @@ func (p *product) emitTiled(b clruntime.Emitter, j ProductOperands, q gemm.Probl
 
 		l.Ints(q.Rows, q.Columns, q.Channels, q.Depth(), sums.Shape[1], splits, chunk, int(aligned))
 		l.Strided(a)
-		p.addRight(l, w, m)
+		p.addRight(l, w, m.Image)
 		l.Operand(sums)
 		l.Vector(append(sums.Strides[:3:3], stride)...)
 		if q.Window.Exists() {

@@ -48,7 +48,7 @@ func (p *product) transformedFilters(q gemm.Problem) (*PackedWeights, error) {
 }
 
 func (p *product) emitFilterTransform(b clruntime.Emitter, filters *PackedWeights) {
-	l := p.NewGridLaunch(p.filterSpec(), filters.width, filters.Shape[1], 1)
+	l := p.NewGridLaunch(p.filterSpec(), filters.Shape[2], filters.Shape[1], 1)
 	for _, w := range []*PackedWeights{p.weights, filters} {
 		l.Operand(w.Operand)
 		l.Ints(w.Strides[1])

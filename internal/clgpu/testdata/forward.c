@@ -32,7 +32,6 @@ static cl_device_id device;
 static struct _cl_icd_dispatch *real;
 
 #define COUNT(what, by) __atomic_add_fetch(&board->what, by, __ATOMIC_SEQ_CST)
-#define PITCH_ALIGNMENT 0x104A
 #define PERF_HINT_QCOM 0x40C2
 #define PRIORITY_HINT_QCOM 0x40C9
 
@@ -177,36 +176,13 @@ static cl_mem import_memory(cl_context c, cl_mem_flags flags, const intptr_t *p,
     return clCreateBuffer(c, flags | CL_MEM_USE_HOST_PTR, size, host, status);
 }
 
-// Where the runtime could not make an image from the buffer, the image is a copy of what the buffer holds now.
 cl_mem clCreateImage(cl_context c, cl_mem_flags flags, const cl_image_format *format, const cl_image_desc *wanted,
                      void *host, cl_int *status) {
     MAY_MAKE_NOTHING;
-    if (wanted->image_type == CL_MEM_OBJECT_IMAGE1D_BUFFER) {
-        if (wanted->image_width > limit(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE))
-            return no_object(status, refuse(CL_INVALID_IMAGE_SIZE, "an image that is too long"));
-        return counted(real->clCreateImage(c, flags, format, wanted, host, status));
-    }
-    size_t pixel = format->image_channel_data_type == CL_FLOAT ? 16 : 8, pitch = wanted->image_row_pitch;
-    size_t alignment = limit(PITCH_ALIGNMENT) * pixel, size = pitch * wanted->image_height;
-    if (!says(CL_DEVICE_EXTENSIONS, "cl_khr_image2d_from_buffer") || alignment == 0 || pitch % alignment != 0)
-        return no_object(status, refuse(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "an image with this pitch"));
-    if (wanted->image_width > limit(CL_DEVICE_IMAGE2D_MAX_WIDTH) ||
-        wanted->image_height > limit(CL_DEVICE_IMAGE2D_MAX_HEIGHT))
-        return no_object(status, refuse(CL_INVALID_IMAGE_SIZE, "an image that is too large"));
+    if (wanted->image_width > limit(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE))
+        return no_object(status, refuse(CL_INVALID_IMAGE_SIZE, "an image that is too long"));
     COUNT(images, 1);
-    cl_uint own = 0;
-    real->clGetDeviceInfo(device, PITCH_ALIGNMENT, sizeof own, &own, 0);
-    if (own != 0 && pitch % (own * pixel) == 0)
-        return counted(real->clCreateImage(c, flags, format, wanted, host, status));
-    cl_image_desc copy = *wanted;
-    copy.buffer = 0;
-    void *pixels = malloc(size);
-    cl_command_queue queue = real->clCreateCommandQueue(c, device, 0, status);
-    *status = real->clEnqueueReadBuffer(queue, wanted->buffer, CL_TRUE, 0, size, pixels, 0, 0, 0);
-    cl_mem image = *status ? 0 : real->clCreateImage(c, CL_MEM_COPY_HOST_PTR, format, &copy, pixels, status);
-    real->clReleaseCommandQueue(queue);
-    free(pixels);
-    return counted(image);
+    return counted(real->clCreateImage(c, flags, format, wanted, host, status));
 }
 
 // A vendor's dot product of four bytes, as its extension defines it, for a compiler that has none.

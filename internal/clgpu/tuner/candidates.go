@@ -97,7 +97,7 @@ func productCandidates(d *clruntime.Device, p gemm.Problem) []gemm.Config {
 		rows, columns := m.Tile()
 		m.Left = left
 		m.Right = right
-		m.Image = image && p.Constant && d.CL.ImageFromBuffer
+		m.Image = image && p.Constant && d.CL.MaxImageBufferWidth > 0
 		wasteful := m.Tiled() && (rows >= 4*max(p.Rows, 5) || columns >= 4*p.Columns || !d.CL.DedicatedLocalMemory) ||
 			!m.Tiled() && (rows > p.LineLength()+1 || columns >= 2*p.Columns+4)
 		if !wasteful && p.Allows(m) && m.RunsOn(&d.CL.Info) && !slices.Contains(all, m) {

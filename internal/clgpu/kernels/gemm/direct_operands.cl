@@ -52,36 +52,35 @@ INLINE void transpose(real4 *v) {
 #define EACH_RIGHT UNROLL for (int j = 0; j < N0 / 4; j++)
 #define COLUMN(j) ((j) == 0 ? at.w : min(at.w + 4 * (j), (columns - 1) & ~3))
 #if B_IMAGE
-#define B_LIST(V, M) M(read_only image2d_t b)
+#define B_LIST(V, M) M(read_only image1d_buffer_t b) V(int, b_at)
 #else
 #define B_LIST(V, M) LISTED_INPUT(V, M, B, b)
 #endif
 #if B_RUN
 #define ADJACENT (B_LINES * B_RUN % N0 == 0 && (B_LINES % N0 == 0 || N0 % B_LINES == 0))
 #define COLUMN_QUAD(column) (B_LINES == 4 ? (uint)(column) / 4 % B_RUN * (LINE_START(B, 4) / 4) : LINE_START(B, column) / 4)
-#define COLUMN_START(column) (b_at + b_batch + ROW_OF(B, column) * b_strides.z + 4 * COLUMN_QUAD(column))
 #define VECTOR_PLACE(j, q) ((ADJACENT ? LINE_START(B, 4 * (j)) : 0) + (q) * VECTOR_PITCH(B))
 #define DEPTH_DISTANCE(from, to) (B_DEPTH == 4 ? QUAD_PLACE(B, (to) - (from)) : QUAD_PLACE(B, to) - QUAD_PLACE(B, from))
 #endif
 
-#if B_IMAGE
-typedef int2 right_cursor;
-#define START_RIGHT(column) (int2)(COLUMN_QUAD(column), b_batch + ROW_OF(B, column))
-#define MOVE_RIGHT(from, to) EACH_RIGHT right[j].x += DEPTH_DISTANCE(from, to) / 4
-#define READ_RIGHT(j, q) READ_IMAGE(b, right[ADJACENT ? 0 : j] + (int2)(VECTOR_PLACE(j, q) / 4, 0))
-#elif STEPPED && N0 == 4 && B_LINES == 4 && B_DEPTH == 4 && (B_INTERLEAVE || B_RUN == 1)
+#if STEPPED && !B_IMAGE && N0 == 4 && B_LINES == 4 && B_DEPTH == 4 && (B_INTERLEAVE || B_RUN == 1)
 // These vectors are evenly spaced, by the bytes in the last stride. A constant would cost two more instructions a load.
 typedef global const B *right_cursor;
-#define START_RIGHT(column) b + COLUMN_START(column)
+#define START_RIGHT(column) b + (b_at + b_batch + ROW_OF(B, column) * b_strides.z + 4 * COLUMN_QUAD(column))
 #define MOVE_RIGHT(from, to) right[0] += DEPTH_DISTANCE(from, to)
 #define READ_RIGHT(j, q) B_REAL4(*(global const B4 *)right[0])
 #define NEXT_VECTOR right[0] = AT_BYTE(B, right[0], b_strides.w)
 #define NEXT_QUAD
 #elif B_RUN
 typedef uint right_cursor;
-#define START_RIGHT(column) COLUMN_START(column) / 4
+#define START_RIGHT(column) ((uint)(b_at + b_batch) / 4 + ROW_OF(B, column) * ((uint)b_strides.z / 4) + COLUMN_QUAD(column))
 #define MOVE_RIGHT(from, to) EACH_RIGHT right[j] += DEPTH_DISTANCE(from, to) / 4
-#define READ_RIGHT(j, q) B_REAL4(((global const B4 *)b)[right[ADJACENT ? 0 : j] + VECTOR_PLACE(j, q) / 4])
+#define RIGHT_QUAD(j, q) (right[ADJACENT ? 0 : j] + VECTOR_PLACE(j, q) / 4)
+#if B_IMAGE
+#define READ_RIGHT(j, q) READ_IMAGE(b, (int)RIGHT_QUAD(j, q))
+#else
+#define READ_RIGHT(j, q) B_REAL4(((global const B4 *)b)[RIGHT_QUAD(j, q)])
+#endif
 #else
 typedef global const B *right_cursor;
 #define START_RIGHT(column) b + (b_at + b_batch + (column) * b_strides.w)

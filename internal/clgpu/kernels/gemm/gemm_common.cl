@@ -23,11 +23,11 @@
 // of the depth are apart for the compiler's sake: k is a multiple of K0. An operand that is not packed has no
 // padding after its channels.
 #if B_IMAGE
-#define B_LIST(V, M) M(read_only image2d_t b)
+#define B_LIST(V, M) M(read_only image1d_buffer_t b) V(int, b_at)
 #undef B_REAL4
 #define B_REAL4
 typedef real4 fetched_b;
-#define FETCH_B(n, k, dk) READ_IMAGE(b, (int2)(B_IN_ROW(n, k, dk) / 4, B_BATCH + ROW_OF(B, n)))
+#define FETCH_B(n, k, dk) READ_IMAGE(b, (int)((b_at + B_BATCH + ROW_OF(B, n) * b_strides.z + B_IN_ROW(n, k, dk)) / 4))
 #else
 #define B_LIST(V, M) OPERAND(V, M, B, b)
 typedef B4 fetched_b;

@@ -3,7 +3,7 @@
 //
 //     Σ (x − x₀)(w − w₀) = Σ x·w − x₀·(Σ w − depth·w₀) − w₀·Σ x
 //
-// These classes are known to the compiler:
+// With WINDOW, x_zero is a whole pixel of x₀, which a tap in the padding reads. These classes are known to the compiler:
 //
 //     ASYMMETRIC   some w₀ may differ from 0, so that Σ x is needed
 //     ALIGNMENT    how many of the input's bytes can be read at once: 16, 4 or 1. With 16 that many make a step.
@@ -30,13 +30,13 @@ INLINE void accumulate(int4 *sums, int *total, uint x, uint4 w) {
         EACH_ROW accumulate(sums + i, totals + i, word, w);          \
     }
 
-// MULTIPLY_CHANNELS adds the products of one tap. What row i reads is XORed with masks[i].
-#define WORD(count) (as_uint(READ4(X, AT_BYTE(X, cursors[i], c), count, ALIGNMENT > 1)) ^ masks[i])
+// MULTIPLY_CHANNELS adds the products of one tap.
+#define WORD(count) (as_uint(READ4(X, AT_BYTE(X, cursors[i], c), count, ALIGNMENT > 1)) ^ FLIP)
 #define MULTIPLY_CHANNELS                                                            \
     int c = 0;                                                                       \
     for (; WIDE_STEP && c < channels; c += 16) {                                     \
         uint4 words[M0];                                                             \
-        EACH_ROW words[i] = *AT_BYTE(uint4, cursors[i], c) ^ masks[i];               \
+        EACH_ROW words[i] = *AT_BYTE(uint4, cursors[i], c) ^ FLIP;                   \
         MULTIPLY(words[i].x)                                                         \
         MULTIPLY(words[i].y)                                                         \
         MULTIPLY(words[i].z)                                                         \
@@ -50,7 +50,7 @@ INLINE void accumulate(int4 *sums, int *total, uint x, uint4 w) {
     }
 
 #define INT8_LIST(V, M)                                                                                        \
-    BLOCK_LIST(V) V(int, channels) LISTED_INPUT(V, M, X, x) LISTED_INPUT(V, M, X, zeros) V(int4, x_strides)    \
+    BLOCK_LIST(V) V(int, channels) LISTED_INPUT(V, M, X, x) V(int4, x_strides)                                 \
     LISTED_INPUT(V, M, X, x_zero) LISTED_INPUT(V, M, uint, packed) V(int4, packed_strides) EPILOGUE_LIST(V, M)
 
 kernel void gemm_int8(PARAMETERS(INT8_LIST)) {
@@ -59,12 +59,10 @@ kernel void gemm_int8(PARAMETERS(INT8_LIST)) {
     global const uint4 *weights =
         (global const uint4 *)(packed + ((uint)(packed_at + place(panel, packed_strides)) + (uint)ID(0) % RUN * 4));
     uint start = x_at + at.x * x_strides.x + at.y * x_strides.y;
-    uint padding = (uchar)x_zero[x_zero_at] * EACH_BYTE ^ FLIP;
 
     int4 sums[M0];
     int totals[M0];
     global const X *cursors[M0];
-    uint masks[M0];
     EACH_ROW sums[i] = totals[i] = 0;
 
 #if WINDOW
@@ -74,10 +72,9 @@ kernel void gemm_int8(PARAMETERS(INT8_LIST)) {
         for (int tap_x = 0; tap_x < x_taps.x; tap_x++) {
             int along = under(pixel.x, tap_x, x_course, x_taps);
             uint element = start + PIXEL_AT(line, along) * x_strides.z;
-            EACH_ROW { // a pixel in the padding reads zeros, which its mask turns into the zero point
+            EACH_ROW {
                 bool inside = IS_INSIDE(line, along + i * INPUT_STEP);
-                cursors[i] = inside ? x + (element + i * (INPUT_STEP * x_strides.z)) : zeros + (uint)zeros_at;
-                masks[i] = inside ? FLIP : padding;
+                cursors[i] = inside ? x + (element + i * (INPUT_STEP * x_strides.z)) : x_zero + (uint)x_zero_at;
             }
             MULTIPLY_CHANNELS
         }
@@ -87,13 +84,13 @@ kernel void gemm_int8(PARAMETERS(INT8_LIST)) {
     uint element = start + at.z * x_strides.z;
     EACH_ROW {
         cursors[i] = x + element;
-        masks[i] = FLIP;
         element += i + 1 < rows_left ? x_strides.z : 0; // a row that does not exist repeats the last
     }
     MULTIPLY_CHANNELS
 #endif
 
-    uint x0 = DOT_UNSIGNED ? (int)(uchar)padding : (int)(char)padding;
+    uchar zero_point = x_zero[x_zero_at] ^ FLIP;
+    uint x0 = DOT_UNSIGNED ? (int)zero_point : (int)(char)zero_point;
     uint4 w0 = ASYMMETRIC ? weights[RUN] : (uint4)0;
     uint4 offset = x0 * (weights[0] - depth * w0);
     accumulator4 results[M0];

@@ -16,7 +16,7 @@ typedef QUAD_OF(SUM) sum4;
 #define AS_SUM4 CONVERT(QUAD_OF(SUM))
 
 // A cursor is a place in the input. CURSOR_AT makes one for an element, and MOVED moves one by a spacing that SPACING has
-// made from a number of elements. READ_INPUT reads zeros in place of a pixel that is not inside.
+// made from a number of elements. In place of a pixel that is not inside, READ_INPUT reads one of zeros, or of zero points.
 #if X_IMAGE
 #define X_LIST(V, M) M(read_only image1d_buffer_t x) V(int, x_at) V(int, zero_pixel)
 typedef int cursor;
@@ -30,7 +30,7 @@ typedef global const X *cursor;
 #define CURSOR_AT(element) (x + (element))
 #define SPACING(elements) ((uint)(elements) * sizeof(X))
 #define MOVED(from, by) AT_BYTE(X, from, by)
-#define READ_INPUT(from, inside) (read_channels((inside) ? (from) : zero_row, lanes) - (sum4)((inside) ? x0 : 0))
+#define READ_INPUT(from, inside) (read_channels((inside) ? (from) : zero_row, lanes) - x0)
 
 INLINE sum4 read_channels(cursor p, int4 lanes) {
     X4 v = ALIGNED ? *(global const X4 *)p : (X4)(p[0], p[lanes.y], p[lanes.z], p[lanes.w]);
@@ -42,7 +42,7 @@ INLINE sum4 read_channels(cursor p, int4 lanes) {
 #define NEXT_TAP weights = AT_BYTE(W, weights, tap_bytes)
 
 #if QUANTISED
-#define ZERO_POINTS_LIST(V, M) LISTED_INPUT(V, M, X, x_zero) LISTED_INPUT(V, M, W, w_zeros) V(int, w_zeros_step)
+#define ZERO_POINTS_LIST(V, M) LISTED_INPUT(V, M, W, w_zeros) V(int, w_zeros_step)
 #else
 #define ZERO_POINTS_LIST(V, M)
 #endif
@@ -71,7 +71,7 @@ kernel void depthwise(PARAMETERS(DEPTHWISE_LIST)) {
     SUM x0 = 0;
     sum4 w0 = 0;
 #if QUANTISED
-    x0 = x_zero[x_zero_at];
+    x0 = *zero_row;
     if (ASYMMETRIC)
         w0 = AS_SUM4(FETCH4(W, w_zeros + (w_zeros_at + at.w * w_zeros_step), w_zeros_step, columns - at.w, false));
 #endif
