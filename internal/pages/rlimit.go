@@ -24,6 +24,9 @@ const (
 	smallReserve = 16 << 20
 	// probeSize is the unit in which a free range is measured.
 	probeSize = 1 << 20
+	// rangeMargin is what an allocation leaves of a free range. Small objects may take its start before the allocation is
+	// made, 512 KiB for each thread that needs a page.
+	rangeMargin = 2 << 20
 	// mostPadding is added to a large allocation. Once it is freed, another of its size then still fits
 	// after a few small objects have moved in.
 	mostPadding = 8 << 20
@@ -74,7 +77,7 @@ func allocateAfterCollecting(size int64, allocate func(padding int)) bool {
 	admission.Lock()
 	defer admission.Unlock()
 
-	runtime.GC()
+	settleHeap()
 	padding := paddingFor(size)
 	switch {
 	case canGrow(size + padding):
@@ -84,10 +87,9 @@ func allocateAfterCollecting(size int64, allocate func(padding int)) bool {
 		return false
 	}
 
-	// One probe to spare allows for what other goroutines allocate meanwhile.
-	if length := measureFreeRange(size+probeSize, size+padding); length > 0 {
-		runtime.GC() // frees the probes
-		allocate(int(min(padding, length-size)))
+	if length := measureFreeRange(size+rangeMargin, size+padding+rangeMargin); length > 0 {
+		settleHeap() // frees the probes
+		allocate(int(min(padding, length-size-rangeMargin)))
 		return true
 	}
 	if canGrow(size) {
@@ -95,6 +97,13 @@ func allocateAfterCollecting(size int64, allocate func(padding int)) bool {
 		return true
 	}
 	return false
+}
+
+// settleHeap collects garbage, and leaves the runtime's scavenger nothing to do. While that returns a piece of a free range
+// to the system, the piece counts as allocated and cuts the range in two.
+func settleHeap() {
+	debug.FreeOSMemory()
+	runtime.ReadMemStats(new(runtime.MemStats)) // stops the world, and so waits for a piece that is in hand
 }
 
 func paddingFor(size int64) int64 {
