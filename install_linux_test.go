@@ -60,7 +60,7 @@ const demoResult = `^cpu +[0-9.]+ ms +3\d\.\d\d dB`
 func TestInstallingFromAGitURL(t *testing.T) {
 	o := newOutsider(t)
 	// What this machine has downloaded serves as the proxy, so that no network is needed and its cache stays clean.
-	goTool(t, nil, "mod", "download")
+	goTool(t, nil, "mod", "tidy", "-diff") // downloads what the dependencies' tests need too
 	downloads := strings.TrimSpace(goTool(t, nil, "env", "GOMODCACHE")) + "/cache/download"
 	o.environment = append(o.environment, "GOPROXY=file://"+downloads, "GOSUMDB=off",
 		"GOMODCACHE="+filepath.Join(o.folder, "modules"), "GOFLAGS=-modcacherw")
