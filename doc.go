@@ -34,6 +34,7 @@ package anylane
 // The files:
 //
 //	load.go      Load and Compile: import, optimise, fuse and plan
+//	source.go    a file, bytes or a graph, as something to load
 //	read.go      Read: a model file as a graph
 //	options.go   the options, and the plan.Target that they describe
 //	limits.go    the limits on a model and a run

@@ -34,9 +34,9 @@ func newHandle[T resource](planned T) *handle[T] {
 	return h
 }
 
-func newModel(planned *plan.Model, driver backend.Driver) *Model {
+func newModel(planned plan.Runnable, driver backend.Driver) *Model {
 	m := backend.NewDevice[Model](driver)
-	m.handle, m.device = newHandle(planned), driver.Name()
+	m.handle = newHandle(planned)
 	m.runnerSlot = plan.NewRunnerSlot(runner{m.handle})
 	return m
 }
@@ -45,7 +45,7 @@ func newModel(planned *plan.Model, driver backend.Driver) *Model {
 type runnerSlot = plan.RunnerSlot
 
 // A runner implements plan.Runner. Every run of a model passes through it.
-type runner struct{ handle *handle[*plan.Model] }
+type runner struct{ handle *handle[plan.Runnable] }
 
 func (r runner) Run(ctx context.Context, request plan.Request) error {
 	defer runtime.KeepAlive(r.handle) // or its cleanup could close the model during the run

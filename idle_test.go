@@ -22,6 +22,8 @@ var oneThread = anylane.Threads(1)
 
 const (
 	mebibyte = 1 << 20
+	// A fifth of measurable is two of the runtime's chunks. A forced scavenge can miss one, if it races the background's.
+	measurable = 40 * mebibyte
 	// beforeExpiry and afterExpiry lie on either side of the time for which memory is kept.
 	beforeExpiry = 28 * time.Second
 	afterExpiry  = 32 * time.Second
@@ -99,7 +101,7 @@ func runFor(t *testing.T, length, interval time.Duration, run func() error) {
 }
 
 func TestMemoryThatNoRunNeedsGoesBackToTheSystem(t *testing.T) {
-	const large = 16 * mebibyte
+	const large = measurable
 	afterwards := map[string]func(model *anylane.Model, small func() error) error{
 		"idle":       func(*anylane.Model, func() error) error { return nil },
 		"small runs": func(_ *anylane.Model, small func() error) error { return small() },
@@ -174,7 +176,7 @@ func TestAWarmRunAllocatesNothingAsTimePasses(t *testing.T) {
 }
 
 func TestAStreamKeepsOnlyWhatItCarries(t *testing.T) {
-	const large = 16 * mebibyte
+	const large = measurable
 	for name, size := range map[string]int{"idle": large, "started afresh": 64} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

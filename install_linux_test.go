@@ -91,21 +91,24 @@ func TestTheModuleReplacesNothing(t *testing.T) {
 
 func TestReleaseArchives(t *testing.T) {
 	if os.Getenv("ANYLANE_TEST_FULL") == "" {
-		t.Skip("it builds Go's library for four systems; set ANYLANE_TEST_FULL=1")
+		t.Skip("it builds Go's library for five systems; set ANYLANE_TEST_FULL=1")
 	}
 	testenv.Program(t, "zip", "zip")
 	testenv.Program(t, "unzip", "unzip")
 	testenv.Program(t, "shasum", "perl")
+	testenv.Program(t, "readelf", "binutils")
 	newOutsider(t).run(`git clone -q "$URL" checkout && ANDROID_CC= checkout/scripts/release dist \
-			linux/$(go env GOARCH) darwin/arm64 windows/amd64 android/arm64
+			linux/$(go env GOARCH) linux/arm darwin/arm64 windows/amd64 android/arm64
 		cd dist && shasum -c SHA256SUMS
 		for archive in *.tar.gz; do tar xzf "$archive"; done
 		for archive in *.zip; do unzip -q "$archive"; done
 		for program in */anylane*; do echo "$program" $(go version -m "$program" | grep -E 'GOOS|GOARCH'); done
+		readelf --program-headers anylane-v0.9.0-linux-arm/anylane
 		cd anylane-v0.9.0-linux-`+runtime.GOARCH+` && ./anylane --version && ./anylane demo
 		cat LICENSE && grep ==== THIRD-PARTY-LICENCES.txt`,
 		`^anylane version v0\.9\.0 `, demoResult, `Apache License`, `==== go: LICENSE`, `==== github.com/spf13/cobra`,
 		`==== github.com/gen2brain/heic: LICENSE.libde265`,
+		`interpreter: /lib/ld-linux-armhf\.so\.3\]`,
 		`^anylane-v0.9.0-darwin-arm64/anylane .*=arm64 .*=darwin$`,
 		`^anylane-v0.9.0-windows-amd64/anylane.exe .*=amd64 .*=windows$`,
 		`^anylane-v0.9.0-android-arm64-cpu/anylane .*=arm64 .*=android$`)

@@ -16,14 +16,16 @@ const module = "github.com/anylane/anylane"
 // layers lists the packages from the top. One may import those in later rows, and its own sub-packages.
 var layers = [][]string{
 	{"cmd", "android", "examples", "bench", "internal/testing/guarded", "internal/testing/suite",
-		"internal/testing/stylecheck"},
+		"internal/testing/stylecheck", "internal/testing/faulty", "internal/testing/tinyonnx"},
 	{"cmd/anylane/internal/picture", "cmd/anylane/internal/hub", "internal/npy", "internal/stepspec"},
+	{"internal/doctor"},
 	{"vision", "gpu"},
 	{"."},
 	{"internal/modelfile"},
 	{"graph", "internal/onnx", "internal/tflite"},
 	{"internal/bridge"},
 	{"internal/lower"},
+	{"internal/selfcheck"},
 	{"internal/passes", "internal/plan"},
 	{"internal/cpu", "internal/clgpu"},
 	{"internal/cpu/layers", "internal/cpu/quantised", "internal/cpu/imaging"},

@@ -10,7 +10,6 @@ import (
 	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/bridge"
-	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/modelfile"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/internal/passes"
@@ -28,8 +27,12 @@ func Load(file string, options ...Option) (*Model, error) {
 func LoadFS(files fs.FS, name string, options ...Option) (*Model, error) {
 	var model *Model
 	err := withScratch(options, func(target plan.Target) error {
-		return withFile(files, name, target, func(source *ir.Model) (err error) {
-			model, err = compile(ir.ModelBuilderOf(source), target)
+		return withFile(files, name, target, func(file *fileSource) (err error) {
+			if target.Supervisor != nil {
+				file.Keep()
+				file.users++
+			}
+			model, err = compile(file, target)
 			return err
 		})
 	})
@@ -41,11 +44,8 @@ func LoadFS(files fs.FS, name string, options ...Option) (*Model, error) {
 
 // LoadBytes is Load for a model in memory. The model keeps no reference to data.
 func LoadBytes(data []byte, options ...Option) (model *Model, err error) {
-	err = withScratch(options, func(target plan.Target) error {
-		source, err := modelfile.Import(target.Load, data, nil, target.Limits)
-		if err == nil {
-			model, err = compile(ir.ModelBuilderOf(source), target)
-		}
+	err = withScratch(options, func(target plan.Target) (err error) {
+		model, err = compile(newBytesSource(data, target), target)
 		return loadError(nameless, err)
 	})
 	return model, err
@@ -53,8 +53,11 @@ func LoadBytes(data []byte, options ...Option) (model *Model, err error) {
 
 // Compile prepares a graph to run. The model keeps no reference to the graph or its constants.
 func Compile(g *graph.Graph, options ...Option) (model *Model, err error) {
-	err = withScratch(options, func(target plan.Target) (err error) {
-		model, err = compile(bridge.BuilderOf(g), target)
+	err = withScratch(options, func(target plan.Target) error {
+		source, err := newGraphSource(bridge.BuilderOf(g), target)
+		if err == nil {
+			model, err = compile(source, target)
+		}
 		return err
 	})
 	return model, err
@@ -65,7 +68,11 @@ func Compile(g *graph.Graph, options ...Option) (model *Model, err error) {
 // fold together, such as a batch norm into weights, are computed.
 func Validate(g *graph.Graph, options ...Option) error {
 	return withScratch(options, func(target plan.Target) error {
-		source, err := optimise(bridge.BuilderOf(g), target)
+		source, err := bridge.BuilderOf(g).Model()
+		if err != nil {
+			return err
+		}
+		source, err = passes.ForDevice(target.Load, source, target.Limits, target.Device, target.Settings)
 		if err != nil {
 			return err
 		}
@@ -104,25 +111,21 @@ func withScratch(options []Option, load func(plan.Target) error) error {
 	})
 }
 
-// withFile imports a model file and uses it. If a file has changed by then, that is the error, whatever else went
+// withFile opens a model file and uses it. If a file has changed by then, that is the error, whatever else went
 // wrong.
-func withFile(files fs.FS, name string, target plan.Target, use func(*ir.Model) error) (err error) {
+func withFile(files fs.FS, name string, target plan.Target, use func(*fileSource) error) (err error) {
 	if files == nil {
 		return errors.New("the file system is nil")
 	}
-	file, err := modelfile.Open(target.Load, files, name, target.Limits)
+	opened, err := modelfile.Open(target.Load, files, name, target.Limits)
 	if err != nil {
 		return err
 	}
+	file := &fileSource{opened, 1}
 	defer file.Close()
 	defer func() { err = loadError(name, cmp.Or(file.Verify(), err)) }()
 	defer recoverInto(&err)
-
-	source, err := file.Import()
-	if err != nil {
-		return err
-	}
-	return use(source)
+	return use(file)
 }
 
 func loadError(name string, err error) error {
@@ -132,36 +135,29 @@ func loadError(name string, err error) error {
 	return fmt.Errorf("loading %s: %w", name, publicError(err))
 }
 
-func compile(builder *ir.ModelBuilder, target plan.Target) (*Model, error) {
-	source, err := optimise(builder, target)
+// compile loads a source, which a supervised model goes on to use and closes.
+func compile(source plan.Source, target plan.Target) (*Model, error) {
+	if target.Supervisor != nil {
+		supervised, err := target.Supervisor.Load(source, target)
+		if err != nil {
+			return nil, err
+		}
+		return newModel(supervised, target.Supervisor), nil
+	}
+
+	model, err := source.Import(target.Load)
 	if err != nil {
 		return nil, err
 	}
-	planned, err := plan.Compile(source, target)
+	model, err = passes.ForDevice(target.Load, model, target.Limits, target.Device, target.Settings)
+	if err != nil {
+		return nil, err
+	}
+	planned, err := plan.Compile(model, target)
 	if err != nil {
 		return nil, err
 	}
 	return newModel(planned, target.Device), nil
-}
-
-// optimise returns the builder's model, with its graph rewritten and fused for the target.
-func optimise(builder *ir.ModelBuilder, target plan.Target) (*ir.Model, error) {
-	source, err := builder.Model()
-	if err != nil {
-		return nil, err
-	}
-	if err := target.Limits.CheckGraph(source.Graph); err != nil {
-		return nil, err
-	}
-
-	keepsFloat16 := func(n *ir.Node) bool { return target.Device.KeepsFloat16(n, target.Settings) }
-	if source.Graph, err = passes.Optimise(target.Load, source.Graph, keepsFloat16); err != nil {
-		return nil, err
-	}
-	source.Graph, err = passes.Fuse(target.Load, source.Graph, func(n *ir.Node) bool {
-		return target.Device.Supports(n, target.Settings) == nil
-	})
-	return source, err
 }
 
 func recoverInto(err *error) {

@@ -20,8 +20,7 @@ type Tensors map[string]*tensor.Tensor
 type Model struct {
 	driverSlot // the back end's driver, hidden from users; package vision reads it by backend.DriverOf
 	runnerSlot // how package gpu runs the model on its own tensors
-	handle     *handle[*plan.Model]
-	device     string
+	handle     *handle[plan.Runnable]
 }
 
 // isZero reports whether m is nil or the zero Model, which describes nothing and cannot run.
@@ -100,7 +99,7 @@ func (m *Model) Inputs() []Port {
 	if m.isZero() {
 		return nil
 	}
-	return ports(m.handle.planned.Inputs)
+	return ports(m.handle.planned.Current().Inputs)
 }
 
 // Outputs describes the outputs.
@@ -108,15 +107,23 @@ func (m *Model) Outputs() []Port {
 	if m.isZero() {
 		return nil
 	}
-	return ports(m.handle.planned.Outputs)
+	return ports(m.handle.planned.Current().Outputs)
 }
 
-// Device describes what the model runs on, such as "CPU (avx512)".
+// Device describes what the model runs on, such as "CPU (avx512)". On the device of gpu.Auto, a run may change that.
 func (m *Model) Device() string {
 	if m.isZero() {
 		return ""
 	}
-	return m.device
+	return m.handle.planned.Current().Device
+}
+
+// Reason says why a model that was loaded on the device of gpu.Auto is on the CPU. Otherwise it is empty.
+func (m *Model) Reason() string {
+	if m.isZero() {
+		return ""
+	}
+	return m.handle.planned.Current().Reason
 }
 
 // Fallbacks lists the nodes that run on the CPU because the device cannot take them.
@@ -124,7 +131,7 @@ func (m *Model) Fallbacks() []UnsupportedNode {
 	if m.isZero() {
 		return nil
 	}
-	return publicNodes(m.handle.planned.Fallbacks)
+	return publicNodes(m.handle.planned.Current().Fallbacks)
 }
 
 // A Step is one kernel of a profiled run.

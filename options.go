@@ -70,10 +70,16 @@ func targetOf(options []Option) (plan.Target, error) {
 	if c.Device == nil {
 		c.Device = host
 	}
-	if _, onHost := c.Device.(cpu.Driver); !onHost {
-		c.Fallback = host
+	c.Fallback = host
+
+	target := plan.Target(c)
+	if resolver, ok := c.Device.(plan.Resolver); ok {
+		target = resolver.Resolve(target)
 	}
-	return plan.Target(c), c.Device.Check(c.Settings)
+	if _, onHost := target.Device.(cpu.Driver); onHost {
+		target.Fallback = nil
+	}
+	return target, target.Device.Check(target.Settings)
 }
 
 func (c *config) validate() error {

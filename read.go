@@ -24,9 +24,9 @@ func Read(file string, options ...Option) (*graph.Graph, error) {
 func ReadFS(files fs.FS, name string, options ...Option) (*graph.Graph, error) {
 	var model *ir.Model
 	err := withTarget(options, func(target plan.Target) error {
-		return withFile(files, name, target, func(source *ir.Model) error {
-			model = source
-			return nil
+		return withFile(files, name, target, func(file *fileSource) (err error) {
+			model, err = file.Import(target.Load)
+			return err
 		})
 	})
 	if err != nil {

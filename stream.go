@@ -11,8 +11,9 @@ import (
 // A Stream carries some outputs of each run into inputs of the next, such as a key-value (KV) cache or a recurrent
 // state. They stay on the device. A stream is for one goroutine at a time, and a model can have many.
 type Stream struct {
-	model  Model
-	handle *handle[*plan.Stream] // nil once closed
+	runnerSlot // how the C library runs the stream
+	model      Model
+	handle     *handle[*plan.Stream] // nil once closed
 }
 
 // usable returns the reason why the stream cannot run, if any.
@@ -35,7 +36,9 @@ func (m *Model) NewStream(carry map[string]string) (*Stream, error) {
 	if err != nil {
 		return nil, publicError(err)
 	}
-	return &Stream{*m, newHandle(carried)}, nil
+	s := &Stream{model: *m, handle: newHandle(carried)}
+	s.runnerSlot = plan.NewRunnerSlot(streamRunner{s})
+	return s, nil
 }
 
 // Run is [Model.Run] without the carried outputs. The first run must be given the carried inputs too; giving one later
@@ -46,11 +49,19 @@ func (s *Stream) Run(ctx context.Context, in Tensors) (Tensors, error) {
 
 // RunInto is Run for a caller that reuses its outputs, as with [Model.RunInto].
 func (s *Stream) RunInto(ctx context.Context, in, out Tensors) error {
-	if err := s.usable(); err != nil {
+	return streamRunner{s}.Run(ctx, plan.Request{In: in, Out: out})
+}
+
+// A streamRunner implements plan.Runner.
+type streamRunner struct{ stream *Stream }
+
+func (r streamRunner) Run(ctx context.Context, request plan.Request) error {
+	if err := r.stream.usable(); err != nil {
 		return err
 	}
-	defer runtime.KeepAlive(s)
-	return s.model.run(ctx, plan.Request{In: in, Out: out, Stream: s.handle.planned})
+	defer runtime.KeepAlive(r.stream)
+	request.Stream = r.stream.handle.planned
+	return r.stream.model.run(ctx, request)
 }
 
 // Carried returns a copy of what the next run will get for a carried input.
@@ -59,7 +70,7 @@ func (s *Stream) Carried(ctx context.Context, input string) (*tensor.Tensor, err
 		return nil, err
 	}
 	defer runtime.KeepAlive(s)
-	carried, err := s.handle.planned.Carried(ctx, input)
+	carried, err := s.model.handle.planned.Carried(ctx, s.handle.planned, input)
 	return carried, publicError(err)
 }
 

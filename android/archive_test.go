@@ -43,18 +43,20 @@ func (n ndk) compiler(a abi) string {
 	return filepath.Join(string(n), "toolchains/llvm/prebuilt/linux-x86_64/bin", a.target+"24-clang")
 }
 
-// standIn makes an NDK. Its place is fixed, since Go's build cache knows a compiler by its path.
+// standIn makes an NDK, with the linker of a real one. Its place is fixed, since Go's build cache knows a compiler by its path.
 func standIn(t *testing.T, abis []abi) ndk {
 	cache, err := os.UserCacheDir()
 	check(t, err)
 	testdata, err := filepath.Abs("testdata")
 	check(t, err)
 	n := ndk(filepath.Join(cache, "anylane-test", "stand-in NDK"))
+	lld, err := filepath.EvalSymlinks(testenv.Program(t, "ld.lld-15", "lld-15"))
+	check(t, err)
 	for _, a := range abis {
 		gcc, libraries := testenv.Compiler(t, a.compiler), filepath.Join(string(n), a.name)
 		check(t, errors.Join(os.MkdirAll(libraries, 0o755), os.MkdirAll(filepath.Dir(n.compiler(a)), 0o755)))
 		run(t, gcc, "-c", "-fPIC", "-o", filepath.Join(libraries, "liblog.a"), "testdata/bionic.c")
-		words := slices.Concat([]string{gcc, "-I" + testdata, "-L" + libraries}, jniHeaders(t))
+		words := slices.Concat([]string{gcc, "-I" + testdata, "-L" + libraries, "-fuse-ld=lld", "-B" + filepath.Dir(lld)}, jniHeaders(t))
 		script := fmt.Sprintf("#!/bin/sh\nexec '%s' \"$@\"\n", strings.Join(words, "' '"))
 		check(t, os.WriteFile(n.compiler(a), []byte(script), 0o755))
 	}
@@ -108,6 +110,7 @@ func TestArchive(t *testing.T) {
 		run(t, aapt, "package", "-M", filepath.Join(unpacked, "AndroidManifest.xml"), "-F", apk, "-I", framework)
 		says(t, run(t, aapt, "dump", "xmltree", apk, "AndroidManifest.xml"), opencl.AndroidLibraries()...)
 	})
+	t.Run("sample app", func(t *testing.T) { checkSampleApp(t, file) })
 	natives := checkClasses(t, filepath.Join(unpacked, "classes.jar"))
 	for _, a := range abis {
 		t.Run(a.name, func(t *testing.T) {
@@ -176,11 +179,7 @@ func checkLibrary(t *testing.T, a abi, file string, exports []string, needs ...s
 	if library.Machine != a.machine || !slices.Equal(name, []string{filepath.Base(file)}) || len(exports) == 0 {
 		t.Errorf("%s is for %v, is named %v, and should export %v", file, library.Machine, name, exports)
 	}
-	for _, p := range library.Progs {
-		if p.Type == elf.PT_LOAD && (p.Align < 16<<10 || (p.Vaddr-p.Off)%(16<<10) != 0) {
-			t.Errorf("%s has a segment that does not suit pages of 16 KB: %+v", file, p.ProgHeader)
-		}
-	}
+	checkSegments(t, file, library)
 	symbols, _ := library.DynamicSymbols()
 	for _, name := range exports {
 		if !slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return s.Name == name && s.Section != elf.SHN_UNDEF }) {
@@ -191,5 +190,24 @@ func checkLibrary(t *testing.T, a abi, file string, exports []string, needs ...s
 	says(t, fmt.Sprint(needed), needs...)
 	if relocated, _ := library.DynValue(elf.DT_TEXTREL); len(relocated) > 0 || strings.Contains(fmt.Sprint(needed), "CL") {
 		t.Errorf("%s has text relocations, or needs a driver: %v", file, needed)
+	}
+}
+
+// checkSegments applies the rules of Android's dynamic linker, for pages of 4 KB and of 16 KB.
+func checkSegments(t *testing.T, file string, library *elf.File) {
+	comment, err := library.Section(".comment").Data()
+	check(t, err)
+	says(t, string(comment), "LLD")
+
+	end := map[elf.ProgType]uint64{}
+	for _, p := range library.Progs {
+		if p.Type == elf.PT_LOAD && (p.Align < 16<<10 || (p.Vaddr-p.Off)%(16<<10) != 0) {
+			t.Errorf("%s has a segment that does not suit pages of 16 KB: %+v", file, p.ProgHeader)
+		}
+		const smallPage = 4 << 10
+		end[p.Type] = max(end[p.Type], (p.Vaddr+p.Memsz+smallPage-1)/smallPage*smallPage)
+	}
+	if relro := end[elf.PT_GNU_RELRO]; relro == 0 || relro > end[elf.PT_LOAD] {
+		t.Errorf("in %s RELRO ends at %#x, and the last segment at %#x", file, relro, end[elf.PT_LOAD])
 	}
 }

@@ -30,7 +30,9 @@ class Poser:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.anylane = folder, folder / "anylane"
-        subprocess.run(["go", "build", "-o", self.anylane, "./cmd/anylane"], cwd=ROOT, check=True)
+        # The driver runs no kernel, so that a check of its answers could only fail.
+        unchecked = "-ldflags=-X=github.com/anylane/anylane/internal/selfcheck.unchecked=yes"
+        subprocess.run(["go", "build", unchecked, "-o", self.anylane, "./cmd/anylane"], cwd=ROOT, check=True)
 
     def library(self, name: str, source: str, *flags: str) -> Path:
         path = self.folder / name

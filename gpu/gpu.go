@@ -4,6 +4,8 @@
 //	defer device.Close()
 //	model, err := anylane.Load("resnet50.onnx", anylane.On(device))
 //
+// [Auto] instead uses the GPU only for the models that it computes rightly and faster, and is what an app should take.
+//
 // A nil device is the CPU, so that a program may log the error and go on. [OpenNamed] takes a name from a flag, and
 // [Use] any device that package opencl lists. What a GPU cannot run goes to the CPU, unless the model is loaded with
 // anylane.Strict; anylane.Precision trades exactness for speed.
@@ -30,6 +32,8 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cache"
 	"github.com/anylane/anylane/internal/clgpu"
+	"github.com/anylane/anylane/internal/cpu"
+	"github.com/anylane/anylane/internal/selfcheck"
 	"github.com/anylane/anylane/opencl"
 )
 
@@ -60,16 +64,17 @@ func UseContext(context *opencl.Context) Option {
 	return func(o *options) { o.context, o.hasContext = context, true }
 }
 
-// Cache names the folder in which built programs and the results of [Tune] are kept for later processes; with ""
-// nothing is kept. The default is the environment variable ANYLANE_CACHE, or else anylane in [os.UserCacheDir]. Whoever
-// can write there can make the driver run their code. A folder that is damaged or cannot be written only costs time.
+// Cache names the folder in which built programs, the verdicts of checks and the results of [Tune] are kept for later
+// processes; with "" nothing is kept. The default is the environment variable ANYLANE_CACHE, or else anylane in
+// [os.UserCacheDir]. Whoever can write there can make the driver run their code. A folder that is damaged or cannot be
+// written only costs time.
 func Cache(folder string) Option { return func(o *options) { o.cache = folder } }
 
 // OpenNamed opens the device that a flag or a setting names:
 //
 //   - "cpu" gives nil, which stands for the CPU;
 //   - "gpu" is the same as [Open];
-//   - "auto" is the same as [Open], but gives nil if that fails;
+//   - "auto" is the same as [Auto], but gives nil if no GPU can be opened;
 //   - "opencl:N" gives device N of [opencl.Devices], whatever its kind.
 func OpenNamed(name string, choices ...Option) (*Device, error) {
 	switch name {
@@ -78,8 +83,10 @@ func OpenNamed(name string, choices ...Option) (*Device, error) {
 	case "gpu":
 		return Open(choices...)
 	case "auto":
-		device, _ := Open(choices...)
-		return device, nil
+		if device := Auto(choices...); selfcheck.GPUOf(backend.DriverOf(device)) != nil {
+			return device, nil
+		}
+		return nil, nil
 	}
 
 	digits, ok := strings.CutPrefix(name, "opencl:")
@@ -100,27 +107,56 @@ func OpenNamed(name string, choices ...Option) (*Device, error) {
 // Open returns the GPU that is likely to be fastest, and never an OpenCL device that is really a CPU. When there is
 // none, the error matches [opencl.ErrNoDevice] and says what was tried and what to do. A device older than OpenCL 1.2
 // is refused with an error that matches [errors.ErrUnsupported].
+//
+// Unless anylane has been tested on the device's family of drivers, a model's first run checks each kernel against the
+// CPU. A difference is an error that names the kernel.
 func Open(choices ...Option) (*Device, error) {
-	folder, _ := cache.Folder() // without one, nothing is kept
-	o := options{cache: folder}
-	for _, choose := range choices {
-		if choose != nil {
-			choose(&o)
+	o := optionsOf(choices)
+	driver, err := o.openDriver()
+	if err != nil {
+		return nil, err
+	}
+	return backend.NewDevice[Device](selfcheck.Named(driver, o.cache)), nil
+}
+
+// Auto returns a device that chooses for each model between the CPU and the GPU of [Open]. It checks the GPU's results
+// against the CPU's and times both, and keeps the verdict in the folder of [Cache]. If the GPU fails later, the model
+// moves to the CPU. [anylane.Model.Reason] says why a model is there.
+//
+// Where a device lacks anylane.F16, its models take anylane.Mixed. With [UseContext] a model stays on the GPU, as after
+// Open, since it may be given buffers.
+func Auto(choices ...Option) *Device {
+	o := optionsOf(choices)
+	if o.hasContext {
+		if device, err := Open(choices...); err == nil {
+			return device
 		}
 	}
+	host, _ := cpu.Default() // a load reports the error
+	return backend.NewDevice[Device](selfcheck.Auto(o.openDriver, host, o.cache))
+}
 
+func optionsOf(choices []Option) *options {
+	folder, _ := cache.Folder() // without one, nothing is kept
+	o := &options{cache: folder}
+	for _, choose := range choices {
+		if choose != nil {
+			choose(o)
+		}
+	}
+	return o
+}
+
+func (o *options) openDriver() (*clgpu.Driver, error) {
 	device, err := o.findDevice()
 	if err != nil {
 		return nil, err
 	}
 	driver, err := clgpu.New(device, o.cache)
-	if err != nil {
-		return nil, err
-	}
-	if o.hasContext {
+	if err == nil && o.hasContext {
 		driver.ShareContext(o.context)
 	}
-	return backend.NewDevice[Device](driver), nil
+	return driver, err
 }
 
 func (o *options) findDevice() (*opencl.Device, error) {

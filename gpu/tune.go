@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/anylane/anylane/internal/backend"
-	"github.com/anylane/anylane/internal/clgpu"
+	"github.com/anylane/anylane/internal/selfcheck"
 )
 
 // A Tuned is what [Tune] found for one shape of layer.
@@ -27,9 +27,9 @@ type Tuned struct {
 // to 1. If the results cannot be saved they are returned with the error, and still serve this process. If
 // ctx ends, the layers that were finished are saved and returned with its error.
 func Tune(ctx context.Context, device *Device, budget time.Duration, progress func(done float64)) ([]Tuned, error) {
-	driver, ok := backend.DriverOf(device).(*clgpu.Driver)
+	driver := selfcheck.GPUOf(backend.DriverOf(device))
 	switch {
-	case !ok:
+	case driver == nil:
 		return nil, errors.New("only a device from gpu.Open can be tuned")
 	case ctx == nil:
 		return nil, errors.New("the context is nil")

@@ -140,6 +140,8 @@ func (d *discovery) forwards(file string) bool {
 func (d *discovery) load(c *Candidate, name string, open func(string) (native.Library, error)) {
 	starting.Lock()
 	defer starting.Unlock()
+	native.BeginLoading()
+	defer native.EndLoading()
 	native.SaveSignals()
 	defer native.RestoreSignals()
 

@@ -21,7 +21,8 @@
 // # Signals
 //
 // Drivers built on LLVM replace the process's signal handlers. The package puts them back after each call that may do
-// so, so that a nil dereference is still a panic and os/signal still delivers.
+// so, so that a nil dereference is still a panic and os/signal still delivers. One that the program installs meanwhile
+// stays.
 //
 // # Builds
 //

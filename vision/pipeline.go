@@ -66,6 +66,14 @@ func (p *Pipeline) Close() error {
 	return p.model.Close()
 }
 
+// Reason is [anylane.Model.Reason] for the pipeline.
+func (p *Pipeline) Reason() string {
+	if p == nil {
+		return ""
+	}
+	return p.model.Reason()
+}
+
 // Apply returns a new image, of the type that the last [Format] names. Its bounds start at (0, 0).
 func (p *Pipeline) Apply(ctx context.Context, src image.Image) (image.Image, error) {
 	from, size, err := p.resultSize(src)

@@ -25,13 +25,18 @@ static jbyteArray bytes_of(JNIEnv *env, const char *text) {
 static void *address(JNIEnv *env, jobject buffer) { return buffer ? JNI(GetDirectBufferAddress, buffer) : NULL; }
 static size_t capacity(JNIEnv *env, jobject buffer) { return buffer ? JNI(GetDirectBufferCapacity, buffer) : 0; }
 
+// Throws an AnylaneException.
+static void fail(JNIEnv *env, jclass native, anylane_status status, const char *text) {
+  jbyteArray message = bytes_of(env, text);
+  jmethodID method = message ? JNI(GetStaticMethodID, native, "fail", "(I[B)V") : NULL;
+  if (method) JNI(CallStaticVoidMethod, native, method, status, message);
+}
+
 // Turns a failure into an exception, and returns whether there is none.
 static int succeeded(JNIEnv *env, jclass native, anylane_status status, char **error) {
   if (status == ANYLANE_OK) return 1;
-  jbyteArray message = bytes_of(env, *error);
+  fail(env, native, status, *error);
   anylane_free(*error);
-  jmethodID fail = message ? JNI(GetStaticMethodID, native, "fail", "(I[B)V") : NULL;
-  if (fail) JNI(CallStaticVoidMethod, native, fail, status, message);
   return 0;
 }
 
@@ -92,22 +97,100 @@ METHOD(void, devices)(JNIEnv *env, jclass native, jobject texts) {
   anylane_free(list);
 }
 
-METHOD(jbyteArray, diagnose)(JNIEnv *env, jclass native, jboolean json) {
+METHOD(jbyteArray, diagnose)(JNIEnv *env, jclass native, jboolean full, jboolean json) {
   char *error, *report;
-  if (!succeeded(env, native, anylane_diagnose(json, &report, &error), &error)) return NULL;
+  anylane_status status = full ? anylane_diagnose_full(json, &report, &error) : anylane_diagnose(json, &report, &error);
+  if (!succeeded(env, native, status, &error)) return NULL;
   jbyteArray bytes = bytes_of(env, report);
   anylane_free(report);
   return bytes;
 }
 
-METHOD(jlong, load)(JNIEnv *env, jclass native, jobject path, jobject data, jobject device, jobject cache,
-                    jint precision, jint threads) {
+// The array keeps the text's buffer alive.
+static const char *text_at(JNIEnv *env, jobjectArray texts, jsize index) {
+  jobject buffer = JNI(GetObjectArrayElement, texts, index);
+  const char *text = address(env, buffer);
+  JNI(DeleteLocalRef, buffer);
+  return text;
+}
+
+static anylane_options options_of(JNIEnv *env, jobjectArray texts, jintArray numbers) {
+  jint n[2];
+  JNI(GetIntArrayRegion, numbers, 0, 2, n);
+  return (anylane_options){text_at(env, texts, 0), text_at(env, texts, 1), n[0], n[1]};
+}
+
+METHOD(jlong, loadFile)(JNIEnv *env, jclass native, jobject path, jobjectArray texts, jintArray numbers) {
   char *error;
   anylane_handle model;
-  anylane_options options = {address(env, device), address(env, cache), precision, threads};
-  anylane_status status = path ? anylane_load(address(env, path), &options, &model, &error)
-                               : anylane_load_memory(address(env, data), capacity(env, data), &options, &model, &error);
+  anylane_options options = options_of(env, texts, numbers);
+  return succeeded(env, native, anylane_load(address(env, path), &options, &model, &error), &error) ? (jlong)model : 0;
+}
+
+// The field of java.io.FileDescriptor that holds its number. The NDK has a function for that only from API 31.
+#ifdef __ANDROID__
+#define DESCRIPTOR_FIELD "descriptor"
+#else
+#define DESCRIPTOR_FIELD "fd"
+#endif
+
+METHOD(jlong, loadDescriptor)(JNIEnv *env, jclass native, jobject file, jlong offset, jlong length, jobjectArray texts,
+                              jintArray numbers) {
+  jfieldID field = JNI(GetFieldID, JNI(GetObjectClass, file), DESCRIPTOR_FIELD, "I");
+  if (!field) return 0;
+  char *error;
+  anylane_handle model;
+  anylane_options options = options_of(env, texts, numbers);
+  anylane_status status = anylane_load_fd(JNI(GetIntField, file, field), offset, length, &options, &model, &error);
   return succeeded(env, native, status, &error) ? (jlong)model : 0;
+}
+
+static jlong load_memory(JNIEnv *env, jclass native, const void *data, size_t size, jobjectArray texts, jintArray numbers) {
+  char *error;
+  anylane_handle model;
+  anylane_options options = options_of(env, texts, numbers);
+  return succeeded(env, native, anylane_load_memory(data, size, &options, &model, &error), &error) ? (jlong)model : 0;
+}
+
+METHOD(jlong, loadBuffer)(JNIEnv *env, jclass native, jobject data, jobjectArray texts, jintArray numbers) {
+  return load_memory(env, native, address(env, data), capacity(env, data), texts, numbers);
+}
+
+// Returns all that an InputStream holds, to be freed; or NULL, with an exception pending.
+static jbyte *read_all(JNIEnv *env, jclass native, jobject in, size_t expected_size, size_t *size) {
+  enum { CHUNK = 1 << 16 };
+  jmethodID read = JNI(GetMethodID, JNI(GetObjectClass, in), "read", "([B)I");
+  jbyteArray chunk = read ? JNI(NewByteArray, CHUNK) : NULL;
+  jbyte *data = NULL;
+  size_t room = 0;
+  *size = 0;
+  while (!pending(env)) {
+    if (room - *size < CHUNK) {
+      room = (room ? room + room / 2 : expected_size) + CHUNK;
+      jbyte *larger = room > *size ? realloc(data, room) : NULL;
+      if (!larger) {
+        fail(env, native, ANYLANE_NO_MEMORY, "there is not enough memory to read the model's stream");
+        break;
+      }
+      data = larger;
+    }
+
+    jint count = JNI(CallIntMethod, in, read, chunk);
+    if (pending(env)) break;
+    if (count < 0) return data;
+    JNI(GetByteArrayRegion, chunk, 0, count, data + *size);
+    *size += count;
+  }
+  free(data);
+  return NULL;
+}
+
+METHOD(jlong, loadStream)(JNIEnv *env, jclass native, jobject in, jint expected_size, jobjectArray texts, jintArray numbers) {
+  size_t size;
+  jbyte *data = read_all(env, native, in, expected_size > 0 ? expected_size : 0, &size);
+  jlong model = data ? load_memory(env, native, data, size, texts, numbers) : 0;
+  free(data);
+  return model;
 }
 
 METHOD(jint, describe)(JNIEnv *env, jclass native, jlong model, jobject texts) {
@@ -133,12 +216,12 @@ METHOD(void, ports)(JNIEnv *env, jclass native, jlong model, jlongArray layouts,
   }
 }
 
-METHOD(void, run)(JNIEnv *env, jclass native, jlong model, jobjectArray buffers, jlongArray layouts, jint inputs) {
-  char *error = NULL;
+METHOD(void, run)(JNIEnv *env, jclass native, jlong handle, jboolean is_stream, jobjectArray buffers, jlongArray layouts,
+                  jint inputs) {
   jsize count = JNI(GetArrayLength, buffers);
   anylane_tensor *tensors = calloc(count + 1, sizeof *tensors + 1);
   if (!tensors) {
-    succeeded(env, native, ANYLANE_NO_MEMORY, &error);
+    fail(env, native, ANYLANE_NO_MEMORY, "there is not enough memory to list the tensors");
     return;
   }
   char *allocated = (char *)(tensors + count);  // a flag for each tensor, in the same allocation
@@ -146,10 +229,41 @@ METHOD(void, run)(JNIEnv *env, jclass native, jlong model, jobjectArray buffers,
     tensors[i] = get_tensor(env, buffers, layouts, i);
     allocated[i] = !tensors[i].data;
   }
-  if (succeeded(env, native, anylane_run(model, tensors, inputs, tensors + inputs, count - inputs, &error), &error)) {
-    for (jsize i = inputs; i < count; i++) put_result(env, native, buffers, layouts, i, &tensors[i], allocated[i]);
+
+  char *error;
+  anylane_status status =
+      (is_stream ? anylane_run_stream : anylane_run)(handle, tensors, inputs, tensors + inputs, count - inputs, &error);
+  if (succeeded(env, native, status, &error)) {
+    for (jsize i = inputs; i < count; i++) {
+      int is_carried = tensors[i].type == 0;
+      if (!is_carried) put_result(env, native, buffers, layouts, i, &tensors[i], allocated[i]);
+    }
   }
   free(tensors);
+}
+
+METHOD(jlong, newStream)(JNIEnv *env, jclass native, jlong model, jobjectArray names) {
+  jsize count = JNI(GetArrayLength, names) / 2;
+  anylane_carry *carry = calloc(count + 1, sizeof *carry);
+  if (!carry) {
+    fail(env, native, ANYLANE_NO_MEMORY, "there is not enough memory to list what is carried");
+    return 0;
+  }
+  for (jsize i = 0; i < count; i++) carry[i] = (anylane_carry){text_at(env, names, 2 * i), text_at(env, names, 2 * i + 1)};
+
+  char *error;
+  anylane_handle stream;
+  anylane_status status = anylane_new_stream(model, carry, count, &stream, &error);
+  free(carry);
+  return succeeded(env, native, status, &error) ? (jlong)stream : 0;
+}
+
+METHOD(void, carried)(JNIEnv *env, jclass native, jlong stream, jobject input, jobjectArray buffers, jlongArray layouts) {
+  char *error;
+  anylane_tensor result = {0};
+  if (succeeded(env, native, anylane_carried(stream, address(env, input), &result, &error), &error)) {
+    put_result(env, native, buffers, layouts, 0, &result, 1);
+  }
 }
 
 METHOD(jlong, newConverter)(JNIEnv *env, jclass native, jintArray numbers, jfloatArray levels) {

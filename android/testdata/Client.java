@@ -91,6 +91,7 @@ public class Client {
       pool.shutdown();
       for (Future<Void> result : results) result.get();
     }
+    System.out.println("ended on " + model.device());
     faults();
     misuse(model, in, file);
     frames();

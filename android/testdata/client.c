@@ -1,25 +1,8 @@
 // client MODEL FOLDER DEVICE THREADS runs a model from several threads, and then misuses the library. The folder holds
 // its one input and the expected outputs as raw float32, in the files 0, 1 and so on.
-#include <anylane.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
-#define CHECK(condition) ((condition) ? (void)0 : (printf("line %d: %s\n", __LINE__, #condition), exit(1)))
-
-// The last argument of the call is &error.
-#define EXPECT(want, phrase, call)                                                            \
-  do {                                                                                        \
-    char *error = "not set";                                                                  \
-    anylane_status got = call;                                                                \
-    if (got != want || (want == ANYLANE_OK ? !!error : !error || !strstr(error, phrase))) {   \
-      printf("line %d: status %d: %s\n", __LINE__, got, error ? error : "");                  \
-      exit(1);                                                                                \
-    }                                                                                         \
-    anylane_free(error);                                                                      \
-  } while (0)
-#define OK(call) EXPECT(ANYLANE_OK, "", call)
+#include "expect.h"
 
 enum { MOST = 8 };
 static anylane_handle model;
@@ -150,6 +133,8 @@ int main(int count, char **arguments) {
   pthread_t threads[MOST];
   for (int i = 0; i < atoi(arguments[4]); i++) CHECK(!pthread_create(&threads[i], NULL, work, NULL));
   for (int i = 0; i < atoi(arguments[4]); i++) CHECK(!pthread_join(threads[i], NULL));
+  OK(anylane_describe(model, &about, &error));
+  printf("ended on %s\n", about.device);
   misuse_buffers();
   misuse_loading(path);
   misuse_handles();

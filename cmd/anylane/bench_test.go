@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/testing/tinyonnx"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -42,9 +43,9 @@ func TestBenchGivesJSONAProfileAndATrace(t *testing.T) {
 
 func TestShapesAreGivenLearntOrGuessed(t *testing.T) {
 	s := newShell(t)
-	s.write("model.onnx", onnxModel(
-		onnxInput("ids", onnxInt64, "batch", "sequence"), onnxInput("mask", onnxInt64, "batch", "sequence"),
-		onnxInput("photo", onnxFloat, "batch", "c", "h", "w"), onnxOutput("y", "Mul", "ids", "mask")))
+	s.write("model.onnx", tinyonnx.Model(
+		tinyonnx.Input("ids", tinyonnx.Int64, "batch", "sequence"), tinyonnx.Input("mask", tinyonnx.Int64, "batch", "sequence"),
+		tinyonnx.Input("photo", tinyonnx.Float, "batch", "c", "h", "w"), tinyonnx.Output("y", "Mul", "ids", "mask")))
 	s.writeArray("ids.npy", tensor.New(tensor.Int32, 2, 5))
 	for flags, want := range map[string][]int{
 		"": {1, 128}, "--shape mask=3x7": {3, 7}, "--shape sequence=9 --shape batch=2": {2, 9}, "ids.npy": {2, 5},

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane/cmd/anylane/internal/picture"
+	"github.com/anylane/anylane/internal/testing/tinyonnx"
 )
 
 // newProfileShell has a Display P3 photo, the same values without a profile, and the same colours in sRGB.
@@ -26,7 +27,7 @@ func newProfileShell(t *testing.T) *shell {
 	for name, data := range files {
 		s.write(name, data)
 	}
-	s.write("colour.onnx", identity(onnxFloat, 1, 3, "h", "w"))
+	s.write("colour.onnx", identity(tinyonnx.Float, 1, 3, "h", "w"))
 	return s
 }
 
@@ -66,9 +67,9 @@ func TestAModelGetsTheStoredValues(t *testing.T) {
 
 func TestAMaskHasNoProfile(t *testing.T) {
 	s := newProfileShell(t)
-	axes := field(5, field(1, "axes"), field(8, 1), field(20, 7))
-	reduce := field(1, field(1, "x"), field(2, "y"), field(4, "ReduceMax"), axes)
-	s.write("mask.onnx", onnxModel(onnxInput("x", onnxFloat, 1, 3, "h", "w"), reduce, field(12, field(1, "y"))))
+	axes := tinyonnx.Field(5, tinyonnx.Field(1, "axes"), tinyonnx.Field(8, 1), tinyonnx.Field(20, 7))
+	reduce := tinyonnx.Field(1, tinyonnx.Field(1, "x"), tinyonnx.Field(2, "y"), tinyonnx.Field(4, "ReduceMax"), axes)
+	s.write("mask.onnx", tinyonnx.Model(tinyonnx.Input("x", tinyonnx.Float, 1, 3, "h", "w"), reduce, tinyonnx.Field(12, tinyonnx.Field(1, "y"))))
 	s.succeeds("run mask.onnx p3-icc.png -o tagged.png")
 	s.succeeds("run mask.onnx untagged.png -o untagged-mask.png")
 	if !bytes.Equal(s.read("tagged.png"), s.read("untagged-mask.png")) {

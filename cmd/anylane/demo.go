@@ -81,7 +81,7 @@ func (f *demoFlags) run(cmd *cobra.Command, args []string) (err error) {
 
 // withUpscaler loads the network on a device for as long as use runs.
 func (f *demoFlags) withUpscaler(cmd *cobra.Command, id deviceID, use func(*anylane.Model) error) error {
-	device, err := id.open(cmd)
+	device, err := id.open()
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,9 @@ func (f *demoFlags) withUpscaler(cmd *cobra.Command, id deviceID, use func(*anyl
 		return err
 	}
 	defer model.Close()
-	return use(model)
+	err = use(model)
+	noteReason(cmd, model.Reason())
+	return err
 }
 
 func (f *demoFlags) enlarge(cmd *cobra.Command, file string) (large image.Image, profile picture.Profile, err error) {

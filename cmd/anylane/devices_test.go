@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane/internal/testing/testenv"
+	"github.com/anylane/anylane/internal/testing/tinyonnx"
 	"github.com/anylane/anylane/opencl"
 )
 
@@ -39,7 +40,7 @@ func (s *shell) checkDevices(ids ...string) {
 
 func TestWithoutADriver(t *testing.T) {
 	s := newShell(t)
-	s.write("pair.onnx", pair())
+	s.write("pair.onnx", tinyonnx.Pair())
 	s.checkDevices("cpu")
 	s.match(s.succeeds("devices"), `\Adevice .*\ncpu +CPU .*instruction sets .*go\n\z`)
 	stdout, stderr := s.exits(0, "bench pair.onnx --device auto --runs 1 --shape n=2")
@@ -53,6 +54,14 @@ func TestWithoutADriver(t *testing.T) {
 	s.match(stdout, `^Result$`, `^What to do$`)
 	s.set("ANYLANE_ISA", "mmx")
 	s.refuses(exitFailure, map[string]string{"devices": `ANYLANE_ISA.*"mmx"`})
+}
+
+func TestFullDoctorWithoutADriver(t *testing.T) {
+	s := newShell(t)
+	stdout, stderr := s.exits(0, "doctor --full")
+	s.match(stdout, `^What to do$`, `^cpu: CPU`, `^  checks and benchmarks: \d+ passed`)
+	s.match(stderr, `^CPU .*: 1×1 convolution in f32$`)
+	s.refuses(exitUsage, map[string]string{"doctor --full --root .": `cannot be combined`})
 }
 
 func TestDoctorExaminesACopy(t *testing.T) {
@@ -75,8 +84,8 @@ func TestWithPoCL(t *testing.T) {
 	s.usePoCL()
 	s.checkDevices("cpu", "opencl:0")
 	s.match(s.succeeds("doctor"), `ran a kernel`)
-	s.write("pair.onnx", pair())
-	s.write("rare.onnx", onnxModel(onnxInput("x", onnxFloat, 2, 2), onnxOutput("y", "Det", "x")))
+	s.write("pair.onnx", tinyonnx.Pair())
+	s.write("rare.onnx", tinyonnx.Model(tinyonnx.Input("x", tinyonnx.Float, 2, 2), tinyonnx.Output("y", "Det", "x")))
 	s.match(s.succeeds("bench pair.onnx --device opencl:0 --strict --precision mixed --runs 1 --profile"),
 		`^step +ms +time +GFLOP/s +kernel`, `^precision +mixed$`)
 	s.match(s.succeeds("bench pair.onnx --device auto --runs 1"), `^device +CPU`)
@@ -91,8 +100,8 @@ func TestWithPoCL(t *testing.T) {
 func TestTune(t *testing.T) {
 	s := newShell(t)
 	s.usePoCL()
-	weights := field(5, field(1, 16), field(1, 8), field(2, onnxFloat), field(8, "w"), field(9, make([]byte, 4*16*8)))
-	s.write("model.onnx", onnxModel(onnxInput("x", onnxFloat, 12, 16), weights, onnxOutput("y", "MatMul", "x", "w")))
+	weights := tinyonnx.Field(5, tinyonnx.Field(1, 16), tinyonnx.Field(1, 8), tinyonnx.Field(2, tinyonnx.Float), tinyonnx.Field(8, "w"), tinyonnx.Field(9, make([]byte, 4*16*8)))
+	s.write("model.onnx", tinyonnx.Model(tinyonnx.Input("x", tinyonnx.Float, 12, 16), weights, tinyonnx.Output("y", "MatMul", "x", "w")))
 	s.match(s.succeeds("tune model.onnx --device opencl:0 --budget 300ms"), `^12×8×16.* ms +\d+ +gemm`, `^all 1 `)
 	if files, _ := filepath.Glob(s.path("cache/tun*")); files == nil {
 		t.Error("nothing was kept")

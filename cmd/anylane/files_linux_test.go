@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane/internal/npy"
+	"github.com/anylane/anylane/internal/testing/tinyonnx"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -40,7 +41,7 @@ func (s *shell) writeSparse(name string, start []byte, size int64) {
 
 func TestHugeArraysAreRefusedCheaply(t *testing.T) {
 	s := newShell(t)
-	s.write("pair.onnx", pair())
+	s.write("pair.onnx", tinyonnx.Pair())
 	header := func(length int64) []byte {
 		text := fmt.Sprintf("{'descr': '<f4', 'fortran_order': True, 'shape': (%d,), }\n", length)
 		return append(binary.LittleEndian.AppendUint16([]byte(npy.Magic+"\x01\x00"), uint16(len(text))), text...)
@@ -67,8 +68,8 @@ func TestHugeArraysAreRefusedCheaply(t *testing.T) {
 	s.write("liar.npy", header(400e6))
 	s.write("overflow.npy", header(1<<62))
 	s.write("header.npy", []byte(npy.Magic+"\x02\x00\xff\xff\xff\x7f{"))
-	s.write("liar.pb", slices.Concat(field(1, 400_000_000), field(2, onnxFloat), field(9, "1234")))
-	s.write("overflow.pb", slices.Concat(field(1, 1<<30), field(1, 1<<30), field(1, 1<<30), field(2, onnxFloat)))
+	s.write("liar.pb", slices.Concat(tinyonnx.Field(1, 400_000_000), tinyonnx.Field(2, tinyonnx.Float), tinyonnx.Field(9, "1234")))
+	s.write("overflow.pb", slices.Concat(tinyonnx.Field(1, 1<<30), tinyonnx.Field(1, 1<<30), tinyonnx.Field(1, 1<<30), tinyonnx.Field(2, tinyonnx.Float)))
 	s.writeSparse("large.npy", header(1<<29), 1<<31)
 	s.refusesCheaply(map[string]string{
 		"run pair.onnx bomb.npz":                        `bomb.npz: unpacked, 16 GiB is over the limit of 1.0 GiB, which --max-input-bytes`,
@@ -88,8 +89,8 @@ func TestHugeArraysAreRefusedCheaply(t *testing.T) {
 
 func TestHugeImagesAreRefusedCheaply(t *testing.T) {
 	s := newShell(t)
-	s.write("model.onnx", identity(onnxFloat, 1, 3, 2, 2))
-	s.write("wide.onnx", identity(onnxFloat, 1, 3, 20_000, 20_000))
+	s.write("model.onnx", identity(tinyonnx.Float, 1, 3, 2, 2))
+	s.write("wide.onnx", identity(tinyonnx.Float, 1, 3, 20_000, 20_000))
 	s.writePhoto("small.png")
 	png := s.read("small.png")
 	binary.BigEndian.PutUint64(png[16:], 20_000<<32|20_000)
@@ -115,7 +116,7 @@ func TestHugeImagesAreRefusedCheaply(t *testing.T) {
 
 func TestAFullDiskLeavesTheOldOutput(t *testing.T) {
 	s := newShell(t)
-	s.write("model.onnx", identity(onnxFloat, "n"))
+	s.write("model.onnx", identity(tinyonnx.Float, "n"))
 	s.writeArray("x.npy", tensor.New(tensor.Float32, 10_000))
 	s.write("out/old.npz", []byte("old"))
 	for _, output := range []string{"out/old.npz", "out/new.npz"} {
@@ -145,7 +146,7 @@ func TestAPictureTooLargeForTheDataLimitIsAnError(t *testing.T) {
 
 func TestAnInterruptLeavesTheOldOutput(t *testing.T) {
 	s := newShell(t)
-	s.write("model.onnx", identity(onnxFloat, "n"))
+	s.write("model.onnx", identity(tinyonnx.Float, "n"))
 	s.write("old.json", []byte("old"))
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL} {
 		cmd := s.command("bench model.onnx --time 1h --trace old.json")

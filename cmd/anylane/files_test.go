@@ -11,6 +11,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/npy"
+	"github.com/anylane/anylane/internal/testing/tinyonnx"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -36,8 +37,8 @@ func (s *shell) writeCompressed(name string, members map[string][]byte) {
 
 func TestArraysAsPeopleSaveThem(t *testing.T) {
 	s, little, big := newShell(t), binary.LittleEndian, binary.BigEndian
-	s.write("my modèls/a=1.ONNX", identity(onnxFloat, 2, 3))
-	s.write("my modèls/b.onnx", identity(onnxInt64, 2, 3))
+	s.write("my modèls/a=1.ONNX", identity(tinyonnx.Float, 2, 3))
+	s.write("my modèls/b.onnx", identity(tinyonnx.Int64, 2, 3))
 	s.write("fortran.npy", numpyFile("<f4", "True", little, []float32{1, 4, 2, 5, 3, 6}))
 	s.write("big.NPY", numpyFile(">f4", "False", big, []float32{1, 2, 3, 4, 5, 6}))
 	s.write("lr=0.1/all at once.npy", numpyFile(">f8", "True", big, []float64{1, 4, 2, 5, 3, 6}))
@@ -60,7 +61,7 @@ func TestArraysAsPeopleSaveThem(t *testing.T) {
 
 func TestFailedDownloadsAreNamedAsInputs(t *testing.T) {
 	s := newShell(t)
-	s.write("pair.onnx", pair())
+	s.write("pair.onnx", tinyonnx.Pair())
 	s.write("pointer.npy", []byte("version https://git-lfs.github.com/spec/v1\n"))
 	s.write("page", []byte("\n<!DOCTYPE html>\n"))
 	s.writeCompressed("weights.pt", map[string][]byte{"weights/data.pkl": nil})
@@ -74,7 +75,7 @@ func TestFailedDownloadsAreNamedAsInputs(t *testing.T) {
 
 func TestTheLimitOnInputsCanBeChanged(t *testing.T) {
 	s := newShell(t)
-	s.write("model.onnx", identity(onnxFloat, "n"))
+	s.write("model.onnx", identity(tinyonnx.Float, "n"))
 	s.writeArray("x.npy", tensor.New(tensor.Float32, 1e6))
 	s.writeCompressed("x.npz", map[string][]byte{"x.npy": s.read("x.npy")})
 	for _, line := range []string{"run model.onnx x.npy", "run model.onnx x.npz", "bench model.onnx --runs 1 --shape n=1000000"} {
@@ -86,7 +87,7 @@ func TestTheLimitOnInputsCanBeChanged(t *testing.T) {
 
 func TestTheLimitOnPixelsCanBeChanged(t *testing.T) {
 	s := newShell(t)
-	s.write("model.onnx", identity(onnxFloat, 1, 3, 2, 2))
+	s.write("model.onnx", identity(tinyonnx.Float, 1, 3, 2, 2))
 	s.writePhoto("photo.png") // 13×7
 	for line, pixels := range map[string]int{
 		"run model.onnx photo.png": 91, "demo photo.png": 4 * 91, "filter photo.png median:3 -o out.png": 91,
@@ -99,8 +100,8 @@ func TestTheLimitOnPixelsCanBeChanged(t *testing.T) {
 
 func TestAModelPastALimitIsToldTheFlag(t *testing.T) {
 	s := newShell(t)
-	s.write("pair.onnx", pair())
-	s.write("image.onnx", identity(onnxFloat, 1, 3, 2, 2))
+	s.write("pair.onnx", tinyonnx.Pair())
+	s.write("image.onnx", identity(tinyonnx.Float, 1, 3, 2, 2))
 	s.refuses(exitFailure, map[string]string{
 		"run pair.onnx --max-file-bytes 10":               `FileBytes of 10; --max-file-bytes changes that$`,
 		"run pair.onnx --max-file-bytes 0.02kB":           `FileBytes of 20;`,
@@ -118,8 +119,8 @@ func TestAModelPastALimitIsToldTheFlag(t *testing.T) {
 
 func TestOutputsWithOddNamesAreSavedSafelyAndReadBack(t *testing.T) {
 	s := newShell(t)
-	s.write("first.onnx", onnxModel(onnxInput("x", onnxFloat, 1), onnxOutput("../up", "Neg", "x"), onnxOutput("z", "Abs", "x")))
-	s.write("second.onnx", onnxModel(onnxInput("../up", onnxFloat, 1), onnxOutput("y", "Identity", "../up")))
+	s.write("first.onnx", tinyonnx.Model(tinyonnx.Input("x", tinyonnx.Float, 1), tinyonnx.Output("../up", "Neg", "x"), tinyonnx.Output("z", "Abs", "x")))
+	s.write("second.onnx", tinyonnx.Model(tinyonnx.Input("../up", tinyonnx.Float, 1), tinyonnx.Output("y", "Identity", "../up")))
 	s.writeArray("x.npy", tensor.Of([]float32{3}, 1))
 	_, notes := s.exits(0, "run first.onnx x.npy -o out.npz")
 	s.match(notes, `\Aoutput "../up" is saved as "..%2Fup".*\n\z`)

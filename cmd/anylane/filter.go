@@ -108,7 +108,7 @@ func (f *filterFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 func (f *filterFlags) apply(cmd *cobra.Command, photo image.Image, steps []vision.Step) (image.Image, error) {
-	device, err := f.target.device.open(cmd)
+	device, err := f.target.device.open()
 	if err != nil {
 		return nil, err
 	}
@@ -118,5 +118,7 @@ func (f *filterFlags) apply(cmd *cobra.Command, photo image.Image, steps []visio
 		return nil, err
 	}
 	defer pipeline.Close()
-	return pipeline.Apply(cmd.Context(), photo)
+	result, err := pipeline.Apply(cmd.Context(), photo)
+	noteReason(cmd, pipeline.Reason())
+	return result, err
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane/cmd/anylane/internal/hub/hubtest"
+	"github.com/anylane/anylane/internal/testing/tinyonnx"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -28,10 +29,10 @@ func (s *shell) useHub() *hubtest.Hub {
 
 // withExternalWeights returns the files of a model that applies an operator to x and two weights.
 func withExternalWeights(operator string, weights ...float32) map[string]string {
-	outside := field(5, field(1, 2), field(2, onnxFloat), field(8, "w"), field(14, 1),
-		field(13, field(1, "location"), field(2, "model.onnx_data")))
+	outside := tinyonnx.Field(5, tinyonnx.Field(1, 2), tinyonnx.Field(2, tinyonnx.Float), tinyonnx.Field(8, "w"), tinyonnx.Field(14, 1),
+		tinyonnx.Field(13, tinyonnx.Field(1, "location"), tinyonnx.Field(2, "model.onnx_data")))
 	return map[string]string{
-		"onnx/model.onnx":      string(onnxModel(onnxInput("x", onnxFloat, 2), outside, onnxOutput("y", operator, "x", "w"))),
+		"onnx/model.onnx":      string(tinyonnx.Model(tinyonnx.Input("x", tinyonnx.Float, 2), outside, tinyonnx.Output("y", operator, "x", "w"))),
 		"onnx/model.onnx_data": string(tensor.Of(weights, 2).Bytes()),
 	}
 }
@@ -74,7 +75,7 @@ func TestADownloadThatIsStoppedLeavesNoModelAndNoLock(t *testing.T) {
 	}
 	s := newShell(t)
 	hub := s.useHub()
-	hub.Push("main", map[string]string{"model.onnx": string(pair())})
+	hub.Push("main", map[string]string{"model.onnx": string(tinyonnx.Pair())})
 	hub.Inject(func(w http.ResponseWriter, r *http.Request) bool {
 		if !strings.HasPrefix(r.URL.Path, "/store/") {
 			return false

@@ -5,15 +5,16 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/testing/tinyonnx"
 	"github.com/anylane/anylane/tensor"
 )
 
 func TestAValueForAnInitialiserIsRefused(t *testing.T) {
 	s := newShell(t)
 	x := tensor.Of([]float32{1, 2}, 2)
-	w := slices.Concat(field(1, 2), field(2, onnxFloat), field(8, "w"), field(9, tensor.Of([]float32{10, 20}, 2).Bytes()))
-	s.write("model.onnx", onnxModel(
-		onnxInput("x", onnxFloat, 2), onnxInput("w", onnxFloat, 2), field(5, w), onnxOutput("y", "Add", "x", "w")))
+	w := slices.Concat(tinyonnx.Field(1, 2), tinyonnx.Field(2, tinyonnx.Float), tinyonnx.Field(8, "w"), tinyonnx.Field(9, tensor.Of([]float32{10, 20}, 2).Bytes()))
+	s.write("model.onnx", tinyonnx.Model(
+		tinyonnx.Input("x", tinyonnx.Float, 2), tinyonnx.Input("w", tinyonnx.Float, 2), tinyonnx.Field(5, w), tinyonnx.Output("y", "Add", "x", "w")))
 	s.writeArray("x.npy", x)
 	s.writeArchive("both.npz", anylane.Tensors{"x": x, "w": x})
 	s.writeArchive("lone.npz", anylane.Tensors{"w": x})
@@ -34,7 +35,7 @@ func TestAValueForAnInitialiserIsRefused(t *testing.T) {
 func TestNoArrayIsIgnoredSilently(t *testing.T) {
 	s := newShell(t)
 	x := tensor.Of([]float32{1, 2}, 2)
-	s.write("model.onnx", identity(onnxFloat, 2))
+	s.write("model.onnx", identity(tinyonnx.Float, 2))
 	s.writeArchive("two.npz", anylane.Tensors{"x": x, "spare": x})
 	for _, input := range []string{"two.npz", "x=two.npz"} {
 		_, notes := s.exits(0, "run model.onnx", input)

@@ -96,7 +96,7 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	device, err := f.target.device.open(cmd)
+	device, err := f.target.device.open()
 	if err != nil {
 		return err
 	}
@@ -136,6 +136,7 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	found.recordLoad(model, err)
+	noteReason(cmd, model.Reason())
 	if err := f.show(cmd, found.printVerdict); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/internal/testing/testenv"
+	"github.com/anylane/anylane/internal/testing/tinyonnx"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -21,8 +22,8 @@ func TestInspect(t *testing.T) {
 
 func TestInspectAModelThatDoesNotLoad(t *testing.T) {
 	s := newShell(t)
-	s.write("model.onnx", onnxModel(onnxInput("x", onnxFloat, 2),
-		onnxOutput("p", "Guess", "x"), onnxOutput("q", "Guess", "x"), onnxOutput("r", "Dream", "x")))
+	s.write("model.onnx", tinyonnx.Model(tinyonnx.Input("x", tinyonnx.Float, 2),
+		tinyonnx.Output("p", "Guess", "x"), tinyonnx.Output("q", "Guess", "x"), tinyonnx.Output("r", "Dream", "x")))
 	s.match(s.succeeds("inspect model.onnx"), `^input +x +float32\[2\]$`, `^2 +Guess$`, `does not load`,
 		`^ +Guess +"p" and 1 more `, `^ +Dream +"r" `)
 	var found inspection
@@ -34,15 +35,15 @@ func TestInspectAModelThatDoesNotLoad(t *testing.T) {
 
 func TestInspectAModelThatRejectsMadeUpInputs(t *testing.T) {
 	s := newShell(t)
-	s.write("model.onnx", onnxModel(onnxInput("a", onnxFloat, 1, "k"), onnxInput("b", onnxFloat, 3, 2),
-		onnxOutput("y", "MatMul", "a", "b")))
+	s.write("model.onnx", tinyonnx.Model(tinyonnx.Input("a", tinyonnx.Float, 1, "k"), tinyonnx.Input("b", tinyonnx.Float, 3, 2),
+		tinyonnx.Output("y", "MatMul", "a", "b")))
 	s.match(s.succeeds("inspect model.onnx"), `FLOPs are unknown`, `--shape`)
 	s.match(s.succeeds("inspect model.onnx --shape k=3"), `^work +12 FLOP`)
 }
 
 func TestInspectCountsWithoutRunning(t *testing.T) {
 	s := newShell(t)
-	s.write("model.onnx", onnxModel(onnxInput("a", onnxFloat, "n", "n"), onnxOutput("y", "MatMul", "a", "a")))
+	s.write("model.onnx", tinyonnx.Model(tinyonnx.Input("a", tinyonnx.Float, "n", "n"), tinyonnx.Output("y", "MatMul", "a", "a")))
 	s.match(s.succeeds("inspect model.onnx --shape n=10000 --max-run-bytes 1kB --max-input-bytes 1kB"), `^work +2 TFLOP`)
 
 	s.writeArray("vector.npy", tensor.New(tensor.Float32, 2))
@@ -51,8 +52,8 @@ func TestInspectCountsWithoutRunning(t *testing.T) {
 
 func TestInspectSaysWhereSizesDependOnData(t *testing.T) {
 	s := newShell(t)
-	s.write("model.onnx", onnxModel(onnxInput("x", onnxFloat, 4),
-		onnxOutput("r", "Relu", "x"), onnxOutput("places", "NonZero", "r"), onnxOutput("y", "Neg", "places")))
+	s.write("model.onnx", tinyonnx.Model(tinyonnx.Input("x", tinyonnx.Float, 4),
+		tinyonnx.Output("r", "Relu", "x"), tinyonnx.Output("places", "NonZero", "r"), tinyonnx.Output("y", "Neg", "places")))
 	stdout, stderr := s.exits(0, "inspect model.onnx")
 	s.match(stdout, `^work +at least 4 FLOP.*\n.*depends on the data, from NonZero "places"`)
 	s.match(stderr, `\A\z`)

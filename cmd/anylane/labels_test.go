@@ -3,6 +3,7 @@ package main
 import (
 	"testing"
 
+	"github.com/anylane/anylane/internal/testing/tinyonnx"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -10,7 +11,7 @@ const rankThree = "run model.onnx x.npy --labels labels.txt"
 
 func newClassifierShell(t *testing.T) *shell {
 	s := newShell(t)
-	s.write("model.onnx", identity(onnxFloat, 3))
+	s.write("model.onnx", identity(tinyonnx.Float, 3))
 	s.writeArray("x.npy", tensor.Of([]float32{0.5, 0.3, 0.2}, 3))
 	return s
 }

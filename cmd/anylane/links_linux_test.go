@@ -3,13 +3,15 @@ package main
 import (
 	"os"
 	"testing"
+
+	"github.com/anylane/anylane/internal/testing/tinyonnx"
 )
 
 func TestALinkDoesNotLeadOutOfTheModelsFolder(t *testing.T) {
 	s := newShell(t)
-	location := field(13, field(1, "location"), field(2, "weights"))
-	weights := field(5, field(1, 1), field(2, onnxFloat), field(8, "w"), location, field(14, 1))
-	s.write("stranger/model.onnx", onnxModel(weights, onnxOutput("y", "Neg", "w")))
+	location := tinyonnx.Field(13, tinyonnx.Field(1, "location"), tinyonnx.Field(2, "weights"))
+	weights := tinyonnx.Field(5, tinyonnx.Field(1, 1), tinyonnx.Field(2, tinyonnx.Float), tinyonnx.Field(8, "w"), location, tinyonnx.Field(14, 1))
+	s.write("stranger/model.onnx", tinyonnx.Model(weights, tinyonnx.Output("y", "Neg", "w")))
 	s.write("secret", []byte("1234"))
 	s.check(os.Symlink("../secret", s.path("stranger/weights")))
 

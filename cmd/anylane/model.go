@@ -86,8 +86,10 @@ func (f *modelFile) load(options []anylane.Option) (*anylane.Model, error) {
 // A loadedModel is a model together with the device that was opened for it.
 type loadedModel struct {
 	*anylane.Model
-	device *gpu.Device   // nil for the CPU
+	cmd    *cobra.Command
+	device *gpu.Device   // nil for cpu
 	took   time.Duration // to load, without downloads
+	noted  string        // the reason for taking the CPU that has been printed
 }
 
 func (t *target) load(cmd *cobra.Command, arg string) (*loadedModel, error) {
@@ -95,7 +97,7 @@ func (t *target) load(cmd *cobra.Command, arg string) (*loadedModel, error) {
 	if err != nil {
 		return nil, err
 	}
-	device, err := t.device.open(cmd)
+	device, err := t.device.open()
 	if err != nil {
 		return nil, err
 	}
@@ -104,11 +106,25 @@ func (t *target) load(cmd *cobra.Command, arg string) (*loadedModel, error) {
 	if err != nil {
 		return nil, errors.Join(err, device.Close())
 	}
-	loaded := &loadedModel{model, device, time.Since(start) - file.fetching}
+	loaded := &loadedModel{Model: model, cmd: cmd, device: device, took: time.Since(start) - file.fetching}
+	loaded.noteMove()
 	if n := len(model.Fallbacks()); n > 0 {
 		note(cmd, `the CPU runs %d of the nodes; "anylane inspect" says which and why`, n)
 	}
 	return loaded, nil
 }
 
-func (m *loadedModel) Close() error { return errors.Join(m.Model.Close(), m.device.Close()) }
+// noteMove says once why the model is on the CPU. It may move there as it loads, or in a run.
+func (m *loadedModel) noteMove() {
+	if m.noted == "" {
+		m.noted = m.Reason()
+		noteReason(m.cmd, m.noted)
+	}
+}
+
+func (m *loadedModel) isOnCPU() bool { return m.device == nil || m.Reason() != "" }
+
+func (m *loadedModel) Close() error {
+	m.noteMove()
+	return errors.Join(m.Model.Close(), m.device.Close())
+}

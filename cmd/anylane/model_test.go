@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/anylane/anylane/internal/testing/tinyonnx"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -22,8 +23,8 @@ func TestWrongFileTypesAreNamed(t *testing.T) {
 func TestNamesAreEscaped(t *testing.T) {
 	const name = "a\x1b[2J\n\u009b\u202e\x7f"
 	s := newShell(t)
-	s.write("good.onnx", onnxModel(onnxInput(name, onnxFloat, name), onnxOutput(name+"y", "Relu", name)))
-	s.write("bad.onnx", onnxModel(onnxInput(name, onnxFloat, name), onnxOutput(name+"y", name, name)))
+	s.write("good.onnx", tinyonnx.Model(tinyonnx.Input(name, tinyonnx.Float, name), tinyonnx.Output(name+"y", "Relu", name)))
+	s.write("bad.onnx", tinyonnx.Model(tinyonnx.Input(name, tinyonnx.Float, name), tinyonnx.Output(name+"y", name, name)))
 	s.writeArray("x.npy", tensor.New(tensor.Float32, 1))
 	s.write("labels.txt", []byte("\x1b[2J"))
 	for _, line := range []string{

@@ -73,7 +73,7 @@ func (f *benchFlags) measureSteps(ctx context.Context, model *loadedModel, in an
 	}
 	slices.SortStableFunc(p.Kernels, func(a, b cost) int { return cmp.Compare(b.Median, a.Median) })
 
-	if host, err := cpu.Default(); err == nil && model.device == nil {
+	if host, err := cpu.Default(); err == nil && model.isOnCPU() {
 		p.Peak = host.Peak() / 1e9 * float64(f.target.threadCount())
 	}
 	return p, nil

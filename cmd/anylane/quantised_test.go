@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane/internal/testing/testenv"
+	"github.com/anylane/anylane/internal/testing/tinyonnx"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -30,16 +31,16 @@ func TestInspectShowsQuantisation(t *testing.T) {
 func TestImagesFeedQuantisedInputs(t *testing.T) {
 	const onnxInt8 = 3
 	constant := func(name string, element int, t *tensor.Tensor) []byte {
-		return field(5, field(2, element), field(8, name), field(9, t.Bytes()))
+		return tinyonnx.Field(5, tinyonnx.Field(2, element), tinyonnx.Field(8, name), tinyonnx.Field(9, t.Bytes()))
 	}
 	common := [][]byte{
-		onnxInput("x", onnxInt8, 1, 1, 1, 3), constant("scale", onnxFloat, tensor.Of([]float32{1. / 128})),
+		tinyonnx.Input("x", onnxInt8, 1, 1, 1, 3), constant("scale", tinyonnx.Float, tensor.Of([]float32{1. / 128})),
 		constant("zero", onnxInt8, tensor.Of([]int8{8})),
 	}
-	real := onnxOutput("y", "DequantizeLinear", "x", "scale", "zero")
+	real := tinyonnx.Output("y", "DequantizeLinear", "x", "scale", "zero")
 	s := newShell(t)
 	s.writePhoto("photo.png")
-	s.write("model.onnx", onnxModel(append(common, real)...))
+	s.write("model.onnx", tinyonnx.Model(append(common, real)...))
 	for flags, want := range map[string]string{
 		"":                           "0.92969 -0.26562 -0.66406", // 127, -26 and -77
 		"--mean 130":                 "0.91406 -0.28125 -0.67969",
@@ -49,9 +50,9 @@ func TestImagesFeedQuantisedInputs(t *testing.T) {
 		s.match(s.succeeds("run model.onnx photo.png "+flags), `\] +`+want+`$`)
 	}
 
-	hidden := field(1, field(1, "x"), field(1, "scale"), field(1, "zero"), field(2, "y"), field(4, "DequantizeLinear"))
-	common[0] = onnxInput("x", onnxInt8, 1, "h", "w", 3)
-	s.write("model.onnx", onnxModel(append(common, hidden, onnxOutput("q", "QuantizeLinear", "y", "scale", "zero"))...))
+	hidden := tinyonnx.Field(1, tinyonnx.Field(1, "x"), tinyonnx.Field(1, "scale"), tinyonnx.Field(1, "zero"), tinyonnx.Field(2, "y"), tinyonnx.Field(4, "DequantizeLinear"))
+	common[0] = tinyonnx.Input("x", onnxInt8, 1, "h", "w", 3)
+	s.write("model.onnx", tinyonnx.Model(append(common, hidden, tinyonnx.Output("q", "QuantizeLinear", "y", "scale", "zero"))...))
 	for _, flags := range []string{"", "--scale 1/128 --mean 1.0625"} {
 		s.succeeds("run model.onnx photo.png -o same.png " + flags)
 		if !bytes.Equal(s.readPhoto("same.png").Pix, s.readPhoto("photo.png").Pix) {

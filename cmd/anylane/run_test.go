@@ -12,6 +12,7 @@ import (
 	"github.com/anylane/anylane/internal/npy"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/internal/testing/testenv"
+	"github.com/anylane/anylane/internal/testing/tinyonnx"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -37,7 +38,7 @@ func TestArchivesInAndOut(t *testing.T) {
 
 func TestEveryWayToGiveInputs(t *testing.T) {
 	s, a, b := newShell(t), tensor.Of([]float32{5, 7}, 2), tensor.Of([]float32{1, 2}, 2)
-	s.write("pair.onnx", pair())
+	s.write("pair.onnx", tinyonnx.Pair())
 	s.writeArray("a.npy", a)
 	s.writeArray("b.npy", b)
 	s.writeArray("b=é 1.NPY", a) // a file, although b is an input
@@ -45,7 +46,7 @@ func TestEveryWayToGiveInputs(t *testing.T) {
 	s.writeArray("whole.npy", tensor.Of([]int32{1, 2}, 2))
 	s.writeArchive("both.npz", anylane.Tensors{"a": a, "b": b, "spare": a})
 	s.writeArchive("lone.npz", anylane.Tensors{"arr_0": b})
-	s.write("b.PB", slices.Concat(field(1, 2), field(2, onnxFloat), field(8, "b"), field(9, b.Bytes())))
+	s.write("b.PB", slices.Concat(tinyonnx.Field(1, 2), tinyonnx.Field(2, tinyonnx.Float), tinyonnx.Field(8, "b"), tinyonnx.Field(9, b.Bytes())))
 	for _, args := range [][]string{
 		{"a.npy", "b.npy"}, {"b=b.npy", "a=a.npy"}, {"b.npy", "a=a.npy"}, {"both.npz"}, {"b=both.npz", "a.npy"},
 		{"a.npy", "lone.npz"}, {"b.PB", "a.npy"}, {"double.npy", "whole.npy"},
@@ -62,12 +63,12 @@ func TestImagesFollowTheInput(t *testing.T) {
 		model       []byte
 		flags, want string
 	}{
-		{identity(onnxFloat, "n", 3, 1, 2), "", `\[1 3 1 2\] +1 1 0.4 0.4 0.2 0.2$`},
-		{identity(onnxFloat, 1, 2, 1, 3), "--bgr --mean 0,0.4,1 --std 2", `\[1 2 1 3\] +-0.4 \S+ 0.5 -0.4 `},
-		{identity(onnxUint8, 1, 2, 1, 3), "--crop", `uint8\[1 2 1 3\] +255 102 51 255 102 51$`},
-		{identity(onnxFloat, 1, 1, 2, 2), "--scale 1/2", ` 71 71 71 71$`},
-		{identity(onnxFloat, 1, 3, "h", "w"), "", `\[1 3 7 13\] +1 1 1 1 \.\.\. from 0.2 to 1$`},
-		{identity(onnxFloat, 1, 3, "h", "w"), "--shape h=14", `\[1 3 14 26\]`},
+		{identity(tinyonnx.Float, "n", 3, 1, 2), "", `\[1 3 1 2\] +1 1 0.4 0.4 0.2 0.2$`},
+		{identity(tinyonnx.Float, 1, 2, 1, 3), "--bgr --mean 0,0.4,1 --std 2", `\[1 2 1 3\] +-0.4 \S+ 0.5 -0.4 `},
+		{identity(tinyonnx.Uint8, 1, 2, 1, 3), "--crop", `uint8\[1 2 1 3\] +255 102 51 255 102 51$`},
+		{identity(tinyonnx.Float, 1, 1, 2, 2), "--scale 1/2", ` 71 71 71 71$`},
+		{identity(tinyonnx.Float, 1, 3, "h", "w"), "", `\[1 3 7 13\] +1 1 1 1 \.\.\. from 0.2 to 1$`},
+		{identity(tinyonnx.Float, 1, 3, "h", "w"), "--shape h=14", `\[1 3 14 26\]`},
 	} {
 		s.write("model.onnx", c.model)
 		s.match(s.succeeds("run model.onnx photo.PNG "+c.flags), c.want)
@@ -80,7 +81,7 @@ func TestImagesFollowTheInput(t *testing.T) {
 
 func TestLabelsAsPeopleSaveThem(t *testing.T) {
 	s := newShell(t)
-	s.write("model.onnx", identity(onnxFloat, "n", 3))
+	s.write("model.onnx", identity(tinyonnx.Float, "n", 3))
 	s.writeArray("x.npy", tensor.Of([]float32{0.7, 0.1, 0.2, 0, 0, 1}, 2, 3))
 	for _, labels := range []string{
 		"é\nb\nc", "\ufeffé\r\nb\r\nc\r\n\r\n", "é \rb\rc\r", "\xff\xfe\xe9\x00\n\x00b\x00\n\x00c\x00",
@@ -93,8 +94,8 @@ func TestLabelsAsPeopleSaveThem(t *testing.T) {
 
 func TestBadInputsAreNamed(t *testing.T) {
 	s := newShell(t)
-	s.write("pair.onnx", pair())
-	s.write("bytes.onnx", identity(onnxUint8, 1, 3, 2, 2))
+	s.write("pair.onnx", tinyonnx.Pair())
+	s.write("bytes.onnx", identity(tinyonnx.Uint8, 1, 3, 2, 2))
 	s.writePhoto("photo.png")
 	s.writeArray("a.npy", tensor.Of([]float32{1.5, 2}, 2))
 	s.writeArray("square.npy", tensor.New(tensor.Float32, 2, 2))
@@ -165,7 +166,7 @@ func TestConvertKeepsEveryValue(t *testing.T) {
 
 func TestAnOutputIsReplacedOnlyBySuccess(t *testing.T) {
 	s := newShell(t)
-	s.write("model.onnx", identity(onnxFloat, 2))
+	s.write("model.onnx", identity(tinyonnx.Float, 2))
 	s.writeArray("x.npy", tensor.Of([]float32{1, 2}, 2))
 	s.write("old.png", []byte("old"))
 	s.refuses(exitFailure, map[string]string{"run model.onnx x.npy -o old.png": `not one image`})

@@ -40,16 +40,19 @@ func (id deviceID) index() (n int, ok bool) {
 	return n, ok && err == nil && n >= 0
 }
 
-// open returns nil for the CPU.
-func (id deviceID) open(cmd *cobra.Command) (*gpu.Device, error) {
-	if id != "auto" {
-		return gpu.OpenNamed(string(id))
+// open returns nil for cpu.
+func (id deviceID) open() (*gpu.Device, error) {
+	if id == "auto" {
+		return gpu.Auto(), nil
 	}
-	device, err := gpu.Open()
-	if err != nil {
-		note(cmd, "running on the CPU: %s", oneLineReason(err))
+	return gpu.OpenNamed(string(id))
+}
+
+// noteReason says why auto has taken the CPU, if it has.
+func noteReason(cmd *cobra.Command, reason string) {
+	if reason != "" {
+		note(cmd, "running on the CPU: %s", reason)
 	}
-	return device, nil
 }
 
 // oneLineReason gives, in one line, the reason that there is no device.
@@ -104,7 +107,7 @@ type target struct {
 func (t *target) addFlags(cmd *cobra.Command, device deviceID) {
 	t.device, t.precision = device, "f32"
 	flags := cmd.Flags()
-	flags.Var(&t.device, "device", "cpu, gpu, auto (a GPU if there is one) or opencl:N")
+	flags.Var(&t.device, "device", "cpu, gpu, auto (the GPU if it is right and faster) or opencl:N")
 	flags.Var(&t.precision, "precision", "f32, mixed (a GPU stores 16 bits) or f16 (a GPU or an Armv8.2 CPU computes in 16 too)")
 	flags.Var(&t.threads, "threads", "the most CPU threads to use (default one for each big core)")
 	flags.BoolVar(&t.strict, "strict", false, "fail rather than send tensor arithmetic back to the CPU")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/gpu"
+	"github.com/anylane/anylane/opencl"
 	"github.com/spf13/cobra"
 )
 
@@ -44,15 +45,20 @@ func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
 		return usageErrorf("the CPU needs no tuning; use --device gpu or --device opencl:N")
 	}
 
+	if f.target.device == "auto" { // a GPU that loses to the CPU may win once it is tuned
+		if _, err := opencl.BestGPU(); err != nil {
+			noteReason(cmd, oneLineReason(err))
+			note(cmd, "the CPU needs no tuning")
+			return nil
+		}
+		f.target.device = "gpu"
+	}
+
 	model, err := f.target.load(cmd, args[0])
 	if err != nil {
 		return err
 	}
 	defer model.Close()
-	if model.device == nil {
-		note(cmd, "the CPU needs no tuning")
-		return nil
-	}
 
 	in, err := f.inputs.readOrSynthesise(cmd, model.Model, args[1:])
 	if err != nil {

@@ -22,7 +22,7 @@ extern "C" {
 
 /* Later versions only add: no function, constant or struct that is here will change. A program works with a library
  * whose anylane_version() is at least the ANYLANE_VERSION that it was compiled with. */
-#define ANYLANE_VERSION 1
+#define ANYLANE_VERSION 2
 int32_t anylane_version(void);
 
 typedef int32_t anylane_status;
@@ -43,7 +43,7 @@ typedef uint64_t anylane_handle;
 /* Releases a message, a report, or an output that the library allocated. NULL is ignored. */
 void anylane_free(void *memory);
 
-/* Waits for the calls that are using a model or a converter, and releases it. */
+/* Waits for the calls that are using a model, a stream or a converter, and releases it. */
 anylane_status anylane_close(anylane_handle handle, char **error);
 
 /* Devices */
@@ -60,6 +60,10 @@ anylane_status anylane_devices(anylane_device **list, size_t *count, char **erro
 /* Sets *report to what became of each library that might be an OpenCL driver, and what to do about it: text for people,
  * or if json is not 0 what "anylane doctor --json" prints. Release it with anylane_free. */
 anylane_status anylane_diagnose(int32_t json, char **report, char **error);
+
+/* Also checks the operators and times a small model on every device, like "anylane doctor --full". That takes about a
+ * minute. The report holds no personal data. Since version 2. */
+anylane_status anylane_diagnose_full(int32_t json, char **report, char **error);
 
 /* Tensors */
 
@@ -91,11 +95,11 @@ enum {
 
 /* Zeros are the defaults, and so is a NULL pointer to the whole. */
 typedef struct {
-  /* "auto", the default: the best GPU, or the CPU if there is none or it refuses the model. "cpu", "gpu", or an id from
-   * anylane_devices: that one or an error. */
+  /* "auto", the default: the best GPU if it computes the model rightly and faster, and otherwise the CPU. "cpu", "gpu",
+   * or an id from anylane_devices: that one or an error. */
   const char *device;
-  /* A private folder in which a GPU's programs are kept, which saves seconds at the next start. An Android app must give
-   * one. The default is the variable ANYLANE_CACHE or the user's cache folder; "" keeps nothing. */
+  /* A private folder for a GPU's programs and the verdicts on it, which saves seconds at the next start. An Android app
+   * must give one. The default is the variable ANYLANE_CACHE or the user's cache folder; "" keeps nothing. */
   const char *cache;
   int32_t precision;
   int32_t threads; /* the most that a run uses; the default is one for each big core */
@@ -105,6 +109,12 @@ anylane_status anylane_load(const char *path, const anylane_options *options, an
 
 anylane_status anylane_load_memory(const void *data, size_t size, const anylane_options *options,
                                    anylane_handle *model, char **error);
+
+/* Loads a part of a regular file without copying it, such as an uncompressed asset from AAsset_openFileDescriptor64. A
+ * length of -1 means the rest of the file. The caller may close the descriptor afterwards. Since version 2, and not on
+ * Windows. */
+anylane_status anylane_load_fd(int32_t fd, int64_t offset, int64_t length, const anylane_options *options,
+                               anylane_handle *model, char **error);
 
 /* An input or an output of a model. */
 typedef struct {
@@ -123,7 +133,8 @@ typedef struct {
   size_t input_count, output_count;
 } anylane_description;
 
-/* What the description points to lasts until the model is closed. */
+/* What the description points to lasts until the model is closed. With "auto", a run may move the model to the CPU,
+ * after which another call gives the new device and the reason. */
 anylane_status anylane_describe(anylane_handle model, anylane_description *description, char **error);
 
 /* Runs a model on all its inputs and fills in all its outputs, both in the order of its description.
@@ -135,6 +146,27 @@ anylane_status anylane_describe(anylane_handle model, anylane_description *descr
  * allocated, and the contents of the outputs are unspecified. */
 anylane_status anylane_run(anylane_handle model, const anylane_tensor *inputs, size_t input_count,
                            anylane_tensor *outputs, size_t output_count, char **error);
+
+/* Streams, since version 2
+ *
+ * A stream carries some outputs of each run into inputs of the next, such as a recurrent state. They stay on the device.
+ * A model can have many streams. Runs of one stream take turns. */
+
+typedef struct {
+  const char *output, *input; /* names from the model's description */
+} anylane_carry;
+
+anylane_status anylane_new_stream(anylane_handle model, const anylane_carry *carry, size_t count, anylane_handle *stream,
+                                  char **error);
+
+/* Is anylane_run, with the same lists. A carried output is left as it is. A carried input whose type is 0 takes what the
+ * last run left; the first run must be given each, and giving one later starts it afresh. A run that fails leaves what is
+ * carried as it was. */
+anylane_status anylane_run_stream(anylane_handle stream, const anylane_tensor *inputs, size_t input_count,
+                                  anylane_tensor *outputs, size_t output_count, char **error);
+
+/* Copies what the next run will get for a carried input. The result is filled in like an output of anylane_run. */
+anylane_status anylane_carried(anylane_handle stream, const char *input, anylane_tensor *result, char **error);
 
 /* Camera frames */
 

@@ -4,12 +4,15 @@ package main
 import "C"
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"strings"
 	"unsafe"
 
 	"github.com/anylane/anylane/internal/cpu"
+	"github.com/anylane/anylane/internal/doctor"
 	"github.com/anylane/anylane/opencl"
 )
 
@@ -49,16 +52,25 @@ func describeDevice(device *C.anylane_device, id string, kind opencl.Kind, name 
 
 //export anylane_diagnose
 func anylane_diagnose(asJSON C.int32_t, report, message **C.char) C.anylane_status {
+	return diagnose(func() fmt.Stringer { return opencl.Diagnose() }, asJSON != 0, report, message)
+}
+
+//export anylane_diagnose_full
+func anylane_diagnose_full(asJSON C.int32_t, report, message **C.char) C.anylane_status {
+	return diagnose(func() fmt.Stringer { return doctor.Examine(context.Background(), io.Discard) }, asJSON != 0, report, message)
+}
+
+func diagnose(examine func() fmt.Stringer, asJSON bool, report, message **C.char) C.anylane_status {
 	return guard(message, func() error {
 		if report == nil {
 			return badArgument("report is NULL")
 		}
 		wipe(report)
-		if asJSON == 0 {
-			*report = newText(opencl.Diagnose().String())
+		if !asJSON {
+			*report = newText(examine().String())
 			return nil
 		}
-		text, err := json.Marshal(opencl.Diagnose())
+		text, err := json.Marshal(examine())
 		if err == nil {
 			*report = newText(string(text))
 		}

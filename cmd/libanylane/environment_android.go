@@ -13,7 +13,7 @@ func init() {
 	for _, name := range []string{"ANYLANE_OPENCL", "ANYLANE_ISA", "ANYLANE_CACHE", "HOME", "PREFIX"} {
 		key := newText(name)
 		if value := C.getenv(key); value != nil {
-			_ = os.Setenv(name, C.GoString(value))
+			_ = os.Setenv(name, textOf(value))
 		}
 		C.free(unsafe.Pointer(key))
 	}

@@ -49,7 +49,7 @@ func anylane_close(handle C.anylane_handle, message **C.char) C.anylane_status {
 	return guard(message, func() error {
 		found, ok := entries.LoadAndDelete(handle)
 		if !ok {
-			return badHandle(handle, "model or converter")
+			return badHandle(handle, "model, stream or converter")
 		}
 		e := found.(*entry)
 		e.Lock()

@@ -5,13 +5,12 @@ import "C"
 
 import (
 	"errors"
-	"fmt"
 	"unsafe"
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/gpu"
 	"github.com/anylane/anylane/graph"
-	"github.com/anylane/anylane/opencl"
+	"github.com/anylane/anylane/internal/selfcheck"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -25,7 +24,7 @@ func anylane_load(path *C.const_char, options *C.const_options, out *C.anylane_h
 			if path == nil {
 				return nil, badArgument("path is NULL")
 			}
-			return anylane.Load(C.GoString(path), options...)
+			return anylane.Load(textOf(path), options...)
 		})
 	})
 }
@@ -64,10 +63,10 @@ func settingsOf(options *C.const_options) (settings, error) {
 		return s, badArgument("%d threads, expected 0 or more", options.threads)
 	}
 	if options.device != nil {
-		s.device = C.GoString(options.device)
+		s.device = textOf(options.device)
 	}
 	if options.cache != nil {
-		s.cache = gpu.Cache(C.GoString(options.cache))
+		s.cache = gpu.Cache(textOf(options.cache))
 	}
 	s.precision = anylane.PrecisionMode(options.precision)
 	s.threads = int(options.threads)
@@ -83,11 +82,11 @@ func load(options *C.const_options, out *C.anylane_handle, from source) error {
 	if err != nil {
 		return err
 	}
-	loaded, reason, err := s.choose(from)
+	loaded, err := s.load(from)
 	if err != nil {
 		return err
 	}
-	m, err := newModel(loaded, reason)
+	m, err := newModel(loaded)
 	if err != nil {
 		return errors.Join(err, loaded.Close())
 	}
@@ -95,38 +94,25 @@ func load(options *C.const_options, out *C.anylane_handle, from source) error {
 	return nil
 }
 
-// choose loads the model where the settings say. If that is the CPU for want of a GPU, it gives the reason.
-func (s settings) choose(from source) (_ *anylane.Model, reason string, err error) {
-	if s.device != "auto" {
-		loaded, err := s.on(s.device, from)
-		return loaded, "", err
-	}
-	loaded, err := s.on("gpu", from)
-	if err == nil {
-		return loaded, "", nil
-	}
-	reason = err.Error()
-	if errors.Is(err, opencl.ErrNoDevice) {
-		missing, _ := errors.AsType[*opencl.NotFoundError](err)
-		reason = fmt.Sprintf("%s. %s", missing.Reason, missing.Remedy)
-	}
-	loaded, err = s.on("cpu", from)
-	return loaded, reason, err
-}
-
-// on loads the model on the named device.
-func (s settings) on(name string, from source) (*anylane.Model, error) {
-	device, err := gpu.OpenNamed(name, s.cache)
+func (s settings) load(from source) (*anylane.Model, error) {
+	device, err := s.open()
 	if err != nil {
 		return nil, failure{err, C.ANYLANE_NO_DEVICE}
 	}
 	defer device.Close()
+
 	loaded, err := from(anylane.On(device), anylane.Precision(s.bestPrecision(device)), anylane.Threads(s.threads))
-	_, fromDriver := errors.AsType[*opencl.Error](err)
-	if statusOf(err) == C.ANYLANE_FAILED && !fromDriver {
+	if statusOf(err) == C.ANYLANE_FAILED && !selfcheck.IsDeviceFault(err) {
 		err = failure{err, C.ANYLANE_BAD_MODEL}
 	}
 	return loaded, err
+}
+
+func (s settings) open() (*gpu.Device, error) {
+	if s.device == "auto" {
+		return gpu.Auto(s.cache), nil // which, unlike OpenNamed, keeps the reason for having no GPU
+	}
+	return gpu.OpenNamed(s.device, s.cache)
 }
 
 // bestPrecision falls back from F16 to Mixed where the device lacks it, so that one app can ask for F16 on every phone.

@@ -9,7 +9,9 @@
 //	handle.go      the table of open handles
 //	devices.go     lists and diagnoses devices
 //	load.go        chooses a device and loads a model
+//	descriptor.go  loads one from a file descriptor
 //	model.go       describes and runs a model
+//	stream.go      runs a model with state
 //	tensor.go      converts inputs, and hands results over
 //	converter.go   turns camera frames into tensors
 //	frame.go       views Android's YUV_420_888 as an image
@@ -48,6 +50,9 @@ func newText(text string) *C.char {
 	copy(bytes, text)
 	return (*C.char)(unsafe.Pointer(unsafe.SliceData(bytes)))
 }
+
+// textOf copies a C string. C.GoString reads whole vectors, which memory tagging stops at the end of an allocation.
+func textOf(text *C.char) string { return C.GoStringN(text, C.int(C.strlen(text))) }
 
 // wipe zeroes a variable of the caller's, and must come before any pointer is stored there, even nil. During a collection
 // such a store hands the old value to the collector, and a variable that was never set may hold a stale address in Go's

@@ -7,44 +7,46 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/plan"
 	"github.com/anylane/anylane/tensor"
 )
 
 // A model is a loaded one with its description, which is in C's memory.
 type model struct {
 	*anylane.Model
-	inputs, outputs []anylane.Port
-	description     C.anylane_description
-	owned           []unsafe.Pointer // what the description points to, which Close frees
+	inputs, outputs         []anylane.Port
+	inputPorts, outputPorts *C.anylane_port
+
+	mutex sync.Mutex
+	texts map[string]*C.char // what descriptions point to, which Close frees
 }
 
-func newModel(loaded *anylane.Model, reason string) (*model, error) {
-	m := &model{Model: loaded, inputs: loaded.Inputs(), outputs: loaded.Outputs()}
+func newModel(loaded *anylane.Model) (*model, error) {
+	m := &model{Model: loaded, inputs: loaded.Inputs(), outputs: loaded.Outputs(), texts: map[string]*C.char{}}
 	for _, port := range slices.Concat(m.inputs, m.outputs) {
 		if err := checkRank(port.Name, port.Shape); err != nil {
 			return nil, err
 		}
 	}
-	m.description = C.anylane_description{
-		device: m.text(loaded.Device()), reason: m.text(reason),
-		inputs: m.ports(m.inputs), input_count: C.size_t(len(m.inputs)),
-		outputs: m.ports(m.outputs), output_count: C.size_t(len(m.outputs)),
-	}
+	m.inputPorts, m.outputPorts = m.ports(m.inputs), m.ports(m.outputs)
 	return m, nil
 }
 
 func (m *model) text(text string) *C.char {
-	made := newText(text)
-	m.owned = append(m.owned, unsafe.Pointer(made))
-	return made
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.texts[text] == nil {
+		m.texts[text] = newText(text)
+	}
+	return m.texts[text]
 }
 
 func (m *model) ports(list []anylane.Port) *C.anylane_port {
 	made := allocate[C.anylane_port](len(list))
-	m.owned = append(m.owned, unsafe.Pointer(unsafe.SliceData(made)))
 	for i, port := range list {
 		made[i].name = m.text(port.Name)
 		made[i].scale, made[i].zero_point = C.float(port.Scale), C.int32_t(port.ZeroPoint)
@@ -59,9 +61,11 @@ func (m *model) ports(list []anylane.Port) *C.anylane_port {
 }
 
 func (m *model) Close() error {
-	for _, memory := range m.owned {
-		C.free(memory)
+	for _, text := range m.texts {
+		C.free(unsafe.Pointer(text))
 	}
+	C.free(unsafe.Pointer(m.inputPorts))
+	C.free(unsafe.Pointer(m.outputPorts))
 	return m.Model.Close()
 }
 
@@ -73,7 +77,11 @@ func anylane_describe(handle C.anylane_handle, out *C.anylane_description, messa
 				return badArgument("description is NULL")
 			}
 			wipe(out)
-			*out = m.description
+			*out = C.anylane_description{
+				device: m.text(m.Device()), reason: m.text(m.Reason()),
+				inputs: m.inputPorts, input_count: C.size_t(len(m.inputs)),
+				outputs: m.outputPorts, output_count: C.size_t(len(m.outputs)),
+			}
 			return nil
 		})
 	})
@@ -86,39 +94,54 @@ func anylane_run(
 ) C.anylane_status {
 	return guard(message, func() error {
 		return with(handle, "model", func(m *model) error {
-			if inputCount != m.description.input_count || outputCount != m.description.output_count {
-				return badArgument("got %d inputs and %d outputs, expected %d and %d",
-					inputCount, outputCount, len(m.inputs), len(m.outputs))
-			}
-			in, inErr := borrow("inputs", inputs, inputCount)
-			out, outErr := borrow("outputs", outputs, outputCount)
-			if err := cmp.Or(inErr, outErr); err != nil {
-				return err
-			}
-			return m.run(in, out)
+			return m.run(plan.RunnerOf(m.Model), carry{}, tensors{inputs, inputCount}, tensors{outputs, outputCount})
 		})
 	})
 }
 
-func (m *model) run(inputs, outputs []C.anylane_tensor) (err error) {
-	in, out := anylane.Tensors{}, anylane.Tensors{}
+// tensors is an array of the caller's.
+type tensors struct {
+	first *C.anylane_tensor
+	count C.size_t
+}
+
+// run runs the model, or one of its streams.
+func (m *model) run(runner plan.Runner, carried carry, inputList, outputList tensors) (err error) {
+	if inputList.count != C.size_t(len(m.inputs)) || outputList.count != C.size_t(len(m.outputs)) {
+		return badArgument("got %d inputs and %d outputs, expected %d and %d",
+			inputList.count, outputList.count, len(m.inputs), len(m.outputs))
+	}
+	inputs, inErr := borrow("inputs", inputList.first, inputList.count)
+	outputs, outErr := borrow("outputs", outputList.first, outputList.count)
+	if err := cmp.Or(inErr, outErr); err != nil {
+		return err
+	}
+
+	in := anylane.Tensors{}
 	for i, port := range m.inputs {
+		if carried.inputs[port.Name] && inputs[i]._type == 0 {
+			continue
+		}
 		if in[port.Name], err = borrowInput(&inputs[i]); err != nil {
 			return badArgument("input %q: %w", port.Name, err)
 		}
 	}
-	results := make([]result, len(outputs))
+
+	out := anylane.Tensors{}
+	var results []result
 	for i, port := range m.outputs {
-		if results[i], err = newResult(port.Name, &outputs[i]); err != nil {
+		if carried.outputs[port.Name] {
+			continue
+		}
+		r, err := newResult(port.Name, &outputs[i])
+		if err != nil {
 			return err
 		}
 		if out[port.Name] == nil { // a file may list one output twice
-			out[port.Name] = results[i].Tensor
+			out[port.Name] = r.Tensor
 		}
-		results[i].Tensor = out[port.Name]
+		r.Tensor = out[port.Name]
+		results = append(results, r)
 	}
-	if err := m.RunInto(context.Background(), in, out); err != nil {
-		return err
-	}
-	return deliver(results...)
+	return runner.Run(context.Background(), plan.Request{In: in, Out: out, Deliver: func() error { return deliver(results...) }})
 }

@@ -17,6 +17,9 @@ type StepError struct {
 func (e *StepError) Error() string { return fmt.Sprintf("%s: %v", e.Node, e.Err) }
 func (e *StepError) Unwrap() error { return e.Err }
 
+// ErrTooLarge matches the error for a value that is larger than Limits.MaxAllocation.
+var ErrTooLarge = errors.New("too large for the device")
+
 // ErrInternal marks a bug in anylane.
 var ErrInternal = errors.New("internal error in anylane")
 

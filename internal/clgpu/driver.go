@@ -12,11 +12,14 @@ package clgpu
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/clcache"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
 	"github.com/anylane/anylane/internal/clgpu/elementwise"
+	"github.com/anylane/anylane/internal/clgpu/kernels"
 	"github.com/anylane/anylane/internal/clgpu/tuner"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/opencl"
@@ -54,6 +57,11 @@ func (d *Driver) Open(s backend.Settings) (backend.Engine, error) {
 		return nil, err
 	}
 	return modelEngine{e}, nil
+}
+
+// Identity changes with all that decides which code the device runs: its driver, the kernels and the tuning.
+func (d *Driver) Identity() string {
+	return clcache.Digest(d.Library.Identity, fmt.Sprint(kernels.Checksum()), d.Tuning.Fingerprint())
 }
 
 // Tune runs the tuner on the products that have been planned on the device.

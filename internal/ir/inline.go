@@ -43,6 +43,39 @@ func (b *Builder) Inline(m *Model, inputs []*Value) []*Value {
 	return copies.Lookup(m.Graph.Outputs)
 }
 
+// WithOwnConstants returns a copy of the graph that shares no constant's memory with it.
+func (g *Graph) WithOwnConstants() *Graph { return g.withOwnConstants(ValueMap{}) }
+
+func (g *Graph) withOwnConstants(copies ValueMap) *Graph {
+	lookup := func(values []*Value) []*Value {
+		for _, v := range values {
+			if v != nil && v.Const != nil && copies[v] == nil {
+				copies[v] = &Value{Info: InfoOf(Allocated(v.Const.Clone())), Name: v.Name}
+			}
+		}
+		return copies.Lookup(values)
+	}
+
+	result := &Graph{Inputs: slices.Clone(g.Inputs)}
+	for _, n := range g.Nodes {
+		node := &Node{Name: n.Name, Op: n.Op, Inputs: lookup(n.Inputs)}
+		if controlFlow, ok := n.Op.(ControlFlow); ok {
+			var subgraphs []*Graph
+			for _, subgraph := range controlFlow.Subgraphs() {
+				subgraphs = append(subgraphs, subgraph.withOwnConstants(copies))
+			}
+			node.Op = controlFlow.WithSubgraphs(subgraphs)
+		}
+		for _, v := range n.Outputs {
+			copies[v] = &Value{Info: v.Info, Name: v.Name, Node: node}
+		}
+		node.Outputs = copies.Lookup(n.Outputs)
+		result.Nodes = append(result.Nodes, node)
+	}
+	result.Outputs = lookup(g.Outputs)
+	return result
+}
+
 // alwaysMatches reports whether v fits a description on every run. A dimension that varies does not fit a fixed one,
 // which may already have been folded into constants.
 func (v Info) alwaysMatches(want Info) bool {

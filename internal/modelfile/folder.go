@@ -23,11 +23,14 @@ type folder struct {
 	disk   *diskFolder // nil unless the model file is the operating system's
 	began  time.Time   // just before the model file was opened
 	opened map[string]*weightsFile
+	keeps  bool // see Source.Keep
 }
 
 type weightsFile struct {
 	*version
 	mapping *pages.File // nil if it has to be read
+	path    string      // of a mapped file
+	data    []byte      // the contents, if they are mapped or kept
 }
 
 func newFolder(load ir.Load, files fs.FS, name string, model fs.File, info fs.FileInfo, began time.Time) *folder {
@@ -132,11 +135,19 @@ func (f *folder) find(name string) (*weightsFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.opened[name] = &weightsFile{v, mapFile(f.load, file, info)}
-	if f.postdatesModel(info) {
-		return nil, v.failure("changed")
+	found := &weightsFile{version: v, mapping: mapFile(f.load, file, info)}
+	if found.mapping != nil {
+		found.data = found.mapping.Data
+		found.path, err = filepath.Abs(extentOf(file, info).File.Name())
+	} else if f.keeps {
+		found.data, err = readAll(f.load.Reader(file), info.Size())
 	}
-	return f.opened[name], nil
+	f.opened[name] = found
+
+	if err == nil && (f.postdatesModel(info) || found.data != nil && int64(len(found.data)) != info.Size()) {
+		err = v.failure("changed")
+	}
+	return found, err
 }
 
 // postdatesModel reports whether weights changed after the model file was opened. A time in the future is from another
@@ -177,10 +188,10 @@ func (f *folder) Open(name string) (fs.File, error) {
 // Map implements onnxfile.Mapper.
 func (f *folder) Map(name string) []byte {
 	found, err := f.find(name)
-	if err != nil || found.mapping == nil {
+	if err != nil {
 		return nil
 	}
-	return found.mapping.Data
+	return found.data
 }
 
 func (f *folder) verify() error {

@@ -3,6 +3,8 @@
 //
 //	modelfile.go  the choice of importer, and the limit on a file's size
 //	source.go     an open model file
+//	section.go    a model that is a part of a larger file
+//	keep.go       reading a model again after its load
 //	folder.go     the files of external weights beside it
 //	links.go      confining symbolic links to the model's folder
 //	version.go    noticing that a file has changed

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"time"
 
@@ -28,6 +29,8 @@ type Source struct {
 	version *version // nil for a pipe
 	mapping *pages.File
 	folder  *folder
+	size    int64  // as far as it is known
+	data    []byte // the contents, once Import has read them
 }
 
 // Open opens a model file. Only a pipe, whose size is not known, is read before it is refused for its size.
@@ -51,7 +54,8 @@ func Open(load ir.Load, files fs.FS, name string, limits ir.Limits) (_ *Source, 
 	if info.Mode()&fs.ModeDevice != 0 {
 		return nil, fmt.Errorf("%s is a device, not a file", name)
 	}
-	if err := checkSize(info.Size(), limits); err != nil {
+	s.size = extentOf(file, info).Length
+	if err := checkSize(s.size, limits); err != nil {
 		return nil, fmt.Errorf("loading %s: %w", name, err)
 	}
 
@@ -78,11 +82,11 @@ func openModel(ctx context.Context, files fs.FS, name string) (fs.File, error) {
 }
 
 func mapFile(load ir.Load, file fs.File, info fs.FileInfo) *pages.File {
-	onDisk, ok := file.(*os.File)
-	if !ok || load.Scratch == nil {
+	extent := extentOf(file, info)
+	if extent.File == nil || load.Scratch == nil {
 		return nil
 	}
-	return pages.Map(onDisk, info.Size())
+	return pages.Map(extent.File, extent.Offset, extent.Length)
 }
 
 func (s *Source) contents() ([]byte, error) {
@@ -92,28 +96,38 @@ func (s *Source) contents() ([]byte, error) {
 
 	var size int64
 	if s.version != nil {
-		size = max(s.version.info.Size(), 0)
+		size = max(s.size, 0)
 	} else if pipe, ok := s.file.(*os.File); ok {
 		stop := context.AfterFunc(s.load.Ctx(), func() { _ = pipe.SetReadDeadline(time.Now()) })
 		defer stop()
 	}
 
-	room, err := pages.Allocate[byte](int(size) + bytes.MinRead)
+	return readAll(s.load.Reader(io.LimitReader(s.file, mostBytes(s.limits)+1)), size)
+}
+
+// readAll is io.ReadAll for a reader that is expected to have size bytes.
+func readAll(r io.Reader, size int64) ([]byte, error) {
+	room, err := pages.Allocate[byte](int(min(size, math.MaxInt/2)) + bytes.MinRead)
 	if err != nil {
 		return nil, err
 	}
 	contents := bytes.NewBuffer(room[:0])
-	_, err = contents.ReadFrom(s.load.Reader(io.LimitReader(s.file, mostBytes(s.limits)+1)))
+	_, err = contents.ReadFrom(r)
 	return contents.Bytes(), err
 }
 
 // Import reads the model. Its constants may be parts of mapped files, which last until Close.
-func (s *Source) Import() (*ir.Model, error) {
-	data, err := s.contents()
+func (s *Source) Import(load ir.Load) (_ *ir.Model, err error) {
+	if s.data == nil {
+		s.data, err = s.contents()
+	} else {
+		err = s.checkMappings()
+	}
 	if err != nil {
 		return nil, err
 	}
-	model, err := Import(s.load, data, s.folder, s.limits)
+
+	model, err := Import(load, s.data, s.folder, s.limits)
 	if s.mapping != nil {
 		s.mapping.Evict()
 	}
@@ -124,8 +138,8 @@ func (s *Source) Import() (*ir.Model, error) {
 // comes after the last use of the constants.
 func (s *Source) Verify() error {
 	// A lone file that is replaced by a rename was still read whole, and that is how a model is deployed safely.
-	if onDisk, ok := s.file.(*os.File); ok && s.version != nil && len(s.folder.opened) == 0 {
-		return s.version.verify(onDisk)
+	if s.version != nil && extentOf(s.file, s.version.info).File != nil && len(s.folder.opened) == 0 {
+		return s.version.verify(s.file)
 	}
 
 	if s.version != nil {

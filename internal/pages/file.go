@@ -18,7 +18,8 @@ const mostFiles = 8192
 // meanwhile, reading them faults; see debug.SetPanicOnFault.
 type File struct {
 	Data     []byte
-	consumed int // bytes since the last Evict; guarded by mapped
+	whole    []byte // Data, from the start of its first page
+	consumed int    // bytes since the last Evict; guarded by mapped
 }
 
 // mapped lists the open files by address, so that code which reads a constant need not know where it came from.
@@ -37,26 +38,31 @@ func search(at uintptr) (index int, found bool) {
 	})
 }
 
-// Map maps a regular file, which may then be closed. It returns nil where that cannot be done, as on a system other
-// than Linux.
-func Map(file *os.File, size int64) *File {
+// Map maps a part of a regular file, which may then be closed. It returns nil where that cannot be done, as on a system
+// other than Linux.
+func Map(file *os.File, offset, size int64) *File {
+	before := offset % int64(os.Getpagesize())
+	size += before
+
 	mapped.Lock()
 	defer mapped.Unlock()
 	if len(mapped.files) >= mostFiles || int64(int(size)) != size {
 		return nil
 	}
 
-	f := &File{Data: mapFile(file, int(size))}
-	if f.Data == nil {
+	f := &File{whole: mapFile(file, offset-before, int(size))}
+	if len(f.whole) <= int(before) {
+		unmap(f.whole)
 		return nil
 	}
+	f.Data = f.whole[before:]
 	index, _ := search(address(f.Data))
 	mapped.files = slices.Insert(mapped.files, index, f)
 	return f
 }
 
 // Evict gives back the memory behind what has been read so far. The contents stay, and are fetched again when needed.
-func (f *File) Evict() { evict(f.Data) }
+func (f *File) Evict() { evict(f.whole) }
 
 // Close releases the contents.
 func (f *File) Close() {
@@ -64,7 +70,7 @@ func (f *File) Close() {
 	index, _ := search(address(f.Data))
 	mapped.files = slices.Delete(mapped.files, index, index+1)
 	mapped.Unlock()
-	unmap(f.Data)
+	unmap(f.whole)
 }
 
 // IsMapped reports whether data is part of a File.

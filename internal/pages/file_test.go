@@ -19,7 +19,7 @@ func TestContentsOutlastEviction(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		file := Map(opened, int64(len(want)))
+		file := Map(opened, 0, int64(len(want)))
 		opened.Close()
 		if file == nil && runtime.GOOS != "linux" {
 			t.Skip("files are not mapped on this system")

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func mapFile(file *os.File, size int) []byte {
-	data, _ := unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ, unix.MAP_PRIVATE)
+func mapFile(file *os.File, offset int64, size int) []byte {
+	data, _ := unix.Mmap(int(file.Fd()), offset, size, unix.PROT_READ, unix.MAP_PRIVATE)
 	return data
 }
 

@@ -7,6 +7,7 @@
 // The machinery:
 //
 //	passes.go         the order of the passes
+//	device.go         optimising and then fusing a model for a device
 //	rewrite.go        the rewriter: rules, constant folding and common subexpression elimination
 //	refcount.go       reference counts that free replaced weights
 //	match.go          pattern matching for rules

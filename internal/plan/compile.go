@@ -37,7 +37,8 @@ type compiler struct {
 	engines [engineCount]backend.Engine                     // by stageKind; opened on first need
 	stored  [engineCount]map[*tensor.Tensor]*backend.Buffer // the constants that each engine holds
 	// unread has the uses of constants that are still to be compiled.
-	unread *ir.References
+	unread      *ir.References
+	deviceNodes int // in the stages on the device so far
 }
 
 // consume notes that one use of a value has been compiled, so that memory which held a constant can go back.
@@ -164,6 +165,10 @@ func (c *compiler) compileStaticStage(g *stageGraph, p *partition, in, out []int
 		return nil, err
 	}
 	s := &staticStage{engine: engine, limits: engine.Limits(), in: in, out: out, contentsInKey: make([]bool, len(in))}
+	if g.kind == onDevice {
+		s.isTraced, s.firstNode = c.target.Supervisor != nil, c.deviceNodes
+		c.deviceNodes += len(g.Nodes)
+	}
 	sc := &staticCompiler{compiler: c, kind: g.kind, stage: s, ids: map[*ir.Value]int{nil: none}}
 	for _, v := range g.Inputs {
 		sc.valueID(v, none)

@@ -81,6 +81,7 @@ func (r *dynamicRunner) close() (err error) {
 func (r *dynamicRunner) run(ctx context.Context, f *executionFrame) (err error) {
 	for _, inner := range r.frames {
 		inner.budget = f.budget
+		inner.checker = f.checker
 	}
 	if _, ok := r.op.(ir.If); ok {
 		err = r.runIf(ctx, f)

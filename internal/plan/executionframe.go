@@ -24,6 +24,7 @@ type executionFrame struct {
 	tensors []*stageTensor // during a run, each numbered tensor: in own, or the caller's
 	profile *[]Timing
 	budget  *runBudget // of the session
+	checker Checker    // of the run, or nil
 }
 
 // A stageRunner runs one stage of one frame.

@@ -48,6 +48,9 @@ func (s *session) bindInputs(in Tensors, stream *Stream) error {
 			source = &s.in[i]
 			source.host = t
 		}
+		if source == nil && stream != nil && stream.lost != nil {
+			return stream.lost
+		}
 		if source == nil {
 			return &InputError{port.Name, "nothing", DescribePort(*port)}
 		}

@@ -44,8 +44,8 @@ func assignOffsets(ranges []liveRange, limit int) (sizes []int, err error) {
 	var arenas []arena
 	for order, r := range ranges {
 		if r.alignedSize > limit {
-			return nil, fmt.Errorf("a value takes %d bytes, but the device allocates at most %d at once",
-				r.alignedSize, limit)
+			return nil, fmt.Errorf("%w: a value takes %d bytes, but the device allocates at most %d at once",
+				backend.ErrTooLarge, r.alignedSize, limit)
 		}
 		for r.Index = 0; ; r.Index++ {
 			if r.Index == len(arenas) {

@@ -23,7 +23,9 @@ type Model struct {
 	Inputs, Outputs []ir.Port
 	Initialised     []string // as in ir.Model
 	Fallbacks       []ir.UnsupportedNode
+	Device, Reason  string // the driver's name, and Target.Reason
 
+	isTraced bool
 	limits   ir.Limits
 	graph    *compiledGraph
 	engines  [engineCount]backend.Engine
@@ -54,6 +56,9 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 		Outputs:     source.Outputs,
 		Initialised: source.Initialised,
 		Fallbacks:   fallbacks,
+		Device:      target.Device.Name(),
+		Reason:      target.Reason,
+		isTraced:    target.Supervisor != nil,
 		limits:      target.Limits.WithDefaults(),
 		// Each run in progress has its own arena. Twice the processors keeps them busy while bounding that memory.
 		running: make(chan struct{}, 2*runtime.GOMAXPROCS(0)),
@@ -74,12 +79,16 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 }
 
 // Close waits for the runs in progress, then releases all that the model and its streams hold.
-func (m *Model) Close() (err error) {
+func (m *Model) Close() error { return m.closeAfter(func() {}) }
+
+// closeAfter is Close, with a function to call once the last run has ended.
+func (m *Model) closeAfter(whenIdle func()) (err error) {
 	m.closing.Do(func() {
 		close(m.closed)
 		for range cap(m.running) {
 			m.running <- struct{}{}
 		}
+		whenIdle()
 		err = m.release()
 	})
 	return err
@@ -163,6 +172,9 @@ type Request struct {
 	DeviceIn, DeviceOut DeviceTensors
 	Stream              *Stream
 	Profile             *[]Timing
+	Checker             Checker // for a model that has traces
+	// Deliver, if it is set, takes the outputs once they are ready. If it fails, so does the run, and Stream stays as it was.
+	Deliver func() error
 }
 
 // Run computes the outputs into r.Out, reusing the tensors that are there.

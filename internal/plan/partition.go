@@ -48,6 +48,9 @@ type Target struct {
 	Settings backend.Settings
 	Limits   ir.Limits
 	Load     ir.Load
+	// Supervisor, if there is one, loads the model, and the plans on the device have a Trace.
+	Supervisor Supervisor
+	Reason     string // why Device is the CPU, if the caller would have taken a GPU
 }
 
 // A partition divides the nodes of one graph among stages.

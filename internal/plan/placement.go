@@ -23,16 +23,18 @@ import (
 func (p *planner) placeAndEmit() error {
 	outputPorts := p.placePorts()
 
-	var live []*node // last first
+	var live []int // last first
 	for i := len(p.nodes) - 1; i >= 0; i-- {
 		if n := &p.nodes[i]; p.visited[i] && p.isLive(n) {
-			live = append(live, n)
+			live = append(live, i)
 			p.countReaders(n)
 			p.propagatePreference(n)
 		}
 	}
 
-	for _, n := range slices.Backward(live) {
+	for _, i := range slices.Backward(live) {
+		n := &p.nodes[i]
+		p.deviceNode = p.firstNode + i
 		p.beginNode(n.label)
 		if isDataMovement(n.op) {
 			p.lowerMovement(n)
@@ -44,6 +46,7 @@ func (p *planner) placeAndEmit() error {
 		}
 	}
 
+	p.deviceNode = p.firstNode
 	p.beginNode("output")
 	for i, id := range p.outputs {
 		if outputPorts[i].Buffer != nil {
@@ -194,9 +197,14 @@ func (p *planner) inLayout(v *value, layout backend.Layout) backend.Operand {
 func (p *planner) emitOperator(n *node) {
 	in, out := p.placeOperands(n)
 	first := len(p.result.Steps)
+	var operation Operation
+	if p.isTraced { // an operator may overwrite its operands
+		operation = Operation{In: slices.Clone(in), Out: slices.Clone(out)}
+	}
 	if err := n.operator.Plan(&p.stepBuilder, in, out); err != nil {
 		p.err = err
 	}
+	p.traceSteps(first, operation)
 
 	steps := p.result.Steps[first:]
 	if len(steps) > 0 {

@@ -8,6 +8,7 @@
 // Once for each model:
 //
 //	model.go             the Model: compiling, running, closing, and its pool of sessions
+//	supervisor.go        what a device that is not trusted needs to load a model, and to replace it
 //	runnerslot.go        how package gpu runs a public model
 //	inlineif.go          putting both branches of an If into the graph around it
 //	partition.go         partitioning a graph into stages
@@ -24,6 +25,7 @@
 //	stepbuilder.go       the list of steps, and the live range of each buffer
 //	stepfusion.go        offering neighbouring steps to the engine to run as one
 //	memoryplanning.go    the offset of each buffer in an arena
+//	trace.go             what each step is meant to compute, for a checker
 //	plancache.go         the plans that were used most recently
 //
 // For each run:
@@ -59,6 +61,7 @@ type plan struct {
 	outputs  []ir.Info // with Const for an output that the planner computed itself
 	runBytes float64   // the memory that a run of it takes
 	ownBytes float64   // the tables and the folded values that the plan itself holds
+	trace    *Trace    // nil unless the stage is traced
 
 	key        []byte // see staticRunner.makeKey
 	lastLookup uint64 // on the clock of its planCache
@@ -109,6 +112,9 @@ func (s *staticStage) makePlan(ctx context.Context, f *executionFrame) (*plan, e
 	p.result.Arenas, err = assignOffsets(p.liveRanges, s.limits.MaxAllocation)
 
 	p.countBytes()
+	if s.isTraced {
+		p.result.trace.Outputs = p.result.outputs
+	}
 	return p.result, cmp.Or(p.budget.checkBytes(p.result.runBytes), err)
 }
 
@@ -133,6 +139,13 @@ func (s *staticStage) newPlanner(ctx context.Context, f *executionFrame) *planne
 		values[i].Info = ir.Info{Type: typ, Shape: slices.Clone(shape)}
 		if s.contentsInKey[i] {
 			values[i].Const = ir.Allocated(f.tensors[from].host.Clone())
+		}
+	}
+
+	if s.isTraced {
+		p.result.trace = new(Trace)
+		for i := range s.in {
+			p.result.trace.Inputs = append(p.result.trace.Inputs, values[i].Info)
 		}
 	}
 	return p

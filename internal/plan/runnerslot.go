@@ -7,7 +7,7 @@ type Runner interface {
 	Run(ctx context.Context, r Request) error
 }
 
-// A RunnerSlot is the runner inside anylane.Model, which embeds it as it does a backend.DriverSlot.
+// A RunnerSlot is the runner inside anylane.Model or anylane.Stream, which embed it like a backend.DriverSlot.
 type RunnerSlot struct{ runner Runner }
 
 // NewRunnerSlot returns a slot that holds r.

@@ -69,6 +69,7 @@ func (s *session) run(ctx context.Context, r *Request) error {
 	}
 
 	s.frame.budget.beginRun()
+	s.frame.checker = r.Checker
 	if err := s.frame.run(ctx, r.Profile); err != nil {
 		return err
 	}
@@ -79,6 +80,11 @@ func (s *session) run(ctx context.Context, r *Request) error {
 		}
 	}
 	s.copyStagedOutputs(r.Out)
+	if r.Deliver != nil {
+		if err := r.Deliver(); err != nil {
+			return err
+		}
+	}
 	r.Stream.advance()
 	return nil
 }

@@ -17,6 +17,9 @@ type staticStage struct {
 	engine backend.Engine
 	limits backend.Limits
 	plans  planCache
+	// isTraced says that its plans have a Trace, and firstNode where its nodes are in DeviceNodes.
+	isTraced  bool
+	firstNode int
 
 	nodes   []node
 	values  []value // as they are before planning; the first are the inputs
@@ -89,6 +92,9 @@ func (r *staticRunner) run(ctx context.Context, f *executionFrame) error {
 		return err
 	}
 
+	if hasRun, err := r.check(ctx, p, f.checker); err != nil || hasRun && f.profile == nil {
+		return err
+	}
 	if f.profile == nil {
 		return r.state.Run(ctx, &p.Program, r.ports, nil)
 	}

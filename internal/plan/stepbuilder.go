@@ -23,6 +23,8 @@ type stepBuilder struct {
 
 	label    string // of the current node
 	position int    // of the current node in the order of execution, from 1
+	// deviceNode is the index of the current node in DeviceNodes, for a trace.
+	deviceNode int
 }
 
 func (b *stepBuilder) beginNode(label string) {
@@ -79,8 +81,12 @@ func (b *stepBuilder) emitCopy(dst, src backend.Operand) {
 	}
 
 	b.markUsed(dst, src)
+	first := len(b.result.Steps)
 	if err := b.engine.Copy(b, dst, src); err != nil {
 		b.err = err
+	}
+	if b.result.trace != nil {
+		b.traceSteps(first, Operation{IsCopy: true, In: []backend.Operand{src}, Out: []backend.Operand{dst}})
 	}
 }
 

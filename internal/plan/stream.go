@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ type Stream struct {
 	byInput  []*carriedValue // nil for an input or output that is not carried
 	byOutput []*carriedValue
 	onDevice bool
+	lost     error // why it carries less than it did, after Model.HandOver
 
 	mutex sync.Mutex // keeps a sweep from the tensors while they are in use
 	use   highWaterMark
@@ -61,8 +63,8 @@ func (m *Model) NewStream(carry map[string]string) (*Stream, error) {
 	if m.streams == nil {
 		return nil, ErrClosed
 	}
-	// Only memory on a device needs the model to release it; other streams can simply be dropped.
-	s.onDevice = m.HoldsDeviceMemory()
+	// The model has to release a stream's memory on a device, or to hand it over. Other streams can simply be dropped.
+	s.onDevice = m.HoldsDeviceMemory() || m.isTraced
 	if s.onDevice {
 		m.streams[s] = true
 	}
@@ -100,6 +102,7 @@ func (s *Stream) advance() {
 			c.hasValue = true
 		}
 	}
+	s.lost = nil
 }
 
 // minSweptBytes is the bytes of the smallest stream that is swept. A server may have many thousands that are smaller.
@@ -162,18 +165,18 @@ func (s *Stream) stopTracking(delay time.Duration) {
 	s.use = highWaterMark{}
 }
 
-// Carried returns a copy of what the next run will get for an input.
-func (s *Stream) Carried(ctx context.Context, input string) (*tensor.Tensor, error) {
-	if err := s.model.beginRun(ctx); err != nil {
+// Carried returns a copy of what the next run of one of the model's streams will get for an input.
+func (m *Model) Carried(ctx context.Context, s *Stream, input string) (*tensor.Tensor, error) {
+	if err := m.beginRun(ctx); err != nil {
 		return nil, err
 	}
-	defer s.model.endRun()
+	defer m.endRun()
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 
-	i := portIndex(s.model.Inputs, input)
+	i := portIndex(m.Inputs, input)
 	if i < 0 || s.input(i) == nil {
-		return nil, fmt.Errorf("nothing has been carried into input %q", input)
+		return nil, cmp.Or(s.lost, fmt.Errorf("nothing has been carried into input %q", input))
 	}
 	return s.input(i).clone()
 }

@@ -209,12 +209,14 @@ static cl_program createProgram(cl_context c, cl_uint count, const char **texts,
   return p;
 }
 static void die(int number) { _Exit(70); }
+extern void during_build(void) __attribute__((weak));  // a program may define it
 static cl_int buildProgram(cl_program p, cl_uint count, const cl_device_id *d, const char *options,
                            void (*notify)(cl_program, void *), void *data) {
 #ifdef TAKES_SIGNALS
   signal(SIGSEGV, die);
   signal(SIGUSR1, SIG_IGN);
   signal(SIGFPE, die);
+  if (during_build) during_build();
 #endif
   int bad = strstr(p->source, "#error") || FAULT == NO_SUB_GROUP_BUILTINS && strstr(p->source, "sub_group");
   return bad ? CL_BUILD_PROGRAM_FAILURE : CL_SUCCESS;

@@ -30,12 +30,25 @@ public final class Device {
 
   /** Says what became of each library that might be an OpenCL driver, and what to do about it. */
   public static String diagnose() {
-    return Native.decode(Native.diagnose(false));
+    return Native.decode(Native.diagnose(false, false));
   }
 
   /** Is {@link #diagnose} as JSON. */
   public static String diagnoseAsJson() {
-    return Native.decode(Native.diagnose(true));
+    return Native.decode(Native.diagnose(false, true));
+  }
+
+  /**
+   * Also checks the operators and times small models on every device. That takes about a minute, so call it off the main
+   * thread. The report holds no personal data.
+   */
+  public static String diagnoseFull() {
+    return Native.decode(Native.diagnose(true, false));
+  }
+
+  /** Is {@link #diagnoseFull} as JSON. */
+  public static String diagnoseFullAsJson() {
+    return Native.decode(Native.diagnose(true, true));
   }
 
   @Override

@@ -1,5 +1,8 @@
 package anylane;
 
+import java.io.FileDescriptor;
+import java.io.IOException;
+import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
@@ -19,10 +22,18 @@ final class Native {
   /** Appends the id, the kind and the name of each. */
   static native void devices(List<String> texts);
 
-  static native byte[] diagnose(boolean json);
+  static native byte[] diagnose(boolean full, boolean json);
 
-  static native long load(
-      ByteBuffer path, ByteBuffer data, ByteBuffer device, ByteBuffer cache, int precision, int threads);
+  // The texts and the numbers are the fields of anylane_options, in order.
+
+  static native long loadFile(ByteBuffer path, ByteBuffer[] texts, int[] numbers);
+
+  static native long loadDescriptor(FileDescriptor file, long offset, long length, ByteBuffer[] texts, int[] numbers);
+
+  static native long loadBuffer(ByteBuffer data, ByteBuffer[] texts, int[] numbers);
+
+  /** The size that is expected may be wrong. */
+  static native long loadStream(InputStream in, int expectedSize, ByteBuffer[] texts, int[] numbers) throws IOException;
 
   /** Appends the device, the reason and the name of each port, and returns the number of inputs. */
   static native int describe(long model, List<String> texts);
@@ -30,7 +41,13 @@ final class Native {
   static native void ports(long model, long[] layouts, float[] scales, int[] zeroPoints);
 
   /** The inputs come first. An output whose buffer is null gets a new one. */
-  static native void run(long model, ByteBuffer[] buffers, long[] layouts, int inputs);
+  static native void run(long handle, boolean isStream, ByteBuffer[] buffers, long[] layouts, int inputs);
+
+  /** The names are those of an output and its input, by turns. */
+  static native long newStream(long model, ByteBuffer[] names);
+
+  /** The result is like an output of a run. */
+  static native void carried(long stream, ByteBuffer input, ByteBuffer[] buffers, long[] layouts);
 
   /** The arrays hold the fields of anylane_conversion, in order. */
   static native long newConverter(int[] numbers, float[] levels);

@@ -1,6 +1,7 @@
 package anylane;
 
 import java.io.File;
+import java.nio.ByteBuffer;
 import java.util.Objects;
 
 /** How a model is loaded. Each method changes this object and returns it. */
@@ -15,14 +16,14 @@ public final class Options {
     F16
   }
 
-  String device = "auto";
-  String cache = "";
-  Precision precision = Precision.F32;
-  int threads;
+  private String device = "auto";
+  private String cache = "";
+  private Precision precision = Precision.F32;
+  private int threads;
 
   /**
-   * The default, "auto", takes the best GPU, or the CPU if there is none or it refuses the model. "cpu", "gpu" or a
-   * {@link Device#id} takes that one or fails.
+   * The default, "auto", takes the best GPU if it computes the model rightly and faster, and otherwise the CPU. "cpu",
+   * "gpu" or a {@link Device#id} takes that one or fails.
    */
   public Options device(String name) {
     device = Objects.requireNonNull(name);
@@ -30,8 +31,9 @@ public final class Options {
   }
 
   /**
-   * Keeps a GPU's programs under a folder that is private to the app, such as Context.getCacheDir(). Without one they
-   * are built anew at every start, which can take seconds.
+   * Keeps a GPU's programs, and the verdict on it, under a folder that is private to the app, such as
+   * Context.getCacheDir(). Without one every start builds and checks them anew, which can take seconds, and cannot know
+   * that the driver crashed in the last.
    */
   public Options cache(File folder) {
     cache = new File(folder.getAbsoluteFile(), "anylane").getPath();
@@ -47,5 +49,13 @@ public final class Options {
   public Options threads(int count) {
     threads = count;
     return this;
+  }
+
+  ByteBuffer[] texts() {
+    return new ByteBuffer[] {Native.encode(device), Native.encode(cache)};
+  }
+
+  int[] numbers() {
+    return new int[] {precision.ordinal(), threads};
   }
 }

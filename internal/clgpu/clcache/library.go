@@ -16,6 +16,8 @@ const MaxIdlePrograms = 128
 // A Program is the one kernel of a program. It is built when a state first needs it.
 type Program struct {
 	kernels.Spec
+	// ID names the spec, in any process.
+	ID             func() string
 	users, lastUse int // under the library's mutex
 
 	mutex        sync.Mutex
@@ -47,7 +49,7 @@ func (l *Library) Acquire(s kernels.Spec) *Program {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.Programs[s] == nil {
-		l.Programs[s] = &Program{Spec: s}
+		l.Programs[s] = &Program{Spec: s, ID: sync.OnceValue(func() string { return Digest(fmt.Sprintf("%#v", s)) })}
 	}
 	l.Programs[s].users++
 	return l.Programs[s]

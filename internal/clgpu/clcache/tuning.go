@@ -115,6 +115,13 @@ func (t *Tuning) Lookup(p gemm.Problem) (gemm.Config, bool) {
 	return m, ok
 }
 
+// Fingerprint changes whenever a config in use does.
+func (t *Tuning) Fingerprint() string {
+	t.lock()
+	defer t.mutex.Unlock()
+	return Digest(fmt.Sprintf("%#v", t.configs)) // which sorts the keys
+}
+
 func byFlopsDescending(a, b gemm.Problem) int {
 	return cmp.Or(cmp.Compare(b.Flops(), a.Flops()), cmp.Compare(a.String(), b.String()))
 }

@@ -12,6 +12,7 @@
 //	workgroup.go   the shape of a launch's work-groups
 //	recorder.go    launches that run outside a plan, and programs that are built ahead of need
 //	state.go       a run: load the plan, enqueue its steps, wait
+//	inspect.go     a run that stops after each step
 //	scheduling.go  priority hints, and how often a queue is flushed
 //	replay.go      command buffers
 //	kernel.go      kernel objects, and the binding of their arguments

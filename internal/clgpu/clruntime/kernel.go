@@ -2,6 +2,7 @@ package clruntime
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,9 @@ import (
 	"github.com/anylane/anylane/internal/clgpu/intmath"
 	"github.com/anylane/anylane/opencl"
 )
+
+// ErrGroupSize matches the error for a kernel that a driver has built with too many registers for its work-groups.
+var ErrGroupSize = errors.New("the work-group is too large")
 
 // A kernel is a program with the arguments of one step. When the plan changes, the nth step that launches a program
 // takes its nth kernel, and finds most of its arguments already set.
@@ -89,8 +93,8 @@ func (s *State) kernelFor(l *Launch) (*kernel, error) {
 	}
 
 	if l.FixedGroupSize && l.GroupSize > f.MaxGroupSize {
-		return nil, fmt.Errorf("%s runs its kernel in groups of at most %d, not %d", s.Name(), f.MaxGroupSize,
-			l.GroupSize)
+		return nil, fmt.Errorf("%w: %s runs its kernel in groups of at most %d, not %d",
+			ErrGroupSize, s.Name(), f.MaxGroupSize, l.GroupSize)
 	}
 	if pool.used == len(pool.all) {
 		made, err := f.Built.NewKernel(f.Kernel)

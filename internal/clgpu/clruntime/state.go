@@ -41,6 +41,7 @@ type State struct {
 	events   []opencl.Event // for each step of a profile
 	markers  [2]opencl.Event
 	uploaded opencl.Event
+	pause    func(nextStep int) error // during Inspect
 }
 
 // NewState implements backend.Engine.
@@ -150,7 +151,7 @@ func (s *State) run(
 	if err := s.prepare(ctx, queue, p, ports); err != nil {
 		return err
 	}
-	if repeated && times == nil && !s.recorded {
+	if repeated && times == nil && s.pause == nil && !s.recorded {
 		s.record()
 	}
 	if err := s.enqueue(ctx, queue, ports, times != nil); err != nil {
@@ -251,6 +252,10 @@ func (s *State) scanArguments() {
 }
 
 func (s *State) enqueue(ctx context.Context, queue *opencl.Queue, ports []backend.Port, timed bool) (err error) {
+	if s.pause != nil {
+		return s.enqueueWithPauses(ctx, ports)
+	}
+
 	var segments []segment
 	if s.recorded && !timed {
 		segments = s.segments

@@ -19,8 +19,10 @@ package kernels
 import (
 	"embed"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"strings"
+	"sync"
 
 	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
@@ -28,6 +30,17 @@ import (
 
 //go:embed */*.cl
 var kernelFiles embed.FS
+
+// Checksum changes with any of the kernels' files.
+var Checksum = sync.OnceValue(func() uint32 {
+	hash := crc32.NewIEEE()
+	paths, _ := fs.Glob(kernelFiles, "*/*.cl") // they are embedded, so that reading cannot fail
+	for _, path := range paths {
+		file, _ := kernelFiles.ReadFile(path)
+		hash.Write(file)
+	}
+	return hash.Sum32()
+})
 
 // includes lists the files that come before a kernel's own, after the prelude and the epilogue.
 var includes = map[string][]string{

@@ -1,8 +1,8 @@
 // Package native opens shared libraries and calls C functions without a C compiler, and keeps the process's signal
 // handlers safe from them.
 //
-// library_*.go load and call on each system. signals.go saves and restores the handlers, and signals_*.go give each
-// system's sigaction.
+// library_*.go load and call on each system. signals.go saves and restores the handlers, signals_*.go give each
+// system's sigaction, and owner.go tells a driver's handler from the program's.
 package native
 
 import (

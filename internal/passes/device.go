@@ -1,0 +1,24 @@
+package passes
+
+import (
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// ForDevice returns a model with its graph checked against the limits, optimised, and fused for a device.
+func ForDevice(load ir.Load, source *ir.Model, limits ir.Limits, d backend.Driver, s backend.Settings) (*ir.Model, error) {
+	model, err := ir.ModelBuilderOf(source).Model() // a copy, with the quantisation of its ports
+	if err != nil {
+		return nil, err
+	}
+	if err := limits.CheckGraph(model.Graph); err != nil {
+		return nil, err
+	}
+
+	model.Graph, err = Optimise(load, model.Graph, func(n *ir.Node) bool { return d.KeepsFloat16(n, s) })
+	if err != nil {
+		return nil, err
+	}
+	model.Graph, err = Fuse(load, model.Graph, func(n *ir.Node) bool { return d.Supports(n, s) == nil })
+	return model, err
+}
