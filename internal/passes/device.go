@@ -7,6 +7,7 @@ import (
 
 // ForDevice returns a model with its graph checked against the limits, optimised, and fused for a device.
 func ForDevice(load ir.Load, source *ir.Model, limits ir.Limits, d backend.Driver, s backend.Settings) (*ir.Model, error) {
+	requireMemoryFor(source.Graph)
 	model, err := ir.ModelBuilderOf(source).Model() // a copy, with the quantisation of its ports
 	if err != nil {
 		return nil, err

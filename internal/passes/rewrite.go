@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
 )
@@ -53,10 +54,14 @@ type rewriter struct {
 
 // rewrite runs a pass over a whole model.
 func rewrite(load ir.Load, g *ir.Graph, budget *constantBudget, rules ...rule) (*ir.Graph, error) {
+	requireMemoryFor(g)
 	r := newRewriter(load, budget, rules)
 	r.refs = newRefCounter(load, g)
 	return r.rebuild(g)
 }
+
+// requireMemoryFor comes before tables that have an entry for each node, which are allocated unchecked.
+func requireMemoryFor(g *ir.Graph) { pages.Require(int64(len(g.Nodes)) * ir.NodeBytes) }
 
 func newRewriter(load ir.Load, budget *constantBudget, rules []rule) *rewriter {
 	r := &rewriter{
