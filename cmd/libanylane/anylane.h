@@ -105,6 +105,8 @@ typedef struct {
   int32_t threads; /* the most that a run uses; the default is one for each big core */
 } anylane_options;
 
+/* A model on a GPU may read its file again. Until it is closed, remove or rename the file if you like, but do not write
+ * other contents to it. */
 anylane_status anylane_load(const char *path, const anylane_options *options, anylane_handle *model, char **error);
 
 anylane_status anylane_load_memory(const void *data, size_t size, const anylane_options *options,

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -65,9 +67,15 @@ func TestReportHoldsNoPrivateFolder(t *testing.T) {
 	t.Setenv("HOME", "/home/secret name")
 	t.Setenv("USERPROFILE", "/home/secret name")
 	const windows, app = `C:\Users\secret name\cl\OpenCL.dll`, "/data/app/~~secret==/com.secret-1/base.apk!/lib/arm64/libOpenCL.so"
+	folder := filepath.Join(t.TempDir(), "secret")
+	if err := os.Mkdir(folder, 0o700); err != nil {
+		t.Fatal(err)
+	}
 	r := &Report{
 		Report: &opencl.Report{
 			Candidates: []opencl.Candidate{
+				{Name: folder, Detail: folder + " is a folder"},
+				{Name: "a.so", Missing: []string{"/mnt/a secret/b.so"}, Detail: "needs /mnt/a secret/b.so, /home/secret name/secret/c/d.so"},
 				{Name: windows, Origin: "ANYLANE_OPENCL", Detail: "cannot open " + windows},
 				{Name: "libOpenCL.so", Path: app, Remedy: "Remove " + app + "."},
 				{Name: "my secret/libmali.so", Origin: "/srv/secret icd/a.icd", Missing: []string{"/mnt/secret/libc++.so"}},

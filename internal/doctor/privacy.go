@@ -15,18 +15,22 @@ const hiddenFolder = "…"
 var (
 	// systemFolder matches the folders that the maker of a system fills.
 	systemFolder = regexp.MustCompile(`^(/(vendor|system|system_ext|product|odm|apex|usr|lib|lib32|lib64|etc|dev|sys|System)/|(?i:[a-z]:\\windows\\))`)
-	// folderOfPath matches an absolute path without spaces up to its last separator, and the character before it.
-	folderOfPath = regexp.MustCompile(`(^|[\s"'(\[=:,])((?:[A-Za-z]:\\|/)[^\s"'()\[\]:,]*[/\\])`)
+	// folderOfPath matches a path without spaces up to its last separator, and the character before it. The path is absolute,
+	// or starts in a folder that has been hidden.
+	folderOfPath = regexp.MustCompile(`(^|[\s"'(\[=:,])((?:[A-Za-z]:\\|…|/)[^\s"'()\[\]:,]*[/\\])`)
 	folderOfFile = regexp.MustCompile(`^.+[/\\]`)
 )
 
 // anonymise hides every folder that is not the system's, and keeps the names of files.
 func (r *Report) anonymise() {
 	texts := []*string{&r.Summary, &r.Remedy}
-	var paths []string
+	var paths, folders []string
 	for i := range r.Candidates {
 		c := &r.Candidates[i]
-		paths = append(paths, c.Name, c.Path, c.Origin)
+		paths = slices.Concat(paths, []string{c.Name, c.Path, c.Origin}, c.Missing)
+		if info, err := os.Stat(c.Name); err == nil && info.IsDir() {
+			folders = append(folders, c.Name)
+		}
 		texts = append(texts, &c.Name, &c.Origin, &c.Path, &c.Detail, &c.Remedy)
 		c.Missing = slices.Clone(c.Missing) // the search keeps its own
 		for j := range c.Missing {
@@ -47,23 +51,26 @@ func (r *Report) anonymise() {
 		}
 	}
 
-	known := replacerOfFolders(paths)
+	known := replacerOfFolders(paths, folders)
 	for _, text := range texts {
 		*text = hideFolders(known.Replace(*text))
 	}
 }
 
-// replacerOfFolders hides the home folder and those of some paths, which may hold spaces.
-func replacerOfFolders(paths []string) *strings.Replacer {
+// replacerOfFolders hides some folders, those of some paths, and the home folder. Unlike a pattern, it copes with spaces.
+func replacerOfFolders(paths, folders []string) *strings.Replacer {
 	if home, err := os.UserHomeDir(); err == nil {
-		paths = append(paths, home+string(os.PathSeparator))
+		folders = append(folders, home)
 	}
-	slices.SortFunc(paths, func(a, b string) int { return len(folderOfFile.FindString(b)) - len(folderOfFile.FindString(a)) })
+	for _, path := range paths {
+		folders = append(folders, folderOfFile.FindString(path))
+	}
+	slices.SortFunc(folders, func(a, b string) int { return len(b) - len(a) })
 
 	var pairs []string
-	for _, path := range paths {
-		if folder := folderOfFile.FindString(path); len(folder) > len("//") && !systemFolder.MatchString(folder) {
-			pairs = append(pairs, folder, hiddenFolder+folder[len(folder)-1:])
+	for _, folder := range folders {
+		if trimmed := strings.TrimRight(folder, `/\`); len(trimmed) > len("C:") && !systemFolder.MatchString(folder+"/") {
+			pairs = append(pairs, trimmed, hiddenFolder)
 		}
 	}
 	return strings.NewReplacer(pairs...)

@@ -30,6 +30,7 @@ type weightsFile struct {
 	*version
 	mapping *pages.File // nil if it has to be read
 	path    string      // of a mapped file
+	seal    *seal       // of a mapping that is kept
 	data    []byte      // the contents, if they are mapped or kept
 }
 
@@ -139,6 +140,9 @@ func (f *folder) find(name string) (*weightsFile, error) {
 	if found.mapping != nil {
 		found.data = found.mapping.Data
 		found.path, err = filepath.Abs(extentOf(file, info).File.Name())
+		if err == nil && f.keeps {
+			err = f.sealWeights(found)
+		}
 	} else if f.keeps {
 		found.data, err = readAll(f.load.Reader(file), info.Size())
 	}

@@ -28,6 +28,7 @@ type Source struct {
 	file    fs.File
 	version *version // nil for a pipe
 	mapping *pages.File
+	seal    *seal // of a mapping that is kept
 	folder  *folder
 	size    int64  // as far as it is known
 	data    []byte // the contents, once Import has read them
@@ -121,7 +122,7 @@ func (s *Source) Import(load ir.Load) (_ *ir.Model, err error) {
 	if s.data == nil {
 		s.data, err = s.contents()
 	} else {
-		err = s.checkMappings()
+		err = s.checkSeals()
 	}
 	if err != nil {
 		return nil, err
@@ -137,6 +138,11 @@ func (s *Source) Import(load ir.Load) (_ *ir.Model, err error) {
 // Verify returns an error if a file has changed since it was opened, so that what was read may mix two versions. It
 // comes after the last use of the constants.
 func (s *Source) Verify() error {
+	s.waitForSeals()
+	if s.folder.keeps && s.mapping == nil {
+		defer s.closeFile() // its contents are in memory, and Windows cannot remove a file that is open
+	}
+
 	// A lone file that is replaced by a rename was still read whole, and that is how a model is deployed safely.
 	if s.version != nil && extentOf(s.file, s.version.info).File != nil && len(s.folder.opened) == 0 {
 		return s.version.verify(s.file)
@@ -152,13 +158,21 @@ func (s *Source) Verify() error {
 
 // Close releases the files.
 func (s *Source) Close() {
+	s.waitForSeals()
 	if s.mapping != nil {
 		s.mapping.Close()
 	}
 	if s.folder != nil {
 		s.folder.close()
 	}
-	_ = s.file.Close()
+	s.closeFile()
+}
+
+func (s *Source) closeFile() {
+	if s.file != nil {
+		_ = s.file.Close()
+		s.file = nil
+	}
 }
 
 // Read returns the contents of one file.

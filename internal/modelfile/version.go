@@ -24,6 +24,9 @@ const (
 	likelyPause = 50 * time.Millisecond
 )
 
+// castagnoli is not a variable, since making the table would slow the start of every program.
+func castagnoli() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) }
+
 // A writerState says whether any process has a file open for writing.
 type writerState int
 
@@ -69,7 +72,7 @@ func (v *version) sum(file fs.File) (uint32, error) {
 		contents = io.LimitReader(again, v.info.Size())
 	}
 
-	hash := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	hash := crc32.New(castagnoli())
 	_, err := io.Copy(hash, v.load.Reader(contents))
 	return hash.Sum32(), err
 }

@@ -45,6 +45,7 @@ func (c *checker) Check(ctx context.Context, run plan.StageRun) (hasRun bool, er
 	if len(operations) == 0 {
 		return false, nil
 	}
+	defer c.catchUp.noteIfInterrupted(ctx)
 	c.verdict.marker.enter()
 	defer c.verdict.marker.leave()
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // for a mapped file that has been cut short

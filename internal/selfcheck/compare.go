@@ -66,6 +66,10 @@ func (t tolerance) compare(got, want *tensor.Tensor) difference {
 		return t.compareFloats(got, want)
 	}
 
+	if want.Type() == tensor.Bool { // a wrong one may be any byte
+		return tolerance{}.compareFloats(asBytes(got), asBytes(want))
+	}
+
 	var quanta int64 // a quantised value may be rounded either way
 	if ir.Is8Bit(want.Type()) {
 		quanta = 1
@@ -81,6 +85,8 @@ func (t tolerance) compare(got, want *tensor.Tensor) difference {
 	}
 	return d
 }
+
+func asBytes(t *tensor.Tensor) *tensor.Tensor { return ir.Borrow(tensor.Uint8, t.Bytes(), t.Len()) }
 
 // compareFloats passes over results that should not be finite, which OpenCL's embedded profile leaves open.
 func (t tolerance) compareFloats(got, want *tensor.Tensor) (d difference) {
@@ -102,17 +108,42 @@ func (t tolerance) compareFloats(got, want *tensor.Tensor) (d difference) {
 	return d
 }
 
-// rootMeanSquare leaves out NaN and whatever is beyond largest.
+const (
+	// A mask adds a huge number to some elements, beside which any error in the others would look small. It shows as elements
+	// of at least 2^leastMaskExponent, with maskGap empty powers of two between them and the rest.
+	leastMaskExponent = 10
+	maskGap           = 4
+)
+
+// rootMeanSquare leaves out NaN, whatever is beyond largest, and masked elements.
 func rootMeanSquare(t *tensor.Tensor, largest float64) float64 {
-	sum := 0.0
+	// The squares are summed by exponent. The first sum has all that are too small to be next to a gap.
+	const firstExponent = leastMaskExponent - maskGap - 1
+	var squares [128 - firstExponent]float64
+	var counts [len(squares)]int
 	for first := 0; first < t.Len(); first += chunkElements {
 		for _, v := range ir.ToFloat64(chunkOf(t, first)) {
 			if math.Abs(v) <= largest {
-				sum += v * v
+				bin := max(math.Ilogb(v), firstExponent) - firstExponent
+				squares[bin] += v * v
+				counts[bin]++
 			}
 		}
 	}
-	return math.Sqrt(sum / float64(max(t.Len(), 1)))
+
+	sum, count, gap := 0.0, 0, 0
+	for bin := range squares {
+		if gap >= maskGap && sum > 0 {
+			break
+		}
+		sum += squares[bin]
+		count += counts[bin]
+		gap++
+		if counts[bin] > 0 {
+			gap = 0
+		}
+	}
+	return math.Sqrt(sum / float64(max(count, 1)))
 }
 
 // jittered returns a copy of a float32 tensor in which each element has moved by up to a share of itself. The same seed

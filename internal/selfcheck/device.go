@@ -4,6 +4,7 @@
 //	device.go     which drivers are checked, and the device that chooses for itself
 //	model.go      loading a model on a GPU, and leaving that for the CPU
 //	trial.go      timing the GPU beside the CPU
+//	catchup.go    finishing a check that a deadline has interrupted
 //	checker.go    running a program one operation at a time
 //	operand.go    reading and spoiling values on the device
 //	reference.go  computing one node on the CPU
@@ -65,7 +66,6 @@ func Auto(find func() (*clgpu.Driver, error), host backend.Driver, cache string)
 	search.marker.enter()
 	driver, err := find()
 	search.marker.leave()
-	search.noteSuccess()
 
 	if missing, ok := errors.AsType[*opencl.NotFoundError](err); ok {
 		return absent{host, fmt.Sprintf("%s. %s", missing.Reason, missing.Remedy)}

@@ -29,4 +29,18 @@ func Unchecked(device *anylane.Device) *anylane.Device {
 }
 
 // Restart forgets what only a process remembers.
-func Restart() { skipped.Clear() }
+func Restart() {
+	skipped.Clear()
+	retried.Clear()
+}
+
+// SlowTiming makes a timing miss any deadline that is nearer than length. It comes after ChooseWinner.
+func SlowTiming(length time.Duration) {
+	fast := timeRuns
+	timeRuns = func(ctx context.Context, model *plan.Model, request plan.Request) (time.Duration, error) {
+		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < length {
+			<-ctx.Done()
+		}
+		return fast(ctx, model, request)
+	}
+}

@@ -26,6 +26,7 @@ type model struct {
 	tolerance tolerance
 	verdict   *verdict
 	checker   *checker
+	catchUp   *catchUp
 
 	gpu        *plan.Model
 	current    atomic.Pointer[plan.Model]
@@ -54,6 +55,15 @@ func (s semaphore) take(ctx context.Context) error {
 	}
 }
 
+func (s semaphore) tryTake() bool {
+	select {
+	case s <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
 func (s semaphore) wait() { s <- struct{}{} }
 func (s semaphore) give() { <-s }
 
@@ -61,7 +71,7 @@ func (s semaphore) give() { <-s }
 func (d *Device) Load(source plan.Source, target plan.Target) (_ plan.Runnable, err error) {
 	m := &model{
 		device: d, target: target, tolerance: toleranceOf(target.Settings.Precision), source: source,
-		changing: make(semaphore, 1), turn: make(semaphore, 1),
+		changing: make(semaphore, 1), turn: make(semaphore, 1), catchUp: newCatchUp(),
 	}
 	m.target.Load = ir.Load{} // the model outlasts it
 	defer func() {
@@ -121,7 +131,7 @@ func (m *model) load(target plan.Target) error {
 }
 
 func (m *model) openVerdict(g *ir.Graph) {
-	name := clcache.Digest(m.device.Identity(), m.target.Fallback.Name(), fmt.Sprint(m.target.Settings), fingerprint(g))
+	name := clcache.Digest(release(), m.device.Identity(), m.target.Fallback.Name(), fmt.Sprint(m.target.Settings), fingerprint(g))
 	m.verdict = openVerdict(m.device.cache, name)
 	m.checker = &checker{model: m, agreed: map[string]bool{}}
 	for _, claim := range m.verdict.findings().Agreed {
@@ -237,6 +247,9 @@ func (m *model) Run(ctx context.Context, r plan.Request) error {
 	if IsDeviceFault(err) {
 		err = m.recoverFrom(ctx, err)
 	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		m.startCatchUp(r)
+	}
 	cpu := m.afterMove(err)
 	if cpu == nil {
 		return err
@@ -278,7 +291,6 @@ func (m *model) runOnGPU(ctx context.Context, r plan.Request) error {
 	if err := m.gpu.Run(ctx, r); err != nil {
 		return err
 	}
-	m.verdict.noteSuccess()
 	m.hasStarted.Store(true)
 	return nil
 }
@@ -353,6 +365,7 @@ func (m *model) Abandon() { _ = m.Close() }
 
 // Close implements plan.Runnable.
 func (m *model) Close() (err error) {
+	m.catchUp.stop()
 	m.changing.wait()
 	defer m.changing.give()
 	m.isClosed = true

@@ -42,6 +42,13 @@ func TestTheCallerMayDestroyTheSource(t *testing.T) {
 			defer func() { check(t, os.Rename(inFile(t, []byte("junk")), file)) }()
 			return must(anylane.Load(file, on))
 		},
+		"a file that is written again": func(t *testing.T, on anylane.Option) *anylane.Model {
+			file := inFile(t, contents)
+			model := must(anylane.Load(file, on))
+			check(t, os.WriteFile(file, contents, 0o600))
+			check(t, os.Chtimes(file, time.Now(), time.Now().Add(time.Hour)))
+			return model
+		},
 		"a part of a file": func(t *testing.T, on anylane.Option) *anylane.Model {
 			file := inFile(t, append(make([]byte, 5001), contents...))
 			defer os.Remove(file)
@@ -95,11 +102,14 @@ func TestAFileThatIsOverwrittenIsNotUsedAgain(t *testing.T) {
 	defer model.Close()
 	c.Recheck(t, model)
 
-	check(t, os.WriteFile(file, []byte("junk"), 0o600))
-	c.Recheck(t, model)
-	p.set(faulty.Fail, 1)
-	_, err := model.Run(t.Context(), c.Inputs)
-	says(t, fmt.Sprint(err), "CL_OUT_OF_RESOURCES", "has been overwritten")
+	for _, junk := range [][]byte{make([]byte, len(must(os.ReadFile(c.Path)))), []byte("junk")} {
+		check(t, os.WriteFile(file, junk, 0o600))
+		p.set(faulty.None, 0)
+		c.Recheck(t, model)
+		p.set(faulty.Fail, 1)
+		_, err := model.Run(t.Context(), c.Inputs)
+		says(t, fmt.Sprint(err), "CL_OUT_OF_RESOURCES", "has been overwritten")
+	}
 }
 
 func TestAModelLetsGoOfItsFile(t *testing.T) {

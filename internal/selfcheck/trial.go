@@ -24,6 +24,7 @@ const (
 
 // trial checks the GPU on some inputs and times it beside the CPU. It moves the model to the CPU unless the GPU wins.
 func (m *model) trial(ctx context.Context, in plan.Tensors) error {
+	defer m.catchUp.noteIfInterrupted(ctx)
 	request := plan.Request{In: in, Out: plan.Tensors{}}
 	request.Checker = &checker{model: m, agreed: map[string]bool{}, isRehearsal: true}
 	err := m.gpu.Run(ctx, request)
@@ -54,7 +55,6 @@ func (m *model) trial(ctx context.Context, in plan.Tensors) error {
 	if cpu.Reason == "" {
 		return cpu.Close()
 	}
-	m.verdict.noteSuccess()
 	m.moveTo(cpu)
 	return nil
 }

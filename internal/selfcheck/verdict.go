@@ -10,7 +10,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
+	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/anylane/anylane/internal/clgpu/clcache"
@@ -41,6 +44,8 @@ type findings struct {
 	Failure      string `json:"failure,omitempty"`
 	Failures     int    `json:"failures,omitempty"`
 	StartsToSkip int    `json:"starts_to_skip,omitempty"`
+	// Retried says that a start has tried the GPU since the last failure.
+	Retried bool `json:"retried,omitempty"`
 	// Agreed lists the nodes and the programs whose results have agreed with the CPU's.
 	Agreed []string `json:"agreed,omitempty"`
 }
@@ -130,13 +135,25 @@ func (v *verdict) noteFailure(reason string) {
 	v.update(func(f *findings) {
 		f.Failures = min(max(f.Failures, 0)+1, len(suspensions))
 		f.Failure, f.StartsToSkip = reason, suspensions[f.Failures-1]
+		f.Retried = false
 	})
 }
 
-func (v *verdict) noteSuccess() {
-	if v.findings().Failures > 0 {
-		v.update(func(f *findings) { f.Failure, f.Failures, f.StartsToSkip = "", 0, 0 })
+// retried holds the paths of the verdicts for which this process has called noteRetry.
+var retried sync.Map
+
+// noteRetry notes that a start tries the GPU again after a failure. A driver may fail late in a start, so only the start
+// after this one can tell that it went well.
+func (v *verdict) noteRetry() {
+	if _, isNoted := retried.LoadOrStore(v.path, true); isNoted {
+		return
 	}
+	v.update(func(f *findings) {
+		if f.Retried {
+			f.Failure, f.Failures = "", 0
+		}
+		f.Retried = !f.Retried
+	})
 }
 
 // skipped holds the reason for each verdict, by its path, whose suspension this process has counted as its start.
@@ -152,6 +169,9 @@ func (v *verdict) suspension(driver string) string {
 	}
 	found := v.findings()
 	if found.StartsToSkip <= 0 {
+		if found.Failures > 0 {
+			v.noteRetry()
+		}
 		return ""
 	}
 
@@ -163,6 +183,20 @@ func (v *verdict) suspension(driver string) string {
 	skipped.Store(v.path, reason)
 	return reason
 }
+
+// release returns the version of this module in the program, so that no verdict outlasts a mended fault.
+var release = sync.OnceValue(func() string {
+	build, ok := debug.ReadBuildInfo()
+	if !ok {
+		return ""
+	}
+	for _, module := range append(build.Deps, &build.Main) {
+		if strings.HasPrefix(reflect.TypeFor[verdict]().PkgPath(), module.Path+"/") {
+			return module.Version
+		}
+	}
+	return ""
+})
 
 // sampleBytes is how much of each end of a constant a fingerprint takes. Reading all weights would slow every start, and
 // what a verdict says depends on the layers far more than on them.

@@ -3,11 +3,14 @@
 package selfcheck_test
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/gpu"
@@ -113,6 +116,43 @@ func TestAKilledProcessCostsTheGPUOneStart(t *testing.T) {
 		p.die(faulty.Kill, 3)
 		p.expect(s, faulty.None, 0, "died inside the driver of "+gpuName, "the next start tries the GPU again")
 		p.expect(s, faulty.None, 0)
+	}
+}
+
+func TestADriverThatKeepsFailingLateIsTriedLessOften(t *testing.T) {
+	p, s := newPhone(t), network(true)
+	for _, phrase := range []string{"the next start tries", "in 10 starts"} {
+		model := s.Compile(t, p.start("auto", faulty.None, 0))
+		must(model.Run(t.Context(), s.Inputs))
+		says(t, model.Device(), gpuName)
+		p.set(faulty.Fail, 1)
+		must(model.Run(t.Context(), s.Inputs))
+		p.expect(s, faulty.None, 0, phrase)
+	}
+}
+
+func TestATrialThatMissesADeadlineIsFinished(t *testing.T) {
+	for _, gpuWins := range []bool{true, false} {
+		p, s := newPhone(t), network(true)
+		selfcheck.ChooseWinner(t, gpuWins)
+		selfcheck.SlowTiming(2 * time.Second)
+		model := s.Compile(t, p.start("auto", faulty.None, 0))
+		run := func() error {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			_, err := model.Run(ctx, s.Inputs)
+			return err
+		}
+
+		err := run()
+		says(t, fmt.Sprint(err), "deadline exceeded")
+		for tries := 0; tries < 60 && err != nil; tries++ {
+			err = run()
+		}
+		check(t, err)
+		if (model.Device() == gpuName) != gpuWins {
+			t.Errorf("the model is on %s", model.Device())
+		}
 	}
 }
 

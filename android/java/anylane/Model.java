@@ -40,7 +40,10 @@ public final class Model implements AutoCloseable {
     outputs = Collections.unmodifiableList(ports.subList(inputCount, count));
   }
 
-  /** Loads a file. Weights that are kept in other files must be in its folder. */
+  /**
+   * Loads a file. Weights that are kept in other files must be in its folder. A model on a GPU may read its files again,
+   * so write no other contents to them until it is closed.
+   */
   public static Model load(File file, Options options) {
     return new Model(Native.loadFile(Native.encode(file.getAbsolutePath()), options.texts(), options.numbers()));
   }

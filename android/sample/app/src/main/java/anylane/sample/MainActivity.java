@@ -2,6 +2,7 @@ package anylane.sample;
 
 import android.app.Activity;
 import android.content.Intent;
+import android.content.SharedPreferences;
 import android.content.res.AssetFileDescriptor;
 import android.graphics.Bitmap;
 import android.graphics.BitmapFactory;
@@ -26,6 +27,9 @@ public final class MainActivity extends Activity implements View.OnClickListener
   private ImageView picture;
   private TextView report;
 
+  /** Keeps the report until it is complete, so that the next launch can show where a driver crashed. */
+  private SharedPreferences unfinished;
+
   @Override
   protected void onCreate(Bundle state) {
     super.onCreate(state);
@@ -48,11 +52,19 @@ public final class MainActivity extends Activity implements View.OnClickListener
     screen.addView(column);
     setContentView(screen);
 
+    unfinished = getPreferences(MODE_PRIVATE);
+    if (unfinished.contains("report")) {
+      report.setText(unfinished.getString("report", "") + "\nThe app ended there. Open it again for a new try.");
+      unfinished.edit().clear().apply();
+      return;
+    }
+
     // A first load builds and checks the GPU's programs, which is too slow for the main thread.
     new Thread() {
       @Override
       public void run() {
         examinePhone();
+        unfinished.edit().clear().commit();
       }
     }.start();
   }
@@ -82,17 +94,19 @@ public final class MainActivity extends Activity implements View.OnClickListener
     photo.getPixels(pixels, 0, width, 0, 0, width, height);
     Upscaling upscaling = new Upscaling(pixels, width, height);
 
+    say(device + ":");
     Options options = new Options().device(device).cache(getCacheDir());
     try (AssetFileDescriptor asset = getAssets().openFd("upscaler.onnx");
         Model model = Model.load(asset.getFileDescriptor(), asset.getStartOffset(), asset.getLength(), options)) {
-      say(device + ": " + upscaling.measure(model));
+      say("  " + upscaling.measure(model));
       show(Bitmap.createBitmap(upscaling.pixels(), width, height, Bitmap.Config.ARGB_8888));
     } catch (AnylaneException e) {
-      say(device + ": " + e.getMessage());
+      say("  " + e.getMessage());
     }
   }
 
   private void say(String line) {
+    unfinished.edit().putString("report", unfinished.getString("report", "") + line + "\n").commit();
     runOnUiThread(new Runnable() {
       @Override
       public void run() {
