@@ -253,8 +253,8 @@ func (c *checker) compareOutputs(run plan.StageRun, paused [][]byte) error {
 		if len(paused[i]) == 0 {
 			continue
 		}
-		got := ir.Borrow(info.Type, run.Ports[port].Host, info.Shape...)
-		if d := c.tolerance.compare(got, ir.Borrow(info.Type, paused[i], info.Shape...)); d.count > 0 {
+		got := tensorOf(info.Type, run.Ports[port].Host, info.Shape)
+		if d := c.tolerance.compare(got, tensorOf(info.Type, paused[i], info.Shape)); d.count > 0 {
 			return c.wrongAnswer(lastWriter(run, port), d, got.Len(), "what it gave in a run with pauses")
 		}
 	}

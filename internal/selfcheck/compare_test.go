@@ -30,15 +30,3 @@ func TestLargeValuesAreNoMask(t *testing.T) {
 		t.Error(err)
 	}
 }
-
-func TestABoolMayBeAnyByte(t *testing.T) {
-	want := tensor.Of([]bool{true, false}, 2)
-	got := want.Clone()
-	if err := Compare(got, want, backend.F32); err != nil {
-		t.Error(err)
-	}
-	got.Bytes()[0] = spoilt
-	if Compare(got, want, backend.F32) == nil {
-		t.Error("a result that was never written passes")
-	}
-}

@@ -58,7 +58,7 @@ func readOperand(run plan.StageRun, o backend.Operand) (*tensor.Tensor, error) {
 		return nil, err
 	}
 	if s.view.Contiguous(0) {
-		return ir.Borrow(s.typ, s.data, o.Shape...), nil
+		return tensorOf(s.typ, s.data, o.Shape), nil
 	}
 
 	dense := ir.Zeros(s.typ, o.Shape...)
@@ -67,6 +67,16 @@ func readOperand(run plan.StageRun, o backend.Operand) (*tensor.Tensor, error) {
 		copy(into[i*s.width:], s.element(at))
 	}
 	return dense, nil
+}
+
+// tensorOf is ir.Borrow for what a device has left, where a bool may be any byte.
+func tensorOf(typ tensor.Type, data []byte, shape []int) *tensor.Tensor {
+	if typ != tensor.Bool {
+		return ir.Borrow(typ, data, shape...)
+	}
+	t := ir.Zeros(typ, shape...)
+	copy(t.Bytes(), data)
+	return t
 }
 
 // spoil overwrites an operand's elements, and leaves the gaps between them as they are.
