@@ -55,7 +55,7 @@ func (p *product) withPlainStore(s kernels.Spec, j ProductOperands, batch int, s
 func (p *product) planOutput(b clruntime.Emitter, s kernels.Spec, j ProductOperands, batch, splits int) outputStage {
 	last := len(j.ResultShape) - 1
 	out, walkable := strided.FlattenAll(j.EpilogueOperands, batch, last)
-	if walkable && splits == 1 && slices.Equal(j.ResultShape, j.EpilogueOperands[0].Shape) {
+	if walkable && splits == 1 && !p.hasNoRoom && slices.Equal(j.ResultShape, j.EpilogueOperands[0].Shape) {
 		return outputStage{spec: p.withEpilogue(s, j, batch), epilogue: p.epilogue, out: out}
 	}
 
@@ -69,6 +69,10 @@ func (p *product) planOutput(b clruntime.Emitter, s kernels.Spec, j ProductOpera
 
 // outputPrograms returns the programs that planOutput may lead to for other shapes.
 func (p *product) outputPrograms(s kernels.Spec, j ProductOperands, batch int, maySplit bool) []*clcache.Program {
+	if p.hasNoRoom {
+		return []*clcache.Program{p.Program(p.withPlainStore(s, j, batch, false))}
+	}
+
 	programs := []*clcache.Program{p.Program(p.withEpilogue(s, j, batch))}
 	if maySplit {
 		programs = append(programs, p.Program(p.withPlainStore(s, j, batch, true)))

@@ -67,12 +67,16 @@ func lowerInteger(d *clruntime.Device, op ops.IntegerProduct, n *ir.Node) (clrun
 	}
 
 	t, err := elementwise.NewEpilogue(d, chain, inputs, true, taken)
+	hasNoRoom := err != nil && !exact // on PowerVR a volume leaves none even for the scale and the bias
+	if hasNoRoom {
+		t, err = elementwise.NewEpilogue(d, chain, inputs, true, integerArgumentBytes)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return func(e *clruntime.Engine) (backend.Operator, error) {
 		zero := in[ops.IntegerWeightsZeroPoint]
-		p.product = product{Engine: e, epilogue: t, shapes: operandsRange(n, x, w)}
+		p.product = product{Engine: e, epilogue: t, shapes: operandsRange(n, x, w), hasNoRoom: hasNoRoom}
 		p.asymmetric = isAsymmetric(zero)
 		reads := []backend.Layout{backend.InnerContiguous, backend.Strided, backend.Dense, backend.Dense}
 		if p.conv != nil {

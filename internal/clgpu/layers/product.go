@@ -29,6 +29,8 @@ type product struct {
 	shapes        shapeRange
 	noTensorCores bool // it stays off tensor cores
 	wide          bool // nor does it round weights or products to half
+	// hasNoRoom says that the kernel's arguments leave no room for the epilogue's, so that it always runs by itself.
+	hasNoRoom bool
 }
 
 // ProductOperands are those of a GEMM for one set of shapes.
