@@ -8,6 +8,7 @@ import (
 	"io"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -15,10 +16,10 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 )
 
-// recordedCases returns the cases that testdata/generate.py and quantised.py made with ONNX Runtime.
+// recordedCases returns the cases that testdata/generate.py, quantised.py and decoders.py made with ONNX Runtime.
 func recordedCases(t testing.TB) []testCase {
 	t.Helper()
-	return append(archived(t, "cases.tar.gz"), archived(t, "quantised.tar.gz")...)
+	return slices.Concat(archived(t, "cases.tar.gz"), archived(t, "quantised.tar.gz"), archived(t, "decoders.tar.gz"))
 }
 
 func archived(t testing.TB, file string) (cases []testCase) {

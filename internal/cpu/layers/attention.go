@@ -109,17 +109,24 @@ func (t *attentionTask) Tile(w *task.Worker, tile int) {
 	}
 }
 
+// A packedHead identifies keys and values by where they are, since a group of heads may share them.
+type packedHead struct {
+	step         uint64
+	keys, values task.Plane
+}
+
 // packHead packs the keys and values of a head, unless the worker's last tile has left them in the scratch.
 func (t *attentionTask) packHead(w *task.Worker, head int) {
+	whole := task.Block{Matrix: head}
+	wanted := packedHead{w.StepNumber(), task.PlaneOf(&t.k.View, whole), task.PlaneOf(&t.v.View, whole)}
 	packed := &locals.Of(w).packedHead
-	if packed.step == w.StepNumber() && packed.matrix == head {
+	if *packed == wanted {
 		return
 	}
-	packed.step, packed.matrix = w.StepNumber(), head
+	*packed = wanted
 
-	whole := task.Block{Matrix: head}
-	gemm.Pack(w, w.Scratch[t.keysAt:], w.Floats(t.k.Buffer), task.PlaneOf(&t.k.View, whole), t.q.Shape.Dim(-1), t.keys)
-	gemm.Pack(w, w.Scratch[t.valuesAt:], w.Floats(t.v.Buffer), task.PlaneOf(&t.v.View, whole), t.keys, t.out.Shape.Dim(-1))
+	gemm.Pack(w, w.Scratch[t.keysAt:], w.Floats(t.k.Buffer), wanted.keys, t.q.Shape.Dim(-1), t.keys)
+	gemm.Pack(w, w.Scratch[t.valuesAt:], w.Floats(t.v.Buffer), wanted.values, t.keys, t.out.Shape.Dim(-1))
 }
 
 // attend computes the output for a block of the scores.

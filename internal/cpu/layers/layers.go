@@ -36,10 +36,7 @@ type local struct {
 	transform vector.Transform
 	taps      [gemm.MostDepthwiseTaps]vector.Tap
 	// packedHead says whose keys and values an attention step has left in the scratch.
-	packedHead struct {
-		step   uint64
-		matrix int
-	}
+	packedHead packedHead
 }
 
 var locals = task.NewLocal[local]()

@@ -25,6 +25,8 @@ func attentions() family {
 		microsoft + "Attention": op(packedAttention, 6,
 			maskedAttributes+" qkv_hidden_sizes do_rotary rotary_embedding_dim past_present_share_buffer").
 			withNote("Without rotation, a shared past buffer or a 4-D mask."),
+		microsoft + "GroupQueryAttention": op(groupQueryAttention, groupInputCount, groupQueryAttributes).
+			withNote("Without a quantised or a windowed KV cache, or `qk_output`."),
 		microsoft + "MultiHeadAttention": op(multiHeadAttention, 8, maskedAttributes).
 			withNote("Without a shared past buffer."),
 	}}
@@ -99,6 +101,15 @@ func (n *node) scores(q, k *ir.Value) *ir.Value {
 	return n.mul(n.matMul(q, n.transpose(n.repeatKV(k, q), 0, 1, 3, 2)), scale)
 }
 
+// softcap squashes scores to within the limit that the node may have.
+func (n *node) softcap(scores *ir.Value) *ir.Value {
+	limit := n.float("softcap", 0)
+	if limit > 0 {
+		return n.mulScalar(n.Map(ir.Tanh, n.mulScalar(scores, 1/limit)), limit)
+	}
+	return scores
+}
+
 // sumMasks adds up masks. It is nil for none.
 func (b *builder) sumMasks(masks []*ir.Value) (sum *ir.Value) {
 	for _, mask := range masks {
@@ -125,11 +136,7 @@ func attention(n *node) {
 
 	mask := n.sumMasks(n.attentionMasks(q, k))
 	raw := n.scores(q, k)
-	capped := raw
-	if limit := n.float("softcap", 0); limit > 0 {
-		capped = n.mulScalar(n.Map(ir.Tanh, n.mulScalar(raw, 1/limit)), limit)
-	}
-
+	capped := n.softcap(raw)
 	masked := n.addOptional(capped, mask)
 	weights := n.Add(ops.Softmax{Axis: 3}, masked)
 	y := n.matMul(n.Cast(weights, v.Type), n.repeatKV(v, q))

@@ -49,8 +49,11 @@ func (s *scope) decodeInt4(v value) value {
 		}
 		s.weights.Decoded[v.initialiser] = ir.Const(wide)
 	}
-	return value{tensor: s.weights.Decoded[v.initialiser]}
+	return value{tensor: s.weights.Decoded[v.initialiser], wasInt4: true}
 }
+
+// isInt4 reports whether the file gives input i as int4 or uint4.
+func (n *node) isInt4(i int) bool { return n.value(i).wasInt4 }
 
 // matMulNBits computes in float32 whatever accuracy_level would allow.
 func matMulNBits(n *node) {

@@ -13,6 +13,8 @@ func quantised() family {
 	quantiser := op(quantiseLinear, 3, "axis block_size output_dtype precision saturate")
 	dequantiser := op(dequantiseLinear, 3, "axis block_size output_dtype")
 	dequantiser.takesInt4 = true
+	gatherer := op(gatherBlockQuantised, 4, "bits block_size gather_axis quantize_axis").needsRanks(1)
+	gatherer.takesInt4 = true
 	return family{"Quantisation", map[string]operator{
 		"QuantizeLinear": quantiser, microsoft + "QuantizeLinear": quantiser,
 		"DequantizeLinear": dequantiser, microsoft + "DequantizeLinear": dequantiser,
@@ -36,6 +38,9 @@ func quantised() family {
 		microsoft + "QGemm":                    op(quantisedGemm, 9, "alpha transA transB"),
 		microsoft + "MatMulIntegerToFloat":     op(matMulIntegerToFloat, 7, ""),
 		microsoft + "DynamicQuantizeMatMul":    op(dynamicQuantiseMatMul, 5, ""),
+		microsoft + "GatherBlockQuantized":     gatherer,
+		microsoft + "MatMulBnb4": op(matMulBnb4, 3, "K N block_size quant_type training_mode transB").
+			withNote("With `transB`. The weights must be constant, and take float32's memory."),
 		microsoft + "MatMulNBits": op(matMulNBits, 6, "K N bits block_size accuracy_level").
 			withNote("4 or 8 bits, with constant weights and no `g_idx`."),
 	}}

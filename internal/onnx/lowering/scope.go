@@ -19,6 +19,7 @@ type value struct {
 	sequence    *sequence
 	present     *ir.Value        // for an optional, the bool that says whether the tensor or sequence means anything
 	initialiser *onnxfile.Tensor // an initialiser, which is decoded only if it is used
+	wasInt4     bool             // the tensor has a byte for each element of an int4 or uint4 initialiser
 	failed      bool             // it comes from a node that could not be lowered
 }
 

@@ -1,14 +1,14 @@
 """Writes quantised.tar.gz: each quantised operator alone, in each form, with ONNX Runtime's answers.
 
-Needs what generate.py does, and a processor with VNNI or Arm's: elsewhere ONNX Runtime's products saturate.
+Needs numpy, onnx, onnxruntime and a processor with VNNI or Arm's: elsewhere ONNX Runtime's products saturate.
 """
 
 import itertools
 from typing import Any
 
 import numpy as np
-from generate import IR_VERSION, MS, RNG, Array, f, f32, i32, i64, one, record, save
 from onnx import helper, numpy_helper
+from recording import IR_VERSION, MS, RNG, Array, f, f32, i32, i64, one, record, save
 
 SIGNS = (np.uint8, np.int8)
 PAIRS = ((np.uint8, np.uint8), (np.uint8, np.int8), (np.int8, np.int8))  # of activations and weights

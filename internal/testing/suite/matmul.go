@@ -60,4 +60,8 @@ func matMuls(all map[string]func(*TestGraph)) {
 			s.Out(s.Add(ops.Reshape{}, s.Add(ops.Transpose{Perm: []int{0, 2, 1, 3}}, y), ir.Ints(0, 0, -1)))
 		}
 	}
+	all["attention/grouped"] = func(s *TestGraph) { // three heads share each head of keys, and all six one of values
+		scores := s.Map(ir.Add, s.Add(ops.MatMul{}, s.In(2, 2, 3, 9, 8), s.In(2, 2, 1, 8, 21)), s.In(2, 1, 1, 9, 21))
+		s.Out(s.Add(ops.MatMul{}, s.Add(ops.Softmax{Axis: -1}, scores), s.In(2, 1, 1, 21, 8)))
+	}
 }

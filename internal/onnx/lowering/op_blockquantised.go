@@ -1,0 +1,158 @@
+package lowering
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/pages"
+	"github.com/anylane/anylane/tensor"
+)
+
+// This file has ONNX Runtime's block-quantised table of embeddings, and its product with bitsandbytes' 4-bit weights.
+
+// gatherBlockQuantised dequantises only the slices that it gathers. An index that is out of range gives zeros.
+func gatherBlockQuantised(n *node) {
+	table, scales, zeroPoints := n.in(0), n.in(2), n.optional(3)
+	axis, blockAxis := n.axis(n.integer("gather_axis", 0), table.Rank()), n.axis(n.integer("quantize_axis", 1), table.Rank())
+	blockSize := n.positive("block_size", 128)
+	bits := n.tableBits(axis, blockAxis)
+	if n.Err != nil {
+		return
+	}
+	scales = n.withRank(scales, table.Rank())
+	blockShape := slices.Repeat([]int{1}, table.Rank())
+	blockShape[blockAxis] = blockSize
+	n.requireShape("the array of scales", scales, n.divideUp(n.unpackedShape(table, bits), ints(blockShape...)))
+
+	length, given := n.toScalar(n.dim(table, axis)), n.Cast(n.in(1), tensor.Int64)
+	indices := n.where(n.less(given, intScalar(0)), n.add(given, length), given)
+	isInRange := n.isWithin(indices, intScalar(0), n.sub(length, intScalar(1)))
+	indices = n.where(isInRange, indices, intScalar(0))
+	values := n.unpackLastAxis(n.Add(ops.Gather{Axis: axis}, table, indices), bits)
+
+	// forValues returns the parameter of each value, from one for each block.
+	forValues := func(parameters *ir.Value, bits int) *ir.Value {
+		if axis == blockAxis {
+			return n.unpackLastAxis(n.Add(ops.Gather{Axis: axis}, parameters, n.div(indices, intScalar(blockSize))), bits)
+		}
+		along := blockAxis
+		if blockAxis > axis {
+			along -= table.Rank() // counted from the end, since the indices may have any rank
+		}
+		blocks := n.div(n.arange(n.dim(values, along)), intScalar(blockSize))
+		return n.Add(ops.Gather{Axis: along}, n.unpackLastAxis(n.Add(ops.Gather{Axis: axis}, parameters, indices), bits), blocks)
+	}
+
+	centred := n.Cast(values, scales.Type)
+	switch {
+	case zeroPoints != nil:
+		n.requireShape("the array of zero points", zeroPoints, n.packedShape(scales, bits))
+		centred = n.sub(centred, n.Cast(forValues(zeroPoints, bits), scales.Type))
+	case !n.isInt4(0):
+		centred = n.sub(centred, scalarLike(centred, float64(int(1)<<(bits-1))))
+	}
+	y := n.mul(centred, forValues(scales, 8))
+
+	var after []int
+	for i := axis + 1; i < table.Rank(); i++ {
+		after = append(after, i-table.Rank())
+	}
+	n.out(n.where(n.unsqueeze(isInRange, after...), y, scalarLike(y, 0)))
+}
+
+// tableBits returns the width of the table's values in its bytes. Those of int4 and uint4 have been given a byte each.
+func (n *node) tableBits(axis, blockAxis int) int {
+	if n.isInt4(0) {
+		return 8
+	}
+	bits, last := n.integer("bits", 4), n.in(0).Rank()-1
+	switch {
+	case n.in(0).Type != tensor.Uint8:
+		n.failf("the table is %v, expected int4, uint4 or uint8", n.in(0).Type)
+	case bits != 2 && bits != 4 && bits != 8:
+		n.failf("bits is %d, expected 2, 4 or 8", bits)
+	case bits < 8 && (axis == last || blockAxis != last):
+		n.failf("values of %d bits must be quantised along the last axis, and gathered along another", bits)
+	}
+	return bits
+}
+
+func (b *builder) divideUp(x, y *ir.Value) *ir.Value {
+	return b.div(b.add(x, b.sub(y, intScalar(1))), y)
+}
+
+// unpackedShape returns the shape of x once its last axis is unpacked, and packedShape is the reverse.
+func (b *builder) unpackedShape(x *ir.Value, bits int) *ir.Value {
+	return b.joinInts(b.dimRange(x, 0, -1), b.mul(b.dim(x, -1), intScalar(8/bits)))
+}
+
+func (b *builder) packedShape(x *ir.Value, bits int) *ir.Value {
+	return b.joinInts(b.dimRange(x, 0, -1), b.divideUp(b.dim(x, -1), intScalar(8/bits)))
+}
+
+// unpackLastAxis gives a byte to each of the values that share one, of which the first has the lowest bits.
+func (b *builder) unpackLastAxis(x *ir.Value, bits int) *ir.Value {
+	if bits == 8 {
+		return x
+	}
+	var shifts []uint8
+	for shift := 0; shift < 8; shift += bits {
+		shifts = append(shifts, uint8(shift))
+	}
+	shifted := b.Map(ir.ShiftRight, b.unsqueeze(x, -1), ir.Const(tensor.Of(shifts, len(shifts))))
+	return b.reshape(b.Map(ir.And, shifted, scalarLike(x, float64(int(1)<<bits-1))), b.unpackedShape(x, bits))
+}
+
+// bnb4Codebooks has the values of FP4 and of NF4 (Dettmers et al., "QLoRA", 2023), by quant_type.
+var bnb4Codebooks = [][16]float32{
+	{0, 1. / 192, 2. / 3, 1, 1. / 3, 1. / 2, 1. / 6, 1. / 4, 0, -1. / 192, -2. / 3, -1, -1. / 3, -1. / 2, -1. / 6, -1. / 4},
+	{
+		-1, -0.6961928009986877, -0.5250730514526367, -0.39491748809814453,
+		-0.28444138169288635, -0.18477343022823334, -0.09105003625154495, 0,
+		0.07958029955625534, 0.16093020141124725, 0.24611230194568634, 0.33791524171829224,
+		0.44070982933044434, 0.5626170039176941, 0.7229568362236023, 1,
+	},
+}
+
+// matMulBnb4 dequantises its weights at load, since their values are not evenly spaced.
+func matMulBnb4(n *node) {
+	depth, columns, blockSize := n.positive("K", 0), n.positive("N", 0), n.positive("block_size", 0)
+	packed, scales := n.in(1), n.in(2)
+	codebook := n.integer("quant_type", -1)
+	count := int64(depth) * int64(columns)
+	switch {
+	case codebook < 0 || codebook >= len(bnb4Codebooks):
+		n.failf("quant_type is missing, or is not 0 or 1")
+	case n.integer("transB", 1) == 0:
+		n.refusef("transB=0, which serves training, is not supported")
+	case packed.Const == nil || scales.Const == nil:
+		n.refusef("weights that are not constant are not supported")
+	case packed.Type != tensor.Uint8 || int64(packed.Len()) != (count+1)/2:
+		n.failf("the weights are %v, expected %d of uint8", packed.Info, (count+1)/2)
+	case !ir.IsFloat(scales.Type) || int64(scales.Len()) != (count-1)/int64(blockSize)+1:
+		n.failf("absmax is %v, expected a float for each %d of %d weights", scales.Info, blockSize, count)
+	}
+	if n.Err != nil {
+		return
+	}
+	n.expansionBudget -= 4 * float64(count)
+	if n.expansionBudget < 0 {
+		n.abort(errors.New("too many MatMulBnb4 nodes share their weights for a file of this size"))
+		return
+	}
+
+	weights := n.load.NewTensor(tensor.Float32, columns, depth)
+	pairs, factors, values := packed.Const.Bytes(), ir.Elements[float32](n.toFloat32(scales.Const)), ir.Elements[float32](weights)
+	if n.Err != nil {
+		return
+	}
+	for i := range values {
+		code := pairs[i/2] >> (4 - i%2*4) & 15 // the first of a pair has the high bits
+		values[i] = bnb4Codebooks[codebook][code] * factors[i/blockSize]
+	}
+	pages.MarkRead(pairs)
+
+	n.outLike(n.matMul(n.Cast(n.in(0), tensor.Float32), n.transpose(ir.Const(weights), 1, 0)))
+}
