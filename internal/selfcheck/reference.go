@@ -6,6 +6,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/internal/passes"
 	"github.com/anylane/anylane/internal/plan"
@@ -69,6 +70,7 @@ func (c call) onCPU(ctx context.Context, gpuTarget plan.Target) ([]*tensor.Tenso
 	if err != nil {
 		return nil, err
 	}
+	target.Device = takesAll{target.Device}
 	model, err := plan.Compile(source, target)
 	if err != nil {
 		return nil, err
@@ -85,6 +87,12 @@ func (c call) onCPU(ctx context.Context, gpuTarget plan.Target) ([]*tensor.Tenso
 	}
 	return results, nil
 }
+
+// takesAll is a CPU that also takes the fusions which only a GPU makes. It runs those in plain Go.
+type takesAll struct{ backend.Driver }
+
+// Supports implements backend.Driver.
+func (takesAll) Supports(*ir.Node, backend.Settings) error { return nil }
 
 func (c call) asModel(target plan.Target) (*ir.Model, plan.Tensors, error) {
 	var model ir.ModelBuilder
@@ -104,10 +112,8 @@ func (c call) asModel(target plan.Target) (*ir.Model, plan.Tensors, error) {
 	b := model.Builder()
 	b.Label = c.node.Name
 	op := c.node.Op
-	fused, isFused := op.(ir.Fused)
-	if isFused && target.Device.Supports(&ir.Node{Op: op, Inputs: values, Outputs: c.node.Outputs}, target.Settings) != nil {
-		anchor := b.Add(fused.Anchor, values[:fused.AnchorInputs]...)
-		op, values = fused.Epilogue, append([]*ir.Value{anchor}, values[fused.AnchorInputs:]...)
+	if target.Device.Supports(&ir.Node{Op: op, Inputs: values, Outputs: c.node.Outputs}, target.Settings) != nil {
+		op, values = unfuse(b, op, values)
 	}
 	for i, v := range b.AddAll(op, values...) {
 		model.Output(fmt.Sprint(i), v)
@@ -115,4 +121,20 @@ func (c call) asModel(target plan.Target) (*ir.Model, plan.Tensors, error) {
 
 	source, err := model.Model()
 	return source, in, err
+}
+
+// unfuse adds all but the last part of a fused operator, so that each has its optimised kernel. It returns that part.
+func unfuse(b *ir.Builder, op ir.Op, in []*ir.Value) (ir.Op, []*ir.Value) {
+	switch fused := op.(type) {
+	case ir.Fused:
+		anchor := b.Add(fused.Anchor, in[:fused.AnchorInputs]...)
+		return fused.Epilogue, append([]*ir.Value{anchor}, in[fused.AnchorInputs:]...)
+	case imageops.Chain:
+		last := len(fused.Links) - 1
+		for _, link := range fused.Links[:last] {
+			in = []*ir.Value{b.Add(link, in...)}
+		}
+		return fused.Links[last], in
+	}
+	return op, in
 }
