@@ -97,6 +97,8 @@ func TestBadModelsNameTheCause(t *testing.T) {
 		"cannot split axis 0":             model(x, node("Split", "x", "y,z", intAttribute("split", 2, 2)), y),
 		"cannot divide 3 channels into 2 groups": model(input("x", float32Type, 1, 3, 2), input("s", float32Type, 2),
 			node("GroupNormalization", "x,s,s", "y", intAttribute("num_groups", 2)), y),
+		"a scalar is not a matrix": model(message(11, text(1, "any"), message(2, message(1, number(1, float32Type)))),
+			input("s", float32Type), node("MatMul", "any,s", "y"), y),
 		"twice the 4 angles": model(input("x", float32Type, 1, 1, 3, 8), input("c", float32Type, 1, 3, 4),
 			node("RotaryEmbedding", "x,c,c", "y", intAttribute("rotary_embedding_dim", 4)), y),
 		"needs 16 bytes, got 3":            model(initialiser("y", float32Type, []int64{4}, text(9, "abc")), y),

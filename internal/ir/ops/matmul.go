@@ -19,12 +19,12 @@ func (MatMul) Infer(in []ir.Info) ([]ir.Info, error) {
 		return nil, err
 	}
 
+	a, b := in[0].Shape, in[1].Shape
+	if in[0].Rank() == 0 || in[1].Rank() == 0 {
+		return nil, fmt.Errorf("cannot multiply %v by %v: a scalar is not a matrix", in[0], in[1])
+	}
 	if in[0].Unranked || in[1].Unranked {
 		return unranked(in[0].Type)
-	}
-	a, b := in[0].Shape, in[1].Shape
-	if len(a) == 0 || len(b) == 0 {
-		return nil, fmt.Errorf("cannot multiply %v by %v: a scalar is not a matrix", a, b)
 	}
 
 	batchRankA, batchRankB := max(0, len(a)-2), max(0, len(b)-2)
