@@ -202,7 +202,7 @@ func TestThresholds(t *testing.T) {
 				check(t, trial.Check(t.Context(), m))
 				check(t, trial.Close())
 				m.Right = gemm.Layout{}
-				m.Image = false
+				m.Image, m.LeftImage = false, false
 				chosen[m.String()] = true
 			}
 		}

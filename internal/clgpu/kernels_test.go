@@ -245,6 +245,11 @@ func TestOclgrindFindsNothing(t *testing.T) {
 			case !p.IsDepthwise():
 				p.Columns = 5
 			}
+
+			// Two runs of two lines swap two bits of an index. LLVM then reverses bits, which Oclgrind cannot.
+			if left := &pairings[i].config.Left; left.Lines == 2 && left.Run == 2 && left.Interleave {
+				left.Run = 4
+			}
 		}
 
 		verifyPairings(t, d, pairings)
@@ -255,6 +260,13 @@ func TestOclgrindFindsNothing(t *testing.T) {
 			verifyPaths(t, withLargestBlocks(withFamily(d, name)), backend.F32, phonePaths...)
 		}
 	}, "OCLGRIND_DATA_RACES=1", "OCLGRIND_UNIFORM_WRITES=1")
+}
+
+// The output's lines have five pixels, so that the second block of each has three rows that do not exist.
+func TestAFirstLayerStaysInBounds(t *testing.T) {
+	inOclgrind(t, func(d *Driver) {
+		verifyConfig(t, withFamily(d, opencl.Mali), filtered(matrices(0, 5, 3), 1, 5, 2), gemm.Config{M0: 4, N0: 4, K0: 4, Right: gemm.Panels})
+	})
 }
 
 func TestFusedSplitKStaysInBounds(t *testing.T) {

@@ -23,7 +23,7 @@ type leftForm struct {
 func (p *product) leftFormOf(j ProductOperands, q gemm.Problem, m gemm.Config) leftForm {
 	image := m.LeftImage && p.ArenaImages() && j.Left.Buffer != nil
 	// A window reads each pixel so often that it pays to copy an input of the model to where it has an image.
-	needsArena := image && q.Window.Exists() && !p.HasArenaImage(j.Left) && p.fitsPadded(j)
+	needsArena := image && q.Window.Exists() && !p.HasArenaImage(j.Left) && p.fitsPadded(j, m)
 	if m.Right.IsPacked() && (needsArena || p.padsLeft(j, m)) {
 		return leftForm{padded: true, quadPixels: p.hasQuadPixels(q), quads: true, image: image}
 	}
@@ -77,7 +77,7 @@ func (p *product) emitDirect(b clruntime.Emitter, j ProductOperands, q gemm.Prob
 	read := q // the problem as the kernel sees it
 	switch {
 	case form.quadPixels:
-		left, read.Window = p.padLines(b, left, q)
+		left, read.Window = p.padLines(b, left, q, m)
 		read.Channels = left.Shape[2]
 	case form.padded:
 		left = p.padRows(b, left, 0, 0)

@@ -20,15 +20,15 @@ import (
 // padsLeft reports whether a product reads its left operand from such a copy.
 func (p *product) padsLeft(j ProductOperands, m gemm.Config) bool {
 	inQuads := !p.shapes.channelsVary && strided.InQuads(j.Left.View)
-	return p.Family.Specialised() && !inQuads && m.M0 > 1 && !m.Left.IsPacked() && p.fitsPadded(j)
+	return p.Family.Specialised() && !inQuads && m.M0 > 1 && !m.Left.IsPacked() && p.fitsPadded(j, m)
 }
 
 // fitsPadded reports whether one allocation holds the copy, even with the padding of each line.
-func (p *product) fitsPadded(j ProductOperands) bool {
+func (p *product) fitsPadded(j ProductOperands, m gemm.Config) bool {
 	last := len(j.Left.Shape) - 1
 	rows := float64(j.Left.Shape[:last].Len())
 	if x := j.Window.Axes[0]; x.In > 0 {
-		rows *= float64(x.Before+x.In+x.After) / float64(x.In)
+		rows *= float64(x.Before+x.In+x.After+(m.M0-1)*x.Stride) / float64(x.In)
 	}
 	rowBytes := intmath.RoundUp(j.Left.Shape[last], 4) * ir.ElementSize(clruntime.StorageType(j.Left))
 	return rows*float64(rowBytes) <= float64(p.Limits().MaxAllocation)
@@ -67,7 +67,7 @@ func (p *product) hasQuadPixels(q gemm.Problem) bool {
 
 // padLines copies the input of such a convolution together with the padding of its lines. It returns that, and the window
 // in which a line's taps have become the channels of one tap. So the main loop runs along the line, and meets no edge.
-func (p *product) padLines(b clruntime.Emitter, x backend.Operand, q gemm.Problem) (backend.Operand, gemm.Window) {
+func (p *product) padLines(b clruntime.Emitter, x backend.Operand, q gemm.Problem, m gemm.Config) (backend.Operand, gemm.Window) {
 	w := q.Window
 	axis := w.Axes[0]
 	pitch := x.Strides[1]
@@ -76,7 +76,8 @@ func (p *product) padLines(b clruntime.Emitter, x backend.Operand, q gemm.Proble
 		Strides: []int{axis.In * pitch, pitch, 1}, Offset: x.Offset,
 	}
 
-	width := max((axis.Out-1)*axis.Stride+axis.Size, axis.Before+axis.In)
+	// The last block of a line also reads the windows of its rows that do not exist.
+	width := max((intmath.RoundUp(axis.Out, m.M0)-1)*axis.Stride+axis.Size, axis.Before+axis.In)
 	y := p.padRows(b, x, axis.Before, width-axis.Before-axis.In)
 	y.View = ir.View{Shape: ir.Shape{1, y.Shape[:2].Len(), 4 * axis.Size}, Strides: []int{0, 4, 1}}
 	w.Axes[0] = ops.WindowAxis{In: width, Out: axis.Out, Size: 1, Stride: axis.Stride, Dilation: 1}

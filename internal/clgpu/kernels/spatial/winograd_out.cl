@@ -26,7 +26,7 @@ kernel void winograd_out(PARAMETERS(WINOGRAD_LIST)) {
     COLUMN_LOOP for (int j = 0; j < 6; j++, from += point_stride) {
 #define PRODUCT(i) *(global const float4 *)(products + (from + (i) * down))
         float4 column = PRODUCT(1) + sign * PRODUCT(2) + scale * (PRODUCT(3) + sign * PRODUCT(4));
-        if (power == 0 || power == 3)
+        if (9 >> power & 1) // 0 or 3; comparisons become a switch on two bits, which Oclgrind runs wrongly
             column += PRODUCT(power == 0 ? 0 : 5);
         sums[0] += powers(j).x * column;
         sums[1] += powers(j).y * column;
