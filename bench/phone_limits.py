@@ -19,6 +19,8 @@ MIN_MULTIPLY_ADD_SHARE = 0.6  # of a float product's hot loop
 MAX_HALF_POINTWISE_RATIO = 1.7
 # Mesa's Mali converts each half with an instruction of its own, and multiplies two with one.
 MIN_HALF_SHARE_ON_MALI = 0.4
+# Some loops of half arithmetic take about ten more instructions there than on 7xx.
+MIN_HALF_SHARE_ON_ADRENO_6XX = 0.57
 
 PRODUCT, DEPTHWISE = "gemm_direct", "depthwise"
 
@@ -76,7 +78,7 @@ def control_for(program: Program, models: set[str]) -> Program | None:
     return control(int(program.macros["M0"]), int(program.macros["N0"]))
 
 
-def min_share(program: Program, on_mali: bool) -> float:
+def min_share(program: Program, gpu: str) -> float:
     """Return the least share of multiply-adds for a product's hot loop.
 
     There is none for a step of fewer than 64, which matrix-vector products, the smallest layers and first layers take.
@@ -84,12 +86,14 @@ def min_share(program: Program, on_mali: bool) -> float:
     macros = program.macros
     if int(macros["M0"]) * int(macros["N0"]) * int(macros["LANES"]) < 64:
         return 0
-    if on_mali and "half" in (program.operands["A"], program.operands["B"]):
+    if gpu.startswith("mali") and "half" in (program.operands["A"], program.operands["B"]):
         return MIN_HALF_SHARE_ON_MALI
+    if gpu.startswith("adreno-6") and macros.get("HALF_MATH") == "1":
+        return MIN_HALF_SHARE_ON_ADRENO_6XX
     return MIN_MULTIPLY_ADD_SHARE
 
 
-def breaches(program: Program, models: set[str], figures: Figures, ratio: float | None, on_mali: bool) -> list[str]:
+def breaches(program: Program, models: set[str], figures: Figures, ratio: float | None, gpu: str) -> list[str]:
     """Return a phrase for each limit that a program breaks. The ratio is that of its length to its control's."""
     found = []
     if figures.private:
@@ -108,6 +112,6 @@ def breaches(program: Program, models: set[str], figures: Figures, ratio: float 
 
     if program.kernel == PRODUCT and program.macros["WHOLE_QUADS"] != "0" and not figures.loop:
         found.append("a product in which no loop was found")
-    if program.kernel == PRODUCT and figures.loop and figures.loop.share < (least := min_share(program, on_mali)):
+    if program.kernel == PRODUCT and figures.loop and figures.loop.share < (least := min_share(program, gpu)):
         found.append(f"{figures.loop.share:.1%} multiply-adds in the loop, want at least {least:.0%}")
     return found

@@ -7,7 +7,7 @@ from typing import Self
 import disassembly
 import phone_limits
 from disassembly import Figures
-from mesa import PANFROST, Compiler
+from mesa import Compiler
 from programs import Program
 
 HEADER = ("Program", "Instr.", "Regs", "Private", "Loop", "FMA", "No nops", "Control", "Macros, operands; epilogue")
@@ -87,8 +87,8 @@ class Report:
             if program in self.errors:
                 faults = [f"does not build: {self.errors[program]}"]
             elif check and uses:
-                figures, on_mali = self.figures[program], self.compiler.gpu.driver is PANFROST
-                faults = phone_limits.breaches(program, uses.models, figures, self.ratio(program), on_mali)
+                figures, gpu = self.figures[program], self.compiler.gpu.name
+                faults = phone_limits.breaches(program, uses.models, figures, self.ratio(program), gpu)
             if faults:
                 lines.append(f"{self.compiler.gpu.name}: {program.name} of {uses or 'the check'}: {'; '.join(faults)}")
         return lines
