@@ -139,8 +139,8 @@ func TestALoadPastAResourceLimitFails(t *testing.T) {
 			s.Out(x)
 			return s
 		}
-		large, medium := layers(80), layers(10)
-		limit(200 * mebibyte)
+		large, medium := layers(130), layers(10)
+		limit(400 * mebibyte) // of which a late thread and the rounding to arenas may each take 64 MiB of addresses
 
 		for range 2 {
 			_, err := anylane.Compile(large.Public())
