@@ -36,7 +36,7 @@ func elementwiseInputs(n *ir.Node) []*ir.Value {
 	case ops.Conv, ops.ConvTranspose, ops.MatMul, ops.BlockQuantisedMatMul, ops.IntegerProduct:
 		return n.Inputs[fused.AnchorInputs:]
 	case ops.Attention:
-		return n.Inputs[3:]
+		return ops.ScoreOperands(n.Inputs)
 	case ops.Gather, ops.GatherElements, ops.GatherND: // these copy bits
 		return nil
 	}

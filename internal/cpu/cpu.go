@@ -75,6 +75,9 @@ var errUnfused = errors.New("its parts run faster by themselves")
 
 // Supports implements backend.Driver. It refuses only fusions that would take a node off its optimised kernels.
 func (Driver) Supports(n *ir.Node, _ backend.Settings) error {
+	if attention, ok := n.Op.(ops.Attention); ok && attention.Grouped { // it has no parts to fall back on
+		return nil
+	}
 	switch n.Op.(type) {
 	case ir.Chain, ir.Fused, ops.Attention, imageops.Chain:
 		if preparerFor(n) == nil {

@@ -34,7 +34,9 @@ func (f fuser) fuseAttention(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	}
 
 	attention.Scores = fused.Epilogue
-	n := &ir.Node{Name: first.Name, Op: attention, Inputs: slices.Concat(first.Inputs[:2], in[1:], first.Inputs[2:])}
+	n := &ir.Node{Name: first.Name, Op: attention, Inputs: make([]*ir.Value, ops.AttentionScoreInputs)}
+	copy(n.Inputs, []*ir.Value{first.Inputs[0], first.Inputs[1], in[1]})
+	n.Inputs = append(n.Inputs, first.Inputs[2:]...)
 	out, err := attention.Infer(n.Infos())
 	if err != nil {
 		return nil

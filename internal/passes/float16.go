@@ -28,6 +28,8 @@ func (r *rewriter) shouldWiden(op ir.Op, in []*ir.Value, deviceKeeps func(*ir.No
 	switch op := op.(type) {
 	case ir.ControlFlow, ir.DataDependent, ops.BitCast:
 		return false
+	case ops.CacheWrite:
+		return isFloat16(in[ops.CacheRows])
 	case ir.Quantise:
 		if !ir.Is8Bit(op.To) { // rounding the quotient to float16 then moves it by more than a quantum
 			return false
@@ -58,7 +60,7 @@ func (r *rewriter) emitWidened(op ir.Op, in []*ir.Value) *ir.Value {
 	declared, _ := op.Infer(infos(in))
 	wide := slices.Clone(in)
 	for i, v := range in {
-		if isFloat16(v) {
+		if isFloat16(v) && !r.staysFloat16(op, i, v) {
 			wide[i] = r.widen(v)
 		}
 	}
@@ -70,6 +72,17 @@ func (r *rewriter) emitWidened(op ir.Op, in []*ir.Value) *ir.Value {
 	half := r.emit(ir.Map{Func: ir.Cast, To: tensor.Float16}, result)
 	r.wide[half] = result
 	return half
+}
+
+// staysFloat16 reports whether an input of a widened node is a KV cache, which its kernel reads as it is.
+func (r *rewriter) staysFloat16(op ir.Op, input int, v *ir.Value) bool {
+	switch op := op.(type) {
+	case ops.CacheWrite:
+		return input == ops.CachePast
+	case ops.Attention:
+		return op.Grouped && (input == ops.AttentionKeys || input == ops.AttentionValues) && !r.isWidenedResult(v)
+	}
+	return false
 }
 
 // widen returns a float16 value as float32.

@@ -107,6 +107,10 @@ func compute(op ir.Op, c *call) error {
 		matMul(op, c)
 	case ops.Attention:
 		return attention(op, c)
+	case ops.CacheWrite:
+		return cacheWrite(c)
+	case ops.Rotary:
+		return rotary(op, c)
 	case ops.Reduce:
 		reduce(op, c)
 	case ops.Softmax:

@@ -1,6 +1,7 @@
 package layers
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -46,8 +47,11 @@ type attention struct {
 }
 
 func lowerAttention(d *clruntime.Device, op ops.Attention, n *ir.Node, wide bool) (clruntime.Preparer, error) {
+	if op.Grouped {
+		return nil, errors.New("there is no OpenCL kernel for it")
+	}
 	in := n.Infos()
-	t, err := elementwise.NewEpilogue(d, op.Scores, append([]ir.Info{{Type: in[0].Type}}, in[3:]...), true,
+	t, err := elementwise.NewEpilogue(d, op.Scores, append([]ir.Info{{Type: in[0].Type}}, ops.ScoreOperands(in)...), true,
 		productArgumentBytes+16)
 	if err != nil {
 		return nil, err
@@ -58,8 +62,9 @@ func lowerAttention(d *clruntime.Device, op ops.Attention, n *ir.Node, wide bool
 		a.values = a.scores
 		a.values.epilogue = plainStore
 		a.values.shapes = matMulRange(n, in[0].Dim(-2), in[2].Dim(-2), in[2].Dim(-1))
-		reads := append([]backend.Layout{backend.InnerContiguous, backend.Strided, backend.Strided},
-			t.InputLayouts()...)
+		reads := make([]backend.Layout, ops.AttentionScoreInputs)
+		copy(reads, []backend.Layout{backend.InnerContiguous, backend.Strided, backend.Strided})
+		reads = append(reads, t.InputLayouts()...)
 		return backend.Operator{InputLayouts: reads, OutputLayout: backend.InnerContiguous, Plan: a.plan}, nil
 	}, nil
 }
@@ -104,7 +109,7 @@ func (a *attention) emitUnfused(b clruntime.Emitter, shape ir.Shape, in []backen
 		scores := b.Temporary(tensor.Float32, shape)
 		e.ChooseStorage(scores, false)
 		e.ChooseStorage(weights, !a.values.wide)
-		if err := a.scores.multiply(b, slices.Concat(in[:2], in[3:]), scores); err != nil {
+		if err := a.scores.multiply(b, slices.Concat(in[:2], ops.ScoreOperands(in)), scores); err != nil {
 			return err
 		}
 		emitSoftmax(e, b, ops.Softmax{Axis: -1}, a.op.ZeroNaN, weights, scores)
@@ -119,7 +124,7 @@ func (a *attention) emitFused(b clruntime.Emitter, shape ir.Shape, in []backend.
 	batched := func(o backend.Operand) backend.Operand {
 		return o.With(o.Broadcast(slices.Concat(batch, o.Shape[len(o.Shape)-2:])))
 	}
-	operands := t.BroadcastOperands(out, slices.Concat(batch, shape[len(shape)-2:]), in[3:])
+	operands := t.BroadcastOperands(out, slices.Concat(batch, shape[len(shape)-2:]), ops.ScoreOperands(in))
 	s := kernels.Spec{Kernel: "attention", Epilogue: t.Spec(operands)}
 	s = s.WithOperand('Q', clruntime.StorageType(in[0])).WithOperand('K', clruntime.StorageType(in[1])).WithOperand('V',
 		clruntime.StorageType(in[2]))

@@ -40,13 +40,13 @@ type attentionTask struct {
 
 // scoreInputs describes the inputs of the chain on the scores.
 func scoreInputs(n *ir.Node) []ir.Info {
-	product, _ := ops.MatMul{}.Infer(n.Infos()[:2])
-	return append(product, n.Infos()[3:]...)
+	product, _ := n.Op.(ops.Attention).Product(n.Infos())
+	return append([]ir.Info{product}, ops.ScoreOperands(n.Infos())...)
 }
 
 // CanAttend reports whether Attention takes a node.
 func CanAttend(op ops.Attention, n *ir.Node) bool {
-	return len(op.Scores.Links) == 0 || elementwise.CanCompile(op.Scores, scoreInputs(n))
+	return !op.Grouped && (len(op.Scores.Links) == 0 || elementwise.CanCompile(op.Scores, scoreInputs(n)))
 }
 
 // Attention prepares an ops.Attention.
@@ -66,8 +66,9 @@ func Attention(e *task.Engine, n *ir.Node) backend.Operator {
 		b.Emit("attention", t.step(e, in, depth))
 		return nil
 	}
-	reads := append([]backend.Layout{backend.InnerContiguous, backend.Strided, backend.Strided},
-		elementwise.InputLayouts(infos[1:])...)
+	reads := make([]backend.Layout, ops.AttentionScoreInputs)
+	copy(reads, []backend.Layout{backend.InnerContiguous, backend.Strided, backend.Strided})
+	reads = append(reads, elementwise.InputLayouts(infos[1:])...)
 	return backend.Operator{InputLayouts: reads, OutputLayout: backend.InnerContiguous, Plan: plan}
 }
 
@@ -88,7 +89,7 @@ func (t *attentionTask) step(e *task.Engine, in []backend.Operand, depth int) *t
 	scores = perHead(scores, queries, t.keys)
 	scores.Strides[last-1], scores.Strides[last] = t.scorePitch, 1
 	t.onScores.In, t.onScores.Out = []backend.Operand{scores}, scores
-	for _, o := range in[3:] {
+	for _, o := range ops.ScoreOperands(in) {
 		t.onScores.In = append(t.onScores.In, perHead(o, queries, t.keys))
 	}
 

@@ -6,6 +6,7 @@
 //	ops.go, flops.go                    what the shape rules share; the arithmetic of each op
 //	conv.go, convtranspose.go, pool.go  convolutions and pools, over the sliding window of window.go
 //	matmul.go, attention.go             matrix products, and fused attention
+//	kvcache.go, rotary.go               writing to a decoder's KV cache, and its rotary position embedding
 //	quantisedproduct.go                 products of int8 operands, and of block-quantised weights
 //	recurrent.go                        RNN, GRU and LSTM
 //	normalise.go                        softmax, layer norm and RMS norm

@@ -65,7 +65,7 @@ func (an *analysis) contraction(n *ir.Node, a, b *term) *term {
 }
 
 func (an *analysis) attention(n *ir.Node, op ops.Attention, in []*ir.Value) *term {
-	an.chain(op.Scores, an.contraction(n, an.value(in[0]), an.value(in[1])), in[3:])
+	an.chain(op.Scores, an.contraction(n, an.value(in[0]), an.value(in[1])), ops.ScoreOperands(in))
 
 	// The probabilities sum to 1, so the result is tiny only where values are, or where a constant has zeros.
 	values := an.value(in[2])
