@@ -11,8 +11,9 @@
 // [Validate] says beforehand whether it would. [Read] returns a model file as a graph, to make part of a larger one.
 //
 // A [Model] runs on the CPU unless it is loaded [On] a device from package gpu. A program that does not import that
-// package builds, with CGO_ENABLED=0, into a static binary for any platform that Go supports. [Threads], [Precision],
-// [Strict], [Limit] and [Context] are the other options.
+// package builds, with CGO_ENABLED=0, into a static binary for any platform that Go supports. [Outputs] and
+// [LastPosition] spare it the work for results that the caller does not want. [Threads], [Precision], [Strict], [Limit]
+// and [Context] are the other options.
 //
 // # Running it
 //

@@ -66,6 +66,44 @@ func ExampleValidate() {
 	// <nil>
 }
 
+func ExampleOutputs() {
+	g := graph.New()
+	x := g.Input("x", tensor.Float32, 4)
+	g.Output("sum", g.Sum(x, 0))
+	g.Output("largest", g.Largest(x, 0))
+	model, err := anylane.Compile(g, anylane.Outputs("largest"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+
+	for _, output := range model.Outputs() {
+		fmt.Println(output.Name)
+	}
+	// Output:
+	// largest
+}
+
+func ExampleLastPosition() {
+	g := graph.New()
+	hidden := g.Input("hidden", tensor.Float32, 1, g.Dim("positions"), 2)
+	vocabulary := g.Const(tensor.Of([]float32{1, 0, 1, 0, 1, 1}, 2, 3))
+	g.Output("logits", g.MatMul(hidden, vocabulary))
+	model, err := anylane.Compile(g, anylane.LastPosition("logits"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+
+	prompt := tensor.Of([]float32{1, 2, 3, 4, 5, 6}, 1, 3, 2)
+	out, err := model.Run(context.Background(), anylane.Tensors{"hidden": prompt})
+	fmt.Println(out["logits"], err)
+	fmt.Println(tensor.Data[float32](out["logits"]))
+	// Output:
+	// float32[1 1 3] <nil>
+	// [5 6 11] <nil>
+}
+
 func ExampleStream() {
 	g := graph.New()
 	all := g.Concat(0, g.Input("past", tensor.Float32, g.Dim("length")), g.Input("next", tensor.Float32, 1))

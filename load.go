@@ -72,6 +72,10 @@ func Validate(g *graph.Graph, options ...Option) error {
 		if err != nil {
 			return err
 		}
+		source, err = passes.ChooseOutputs(source, target.Outputs)
+		if err != nil {
+			return err
+		}
 		source, err = passes.ForDevice(target.Load, source, target.Limits, target.Device, target.Settings)
 		if err != nil {
 			return err
@@ -137,6 +141,7 @@ func loadError(name string, err error) error {
 
 // compile loads a source, which a supervised model goes on to use and closes.
 func compile(source plan.Source, target plan.Target) (*Model, error) {
+	source = chosenOutputs{source, target.Outputs}
 	if target.Supervisor != nil {
 		supervised, err := target.Supervisor.Load(source, target)
 		if err != nil {

@@ -49,6 +49,24 @@ func Precision(mode PrecisionMode) Option {
 // The model does not keep ctx, and its runs have contexts of their own.
 func Context(ctx context.Context) Option { return func(c *config) { c.Load.Context = ctx } }
 
+// Outputs keeps only the named outputs, in the model's own order. The work and the weights that only the others need are
+// dropped, and all the inputs stay. It is an error to name none, or one that the model lacks.
+func Outputs(names ...string) Option {
+	names = append([]string{}, names...) // never nil, which would keep all
+	return func(c *config) { c.Outputs.Only = names }
+}
+
+// LastPosition keeps only the last position of each named output, so that [batch, positions, features] becomes
+// [batch, 1, features]. The other positions are not computed where nothing else needs them: a language model's logits
+// then cost no more for a prompt than for a token. In a batch, pad shorter sequences at the start.
+//
+// It is an error to name no output, one of another rank, or one that [Outputs] drops. A run fails if the output has no
+// positions.
+func LastPosition(outputs ...string) Option {
+	outputs = append([]string{}, outputs...) // never nil, as in Outputs
+	return func(c *config) { c.Outputs.LastPosition = outputs }
+}
+
 // targetOf applies the options, checks them, and fills in the defaults.
 func targetOf(options []Option) (plan.Target, error) {
 	var c config

@@ -4,6 +4,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/modelfile"
 	"github.com/anylane/anylane/internal/pages"
+	"github.com/anylane/anylane/internal/passes"
 	"github.com/anylane/anylane/internal/plan"
 )
 
@@ -45,6 +46,20 @@ func newGraphSource(builder *ir.ModelBuilder, target plan.Target) (graphSource, 
 
 func (s graphSource) Import(ir.Load) (*ir.Model, error) { return s.model, nil }
 func (graphSource) Close()                              {}
+
+// A chosenOutputs is another source with the caller's choice of outputs applied.
+type chosenOutputs struct {
+	plan.Source
+	choice ir.OutputChoice
+}
+
+func (s chosenOutputs) Import(load ir.Load) (*ir.Model, error) {
+	model, err := s.Source.Import(load)
+	if err != nil {
+		return nil, err
+	}
+	return passes.ChooseOutputs(model, s.choice)
+}
 
 // A fileSource is a model file that the load and a supervised model share. The last of them to close it releases it.
 type fileSource struct {

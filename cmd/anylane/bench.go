@@ -48,6 +48,7 @@ Inputs are given as for "anylane run". Those that are not given are made up.`,
 		RunE: f.run,
 	}
 	f.target.addFlags(cmd, "cpu")
+	f.target.addOutputFlags(cmd)
 	f.inputs.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.Var(&f.runs, "runs", "time exactly this many runs")

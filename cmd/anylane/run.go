@@ -39,6 +39,7 @@ each pixel becomes (value * scale - mean) / std.`,
 		RunE: f.run,
 	}
 	f.target.addFlags(cmd, "cpu")
+	f.target.addOutputFlags(cmd)
 	f.inputs.addFlags(cmd)
 	f.topK.addFlags(cmd)
 	cmd.Flags().StringVarP(&f.output, "output", "o", "",

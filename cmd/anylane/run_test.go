@@ -56,6 +56,18 @@ func TestEveryWayToGiveInputs(t *testing.T) {
 	}
 }
 
+func TestChoosingOutputs(t *testing.T) {
+	s := newShell(t)
+	s.write("pair.onnx", tinyonnx.Pair())
+	s.writeArray("a.npy", tensor.Of([]float32{5, 7}, 2))
+	s.match(s.succeeds("run pair.onnx a.npy a.npy --only sum"), `\Asum +float32\[2\] +10 14\n\z`)
+	s.refuses(1, map[string]string{"bench pair.onnx --only product": `no output "product"`})
+
+	s.write("same.onnx", identity(tinyonnx.Float, 1, "positions", 2))
+	s.writeArray("x.npy", tensor.Of([]float32{1, 2, 3, 4}, 1, 2, 2))
+	s.match(s.succeeds("run same.onnx x.npy --last-position y"), `float32\[1 1 2\] +3 4\n\z`)
+}
+
 func TestImagesFollowTheInput(t *testing.T) {
 	s := newShell(t)
 	s.writePhoto("photo.PNG")

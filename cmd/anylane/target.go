@@ -102,6 +102,8 @@ type target struct {
 	threads   count
 	strict    bool
 	limits    anylane.Limits
+	// These are set only in the commands that call addOutputFlags.
+	outputs, lastPosition []string
 }
 
 func (t *target) addFlags(cmd *cobra.Command, device deviceID) {
@@ -119,6 +121,14 @@ func (t *target) addFlags(cmd *cobra.Command, device deviceID) {
 	}
 }
 
+// addOutputFlags lets a command compute only a part of a model's outputs.
+func (t *target) addOutputFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&t.outputs, "only", nil, "compute only the output `NAME`; may be repeated")
+	flags.StringArrayVar(&t.lastPosition, "last-position", nil,
+		"compute only the last position of the output `NAME`, such as logits; may be repeated")
+}
+
 func (t *target) threadCount() int {
 	if t.threads == 0 {
 		return cpu.DefaultThreads()
@@ -133,6 +143,12 @@ func (t *target) options(cmd *cobra.Command, device *gpu.Device) []anylane.Optio
 	}
 	if t.strict {
 		options = append(options, anylane.Strict())
+	}
+	if t.outputs != nil {
+		options = append(options, anylane.Outputs(t.outputs...))
+	}
+	if t.lastPosition != nil {
+		options = append(options, anylane.LastPosition(t.lastPosition...))
 	}
 	return options
 }

@@ -26,6 +26,7 @@
 //	inline.go        adding one model to another
 //	load.go          what the stages of a load share: cancellation, and memory for weights
 //	allocate.go      allocating tensors when memory may be refused
+//	outputchoice.go  the part of its outputs that a caller wants
 //	limits.go        what a model may ask for
 //	summary.go       what a file says of itself
 //	unsupported.go   the error for nodes that cannot run

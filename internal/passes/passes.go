@@ -12,6 +12,12 @@
 //	refcount.go       reference counts that free replaced weights
 //	match.go          pattern matching for rules
 //
+// Before those, at the caller's wish:
+//
+//	outputs.go        dropping outputs
+//	lastposition.go   slicing the last position from an output, and hoisting the slice
+//	positionwise.go   which ops treat positions independently
+//
 // The rules of Optimise:
 //
 //	float16.go        widening float16 to float32

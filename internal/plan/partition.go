@@ -48,6 +48,7 @@ type Target struct {
 	Settings backend.Settings
 	Limits   ir.Limits
 	Load     ir.Load
+	Outputs  ir.OutputChoice // which the source of the model applies
 	// Supervisor, if there is one, loads the model, and the plans on the device have a Trace.
 	Supervisor Supervisor
 	Reason     string // why Device is the CPU, if the caller would have taken a GPU

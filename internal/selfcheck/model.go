@@ -131,7 +131,9 @@ func (m *model) load(target plan.Target) error {
 }
 
 func (m *model) openVerdict(g *ir.Graph) {
-	name := clcache.Digest(release(), m.device.Identity(), m.target.Fallback.Name(), fmt.Sprint(m.target.Settings), fingerprint(g))
+	// Two choices of outputs can have one fingerprint, and yet be fused into different nodes.
+	options := fmt.Sprintf("%v %q", m.target.Settings, m.target.Outputs)
+	name := clcache.Digest(release(), m.device.Identity(), m.target.Fallback.Name(), options, fingerprint(g))
 	m.verdict = openVerdict(m.device.cache, name)
 	m.checker = &checker{model: m, agreed: map[string]bool{}}
 	for _, claim := range m.verdict.findings().Agreed {

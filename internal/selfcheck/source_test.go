@@ -94,6 +94,24 @@ func TestTheCallerMayChangeAGraphsConstants(t *testing.T) {
 	says(t, model.Reason(), "CL_OUT_OF_RESOURCES")
 }
 
+func TestAChoiceOfOutputsHoldsForEveryImport(t *testing.T) {
+	p, s := newPhone(t), suite.NewTestGraph(1)
+	x := s.In(1, 3, 16)
+	s.Out(s.Map(ir.Tanh, x), s.Add(ops.MatMul{}, x, s.Weights(16, 16)))
+	only, last := anylane.Outputs("out1"), anylane.LastPosition("out1")
+	want := must(s.Compile(t, only, last).Run(t.Context(), s.Inputs))
+	model := s.Compile(t, p.start("auto", faulty.None, 0), only, last)
+
+	for _, fault := range []faulty.Fault{faulty.None, faulty.Fail} {
+		p.set(fault, 1)
+		got := must(model.Run(t.Context(), s.Inputs))
+		check(t, suite.Compare(got["out1"], want["out1"], 1e-4))
+		if len(got) != 1 || (model.Device() == gpuName) != (fault == faulty.None) {
+			t.Errorf("got %v on %s", got, model.Device())
+		}
+	}
+}
+
 func TestAFileThatIsOverwrittenIsNotUsedAgain(t *testing.T) {
 	p, c := newPhone(t), suite.ReadCase(t, "mnist")
 	file := filepath.Join(t.TempDir(), "model")

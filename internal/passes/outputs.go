@@ -1,0 +1,103 @@
+package passes
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// ChooseOutputs returns a model that computes only the chosen part of the source's outputs. It leaves the source as
+// it is.
+func ChooseOutputs(source *ir.Model, choice ir.OutputChoice) (*ir.Model, error) {
+	model := source
+	if choice.Only != nil {
+		kept, err := findOutputs(model, choice.Only)
+		if err != nil {
+			return nil, fmt.Errorf("choosing outputs: %w", err)
+		}
+		model = keepOutputs(model, kept)
+	}
+	if choice.LastPosition == nil {
+		return model, nil
+	}
+
+	sliced, err := findOutputs(model, choice.LastPosition)
+	if err == nil {
+		model, err = keepLastPosition(model, sliced)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("keeping the last position: %w", err)
+	}
+	return model, nil
+}
+
+// findOutputs returns the indices of the named outputs, in the model's order and each once.
+func findOutputs(m *ir.Model, names []string) ([]int, error) {
+	var all []string
+	indexOf := map[string]int{}
+	for i, port := range m.Outputs {
+		all = append(all, port.Name)
+		indexOf[port.Name] = i
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("no output is named, expected some of %q", all)
+	}
+
+	var found []int
+	for _, name := range names {
+		i, exists := indexOf[name]
+		if !exists {
+			return nil, fmt.Errorf("the model has no output %q, expected one of %q", name, all)
+		}
+		found = append(found, i)
+	}
+	slices.Sort(found)
+	return slices.Compact(found), nil
+}
+
+// keepOutputs drops the other outputs, and the nodes that only they need.
+func keepOutputs(source *ir.Model, kept []int) *ir.Model {
+	requireMemoryFor(source.Graph)
+	model := &ir.Model{Graph: &ir.Graph{Inputs: source.Graph.Inputs}, Inputs: source.Inputs, Initialised: source.Initialised}
+	g := model.Graph
+	for _, i := range kept {
+		model.Outputs = append(model.Outputs, source.Outputs[i])
+		g.Outputs = append(g.Outputs, source.Graph.Outputs[i])
+	}
+
+	// Prune alone would keep every ShapeCheck, and with it the dropped nodes whose shapes it reads.
+	wasNeeded := ancestors(source.Graph, source.Graph.Outputs)
+	isNeeded := ancestors(source.Graph, g.Outputs)
+	isDropped := map[*ir.Node]bool{}
+	comesFromDropped := func(v *ir.Value) bool { return v != nil && isDropped[v.Node] }
+	for _, n := range source.Graph.Nodes {
+		if wasNeeded[n] && !isNeeded[n] || slices.ContainsFunc(n.Inputs, comesFromDropped) {
+			isDropped[n] = true
+		} else {
+			g.Nodes = append(g.Nodes, n)
+		}
+	}
+	g.Prune()
+	return model
+}
+
+// ancestors returns the nodes of g on which some values depend.
+func ancestors(g *ir.Graph, values []*ir.Value) map[*ir.Node]bool {
+	found := map[*ir.Node]bool{}
+	mark := func(values []*ir.Value) {
+		for _, v := range values {
+			if v != nil && v.Node != nil {
+				found[v.Node] = true
+			}
+		}
+	}
+
+	mark(values)
+	for _, n := range slices.Backward(g.Nodes) {
+		if found[n] {
+			mark(n.Inputs)
+		}
+	}
+	return found
+}
