@@ -114,7 +114,7 @@ func (t *convertTask) Tile(w *Worker, tile int) {
 // WidenHalves is CopyPlane from halves to float32.
 func (w *Worker) WidenHalves(dst []float32, to Plane, src []byte, from Plane, rows, columns int) {
 	if c := w.conversionOf(src, from, dst, to, rows, columns); c != nil {
-		w.Halves.WidenHalves(c)
+		w.Vector.WidenHalves(c)
 		return
 	}
 	halves := kernel.As[float16.Float16](src)
@@ -128,7 +128,7 @@ func (w *Worker) WidenHalves(dst []float32, to Plane, src []byte, from Plane, ro
 // NarrowFloats is CopyPlane from float32 to halves.
 func (w *Worker) NarrowFloats(dst []byte, to Plane, src []float32, from Plane, rows, columns int) {
 	if c := w.conversionOf(dst, to, src, from, rows, columns); c != nil {
-		w.Halves.NarrowFloats(c)
+		w.Vector.NarrowFloats(c)
 		return
 	}
 	halves := kernel.As[float16.Float16](dst)

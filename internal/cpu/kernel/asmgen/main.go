@@ -30,6 +30,7 @@
 //
 //	elementwise.go, functions.go  arithmetic, activations and transposition
 //	rows.go                       softmax, layer norm and reductions
+//	attention.go                  products with a KV cache, the online softmax, and the rotary embedding
 //	convert.go                    between bytes and float32
 //	half.go                       windows of halves, and conversions to and from them
 //	window.go                     pooling, and depthwise convolution with any window
@@ -66,6 +67,8 @@ var families = map[string]family{
 	"convert":       {"vector/convert", (*generator).convertFamily},
 	"window":        {"vector/window", (*generator).windowFamily},
 	"depthwise":     {"vector/depthwise", (*generator).depthwiseFamily},
+	"attention":     {"vector/attention", (*generator).attentionFamily},
+	"halfattention": {"vector/attention", (*generator).halfAttentionFamily},
 	"winograd":      {"vector/winograd", (*generator).winogradFamily},
 	"float32":       {"matrix/float32", (*generator).float32Family},
 	"halfwindow":    {"vector/window", (*generator).halfWindowFamily},

@@ -79,7 +79,7 @@ func (s int8Shape) aStep() int {
 
 // allFamilies is for a target that leaves none to Go.
 var allFamilies = []string{
-	"elementwise", "rows", "convert", "window", "depthwise", "winograd",
+	"elementwise", "rows", "convert", "window", "depthwise", "winograd", "halfconvert", "attention", "halfattention",
 	"float32", "int8", "int8depthwise", "int8maxpool", "requantise", "block", "pixel",
 }
 
@@ -108,7 +108,7 @@ var (
 // halfTarget has two halves in each of NEON's lanes. Its GEMM also uses R19 to R22.
 var halfTarget = target{
 	name: "fp16", arch: "arm64", needs: "isa.NEON | isa.FP16", machine: asm.NewNEONHalves,
-	families:    []string{"float16", "halfwindow", "depthwise", "halfconvert"},
+	families:    []string{"float16", "halfwindow", "depthwise"},
 	pointerSize: 8, registers: 22, vectors: 32, lanes: 4, hasPairs: true, byLane: true,
 	pipelines: neonTarget.pipelines,
 	gemmTile:  tileShape{6, 4}, windowTile: tileShape{6, 2}, slidePixels: 4, depthwiseSums: 10,
@@ -119,7 +119,7 @@ var neon32Target = target{
 	name: "neon", arch: "arm", needs: "isa.NEON", machine: asm.NewNEON32,
 	families: []string{
 		"elementwise", "rows", "convert", "window", "depthwise", "winograd", "float32", "block",
-		"int8", "int8depthwise", "int8maxpool", "requantise", "pixel",
+		"int8", "int8depthwise", "int8maxpool", "requantise", "pixel", "attention",
 	},
 	pointerSize: 4, frameSize: asm.NEON32FrameSize, registers: 12, vectors: 16, lanes: 4, byLane: true, basicFloat: true,
 	gemmTile: tileShape{4, 2}, gemvPanels: 4,

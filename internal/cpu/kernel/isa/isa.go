@@ -19,7 +19,7 @@ type Features uint32
 
 // The extensions.
 const (
-	AVX2       Features = 1 << iota // with FMA
+	AVX2       Features = 1 << iota // with FMA, and with F16C, which no such processor lacks
 	AVXVNNI                         // 8-bit dot products on 256 bits
 	AVX512                          // F, DQ, BW and VL
 	AVX512VNNI                      // 8-bit dot products on 512 bits

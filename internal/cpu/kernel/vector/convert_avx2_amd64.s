@@ -239,6 +239,170 @@ skip6:
 	VZEROUPPER
 	RET
 
+// func widen_halves_avx2(p *convertArgs)
+TEXT ·widen_halves_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+rows1:
+	MOVQ convertArgs_in(AX), CX
+	MOVQ convertArgs_out(AX), BX
+	MOVQ convertArgs_in(AX), R8
+	ADDQ convertArgs_inPitch(AX), R8
+	MOVQ R8, convertArgs_in(AX)
+	MOVQ convertArgs_out(AX), R8
+	ADDQ convertArgs_outPitch(AX), R8
+	MOVQ R8, convertArgs_out(AX)
+	MOVQ convertArgs_tail(AX), DI
+	CMPQ DI, $64
+	JLT skip2
+sweep3:
+	VCVTPH2PS (CX), Y0
+	VCVTPH2PS 16(CX), Y1
+	VCVTPH2PS 32(CX), Y2
+	VCVTPH2PS 48(CX), Y3
+	VCVTPH2PS 64(CX), Y4
+	VCVTPH2PS 80(CX), Y5
+	VCVTPH2PS 96(CX), Y6
+	VCVTPH2PS 112(CX), Y7
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	VMOVUPS Y4, 128(BX)
+	VMOVUPS Y5, 160(BX)
+	VMOVUPS Y6, 192(BX)
+	VMOVUPS Y7, 224(BX)
+	ADDQ $128, CX
+	ADDQ $256, BX
+	ADDQ $-64, DI
+	CMPQ DI, $64
+	JGE sweep3
+skip2:
+	CMPQ DI, $16
+	JLT skip4
+sweep5:
+	VCVTPH2PS (CX), Y0
+	VCVTPH2PS 16(CX), Y1
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ $32, CX
+	ADDQ $64, BX
+	ADDQ $-16, DI
+	CMPQ DI, $16
+	JGE sweep5
+skip4:
+	CMPQ DI, $8
+	JLT skip6
+sweep7:
+	VCVTPH2PS (CX), Y0
+	VMOVUPS Y0, (BX)
+	ADDQ $16, CX
+	ADDQ $32, BX
+	ADDQ $-8, DI
+	CMPQ DI, $8
+	JGE sweep7
+skip6:
+	CMPQ DI, $1
+	JLT skip8
+sweep9:
+	VPBROADCASTW (CX), X0
+	VCVTPH2PS X0, X0
+	VMOVSS X0, (BX)
+	ADDQ $2, CX
+	ADDQ $4, BX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep9
+skip8:
+	MOVQ convertArgs_rows(AX), R8
+	ADDQ $-1, R8
+	MOVQ R8, convertArgs_rows(AX)
+	CMPQ R8, $0
+	JNE rows1
+	VZEROUPPER
+	RET
+
+// func narrow_floats_avx2(p *convertArgs)
+TEXT ·narrow_floats_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+rows1:
+	MOVQ convertArgs_in(AX), CX
+	MOVQ convertArgs_out(AX), BX
+	MOVQ convertArgs_in(AX), R8
+	ADDQ convertArgs_inPitch(AX), R8
+	MOVQ R8, convertArgs_in(AX)
+	MOVQ convertArgs_out(AX), R8
+	ADDQ convertArgs_outPitch(AX), R8
+	MOVQ R8, convertArgs_out(AX)
+	MOVQ convertArgs_tail(AX), DI
+	CMPQ DI, $64
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS 224(CX), Y7
+	VCVTPS2PH $0, Y0, (BX)
+	VCVTPS2PH $0, Y1, 16(BX)
+	VCVTPS2PH $0, Y2, 32(BX)
+	VCVTPS2PH $0, Y3, 48(BX)
+	VCVTPS2PH $0, Y4, 64(BX)
+	VCVTPS2PH $0, Y5, 80(BX)
+	VCVTPS2PH $0, Y6, 96(BX)
+	VCVTPS2PH $0, Y7, 112(BX)
+	ADDQ $128, BX
+	ADDQ $256, CX
+	ADDQ $-64, DI
+	CMPQ DI, $64
+	JGE sweep3
+skip2:
+	CMPQ DI, $16
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VCVTPS2PH $0, Y0, (BX)
+	VCVTPS2PH $0, Y1, 16(BX)
+	ADDQ $32, BX
+	ADDQ $64, CX
+	ADDQ $-16, DI
+	CMPQ DI, $16
+	JGE sweep5
+skip4:
+	CMPQ DI, $8
+	JLT skip6
+sweep7:
+	VMOVUPS (CX), Y0
+	VCVTPS2PH $0, Y0, (BX)
+	ADDQ $16, BX
+	ADDQ $32, CX
+	ADDQ $-8, DI
+	CMPQ DI, $8
+	JGE sweep7
+skip6:
+	CMPQ DI, $1
+	JLT skip8
+sweep9:
+	VBROADCASTSS (CX), Y0
+	VCVTPS2PH $0, X0, X0
+	VPEXTRW $0, X0, (BX)
+	ADDQ $2, BX
+	ADDQ $4, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep9
+skip8:
+	MOVQ convertArgs_rows(AX), R8
+	ADDQ $-1, R8
+	MOVQ R8, convertArgs_rows(AX)
+	CMPQ R8, $0
+	JNE rows1
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x00000000
 DATA constants<>+4(SB)/4, $0x00000001
 DATA constants<>+8(SB)/4, $0x00000002

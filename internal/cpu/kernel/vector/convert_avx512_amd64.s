@@ -278,6 +278,170 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func widen_halves_avx512(p *convertArgs)
+TEXT ·widen_halves_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+rows1:
+	MOVQ convertArgs_in(AX), CX
+	MOVQ convertArgs_out(AX), BX
+	MOVQ convertArgs_in(AX), R8
+	ADDQ convertArgs_inPitch(AX), R8
+	MOVQ R8, convertArgs_in(AX)
+	MOVQ convertArgs_out(AX), R8
+	ADDQ convertArgs_outPitch(AX), R8
+	MOVQ R8, convertArgs_out(AX)
+	MOVQ convertArgs_tail(AX), DI
+	CMPQ DI, $128
+	JLT skip2
+sweep3:
+	VCVTPH2PS (CX), Z0
+	VCVTPH2PS 32(CX), Z1
+	VCVTPH2PS 64(CX), Z2
+	VCVTPH2PS 96(CX), Z3
+	VCVTPH2PS 128(CX), Z4
+	VCVTPH2PS 160(CX), Z5
+	VCVTPH2PS 192(CX), Z6
+	VCVTPH2PS 224(CX), Z7
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, 448(BX)
+	ADDQ $256, CX
+	ADDQ $512, BX
+	ADDQ $-128, DI
+	CMPQ DI, $128
+	JGE sweep3
+skip2:
+	CMPQ DI, $32
+	JLT skip4
+sweep5:
+	VCVTPH2PS (CX), Z0
+	VCVTPH2PS 32(CX), Z1
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ $64, CX
+	ADDQ $128, BX
+	ADDQ $-32, DI
+	CMPQ DI, $32
+	JGE sweep5
+skip4:
+	CMPQ DI, $16
+	JLT skip6
+sweep7:
+	VCVTPH2PS (CX), Z0
+	VMOVUPS Z0, (BX)
+	ADDQ $32, CX
+	ADDQ $64, BX
+	ADDQ $-16, DI
+	CMPQ DI, $16
+	JGE sweep7
+skip6:
+	CMPQ DI, $1
+	JLT skip8
+sweep9:
+	VPBROADCASTW (CX), X0
+	VCVTPH2PS X0, X0
+	VMOVSS X0, (BX)
+	ADDQ $2, CX
+	ADDQ $4, BX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep9
+skip8:
+	MOVQ convertArgs_rows(AX), R8
+	ADDQ $-1, R8
+	MOVQ R8, convertArgs_rows(AX)
+	CMPQ R8, $0
+	JNE rows1
+	VZEROUPPER
+	RET
+
+// func narrow_floats_avx512(p *convertArgs)
+TEXT ·narrow_floats_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+rows1:
+	MOVQ convertArgs_in(AX), CX
+	MOVQ convertArgs_out(AX), BX
+	MOVQ convertArgs_in(AX), R8
+	ADDQ convertArgs_inPitch(AX), R8
+	MOVQ R8, convertArgs_in(AX)
+	MOVQ convertArgs_out(AX), R8
+	ADDQ convertArgs_outPitch(AX), R8
+	MOVQ R8, convertArgs_out(AX)
+	MOVQ convertArgs_tail(AX), DI
+	CMPQ DI, $128
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS 256(CX), Z4
+	VMOVUPS 320(CX), Z5
+	VMOVUPS 384(CX), Z6
+	VMOVUPS 448(CX), Z7
+	VCVTPS2PH $0, Z0, (BX)
+	VCVTPS2PH $0, Z1, 32(BX)
+	VCVTPS2PH $0, Z2, 64(BX)
+	VCVTPS2PH $0, Z3, 96(BX)
+	VCVTPS2PH $0, Z4, 128(BX)
+	VCVTPS2PH $0, Z5, 160(BX)
+	VCVTPS2PH $0, Z6, 192(BX)
+	VCVTPS2PH $0, Z7, 224(BX)
+	ADDQ $256, BX
+	ADDQ $512, CX
+	ADDQ $-128, DI
+	CMPQ DI, $128
+	JGE sweep3
+skip2:
+	CMPQ DI, $32
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VCVTPS2PH $0, Z0, (BX)
+	VCVTPS2PH $0, Z1, 32(BX)
+	ADDQ $64, BX
+	ADDQ $128, CX
+	ADDQ $-32, DI
+	CMPQ DI, $32
+	JGE sweep5
+skip4:
+	CMPQ DI, $16
+	JLT skip6
+sweep7:
+	VMOVUPS (CX), Z0
+	VCVTPS2PH $0, Z0, (BX)
+	ADDQ $32, BX
+	ADDQ $64, CX
+	ADDQ $-16, DI
+	CMPQ DI, $16
+	JGE sweep7
+skip6:
+	CMPQ DI, $1
+	JLT skip8
+sweep9:
+	VBROADCASTSS (CX), Z0
+	VCVTPS2PH $0, X0, X0
+	VPEXTRW $0, X0, (BX)
+	ADDQ $2, BX
+	ADDQ $4, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep9
+skip8:
+	MOVQ convertArgs_rows(AX), R8
+	ADDQ $-1, R8
+	MOVQ R8, convertArgs_rows(AX)
+	CMPQ R8, $0
+	JNE rows1
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x00000000
 DATA constants<>+4(SB)/4, $0x00000001
 DATA constants<>+8(SB)/4, $0x00000002

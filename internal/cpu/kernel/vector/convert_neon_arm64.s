@@ -340,4 +340,174 @@ skip8:
 	BNE rows1
 	RET
 
+// func widen_halves_neon(p *convertArgs)
+TEXT ·widen_halves_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+rows1:
+	MOVD convertArgs_in(R0), R2
+	MOVD convertArgs_out(R0), R1
+	MOVD convertArgs_in(R0), R6
+	MOVD convertArgs_inPitch(R0), R15
+	ADD R15, R6
+	MOVD R6, convertArgs_in(R0)
+	MOVD convertArgs_out(R0), R6
+	MOVD convertArgs_outPitch(R0), R15
+	ADD R15, R6
+	MOVD R6, convertArgs_out(R0)
+	MOVD convertArgs_tail(R0), R5
+	CMP $32, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00845 // ldr q5, [x2, #32]
+	WORD $0x3dc00c47 // ldr q7, [x2, #48]
+	WORD $0x0e217820 // fcvtl v0.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x0e2178a4 // fcvtl v4.4s, v5.4h
+	WORD $0x4e2178a5 // fcvtl2 v5.4s, v5.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
+	WORD $0xad010c22 // stp q2, q3, [x1, #32]
+	WORD $0xad021424 // stp q4, q5, [x1, #64]
+	WORD $0xad031c26 // stp q6, q7, [x1, #96]
+	ADD $64, R2
+	ADD $128, R1
+	ADD $-32, R5
+	CMP $32, R5
+	BGE sweep3
+skip2:
+	CMP $8, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x0e217820 // fcvtl v0.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
+	ADD $16, R2
+	ADD $32, R1
+	ADD $-8, R5
+	CMP $8, R5
+	BGE sweep5
+skip4:
+	CMP $4, R5
+	BLT skip6
+sweep7:
+	WORD $0xfd400040 // ldr d0, [x2, #0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $8, R2
+	ADD $16, R1
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep7
+skip6:
+	CMP $1, R5
+	BLT skip8
+sweep9:
+	WORD $0x7d400040 // ldr h0, [x2, #0]
+	WORD $0x1ee24000 // fcvt s0, h0
+	WORD $0xbd000020 // str s0, [x1, #0]
+	ADD $2, R2
+	ADD $4, R1
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep9
+skip8:
+	MOVD convertArgs_rows(R0), R6
+	ADD $-1, R6
+	MOVD R6, convertArgs_rows(R0)
+	CMP $0, R6
+	BNE rows1
+	RET
+
+// func narrow_floats_neon(p *convertArgs)
+TEXT ·narrow_floats_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+rows1:
+	MOVD convertArgs_in(R0), R2
+	MOVD convertArgs_out(R0), R1
+	MOVD convertArgs_in(R0), R6
+	MOVD convertArgs_inPitch(R0), R15
+	ADD R15, R6
+	MOVD R6, convertArgs_in(R0)
+	MOVD convertArgs_out(R0), R6
+	MOVD convertArgs_outPitch(R0), R15
+	ADD R15, R6
+	MOVD R6, convertArgs_out(R0)
+	MOVD convertArgs_tail(R0), R5
+	CMP $32, R5
+	BLT skip2
+sweep3:
+	WORD $0xad400440 // ldp q0, q1, [x2, #0]
+	WORD $0xad410c42 // ldp q2, q3, [x2, #32]
+	WORD $0xad421444 // ldp q4, q5, [x2, #64]
+	WORD $0xad431c46 // ldp q6, q7, [x2, #96]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0x4e2168e6 // fcvtn2 v6.8h, v7.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
+	WORD $0x3d800824 // str q4, [x1, #32]
+	WORD $0x3d800c26 // str q6, [x1, #48]
+	ADD $64, R1
+	ADD $128, R2
+	ADD $-32, R5
+	CMP $32, R5
+	BGE sweep3
+skip2:
+	CMP $8, R5
+	BLT skip4
+sweep5:
+	WORD $0xad400440 // ldp q0, q1, [x2, #0]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $32, R2
+	ADD $-8, R5
+	CMP $8, R5
+	BGE sweep5
+skip4:
+	CMP $4, R5
+	BLT skip6
+sweep7:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0xfd000020 // str d0, [x1, #0]
+	ADD $8, R1
+	ADD $16, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep7
+skip6:
+	CMP $1, R5
+	BLT skip8
+sweep9:
+	WORD $0xbd400040 // ldr s0, [x2, #0]
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x7d000020 // str h0, [x1, #0]
+	ADD $2, R1
+	ADD $4, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep9
+skip8:
+	MOVD convertArgs_rows(R0), R6
+	ADD $-1, R6
+	MOVD R6, convertArgs_rows(R0)
+	CMP $0, R6
+	BNE rows1
+	RET
+
 GLOBL constants<>(SB), RODATA|NOPTR, $4

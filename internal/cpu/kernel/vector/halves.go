@@ -10,7 +10,8 @@ import (
 
 // A Set for halves has Window and Depthwise, for Convolve and MaxPool. These treat each channel by itself, so they need no
 // operands of their own: each float32 of a kernel.Matrix stands for the halves of two neighbouring channels, and Lanes and
-// Channels count such pairs. Only the bounds of a clamp are really float32.
+// Channels count such pairs. Only the bounds of a clamp are really float32. The conversions belong to the
+// ordinary sets, since they need no arithmetic on halves.
 
 var halfFallback = Set{Name: "go", Lanes: 4, isForHalves: true}
 

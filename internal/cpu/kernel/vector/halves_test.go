@@ -40,7 +40,7 @@ func checkHalves(t *testing.T, out kernel.Matrix, rows, pairs int, want func(row
 }
 
 func TestEveryHalfIsConvertedBothWays(t *testing.T) {
-	eachHalfSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
+	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
 		for first, columns := 0, 1; first < 1<<16; first, columns = first+3*columns, 1+r.IntN(90) {
 			c := &Conversion{Rows: 3, Columns: columns}
 			c.Halves, c.Floats = guarded.Bytes(r, 3, 2*columns, 2), guarded.Matrix(r, 3, columns)

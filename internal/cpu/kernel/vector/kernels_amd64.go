@@ -89,6 +89,21 @@ var accelerated = []Set{
 			Filter4: {5: winograd_filter4_6_avx512},
 			Output4: {3: winograd_output4_4_avx512, 2: winograd_output4_3_avx512, 1: winograd_output4_2_avx512, 0: winograd_output4_1_avx512},
 		},
+		widenHalves:  widen_halves_avx512,
+		narrowFloats: narrow_floats_avx512,
+		floatCache: cacheKernels{
+			scoreKeys: []func(*cacheArgs){score_keys_f32_1_avx512, score_keys_f32_2_avx512, score_keys_f32_3_avx512, score_keys_f32_4_avx512},
+			sumValues: []func(*cacheArgs){sum_values_f32_1_avx512, sum_values_f32_2_avx512, sum_values_f32_3_avx512, sum_values_f32_4_avx512},
+		},
+		exponentials:       exponentials_avx512,
+		maskedExponentials: masked_exponentials_avx512,
+		scaleRows:          scale_rows_avx512,
+		rotateApart:        rotate_apart_avx512,
+		rotateInterleaved:  rotate_interleaved_avx512,
+		halfCache: cacheKernels{
+			scoreKeys: []func(*cacheArgs){score_keys_f16_1_avx512, score_keys_f16_2_avx512, score_keys_f16_3_avx512, score_keys_f16_4_avx512},
+			sumValues: []func(*cacheArgs){sum_values_f16_1_avx512, sum_values_f16_2_avx512, sum_values_f16_3_avx512, sum_values_f16_4_avx512},
+		},
 	},
 	{
 		Name: "avx2", Needs: isa.AVX2, Lanes: 8,
@@ -171,6 +186,21 @@ var accelerated = []Set{
 			Input4:  {5: winograd_input4_6_avx2},
 			Filter4: {5: winograd_filter4_6_avx2},
 			Output4: {3: winograd_output4_4_avx2, 2: winograd_output4_3_avx2, 1: winograd_output4_2_avx2, 0: winograd_output4_1_avx2},
+		},
+		widenHalves:  widen_halves_avx2,
+		narrowFloats: narrow_floats_avx2,
+		floatCache: cacheKernels{
+			scoreKeys: []func(*cacheArgs){score_keys_f32_1_avx2, score_keys_f32_2_avx2, score_keys_f32_3_avx2},
+			sumValues: []func(*cacheArgs){sum_values_f32_1_avx2, sum_values_f32_2_avx2, sum_values_f32_3_avx2},
+		},
+		exponentials:       exponentials_avx2,
+		maskedExponentials: masked_exponentials_avx2,
+		scaleRows:          scale_rows_avx2,
+		rotateApart:        rotate_apart_avx2,
+		rotateInterleaved:  rotate_interleaved_avx2,
+		halfCache: cacheKernels{
+			scoreKeys: []func(*cacheArgs){score_keys_f16_1_avx2, score_keys_f16_2_avx2, score_keys_f16_3_avx2},
+			sumValues: []func(*cacheArgs){sum_values_f16_1_avx2, sum_values_f16_2_avx2, sum_values_f16_3_avx2},
 		},
 	},
 }
@@ -261,6 +291,29 @@ func winograd_output4_4_avx512(p *tileArgs)
 func winograd_output4_3_avx512(p *tileArgs)
 func winograd_output4_2_avx512(p *tileArgs)
 func winograd_output4_1_avx512(p *tileArgs)
+func widen_halves_avx512(p *convertArgs)
+func narrow_floats_avx512(p *convertArgs)
+func score_keys_f32_1_avx512(p *cacheArgs)
+func sum_values_f32_1_avx512(p *cacheArgs)
+func score_keys_f32_2_avx512(p *cacheArgs)
+func sum_values_f32_2_avx512(p *cacheArgs)
+func score_keys_f32_3_avx512(p *cacheArgs)
+func sum_values_f32_3_avx512(p *cacheArgs)
+func score_keys_f32_4_avx512(p *cacheArgs)
+func sum_values_f32_4_avx512(p *cacheArgs)
+func exponentials_avx512(p *rowArgs)
+func masked_exponentials_avx512(p *rowArgs)
+func scale_rows_avx512(p *rowArgs)
+func rotate_apart_avx512(p *rowArgs)
+func rotate_interleaved_avx512(p *rowArgs)
+func score_keys_f16_1_avx512(p *cacheArgs)
+func sum_values_f16_1_avx512(p *cacheArgs)
+func score_keys_f16_2_avx512(p *cacheArgs)
+func sum_values_f16_2_avx512(p *cacheArgs)
+func score_keys_f16_3_avx512(p *cacheArgs)
+func sum_values_f16_3_avx512(p *cacheArgs)
+func score_keys_f16_4_avx512(p *cacheArgs)
+func sum_values_f16_4_avx512(p *cacheArgs)
 func map_copy_avx2(p *rowArgs)
 func map_abs_avx2(p *rowArgs)
 func map_neg_avx2(p *rowArgs)
@@ -347,3 +400,22 @@ func winograd_output4_4_avx2(p *tileArgs)
 func winograd_output4_3_avx2(p *tileArgs)
 func winograd_output4_2_avx2(p *tileArgs)
 func winograd_output4_1_avx2(p *tileArgs)
+func widen_halves_avx2(p *convertArgs)
+func narrow_floats_avx2(p *convertArgs)
+func score_keys_f32_1_avx2(p *cacheArgs)
+func sum_values_f32_1_avx2(p *cacheArgs)
+func score_keys_f32_2_avx2(p *cacheArgs)
+func sum_values_f32_2_avx2(p *cacheArgs)
+func score_keys_f32_3_avx2(p *cacheArgs)
+func sum_values_f32_3_avx2(p *cacheArgs)
+func exponentials_avx2(p *rowArgs)
+func masked_exponentials_avx2(p *rowArgs)
+func scale_rows_avx2(p *rowArgs)
+func rotate_apart_avx2(p *rowArgs)
+func rotate_interleaved_avx2(p *rowArgs)
+func score_keys_f16_1_avx2(p *cacheArgs)
+func sum_values_f16_1_avx2(p *cacheArgs)
+func score_keys_f16_2_avx2(p *cacheArgs)
+func sum_values_f16_2_avx2(p *cacheArgs)
+func score_keys_f16_3_avx2(p *cacheArgs)
+func sum_values_f16_3_avx2(p *cacheArgs)

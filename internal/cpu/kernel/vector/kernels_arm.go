@@ -89,6 +89,15 @@ var accelerated = []Set{
 			Filter4: {5: winograd_filter4_6_neon},
 			Output4: {3: winograd_output4_4_neon, 2: winograd_output4_3_neon, 1: winograd_output4_2_neon, 0: winograd_output4_1_neon},
 		},
+		floatCache: cacheKernels{
+			scoreKeys: []func(*cacheArgs){score_keys_f32_1_neon, score_keys_f32_2_neon, score_keys_f32_3_neon},
+			sumValues: []func(*cacheArgs){sum_values_f32_1_neon, sum_values_f32_2_neon, sum_values_f32_3_neon},
+		},
+		exponentials:       exponentials_neon,
+		maskedExponentials: masked_exponentials_neon,
+		scaleRows:          scale_rows_neon,
+		rotateApart:        rotate_apart_neon,
+		rotateInterleaved:  rotate_interleaved_neon,
 	},
 }
 
@@ -169,3 +178,14 @@ func winograd_output4_4_neon(p *tileArgs)
 func winograd_output4_3_neon(p *tileArgs)
 func winograd_output4_2_neon(p *tileArgs)
 func winograd_output4_1_neon(p *tileArgs)
+func score_keys_f32_1_neon(p *cacheArgs)
+func sum_values_f32_1_neon(p *cacheArgs)
+func score_keys_f32_2_neon(p *cacheArgs)
+func sum_values_f32_2_neon(p *cacheArgs)
+func score_keys_f32_3_neon(p *cacheArgs)
+func sum_values_f32_3_neon(p *cacheArgs)
+func exponentials_neon(p *rowArgs)
+func masked_exponentials_neon(p *rowArgs)
+func scale_rows_neon(p *rowArgs)
+func rotate_apart_neon(p *rowArgs)
+func rotate_interleaved_neon(p *rowArgs)

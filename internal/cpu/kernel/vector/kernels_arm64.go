@@ -89,6 +89,21 @@ var accelerated = []Set{
 			Filter4: {5: winograd_filter4_6_neon},
 			Output4: {3: winograd_output4_4_neon, 2: winograd_output4_3_neon, 1: winograd_output4_2_neon, 0: winograd_output4_1_neon},
 		},
+		widenHalves:  widen_halves_neon,
+		narrowFloats: narrow_floats_neon,
+		floatCache: cacheKernels{
+			scoreKeys: []func(*cacheArgs){score_keys_f32_1_neon, score_keys_f32_2_neon, score_keys_f32_3_neon, score_keys_f32_4_neon},
+			sumValues: []func(*cacheArgs){sum_values_f32_1_neon, sum_values_f32_2_neon, sum_values_f32_3_neon, sum_values_f32_4_neon},
+		},
+		exponentials:       exponentials_neon,
+		maskedExponentials: masked_exponentials_neon,
+		scaleRows:          scale_rows_neon,
+		rotateApart:        rotate_apart_neon,
+		rotateInterleaved:  rotate_interleaved_neon,
+		halfCache: cacheKernels{
+			scoreKeys: []func(*cacheArgs){score_keys_f16_1_neon, score_keys_f16_2_neon, score_keys_f16_3_neon, score_keys_f16_4_neon},
+			sumValues: []func(*cacheArgs){sum_values_f16_1_neon, sum_values_f16_2_neon, sum_values_f16_3_neon, sum_values_f16_4_neon},
+		},
 	},
 	{
 		Name: "fp16", Needs: isa.NEON | isa.FP16, Lanes: 4,
@@ -117,8 +132,6 @@ var accelerated = []Set{
 				2: {depthwise_7s2_1_fp16, depthwise_7s2_2_fp16},
 			},
 		},
-		widenHalves:  widen_halves_fp16,
-		narrowFloats: narrow_floats_fp16,
 	},
 }
 
@@ -208,6 +221,29 @@ func winograd_output4_4_neon(p *tileArgs)
 func winograd_output4_3_neon(p *tileArgs)
 func winograd_output4_2_neon(p *tileArgs)
 func winograd_output4_1_neon(p *tileArgs)
+func widen_halves_neon(p *convertArgs)
+func narrow_floats_neon(p *convertArgs)
+func score_keys_f32_1_neon(p *cacheArgs)
+func sum_values_f32_1_neon(p *cacheArgs)
+func score_keys_f32_2_neon(p *cacheArgs)
+func sum_values_f32_2_neon(p *cacheArgs)
+func score_keys_f32_3_neon(p *cacheArgs)
+func sum_values_f32_3_neon(p *cacheArgs)
+func score_keys_f32_4_neon(p *cacheArgs)
+func sum_values_f32_4_neon(p *cacheArgs)
+func exponentials_neon(p *rowArgs)
+func masked_exponentials_neon(p *rowArgs)
+func scale_rows_neon(p *rowArgs)
+func rotate_apart_neon(p *rowArgs)
+func rotate_interleaved_neon(p *rowArgs)
+func score_keys_f16_1_neon(p *cacheArgs)
+func sum_values_f16_1_neon(p *cacheArgs)
+func score_keys_f16_2_neon(p *cacheArgs)
+func sum_values_f16_2_neon(p *cacheArgs)
+func score_keys_f16_3_neon(p *cacheArgs)
+func sum_values_f16_3_neon(p *cacheArgs)
+func score_keys_f16_4_neon(p *cacheArgs)
+func sum_values_f16_4_neon(p *cacheArgs)
 func window_convolve_1_fp16(p *tileArgs)
 func window_convolve_2_fp16(p *tileArgs)
 func window_convolve_3_fp16(p *tileArgs)
@@ -235,5 +271,3 @@ func depthwise_5s2_2_fp16(p *depthwiseArgs)
 func depthwise_7s1_1_fp16(p *depthwiseArgs)
 func depthwise_7s2_1_fp16(p *depthwiseArgs)
 func depthwise_7s2_2_fp16(p *depthwiseArgs)
-func widen_halves_fp16(p *convertArgs)
-func narrow_floats_fp16(p *convertArgs)

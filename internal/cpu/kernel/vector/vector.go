@@ -1,16 +1,19 @@
 // Package vector holds the CPU's float32 kernels other than matrix products.
 //
-//	vector.go       the set of kernels for each instruction set, and the choice of one
-//	elementwise.go  arithmetic and activations
-//	rows.go         softmax, layer norm and reductions along a row
-//	transpose.go    transposition
-//	convert.go      between bytes and float32
-//	halves.go       the kernels on float16, and conversions to and from it
-//	window.go       pooling, and depthwise convolution with any window
-//	depthwise.go    depthwise convolution with the usual square filters
-//	winograd.go     the transforms of Winograd's convolution
-//	tile.go         the epilogue, and what else the kernels that hold a tile of pixels share
-//	kernels_*.go    the sets for each architecture; asmgen writes these and the assembly
+//	vector.go         the set of kernels for each instruction set, and the choice of one
+//	elementwise.go    arithmetic and activations
+//	rows.go           softmax, layer norm and reductions along a row
+//	attention.go      products of a few rows with a KV cache
+//	onlinesoftmax.go  softmax a piece of a row at a time
+//	rotary.go         the rotary embedding
+//	transpose.go      transposition
+//	convert.go        between bytes and float32
+//	halves.go         the kernels on float16, and conversions to and from it
+//	window.go         pooling, and depthwise convolution with any window
+//	depthwise.go      depthwise convolution with the usual square filters
+//	winograd.go       the transforms of Winograd's convolution
+//	tile.go           the epilogue, and what else the kernels that hold a tile of pixels share
+//	kernels_*.go      the sets for each architecture; asmgen writes these and the assembly
 package vector
 
 import "github.com/anylane/anylane/internal/cpu/kernel/isa"
@@ -21,8 +24,7 @@ type Set struct {
 	Needs isa.Features
 	Lanes int // float32 in a vector
 
-	isForHalves               bool // see halves.go
-	widenHalves, narrowFloats func(*convertArgs)
+	isForHalves bool // see halves.go
 
 	elementwise [funcCount]func(*rowArgs)
 	transpose   func(*rowArgs)
@@ -30,6 +32,11 @@ type Set struct {
 	rows        [rowKinds]func(*rowArgs)
 
 	bytesToFloats, floatsToBytes, widenBytes func(*convertArgs)
+	widenHalves, narrowFloats                func(*convertArgs)
+
+	floatCache, halfCache                       cacheKernels
+	exponentials, maskedExponentials, scaleRows func(*rowArgs)
+	rotateApart, rotateInterleaved              func(*rowArgs)
 
 	windowVectors int                     // the width of a window's tile
 	window        [Mean][]func(*tileArgs) // by pixels

@@ -5,8 +5,10 @@
 //	machine.go         operands, and the instructions on general registers and on float32
 //	integermachine.go  the instructions on quantised values
 //	pixelmachine.go    the instructions of the kernels for images
+//	lanes.go           sums and exchanges across lanes, for every instruction set
+//	storedhalves.go    loads and stores that convert halves, likewise
 //
-// The implementations of those three interfaces:
+// The implementations of the first three interfaces:
 //
 //	                 Machine     IntegerMachine                  PixelMachine
 //	AVX2, AVX-512    x86.go      x86int8.go                      x86pixels.go
