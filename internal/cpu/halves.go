@@ -15,7 +15,7 @@ import (
 
 // At precision F16, convolutions, products by a constant and maximum pools compute on halves, if their input and their weights
 // fit those. Element-wise chains read and write halves. Every other operator is the float32 one, on a widened copy of any
-// input that is halves. The guards on range are those of the GPU.
+// input that is halves, other than a KV cache. The guards on range are those of the GPU.
 
 // halfEngine is the engine for precision F16.
 type halfEngine struct{ engine }
@@ -113,7 +113,9 @@ func resultFitsHalf(n *ir.Node, in []backend.Width) bool {
 		return in[2] >= backend.FitsHalf
 	case ops.Reduce:
 		return in[0] >= backend.FitsHalf && op.Kind != ops.ReduceSum && op.Kind != ops.ReduceProd
-	case ops.Pool, ops.Resize, ops.Gather:
+	case ops.CacheWrite:
+		return min(in[ops.CachePast], in[ops.CacheRows]) >= backend.FitsHalf
+	case ops.Pool, ops.Resize, ops.Gather, ops.Rotary:
 		return in[0] >= backend.FitsHalf
 	}
 	return false
@@ -135,14 +137,29 @@ func (e halfEngine) widening(operator backend.Operator, n *ir.Node) backend.Oper
 	for i, v := range n.Infos() {
 		types[i] = v.Type
 	}
+
+	switch op := n.Op.(type) {
+	case ops.CacheWrite:
+		return operator
+	case ops.Attention:
+		if op.Grouped {
+			types[ops.AttentionKeys], types[ops.AttentionValues] = anyType, anyType
+		}
+	}
 	return e.converting(operator, types)
 }
+
+// anyType is for an input that is taken as it is stored.
+const anyType tensor.Type = 0
 
 // converting has an operator's first inputs converted to the given types.
 func (e halfEngine) converting(operator backend.Operator, types []tensor.Type) backend.Operator {
 	plan := operator.Plan
 	operator.Plan = func(b backend.Builder, in, out []backend.Operand) (err error) {
 		for i, t := range types {
+			if t == anyType {
+				continue
+			}
 			if in[i], err = e.ToType(b, in[i], t); err != nil {
 				return err
 			}

@@ -45,6 +45,8 @@ func indexingPreparer(n *ir.Node) task.Preparer {
 	switch op := n.Op.(type) {
 	case ops.Gather, ops.GatherND, ops.GatherElements:
 		return layers.Gather
+	case ops.CacheWrite:
+		return layers.CacheWrite
 	case ops.Range:
 		return layers.Summing[n.Inputs[0].Type]
 	case ops.Cumulative:
@@ -84,6 +86,8 @@ func float32Preparer(n *ir.Node) task.Preparer {
 		return onlyIf(op.Kind != ops.ReduceProd, layers.Reduce)
 	case ops.Attention:
 		return onlyIf(layers.CanAttend(op, n), layers.Attention)
+	case ops.Rotary:
+		return layers.Rotary
 	case ops.Recurrent:
 		return onlyIf(layers.CanRecur(op, n), layers.Recurrent)
 	case ops.ArgReduce:

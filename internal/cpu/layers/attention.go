@@ -6,151 +6,161 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/elementwise"
-	"github.com/anylane/anylane/internal/cpu/gemm"
-	"github.com/anylane/anylane/internal/cpu/kernel"
-	"github.com/anylane/anylane/internal/cpu/kernel/isa"
-	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
-	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
-// This file computes softmax(f(Q·K))·V (Vaswani et al., 2017) for a block of queries at a time, so that the scores never
-// leave the cache. That is the query chunking of Rabe and Staats, "Self-attention does not need O(n²) memory" (2021). A
-// block has the scores of all the keys, so that the softmax is an ordinary one and not an online one.
+// This file has what the two kernels for softmax(f(Q·K))·V (Vaswani et al., 2017) share: the operands, and the keys that a
+// query sees. Offsets and lengths are read in each run. Nothing that decides the order of a sum depends on how many keys the
+// operands have room for, so that the capacity of a KV cache changes no result.
 
-// queryBlock is how many queries go through both products together: enough to pay for streaming the keys and values from L2
-// or beyond, and few enough that their scores stay in cache. It is a multiple of every MR.
-const queryBlock = 48
+// The most queries of a head that go to the decoding kernel. Its arithmetic is slower than a GEMM's, but it packs nothing.
+// Grouped attention gains more from that, since it has few heads of keys, which every thread would pack again.
+const (
+	mostDecodedQueries        = 4
+	mostGroupedDecodedQueries = 12
+)
 
-// An attentionTask packs the keys and values of one head in a worker's scratch, and then takes its queries through. The
-// scratch holds the scores, the keys and the values, in that order.
-type attentionTask struct {
-	task.Grid
-	q, k, v, out backend.Operand
-	onScores     elementwise.Expression // such as a scale and a mask
-	zeroNaN      bool
+// An attention is a node's operands for one set of shapes. A head is one of keys and values, in any entry of the batch.
+type attention struct {
+	op                      ops.Attention
+	q, out                  backend.Operand // [heads..., group, queries, size]
+	k, v                    backend.Operand // [heads..., keys, size]
+	offsets, lengths, sinks backend.Operand
+	scoring
 
-	keys, scorePitch     int
-	keysAt, valuesAt     int // in the scratch
-	keyDepth, valueDepth []gemm.DepthBlock
-}
-
-// scoreInputs describes the inputs of the chain on the scores.
-func scoreInputs(n *ir.Node) []ir.Info {
-	product, _ := n.Op.(ops.Attention).Product(n.Infos())
-	return append([]ir.Info{product}, ops.ScoreOperands(n.Infos())...)
+	heads, headsPerEntry int
+	group, queries, keys int
+	depth, width         int // the size of a key, and of a value
 }
 
 // CanAttend reports whether Attention takes a node.
 func CanAttend(op ops.Attention, n *ir.Node) bool {
-	return !op.Grouped && (len(op.Scores.Links) == 0 || elementwise.CanCompile(op.Scores, scoreInputs(n)))
+	return len(op.Scores.Links) == 0 || elementwise.CanCompile(op.Scores, scoreInputs(n))
 }
 
-// Attention prepares an ops.Attention.
+// Attention prepares an ops.Attention. Its keys and values may be halves.
 func Attention(e *task.Engine, n *ir.Node) backend.Operator {
-	op, infos := n.Op.(ops.Attention), scoreInputs(n)
-	var program *elementwise.Program
-	if len(op.Scores.Links) > 0 {
-		program = elementwise.Compile(op.Scores, infos)
-	}
+	op := n.Op.(ops.Attention)
+	formula := newScoreFormula(op.Scores, scoreInputs(n))
 
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		keys, depth, width := in[2].Info().Dim(-2), in[0].Info().Dim(-1), out[0].Shape.Dim(-1)
 		if keys == 0 || depth == 0 || float64(keys)*float64(queryBlock+depth+width) > math.MaxInt/8 { // no scratch holds that
 			return e.PlanReference(b, op, in, out[0])
 		}
-		t := &attentionTask{out: out[0], onScores: elementwise.Expression{Program: program}, zeroNaN: op.ZeroNaN, keys: keys}
-		b.Emit("attention", t.step(e, in, depth))
+		a := newAttention(op, in, out[0])
+		a.scoring = formula.bind(b, ops.ScoreOperands(in), func(o backend.Operand) backend.Operand { return a.byGroup(o, keys) })
+		if a.suitsDecoding(e) {
+			emitDecoding(e, b, a)
+		} else {
+			emitPrompt(e, b, a)
+		}
 		return nil
 	}
+
 	reads := make([]backend.Layout, ops.AttentionScoreInputs)
 	copy(reads, []backend.Layout{backend.InnerContiguous, backend.Strided, backend.Strided})
-	reads = append(reads, elementwise.InputLayouts(infos[1:])...)
+	reads = append(reads, formula.layouts...)
 	return backend.Operator{InputLayouts: reads, OutputLayout: backend.InnerContiguous, Plan: plan}
 }
 
-func (t *attentionTask) step(e *task.Engine, in []backend.Operand, depth int) *task.Step {
-	last, k := len(t.out.Shape)-1, e.Matrix[matrix.Float32]
-	heads, queries, width := t.out.Shape[:last-1], t.out.Shape[last-1], t.out.Shape[last]
-	perHead := func(o backend.Operand, rows, columns int) backend.Operand {
-		return o.With(o.Broadcast(append(slices.Clip(heads), rows, columns)))
-	}
-	t.q, t.k, t.v = perHead(in[0], queries, depth), perHead(in[1], depth, t.keys), perHead(in[2], t.keys, width)
-	t.keyDepth, t.valueDepth = gemm.MatMulDepth(depth), gemm.MatMulDepth(t.keys)
-
-	t.scorePitch = k.Padded(t.keys)
-	t.keysAt = min(queries, queryBlock) * t.scorePitch
-	t.valuesAt = t.keysAt + depth*t.scorePitch
-
-	scores := backend.Operand{View: ir.Dense(ir.Shape{queries, t.keys}), Type: tensor.Float32, Buffer: task.ScratchBuffer}
-	scores = perHead(scores, queries, t.keys)
-	scores.Strides[last-1], scores.Strides[last] = t.scorePitch, 1
-	t.onScores.In, t.onScores.Out = []backend.Operand{scores}, scores
-	for _, o := range ops.ScoreOperands(in) {
-		t.onScores.In = append(t.onScores.In, perHead(o, queries, t.keys))
+func newAttention(op ops.Attention, in []backend.Operand, out backend.Operand) *attention {
+	in = append(slices.Clip(in), make([]backend.Operand, ops.AttentionScoreInputs)...) // the optional ones may be left off
+	q, k, v := in[ops.AttentionQueries], in[ops.AttentionKeys], in[ops.AttentionValues]
+	a := &attention{
+		op: op, offsets: in[ops.AttentionOffsets], lengths: in[ops.AttentionLengths], sinks: in[ops.AttentionSinks],
+		group: 1, queries: out.Shape.Dim(-2), keys: v.Shape.Dim(-2), depth: q.Shape.Dim(-1), width: out.Shape.Dim(-1),
 	}
 
-	// Packing costs about as much as 8 more queries, and the softmax as 20 more terms.
-	work := float64(heads.Len()) * float64(queries+8) * float64(t.keys) * float64(depth+width+20)
-	t.Grid = e.NewGrid(heads.Len(), task.Whole(queries, queryBlock), task.Whole(1, 1), work)
-	return &task.Step{Task: t, Tiles: t.Tiles, Scratch: t.valuesAt + t.keys*k.Padded(width), Temporaries: t.onScores.Temporaries()}
+	stack := slices.Clone(out.Shape[:len(out.Shape)-2])
+	a.headsPerEntry = stack.Len()
+	if op.Grouped {
+		a.headsPerEntry, a.group = k.Shape[1], stack[1]/k.Shape[1]
+		stack[1] = a.headsPerEntry
+	}
+	a.heads = stack.Len()
+
+	stack = slices.Clip(stack)
+	a.k = moveToEnd(k.With(k.Broadcast(append(stack, a.depth, a.keys))), len(stack))
+	a.v = v.With(v.Broadcast(append(stack, a.keys, a.width)))
+	a.q, a.out = a.byGroup(q, a.depth), a.byGroup(out, a.width)
+	return a
 }
 
-func (t *attentionTask) Tile(w *task.Worker, tile int) {
-	defer isa.FlushDenormals().Restore()
-	for i, end := t.BlocksOf(tile); i < end; i++ {
-		b := t.Block(i)
-		t.packHead(w, b.Matrix)
-		for row := b.Row; row < b.Row+b.Rows; row += queryBlock {
-			t.attend(w, task.Block{Matrix: b.Matrix, Row: row, Rows: min(queryBlock, b.Row+b.Rows-row), Columns: t.keys})
-		}
+// byGroup broadcasts an operand that has a row for each query, and gives it the axis of the group.
+func (a *attention) byGroup(o backend.Operand, columns int) backend.Operand {
+	axis := len(a.v.Shape) - 2
+	shape := append(slices.Clone(a.v.Shape[:axis]), a.queries, columns)
+	if a.group == 1 {
+		return o.With(o.Broadcast(shape).Unsqueeze(axis))
 	}
+
+	shape[1] *= a.group
+	view := o.Broadcast(shape).Unsqueeze(axis)
+	view.Shape[1], view.Shape[axis] = a.headsPerEntry, a.group
+	view.Strides[1], view.Strides[axis] = a.group*view.Strides[1], view.Strides[1]
+	return o.With(view)
 }
 
-// A packedHead identifies keys and values by where they are, since a group of heads may share them.
-type packedHead struct {
-	step         uint64
-	keys, values task.Plane
+// suitsDecoding chooses the kernel. For grouped attention that depends on nothing which a KV cache can change.
+func (a *attention) suitsDecoding(e *task.Engine) bool {
+	if a.op.Grouped {
+		return a.queries <= mostGroupedDecodedQueries
+	}
+	return a.queries <= mostDecodedQueries && isReadInPlace(e, &a.k) && isReadInPlace(e, &a.v)
 }
 
-// packHead packs the keys and values of a head, unless the worker's last tile has left them in the scratch.
-func (t *attentionTask) packHead(w *task.Worker, head int) {
-	whole := task.Block{Matrix: head}
-	wanted := packedHead{w.StepNumber(), task.PlaneOf(&t.k.View, whole), task.PlaneOf(&t.v.View, whole)}
-	packed := &locals.Of(w).packedHead
-	if *packed == wanted {
-		return
-	}
-	*packed = wanted
+// A keyRange is the keys from first to before end. It is empty unless end is the greater.
+type keyRange struct{ first, end int }
 
-	gemm.Pack(w, w.Scratch[t.keysAt:], w.Floats(t.k.Buffer), wanted.keys, t.q.Shape.Dim(-1), t.keys)
-	gemm.Pack(w, w.Scratch[t.valuesAt:], w.Floats(t.v.Buffer), wanted.values, t.keys, t.out.Shape.Dim(-1))
+func (r keyRange) count() int { return max(r.end-r.first, 0) }
+
+func (r keyRange) within(outer keyRange) keyRange {
+	first := min(max(r.first, outer.first), outer.end)
+	return keyRange{first, max(min(r.end, outer.end), first)}
 }
 
-// attend computes the output for a block of the scores.
-func (t *attentionTask) attend(w *task.Worker, b task.Block) {
-	scores := kernel.Matrix{Data: w.Scratch[:t.keysAt], Pitch: t.scorePitch}
-	product := gemm.Small{
-		A: w.FloatBlock(&t.q, b), B: gemm.PanelsOf(w.Scratch[t.keysAt:], t.q.Shape.Dim(-1)), C: scores,
-		Rows: b.Rows, Columns: t.keys, Depth: t.keyDepth,
-	}
-	product.Multiply(w)
+// A visibility says which keys the queries of one entry of the batch see in this run. Both ends of the range only ever move
+// on from one query to the next.
+type visibility struct {
+	*attention
+	offset, length int64
+}
 
-	w.ScratchOrigin = b.Row * scores.Pitch
-	t.onScores.Evaluate(w, b)
-	r := &w.Rows
-	r.Out, r.In[0], r.Rows, r.Columns = scores, scores, b.Rows, t.keys
-	w.Vector.MapRows(vector.Softmax, r)
-	for i := 0; i < b.Rows && t.zeroNaN; i++ {
-		if row := scores.Row(i, t.keys); math.IsNaN(float64(row[0])) { // one NaN spoils the total, and so the whole row
-			clear(row)
-		}
-	}
+func (a *attention) visibilityOf(w *task.Worker, entry int) visibility {
+	offsets, lengths := task.Elements[int64](w, a.offsets), task.Elements[int64](w, a.lengths)
+	return visibility{a, ops.ForEntry(offsets, entry, 0), ops.ForEntry(lengths, entry, int64(a.keys))}
+}
 
-	product.A, product.B, product.C = scores, gemm.PanelsOf(w.Scratch[t.valuesAt:], t.keys), w.FloatBlock(&t.out, b)
-	product.Columns, product.Depth = t.out.Shape.Dim(-1), t.valueDepth
-	product.Multiply(w)
+// seenBy returns the keys that a query sees.
+func (v visibility) seenBy(query int) (r keyRange) {
+	r.first, r.end = v.op.KeyRange(query, v.offset, v.length, v.keys)
+	return r
+}
+
+// seenByAny returns the keys that any of a run of queries sees.
+func (v visibility) seenByAny(query, count int) keyRange {
+	return keyRange{v.seenBy(query).first, v.seenBy(query + count - 1).end}
+}
+
+// isUniform reports whether a run of queries all see all of some keys.
+func (v visibility) isUniform(query, count int, keys keyRange) bool {
+	return v.seenBy(query+count-1).first <= keys.first && v.seenBy(query).end >= keys.end
+}
+
+// rowsOf returns where a head's keys or values are, from one of them on.
+func rowsOf(o *backend.Operand, head, key int) task.Plane {
+	return task.PlaneOf(&o.View, task.Block{Matrix: head, Row: key})
+}
+
+// copyAsFloats copies a matrix from an operand of float32 or of halves.
+func copyAsFloats(w *task.Worker, dst []float32, to task.Plane, o *backend.Operand, from task.Plane, rows, columns int) {
+	if o.Type == tensor.Float16 {
+		w.WidenHalves(dst, to, w.Bytes(o.Buffer), from, rows, columns)
+	} else {
+		w.CopyFloats(dst, to, w.Floats(o.Buffer), from, rows, columns)
+	}
 }

@@ -1,22 +1,27 @@
 // Package layers has the CPU's optimised operators on float32, and those that index. Images are channels-last.
 //
-//	matmul.go         matrix products
-//	conv.go           convolutions, and the choice of their method
-//	winograd.go       Winograd's convolution
-//	winograd_redo.go  its tiles that hold a NaN or an infinity
-//	window.go         depthwise convolution, and the windows of pooling
-//	pool.go           pooling
-//	half.go           products, convolutions and pools in half precision
-//	winograd_half.go  Winograd's convolution with such products
-//	attention.go      fused attention
-//	recurrent.go      RNN, GRU and LSTM
-//	rows.go           softmax, layer norm, and whatever else takes a row at a time
-//	reduce.go         sums, means, maxima and minima
-//	argreduce.go      ArgMax and ArgMin
-//	resize.go         resizing
-//	gridsample.go     sampling at the points of a grid
-//	gather.go         gathers
-//	integers.go       ranges, cumulative sums, and sums of integers
+//	matmul.go            matrix products
+//	conv.go              convolutions, and the choice of their method
+//	winograd.go          Winograd's convolution
+//	winograd_redo.go     its tiles that hold a NaN or an infinity
+//	window.go            depthwise convolution, and the windows of pooling
+//	pool.go              pooling
+//	half.go              products, convolutions and pools in half precision
+//	winograd_half.go     Winograd's convolution with such products
+//	attention.go         fused attention: its operands, and the choice of a kernel
+//	attention_scores.go  its scale, mask and online softmax
+//	attention_prompt.go  its kernel for many queries
+//	attention_decode.go  its kernel for few, which reads a KV cache in place
+//	kvcache.go           the write to a KV cache
+//	rotary.go            the rotary embedding
+//	recurrent.go         RNN, GRU and LSTM
+//	rows.go              softmax, layer norm, and whatever else takes a row at a time
+//	reduce.go            sums, means, maxima and minima
+//	argreduce.go         ArgMax and ArgMin
+//	resize.go            resizing
+//	gridsample.go        sampling at the points of a grid
+//	gather.go            gathers
+//	integers.go          ranges, cumulative sums, and sums of integers
 package layers
 
 import (
@@ -35,14 +40,16 @@ type local struct {
 	depthwise vector.Depthwise
 	transform vector.Transform
 	taps      [gemm.MostDepthwiseTaps]vector.Tap
-	// packedHead says whose keys and values an attention step has left in the scratch.
-	packedHead packedHead
+	cache     vector.CacheProduct
+	softmax   vector.SoftmaxPiece
+	prompt    promptMemo
 }
 
 var locals = task.NewLocal[local]()
 
 func (l *local) Forget() {
 	l.window, l.transform = vector.Window{}, vector.Transform{}
+	l.cache, l.softmax = vector.CacheProduct{}, vector.SoftmaxPiece{}
 	l.depthwise.In.Data, l.depthwise.Out.Data = nil, nil
 }
 

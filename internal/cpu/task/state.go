@@ -26,6 +26,7 @@ type State struct {
 	constants  []byte
 	step       *Step
 	stepNumber uint64
+	tiles      int // of the step, in this run
 }
 
 // NewState implements backend.Engine.
@@ -147,7 +148,11 @@ func (s *State) Run(ctx context.Context, p *backend.Program, ports []backend.Por
 		}
 		s.step = p.Steps[i].Work.(*Step)
 		s.stepNumber++
-		err := s.threads.ParallelFor(s.step.Tiles, s)
+		s.tiles = s.step.Tiles
+		if s.step.CountTiles != nil {
+			s.tiles = s.step.CountTiles(s.workers[0])
+		}
+		err := s.threads.ParallelFor(s.tiles, s)
 		if times != nil {
 			times[i] = time.Since(start)
 		}

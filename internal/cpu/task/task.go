@@ -65,6 +65,8 @@ func (f Func) Tile(w *Worker, _ int) { f(w) }
 type Step struct {
 	Task
 	Tiles int
+	// CountTiles, if it is set, gives the tiles of each run in place of Tiles, for work whose size is in its operands.
+	CountTiles func(w *Worker) int
 	// The float32 that a worker needs in Worker.Scratch and in Worker.Temporaries.
 	Scratch, Temporaries int
 	// Stages is the same work row by row, if it can be fused depth-first.

@@ -80,6 +80,9 @@ func (w *Worker) Fail(err error) { w.run.threads.Fail(err) }
 // StepNumber counts the steps of all runs. It tells whether what a tile left in the scratch belongs to the current step.
 func (w *Worker) StepNumber() uint64 { return w.run.stepNumber }
 
+// Tiles returns how many the current step has in this run.
+func (w *Worker) Tiles() int { return w.run.tiles }
+
 // ScratchBuffer is the buffer of an operand that lives in Worker.Scratch.
 var ScratchBuffer = new(backend.Buffer)
 
