@@ -123,6 +123,7 @@ var paths = map[string]func(s *testGraph){
 			s.Add(ops.Gather{Axis: 1}, indices, s.InputOf(tensor.Of([]int32{1, -2, 1}, 3))),
 			s.Add(ops.Cumulative{Reverse: true, Exclusive: true}, s.In(2, 5, 3), ir.Scalar(tensor.Int64, 1)))
 	},
+	"decoder":        (*testGraph).decoderStep,
 	"quantised":      (*testGraph).quantisedLayers,
 	"window classes": (*testGraph).windowClasses,
 	"layers": func(s *testGraph) {
@@ -157,7 +158,7 @@ func (s *testGraph) attendTo(q, k, v *ir.Value) {
 	}
 	scores := ir.Chain{Links: []ir.Link{{Map: ir.Map{Func: ir.Where}, Args: []int{1, 0, 2}}}}
 	s.Out(s.Add(ops.Attention{Scores: scores, ZeroNaN: true}, q, s.Add(ops.Transpose{Perm: []int{0, 2, 1}}, k), v,
-		s.InputOf(seen), ir.Scalar(tensor.Float32, math.Inf(-1))))
+		nil, nil, nil, s.InputOf(seen), ir.Scalar(tensor.Float32, math.Inf(-1))))
 }
 
 func verifyPaths(t *testing.T, d *Driver, precision backend.Precision, names ...string) {
@@ -205,7 +206,7 @@ func inRuntime(t *testing.T, library string, test func(d *Driver), environment .
 
 // verifyEachKernel launches each kernel but the rarest once.
 func verifyEachKernel(t *testing.T, d *Driver) {
-	verifyPaths(t, d, backend.Mixed, "layers", "quantised", "images")
+	verifyPaths(t, d, backend.Mixed, "layers", "quantised", "images", "decoder")
 	verifyPaths(t, withFamily(d, opencl.NVIDIA), backend.F32, "attention in one tile")
 	verifyConfig(t, d, sliding(matrices(0, 37, 7)),
 		gemm.Config{M0: 4, N0: 4, K0: 16, LocalM: 8, LocalN: 16, Right: gemm.Panels})

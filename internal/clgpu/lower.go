@@ -33,7 +33,7 @@ func lower(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, erro
 	}
 
 	for i, v := range n.Inputs {
-		if v != nil && !ir.IsShapeInput(n.Op, i) {
+		if v != nil && !ir.IsShapeInput(n.Op, i) && !isPosition(n.Op, i) {
 			if err := d.CheckType(v.Type); err != nil {
 				return nil, err
 			}
@@ -47,4 +47,17 @@ func lower(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, erro
 		return elementwise.Lower(d, chain, n)
 	}
 	return layers.Lower(d, n, wide)
+}
+
+// isPosition reports whether an input holds int64 positions, which kernels read as pairs of words on any device.
+func isPosition(op ir.Op, input int) bool {
+	switch op.(type) {
+	case ops.Attention:
+		return input == ops.AttentionOffsets || input == ops.AttentionLengths
+	case ops.CacheWrite:
+		return input == ops.CacheStarts || input == ops.CacheEnds
+	case ops.Rotary:
+		return input == ops.RotaryPositions
+	}
+	return false
 }

@@ -48,7 +48,7 @@ func (s *testGraph) windowClasses() {
 // phonePaths are those whose kernels differ between phones.
 var phonePaths = []string{
 	"window classes", "conv", "conv in groups", "conv with odd epilogues", "transposed conv", "depthwise", "winograd",
-	"concatenation", "products", "attention", "no elements", "quantised", "layers",
+	"concatenation", "products", "attention", "no elements", "quantised", "layers", "decoder",
 }
 
 func TestKernelsOfEachPhone(t *testing.T) {

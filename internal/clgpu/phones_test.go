@@ -124,7 +124,7 @@ func TestLeastDevice(t *testing.T) {
 	device, b := forwarded(t, h.overrides())
 	b.kernelGroup.Store(12)
 	d := newDriver(t, device, "")
-	verifyPaths(t, d, backend.F32, "lines", "movement", "images")
+	verifyPaths(t, d, backend.F32, "lines", "movement", "images", "decoder")
 
 	s := newTestGraph()
 	sum := s.conv(s.In(1, 3, 3, 4), s.Weights(4, 3, 3, 4), s.Weights(4), 1, 1)

@@ -92,9 +92,9 @@ func (s *State) kernelFor(l *Launch) (*kernel, error) {
 		return nil, err
 	}
 
-	if l.FixedGroupSize && l.GroupSize > f.MaxGroupSize {
+	if l.MinGroupSize > f.MaxGroupSize {
 		return nil, fmt.Errorf("%w: %s runs its kernel in groups of at most %d, not %d",
-			ErrGroupSize, s.Name(), f.MaxGroupSize, l.GroupSize)
+			ErrGroupSize, s.Name(), f.MaxGroupSize, l.MinGroupSize)
 	}
 	if pool.used == len(pool.all) {
 		made, err := f.Built.NewKernel(f.Kernel)
@@ -109,6 +109,9 @@ func (s *State) kernelFor(l *Launch) (*kernel, error) {
 	k.local = l.groupShape(intmath.FloorPowerOfTwo(f.MaxGroupSize), s.CL.MaxWorkItemSizes)
 	for i, size := range l.GlobalSize {
 		k.global[i] = intmath.RoundUp(size, k.local[i])
+	}
+	if l.countsGroups {
+		k.global[0] = l.GlobalSize[0] * k.local[0]
 	}
 	return k, nil
 }

@@ -18,10 +18,12 @@ type Launch struct {
 	GroupSize  int // a power of two
 	// GroupWidth is how many of a group's items lie along the first dimension, if the others can take the rest. It is 0
 	// in a launch of one dimension, whose groups are never cut down to its size.
-	GroupWidth     int
-	FixedGroupSize bool // the program works with no smaller group
-	arguments      []argument
-	assertion      ops.Assertion // what an index out of range means
+	GroupWidth   int
+	MinGroupSize int  // the program works with no smaller group
+	countsGroups bool // GlobalSize does, and not work-items
+	arguments    []argument
+	assertion    ops.Assertion // what an index out of range means
+	fault        error         // or else the whole error
 	// Prebuild are the programs that the node may need for other shapes. They are built now, so that those build
 	// nothing.
 	Prebuild []*clcache.Program
@@ -61,6 +63,15 @@ func (e *Engine) NewLaunch(s kernels.Spec, items int) *Launch {
 func (e *Engine) NewGridLaunch(s kernels.Spec, x, y, z int) *Launch {
 	l := e.newLaunch(s, [3]int{x, y, z})
 	l.GroupWidth = l.GroupSize
+	l.Vector(x, y, z, 1)
+	return l
+}
+
+// NewGroupLaunch is NewGridLaunch for a grid of work-groups, whose number stays the same if a driver allows only smaller
+// ones. A group's items lie along the first dimension.
+func (e *Engine) NewGroupLaunch(s kernels.Spec, x, y, z int) *Launch {
+	l := e.newLaunch(s, [3]int{x, y, z})
+	l.countsGroups = true
 	l.Vector(x, y, z, 1)
 	return l
 }
@@ -128,6 +139,21 @@ func imageOfArena(kind argumentKind, o backend.Operand) argument {
 func (l *Launch) IndexFault(assertion ops.Assertion) {
 	l.assertion = assertion
 	l.arguments = append(l.arguments, argument{kind: faultArgument}, argument{kind: stepArgument})
+}
+
+// Fault is IndexFault for a kernel that records only its step, which fails the run with err.
+func (l *Launch) Fault(err error) {
+	l.IndexFault(ops.Assertion{})
+	l.fault = err
+}
+
+// explain returns the error for what a launch has recorded.
+func (l *Launch) explain(record [4]int32) error {
+	if l.fault != nil {
+		return l.fault
+	}
+	_, err := ops.NormaliseIndex(int64(record[2])<<32|int64(uint32(record[1])), int(record[3]), true)
+	return l.assertion.Explain(err)
 }
 
 // SplitCounters adds the counters with which the work-groups of a split-K tile find the last to finish.

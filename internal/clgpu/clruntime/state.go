@@ -9,7 +9,6 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/clgpu/clcache"
 	"github.com/anylane/anylane/internal/clgpu/gemm"
-	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/opencl"
 )
 
@@ -168,9 +167,8 @@ func (s *State) run(
 		return err
 	}
 	if step := s.faulted[0]; s.checked && step != 0 {
-		_, err := ops.NormaliseIndex(int64(s.faulted[2])<<32|int64(uint32(s.faulted[1])), int(s.faulted[3]), true)
 		failed := p.Steps[step-1]
-		return fmt.Errorf("%s: %w", failed.Node, failed.Work.(*Launch).assertion.Explain(err))
+		return fmt.Errorf("%s: %w", failed.Node, failed.Work.(*Launch).explain(s.faulted))
 	}
 
 	for i := range times {

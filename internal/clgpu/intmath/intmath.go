@@ -11,3 +11,6 @@ func RoundUp(n, multiple int) int { return CeilDiv(n, multiple) * multiple }
 
 // FloorPowerOfTwo returns the largest power of two that is at most n, or 1 if there is none.
 func FloorPowerOfTwo(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }
+
+// CeilPowerOfTwo returns the smallest power of two that is at least n.
+func CeilPowerOfTwo(n int) int { return FloorPowerOfTwo(2*n - 1) }

@@ -10,7 +10,7 @@
 //	gemm/         floating-point matrix products and convolutions, and the packing of their operands
 //	quantised/    int8 and block-quantised products
 //	spatial/      depthwise convolutions, Winograd's transforms, pools and resizing
-//	attention/    fused attention
+//	attention/    fused attention, writes to a KV cache, and the rotary embedding
 //	reduce/       reductions, softmax, norms and running sums
 //	elementwise/  element-wise chains, copies and gathers
 //	image/        the filters and per-pixel steps of 8-bit images
@@ -21,6 +21,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 
@@ -42,7 +43,8 @@ var Checksum = sync.OnceValue(func() uint32 {
 	return hash.Sum32()
 })
 
-// includes lists the files that come before a kernel's own, after the prelude and the epilogue.
+// includes lists the files that come before a kernel's own, after the prelude and the epilogue. Only maths comes
+// before the epilogue, whose formula may need it.
 var includes = map[string][]string{
 	"elementwise":          {"grid", "epilogue"},
 	"gather":               {"grid"},
@@ -59,7 +61,12 @@ var includes = map[string][]string{
 	"winograd_out":         {"grid", "epilogue", "block", "packed"},
 	"gemm_tiled":           {"window", "real", "packed", "gemm_common", "tile_epilogue"},
 	"gemm_tensor":          {"window", "real", "packed", "gemm_common", "tile_epilogue", "tensor_cores"},
-	"attention_tensor":     {"tensor_cores"},
+	"attention":            {"index", "key_range"},
+	"attention_tensor":     {"index", "key_range", "tensor_cores"},
+	"attention_decode":     {"maths", "grid", "index", "key_range", "partial_softmax"},
+	"attention_merge":      {"maths", "grid", "partial_softmax"},
+	"cache_write":          {"grid", "index"},
+	"rotary":               {"grid", "index"},
 	"ptx_probe":            {"tensor_cores"},
 	"filter":               {"grid", "border"},
 	"pixel":                {"grid", "border"},
@@ -136,7 +143,7 @@ func (s Spec) Source(device *opencl.Info) string {
 	}
 
 	include("prelude")
-	if s.Epilogue.Cost > 0 {
+	if s.Epilogue.Cost > 0 || slices.Contains(includes[s.Kernel], "maths") {
 		include("maths")
 	}
 	for i := 0; i < len(s.roles); i += 2 {
@@ -147,7 +154,7 @@ func (s Spec) Source(device *opencl.Info) string {
 	}
 
 	for _, name := range includes[s.Kernel] {
-		if name != "window" || strings.Contains(s.Defines, "WINDOW=1") {
+		if name != "maths" && (name != "window" || strings.Contains(s.Defines, "WINDOW=1")) {
 			include(name)
 		}
 	}

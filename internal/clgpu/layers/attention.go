@@ -1,7 +1,6 @@
 package layers
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -48,7 +47,7 @@ type attention struct {
 
 func lowerAttention(d *clruntime.Device, op ops.Attention, n *ir.Node, wide bool) (clruntime.Preparer, error) {
 	if op.Grouped {
-		return nil, errors.New("there is no OpenCL kernel for it")
+		return lowerGroupedAttention(d, op, n, wide)
 	}
 	in := n.Infos()
 	t, err := elementwise.NewEpilogue(d, op.Scores, append([]ir.Info{{Type: in[0].Type}}, ops.ScoreOperands(in)...), true,
@@ -78,8 +77,7 @@ func (a *attention) plan(builder backend.Builder, in, out []backend.Operand) err
 	shape := weights.Shape
 	rank := len(weights.Shape)
 	e.ChooseStorage(out[0], true)
-	fusible := e.Family.Tiled() && gemm.MaxGroupSize(&e.CL.Info) >= attentionGroup &&
-		e.CL.LocalMemory >= attentionLocalMemory
+	fusible := hasAttentionTiles(e)
 	var b clruntime.Emitter = builder
 	if fusible && a.scores.shapes.varies() {
 		a.prebuildOnce.Do(func() {
@@ -125,34 +123,59 @@ func (a *attention) emitFused(b clruntime.Emitter, shape ir.Shape, in []backend.
 		return o.With(o.Broadcast(slices.Concat(batch, o.Shape[len(o.Shape)-2:])))
 	}
 	operands := t.BroadcastOperands(out, slices.Concat(batch, shape[len(shape)-2:]), ops.ScoreOperands(in))
-	s := kernels.Spec{Kernel: "attention", Epilogue: t.Spec(operands)}
-	s = s.WithOperand('Q', clruntime.StorageType(in[0])).WithOperand('K', clruntime.StorageType(in[1])).WithOperand('V',
-		clruntime.StorageType(in[2]))
-	queries := attentionQueries
-	columns := attentionColumns
-	parts := max(1, intmath.CeilDiv(max(in[0].Info().Dim(-1), in[2].Info().Dim(-1)), 32))
-	halves := clruntime.IsHalf(in[0]) && clruntime.IsHalf(in[1]) && clruntime.IsHalf(in[2]) && !a.values.wide
+	q, k, v := batched(in[0]), strided.Transposed(batched(in[1])), batched(in[2])
+	tiles := chooseAttentionTiles(e, q, k, v, a.values.wide)
+	tiles.spec.Defines += " GROUPED=0"
+	tiles.spec.Epilogue = t.Spec(operands)
+
+	strided.ForEachLaunch(strided.Coalesce(append([]backend.Operand{q, k, v}, operands...), 2), func(views []backend.Operand) {
+		l := tiles.newLaunch(e, views[0], views[1], views[2], a.op.ZeroNaN)
+		t.AddArguments(l, views[3:], strided.InQuads(views[3].View))
+		b.Emit(tiles.spec.Kernel, l)
+	})
+}
+
+// hasAttentionTiles reports whether a device runs the tiled kernels.
+func hasAttentionTiles(e *clruntime.Engine) bool {
+	return e.Family.Tiled() && gemm.MaxGroupSize(&e.CL.Info) >= attentionGroup && e.CL.LocalMemory >= attentionLocalMemory
+}
+
+// attentionTiles are one of those kernels, and the results that each of its work-groups makes.
+type attentionTiles struct {
+	spec             kernels.Spec
+	queries, columns int
+}
+
+// chooseAttentionTiles takes operands whose last axes are [lines, depth]. With wide set, it rounds no weight to half.
+func chooseAttentionTiles(e *clruntime.Engine, q, k, v backend.Operand, wide bool) attentionTiles {
+	parts := max(1, intmath.CeilDiv(max(q.Info().Dim(-1), v.Info().Dim(-1)), 32))
+	halves := clruntime.IsHalf(q) && clruntime.IsHalf(k) && clruntime.IsHalf(v) && !wide
 	if halves && parts <= maxAttentionParts && e.UsesTensorCores() {
-		s = kernels.Spec{Kernel: "attention_tensor", Defines: fmt.Sprint("WEIGHT_SPACE=local PARTS=",
-			parts), Epilogue: s.Epilogue}
-		queries = attentionGroup
-		columns = 32 * parts
+		s := kernels.Spec{Kernel: "attention_tensor", Defines: fmt.Sprint("WEIGHT_SPACE=local PARTS=", parts)}
+		return attentionTiles{spec: s, queries: attentionGroup, columns: 32 * parts}
 	}
 
-	all := append([]backend.Operand{batched(in[0]), strided.Transposed(batched(in[1])), batched(in[2])}, operands...)
-	strided.ForEachLaunch(strided.Coalesce(all, 2), func(views []backend.Operand) {
-		q, v := views[0], views[2]
-		size := append(q.Shape[:2:2], intmath.CeilDiv(q.Shape[2], queries), intmath.CeilDiv(v.Shape[3], columns))
-		l := e.NewLaunch(s, size.Len()*attentionGroup)
-		l.GroupSize = attentionGroup
-		l.FixedGroupSize = true
-		l.Vector(size...)
-		aligned := kernels.Flag(strided.InQuads(q.View)) | kernels.Flag(strided.InQuads(views[1].View))<<1 | kernels.Flag(strided.InQuads(v.View))<<2
-		l.Ints(q.Shape[2], v.Shape[2], q.Shape[3], v.Shape[3], kernels.Flag(a.op.ZeroNaN), aligned)
-		for _, o := range views[:3] {
-			l.Strided(o)
-		}
-		t.AddArguments(l, views[3:], strided.InQuads(views[3].View))
-		b.Emit(s.Kernel, l)
-	})
+	s := kernels.Spec{Kernel: "attention"}.WithOperand('Q', clruntime.StorageType(q))
+	s = s.WithOperand('K', clruntime.StorageType(k)).WithOperand('V', clruntime.StorageType(v))
+	return attentionTiles{spec: s, queries: attentionQueries, columns: attentionColumns}
+}
+
+// newLaunch adds the arguments up to the values. The operands have four axes.
+func (t attentionTiles) newLaunch(e *clruntime.Engine, q, k, v backend.Operand, zeroNaN bool) *clruntime.Launch {
+	size := append(q.Shape[:2:2], intmath.CeilDiv(q.Shape[2], t.queries), intmath.CeilDiv(v.Shape[3], t.columns))
+	l := e.NewLaunch(t.spec, size.Len()*attentionGroup)
+	l.GroupSize = attentionGroup
+	l.MinGroupSize = attentionGroup
+	l.Vector(size...)
+
+	operands := []backend.Operand{q, k, v}
+	aligned := 0
+	for bit, o := range operands {
+		aligned |= kernels.Flag(strided.InQuads(o.View)) << bit
+	}
+	l.Ints(q.Shape[2], v.Shape[2], q.Shape[3], v.Shape[3], kernels.Flag(zeroNaN), aligned)
+	for _, o := range operands {
+		l.Strided(o)
+	}
+	return l
 }

@@ -115,7 +115,7 @@ func (p *product) emitTiled(b clruntime.Emitter, j ProductOperands, q gemm.Probl
 		part.Batch = sums.Shape[:2].Len()
 		l := p.NewLaunch(s, part.WorkItems(m)*splits)
 		l.GroupSize = m.ItemsPerTile()
-		l.FixedGroupSize = true
+		l.MinGroupSize = l.GroupSize
 
 		l.Ints(q.Rows, q.Columns, q.Channels, q.Depth(), sums.Shape[1], splits, chunk, int(aligned))
 		l.Strided(a)

@@ -4,6 +4,8 @@
 // All three operands are [batch, batch, lines, depth], with any strides. The epilogue's formula makes a score of a
 // product, and its output is the kernel's. The bits of aligned say which of q, k and v can be read in quads.
 //
+// With GROUPED the two batch axes are the entries and the heads, and a work-group walks only the keys that its queries see.
+//
 // This is the tiling of FlashAttention (Dao et al., 2022), with the online softmax of Milakov and Gimelshein (2018).
 
 #define QUERIES 32
@@ -34,7 +36,8 @@ INLINE void store_column(local float4 *rows, int pitch, int line, float4 v) {
 
 kernel __attribute__((reqd_work_group_size(128, 1, 1))) void
 attention(int items, int4 size, int queries, int keys, int depth, int width, int zero_nan, int aligned, INPUT(Q, q),
-          int4 q_strides, INPUT(K, k), int4 k_strides, INPUT(V, v), int4 v_strides, EPILOGUE_PARAMETERS) {
+          int4 q_strides, INPUT(K, k), int4 k_strides, INPUT(V, v), int4 v_strides
+          GROUPED_LIST(AS_VALUE, AS_MEMORY), EPILOGUE_PARAMETERS) {
     // These hold slices of the queries and of the keys, transposed; and then the weights and the values.
     local float4 left[KEYS][QUERIES / 4 + 1], right[KEYS][KEYS / 4 + 1];
     local float4 scratch[16][QUERIES / 4 + 1];
@@ -42,21 +45,24 @@ attention(int items, int4 size, int queries, int keys, int depth, int width, int
     int item = get_local_id(0), down = item / 16, across = item % 16;
     int first = tile.z * QUERIES, column = tile.w * KEYS + across * 4;
     int own_line = item / 2 % 16, own_depth = (item / 32 * 2 + item % 2) * 4; // so that no two stores share a bank
+    READ_BOUNDS(tile.x);
     q += q_at + place((int4)(tile.xy, 0, 0), q_strides);
-    k += k_at + place((int4)(tile.xy, 0, 0), k_strides);
-    v += v_at + place((int4)(tile.xy, 0, 0), v_strides);
+    k += k_at + place((int4)(tile.x, tile.y / sharers, 0, 0), k_strides);
+    v += v_at + place((int4)(tile.x, tile.y / sharers, 0, 0), v_strides);
 
     // The lanes of these are the item's four queries.
-    float4 largest = -INFINITY, total = 0.0f, sum[4] = {(float4)0.0f, (float4)0.0f, (float4)0.0f, (float4)0.0f};
-    int4 row = min(first + down * 4 + (int4)(0, 1, 2, 3), (int4)(queries - 1));
-    for (int start = 0; start < keys; start += KEYS) {
+    float4 largest = SINK(tile.y), total = has_sinks && across == 0 ? 1.0f : 0.0f;
+    float4 sum[4] = {(float4)0.0f, (float4)0.0f, (float4)0.0f, (float4)0.0f};
+    int4 row = min(first + down * 4 + (int4)(0, 1, 2, 3), (int4)(queries - 1)), row_end = KEY_ENDS(row);
+    int end = KEY_END(min(first + QUERIES, queries) - 1);
+    for (int start = KEY_FIRST(KEY_END(first)); start < end; start += KEYS) {
         float4 score[4] = {(float4)0.0f, (float4)0.0f, (float4)0.0f, (float4)0.0f};
         for (int d = own_depth; d - own_depth < depth; d += DEPTH) {
             float4 from_q[QUERIES / 16], from_k[KEYS / 16];
             UNROLL for (int i = 0; i < QUERIES / 16; i++)
                 from_q[i] = FETCH(Q, q, first + own_line + 16 * i, queries, d, depth, 1);
             UNROLL for (int i = 0; i < KEYS / 16; i++)
-                from_k[i] = FETCH(K, k, start + own_line + 16 * i, keys, d, depth, 2);
+                from_k[i] = FETCH(K, k, start + own_line + 16 * i, end, d, depth, 2);
             barrier(CLK_LOCAL_MEM_FENCE);
             UNROLL for (int i = 0; i < QUERIES / 16; i++)
                 store_column(left[own_depth], QUERIES / 4 + 1, own_line + 16 * i, from_q[i]);
@@ -68,12 +74,11 @@ attention(int items, int4 size, int queries, int keys, int depth, int width, int
                 accumulate(score, left[i][down], right[i][across]);
         }
         float4 from_v[KEYS / 8], own_largest = -INFINITY;
-        UNROLL for (int i = 0; i < KEYS / 8; i++) from_v[i] = FETCH(V, v, start + down + 8 * i, keys, column, width, 4);
+        UNROLL for (int i = 0; i < KEYS / 8; i++) from_v[i] = FETCH(V, v, start + down + 8 * i, end, column, width, 4);
         UNROLL for (int j = 0; j < 4; j++) {
             int key = start + across * 4 + j;
-#define SCORE(lane) apply(score[j].lane, (int4)(tile.xy, row.lane, min(key, keys - 1)), EPILOGUE)
-            float4 scored = (float4)(SCORE(x), SCORE(y), SCORE(z), SCORE(w));
-            score[j] = key < keys ? scored : (float4)(-INFINITY);
+#define SCORE(lane) IF_SEEN(key, row_end.lane, apply(score[j].lane, (int4)(tile.xy, row.lane, min(key, end - 1)), EPILOGUE))
+            score[j] = (float4)(SCORE(x), SCORE(y), SCORE(z), SCORE(w));
             own_largest = fmax(own_largest, score[j]);
         }
         scratch[across][down] = own_largest;
@@ -103,8 +108,9 @@ attention(int items, int4 size, int queries, int keys, int depth, int width, int
         total += scratch[i][down];
     UNROLL for (int j = 0; j < 4; j++) {
         float4 result = select(sum[j] / total, (float4)0.0f, !(total > 0.0f) & -zero_nan);
-        int end = column + j < width ? min(first + down * 4 + 4, queries) : 0;
-        for (int i = first + down * 4; i < end; i++, result = result.yzwx)
+        result = UNLESS_BLIND(result, row_end);
+        int last = column + j < width ? min(first + down * 4 + 4, queries) : 0;
+        for (int i = first + down * 4; i < last; i++, result = result.yzwx)
             STORE(OUT, out + (out_at + place((int4)(tile.xy, i, column + j), out_strides)), result.x);
     }
 }

@@ -122,6 +122,22 @@ INLINE void publish(void) {
 #endif
 }
 
+// arrives_last tells one of count work-groups that the others have written their parts, and that it may read them. No group
+// waits for another. The counter is 0 before and after.
+INLINE bool arrives_last(global int *counter, int count, local int *arrival) {
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    if (get_local_id(0) == 0) {
+        publish();
+        *arrival = atomic_inc(counter);
+        if (*arrival == count - 1) {
+            *counter = 0;
+            publish();
+        }
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    return *arrival == count - 1;
+}
+
 #if PTX >= 8
 INLINE float larger(float x, float y) {
     __asm__("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));

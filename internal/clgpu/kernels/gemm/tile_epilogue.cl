@@ -11,16 +11,7 @@
         uint tile = (s.batch.x * inner_batch + s.batch.y) * tiles + (uint)get_group_id(0) % tiles;                     \
         global float4 *all = (global float4 *)(parts + parts_at) + (tile * splits * TILE_QUADS + item);                \
         EACH_SUM all[s.split * TILE_QUADS + (i * (N0 / 4) + j) * ITEMS] = sum[i][j];                                   \
-        barrier(CLK_GLOBAL_MEM_FENCE);                                                                                 \
-        if (item == 0) {                                                                                               \
-            publish();                                                                                                 \
-            if ((arrival = atomic_inc(split_counters + tile)) == splits - 1) {                                         \
-                split_counters[tile] = 0;                                                                              \
-                publish();                                                                                             \
-            }                                                                                                          \
-        }                                                                                                              \
-        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);                                                           \
-        if (arrival != splits - 1)                                                                                     \
+        if (!arrives_last(split_counters + tile, splits, &arrival))                                                    \
             return;                                                                                                    \
         EACH_SUM sum[i][j] = 0.0f;                                                                                     \
         JOIN_UNROLL for (int split = 0; split < splits; split++, all += TILE_QUADS)                                    \
