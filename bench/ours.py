@@ -28,16 +28,23 @@ def encode(arrays: Arrays) -> dict[str, object]:
     }
 
 
+def decode(arrays: dict[str, Any]) -> Arrays:
+    return {
+        name: np.frombuffer(base64.b64decode(a["Data"] or ""), a["Type"]).reshape(a["Shape"] or ())
+        for name, a in arrays.items()
+    }
+
+
 class Anylane:
-    """A loaded model. With carry, which maps outputs to inputs, it runs as a stream.
+    """A loaded model. The options are other fields of the driver's Model.
 
     A number in place of a file stands for the product c = a·b of square matrices with that side.
     """
 
-    def __init__(self, driver: subprocess.Popen[str], model: Path | int, threads: int, carry: dict[str, str]) -> None:
+    def __init__(self, driver: subprocess.Popen[str], model: Path | int, options: dict[str, object]) -> None:
         self.driver = driver
         source = {"Side": model} if isinstance(model, int) else {"Path": str(model)}
-        loaded = self.call("Load", {**source, "Threads": threads, "Carry": carry})
+        loaded = self.call("Load", {**source, **options})
         self.device: str = loaded["Device"]
         self.go: str = loaded["Go"]
         self.fallbacks: list[dict[str, str]] = loaded["Fallbacks"] or []
@@ -59,10 +66,11 @@ class Anylane:
     def run(self, inputs: Arrays) -> Arrays:
         result = self.call("Run", encode(inputs))
         self.run_seconds = result["Seconds"]
-        return {
-            name: np.frombuffer(base64.b64decode(a["Data"] or ""), a["Type"]).reshape(a["Shape"] or ())
-            for name, a in result["Outputs"].items()
-        }
+        return decode(result["Outputs"])
+
+    def outputs(self) -> Arrays:
+        """Return those of the last run."""
+        return decode(self.call("Outputs", {}))
 
     def time(self, seconds: float) -> list[float]:
         """Repeat the last run for so long, and return the time of each."""
@@ -98,6 +106,13 @@ class Driver:
         self.command += ["-strict"] * strict
 
     @contextmanager
-    def load(self, model: Path | int, threads: int = 0, carry: dict[str, str] | None = None) -> Iterator[Anylane]:
+    def load(
+        self,
+        model: Path | int,
+        threads: int = 0,
+        carry: dict[str, str] | None = None,
+        last_position: list[str] | None = None,
+    ) -> Iterator[Anylane]:
+        """With carry, which maps outputs to inputs, the model runs as a stream."""
         with subprocess.Popen(self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-            yield Anylane(process, model, threads, carry or {})
+            yield Anylane(process, model, {"Threads": threads, "Carry": carry, "LastPosition": last_position})

@@ -3,18 +3,12 @@
 import argparse
 import multiprocessing
 import os
-import re
-from pathlib import Path
 from statistics import median
 
 from cases import TIMED, Case, add_models, chosen
 from ours import Driver
 from peer import OnnxRuntime, Settings
-from turns import count, counts, processor
-
-
-def megabytes(process: int, field: str) -> float:
-    return int(re.findall(rf"{field}:\s*(\d+) kB", Path(f"/proc/{process}/status").read_text())[0]) / 1024
+from turns import count, counts, megabytes, processor
 
 
 def ours(driver: Driver, case: Case, threads: int) -> tuple[float, float]:

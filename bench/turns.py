@@ -53,6 +53,10 @@ def add_turn_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seconds", type=duration, default=0.3, help="the length of a turn (default: 0.3)")
 
 
+def megabytes(process: int, field: str) -> float:
+    return int(re.findall(rf"{field}:\s*(\d+) kB", Path(f"/proc/{process}/status").read_text())[0]) / 1024
+
+
 def processor() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = re.findall(r"^(.+?)\s*: (.+)$", cpuinfo.read_text() if cpuinfo.exists() else "", re.MULTILINE)

@@ -26,6 +26,8 @@ type Model struct {
 	Side    int // if not 0, load a product of square matrices with this side instead
 	Threads int
 	Carry   map[string]string
+	// LastPosition names the outputs of which only the last position is wanted.
+	LastPosition []string
 }
 
 // Loaded describes a loaded model.
@@ -39,6 +41,9 @@ type Loaded struct {
 func (e *Engine) Load(m Model, reply *Loaded) (err error) {
 	start := time.Now()
 	options := append(e.options, anylane.Threads(m.Threads))
+	if len(m.LastPosition) > 0 {
+		options = append(options, anylane.LastPosition(m.LastPosition...))
+	}
 	if m.Side > 0 {
 		e.model, err = compileGEMM(m.Side, options)
 	} else {

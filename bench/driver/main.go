@@ -2,6 +2,7 @@
 // output, and times anylane's public API alone.
 //
 //	engine.go, gemm.go   loading, running and timing a model or a matrix product
+//	decode.go            the runs of a language model
 //	filter.go            the same for image functions
 //	throughput.go        concurrent runs
 //	arrays.go            tensors as JSON
