@@ -23,6 +23,26 @@ func ChainOf(op Op) (Chain, bool) {
 	return c, ok
 }
 
+// Pipeline returns the chain that passes its first input through each function in turn. A function's other arguments are the
+// next inputs.
+func Pipeline(funcs ...Func) (c Chain) {
+	inputs := 1
+	for _, f := range funcs {
+		inputs += f.Arity() - 1
+	}
+
+	result, next := 0, 1
+	for i, f := range funcs {
+		args := []int{result}
+		for ; len(args) < f.Arity(); next++ {
+			args = append(args, next)
+		}
+		c.Links = append(c.Links, Link{Map{Func: f}, args})
+		result = inputs + i
+	}
+	return c
+}
+
 func (c Chain) String() string {
 	names := make([]string, len(c.Links))
 	for i, l := range c.Links {

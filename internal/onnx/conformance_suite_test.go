@@ -46,7 +46,7 @@ var exceptions = map[string]exception{
 	"node/test_logsoftmax_small_log_probability_float[36][24]_*_expanded_ver18": {suiteTolerance, lostInTheSum},
 	"node/test_logsoftmax_small_log_probability_float16_*_expanded":             {tolerance{1e-3, 1e-4}, ""},
 	"node/test_logsoftmax_small_log_probability_float16_*_expanded_ver18":       {tolerance{1e-3, 1e-4}, ""},
-	"node/test_attention_4d_causal_fp16*":                                       {tolerance{2e-3, 1e-7}, ""},
+	"node/test_attention_4d_causal_fp16_expanded":                               {tolerance{2e-3, 1e-7}, ""},
 }
 
 // suiteCases returns the cases of ONNX 1.24.0, and those from PyTorch that ONNX shipped up to 1.20.

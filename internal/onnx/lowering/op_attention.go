@@ -10,8 +10,7 @@ import (
 )
 
 // The attention operators are all lowered to scaled dot-product attention, softmax(Q·Kᵀ·scale + mask)·V (Vaswani et
-// al., "Attention Is All You Need", 2017), which a later pass fuses. Masks are additive, and the inputs named "past"
-// are the KV cache.
+// al., "Attention Is All You Need", 2017). Masks are additive, and the inputs named "past" are the KV cache.
 
 const maskedAttributes = "num_heads scale mask_filter_value unidirectional"
 
@@ -110,6 +109,39 @@ func (n *node) softcap(scores *ir.Value) *ir.Value {
 	return scores
 }
 
+// An attentionCall is the operands of scaled dot-product attention. The first three are [batch, heads, length, size]. The
+// others may be nil, and mean what they do in ops.Attention.
+type attentionCall struct {
+	q, k, v                       *ir.Value
+	offsets, lengths, sinks, mask *ir.Value
+	isCausal                      bool
+	window                        int
+}
+
+// scaledDotProduct adds the attention primitive, with the node's scale and softcap.
+func (n *node) scaledDotProduct(c attentionCall) *ir.Value {
+	// Each function of the scores takes the result so far, and perhaps one operand.
+	var funcs []ir.Func
+	var operands []*ir.Value
+	apply := func(f ir.Func, operand ...*ir.Value) {
+		funcs = append(funcs, f)
+		operands = append(operands, operand...)
+	}
+	apply(ir.Mul, n.attentionScale(c.q, n.dim(c.q, 3)))
+	if limit := n.float("softcap", 0); limit > 0 {
+		apply(ir.Mul, scalarLike(c.q, 1/limit))
+		apply(ir.Tanh)
+		apply(ir.Mul, scalarLike(c.q, limit))
+	}
+	if c.mask != nil {
+		apply(ir.Add, c.mask)
+	}
+
+	op := ops.Attention{Scores: ir.Pipeline(funcs...), Grouped: true, Causal: c.isCausal, Window: max(c.window, 0)}
+	in := []*ir.Value{c.q, n.transpose(c.k, 0, 1, 3, 2), c.v, c.offsets, c.lengths, c.sinks}
+	return n.Add(op, append(in, operands...)...)
+}
+
 // sumMasks adds up masks. It is nil for none.
 func (b *builder) sumMasks(masks []*ir.Value) (sum *ir.Value) {
 	for _, mask := range masks {
@@ -118,7 +150,14 @@ func (b *builder) sumMasks(masks []*ir.Value) (sum *ir.Value) {
 	return sum
 }
 
-// attention takes Q, K, V, a mask, the past keys and values, and the number of keys that are not padding.
+// The inputs of ONNX's Attention that follow Q, K and V.
+const (
+	attentionMask = 3 + iota
+	attentionPastKeys
+	attentionPastValues
+	attentionValidKeys // nonpad_kv_seqlen
+)
+
 func attention(n *node) {
 	q, k, v := n.in(0), n.in(1), n.in(2)
 	headsMerged := q.Rank() == 3 || q.Unranked && n.has("q_num_heads")
@@ -130,39 +169,69 @@ func attention(n *node) {
 	}
 
 	q = n.withRank(q, 4)
-	k = n.appendToKVCache(n.optional(4), n.withRank(k, 4))
-	v = n.appendToKVCache(n.optional(5), n.withRank(v, 4))
+	k = n.appendToKVCache(n.optional(attentionPastKeys), n.withRank(k, 4))
+	v = n.appendToKVCache(n.optional(attentionPastValues), n.withRank(v, 4))
 	n.requireHeads(q, k, v)
 
-	mask := n.sumMasks(n.attentionMasks(q, k))
-	raw := n.scores(q, k)
-	capped := n.softcap(raw)
-	masked := n.addOptional(capped, mask)
-	weights := n.Add(ops.Softmax{Axis: 3}, masked)
-	y := n.matMul(n.Cast(weights, v.Type), n.repeatKV(v, q))
-
-	mayMaskWholeRow := n.optional(3) != nil || n.optional(6) != nil || n.integer("left_window_size", -1) >= 0
-	if mayMaskWholeRow {
-		// A query that may see no key gives zeros.
-		fullyMasked := n.Map(ir.Equal, n.reduce(ops.ReduceMax, mask, ints(-1)), scalarLike(q, math.Inf(-1)))
-		y = n.where(fullyMasked, scalarLike(y, 0), y)
-		weights = n.where(fullyMasked, scalarLike(q, 0), weights)
+	call := attentionCall{q: q, k: k, v: n.Cast(v, q.Type), isCausal: n.flag("is_causal")}
+	call.offsets, call.lengths = n.attentionBounds(q)
+	hasWindow := n.integer("left_window_size", -1) >= 0 || n.integer("right_window_size", -1) >= 0
+	var y, scores *ir.Value
+	if n.optional(attentionMask) != nil || hasWindow || n.hasOutput(3) {
+		y, scores = n.maskedAttention(call)
+	} else {
+		y = n.scaledDotProduct(call)
 	}
 
 	if headsMerged {
 		y = n.mergeHeads(y)
 	}
+	n.out(y, k, v, scores)
+}
 
-	// qk_matmul_output_mode chooses the stage of the scores that is the fourth output.
-	stages := map[int]*ir.Value{0: raw, 1: capped, 2: masked, 3: weights}
-	n.out(n.Cast(y, q.Type), k, v, stages[n.integer("qk_matmul_output_mode", 0)])
+// attentionBounds returns the position of the first query and the number of keys that are not padding. Either may be nil.
+func (n *node) attentionBounds(q *ir.Value) (offsets, lengths *ir.Value) {
+	if given := n.optional(attentionValidKeys); given != nil {
+		n.requireLength("nonpad_kv_seqlen", given, n.dim(q, 0))
+		lengths = n.joinInts(given)
+		offsets = n.sub(lengths, n.dim(q, 2))
+	}
+	if past := n.optional(attentionPastKeys); past != nil {
+		offsets = n.dim(past, 2)
+	}
+	return offsets, lengths
+}
+
+// maskedAttention is ONNX's Attention with all that hides a key in one mask. It also returns the scores, if they are wanted.
+func (n *node) maskedAttention(c attentionCall) (y, scores *ir.Value) {
+	mask := n.sumMasks(n.attentionMasks(c))
+	y = n.scaledDotProduct(attentionCall{q: c.q, k: c.k, v: c.v, mask: mask})
+
+	// A query that may see no key gives zeros.
+	unlessFullyMasked := func(x *ir.Value) *ir.Value {
+		if mask == nil {
+			return x
+		}
+		fullyMasked := n.Map(ir.Equal, n.reduce(ops.ReduceMax, mask, ints(-1)), scalarLike(x, math.Inf(-1)))
+		return n.where(fullyMasked, scalarLike(x, 0), x)
+	}
+	if !n.hasOutput(3) {
+		return unlessFullyMasked(y), nil
+	}
+
+	raw := n.scores(c.q, c.k)
+	capped := n.softcap(raw)
+	masked := n.addOptional(capped, mask)
+	weights := unlessFullyMasked(n.Add(ops.Softmax{Axis: 3}, masked))
+	byMode := map[int]*ir.Value{0: raw, 1: capped, 2: masked, 3: weights}
+	return unlessFullyMasked(y), byMode[n.integer("qk_matmul_output_mode", 0)]
 }
 
 // attentionMasks returns the additive masks of Attention: the given one, and those for padding, causality and a window.
-func (n *node) attentionMasks(q, k *ir.Value) (masks []*ir.Value) {
+func (n *node) attentionMasks(c attentionCall) (masks []*ir.Value) {
+	q, k := c.q, c.k
 	negativeInfinity := math.Inf(-1)
-	offset := intScalar(0)
-	if mask := n.optional(3); mask != nil {
+	if mask := n.optional(attentionMask); mask != nil {
 		if mask.Type == tensor.Bool {
 			mask = n.additiveMask(mask, q, negativeInfinity)
 		}
@@ -178,21 +247,19 @@ func (n *node) attentionMasks(q, k *ir.Value) (masks []*ir.Value) {
 		masks = append(masks, mask)
 	}
 
-	if n.optional(6) != nil {
-		n.requireLength("nonpad_kv_seqlen", n.in(6), n.dim(q, 0))
-		lengths := n.reshapeTo(n.joinInts(n.in(6)), -1, 1, 1, 1)
-		masks = append(masks, n.additiveMask(n.less(n.arange(n.dim(k, 2)), lengths), q, negativeInfinity))
-		offset = n.sub(lengths, n.dim(q, 2))
+	offset := intScalar(0)
+	if c.offsets != nil {
+		offset = n.reshapeTo(c.offsets, -1, 1, 1, 1)
+	}
+	if c.lengths != nil {
+		isValid := n.less(n.arange(n.dim(k, 2)), n.reshapeTo(c.lengths, -1, 1, 1, 1))
+		masks = append(masks, n.additiveMask(isValid, q, negativeInfinity))
 	}
 
-	if past := n.optional(4); past != nil {
-		offset = n.dim(past, 2)
-	}
 	left, right := n.integer("left_window_size", -1), n.integer("right_window_size", -1)
-	if n.flag("is_causal") {
+	if c.isCausal {
 		right = 0
 	}
-
 	if right >= 0 {
 		allowed := n.Map(ir.LessEqual, n.relativePositions(q, k, offset), intScalar(right))
 		masks = append(masks, n.additiveMask(allowed, q, negativeInfinity))
@@ -242,15 +309,12 @@ func (n *node) attend(q, k, v, padding, bias *ir.Value) *ir.Value {
 	if bias != nil {
 		masks = append(masks, bias)
 	}
-	if n.flag("unidirectional") {
-		past := n.Map(ir.Max, n.sub(n.dim(k, 2), n.dim(q, 2)), intScalar(0))
-		causal := n.Map(ir.LessEqual, n.relativePositions(q, k, past), intScalar(0))
-		masks = append(masks, n.additiveMask(causal, q, math.Inf(-1)))
-	}
 
-	scores := n.addOptional(n.scores(q, k), n.sumMasks(masks))
-	weights := n.Add(ops.Softmax{Axis: 3}, scores)
-	return n.mergeHeads(n.matMul(weights, v))
+	call := attentionCall{q: q, k: k, v: v, mask: n.sumMasks(masks), isCausal: n.flag("unidirectional")}
+	if call.isCausal {
+		call.offsets = n.Map(ir.Max, n.sub(n.dim(k, 2), n.dim(q, 2)), intScalar(0))
+	}
+	return n.mergeHeads(n.scaledDotProduct(call))
 }
 
 // packedAttention is ONNX Runtime's Attention, which first projects its input to Q, K and V with one matrix.

@@ -1,11 +1,8 @@
 package lowering
 
 import (
-	"math"
-
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
-	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -38,11 +35,10 @@ const (
 	groupInputCount
 )
 
-// cacheLengths says where the new tokens of each entry of a batch go. The first two are int64 [batch, 1].
+// cacheLengths says where the new tokens of each entry of a batch go.
 type cacheLengths struct {
-	before, after *ir.Value // the tokens in the cache
+	before, after *ir.Value // the tokens in the cache, as int64 [batch]
 	rows          *ir.Value // of the cache that is the output, as a dimension
-	isValid       *ir.Value // whether those fit the inputs' shapes
 }
 
 func groupQueryAttention(n *node) {
@@ -57,20 +53,21 @@ func groupQueryAttention(n *node) {
 
 	q, k, v := n.groupQueryHeads(heads, kvHeads)
 	lengths := n.cacheLengths(q)
-	last := n.sub(lengths.after, intScalar(1))
-	// Padding takes the position of the last token, so that it sees some key and stays within the tables of angles.
-	positions := n.Map(ir.Min, n.add(lengths.before, n.arange(n.dim(q, 2))), last)
-
-	q = n.rotateHeads(n.normaliseHeads(q, groupQueryNorm, "q_norm_epsilon"), positions)
-	k = n.rotateHeads(n.normaliseHeads(k, groupKeyNorm, "k_norm_epsilon"), positions)
+	q = n.normaliseHeads(q, groupQueryNorm, "q_norm_epsilon")
+	k = n.normaliseHeads(k, groupKeyNorm, "k_norm_epsilon")
+	if n.flag("do_rotary") {
+		positions := n.groupQueryPositions(q, lengths)
+		q = n.rotateHeads(q, n.in(groupCosines), n.in(groupSines), positions, n.flag("rotary_interleaved"))
+		k = n.rotateHeads(k, n.in(groupCosines), n.in(groupSines), positions, n.flag("rotary_interleaved"))
+	}
 	k = n.writeToKVCache(n.optional(groupPastKeys), k, lengths)
 	v = n.writeToKVCache(n.optional(groupPastValues), v, lengths)
 
-	if n.integer("causal", 1) == 0 {
-		positions = last
-	}
-	weights := n.groupQueryWeights(q, k, positions)
-	y := n.reshape(n.matMul(weights, n.unsqueeze(v, 2)), n.shape(q))
+	y := n.scaledDotProduct(attentionCall{
+		q: q, k: k, v: v, offsets: lengths.before, lengths: lengths.after,
+		mask: n.groupQueryBias(q, k), sinks: n.groupQuerySinks(q),
+		isCausal: n.integer("causal", 1) != 0, window: n.integer("local_window_size", -1),
+	})
 	n.out(n.mergeHeads(y), k, v)
 }
 
@@ -102,16 +99,15 @@ func (n *node) groupQueryHeads(heads, kvHeads int) (q, k, v *ir.Value) {
 }
 
 func (n *node) cacheLengths(q *ir.Value) cacheLengths {
-	column := func(name string, input int) *ir.Value {
+	forEachEntry := func(name string, input int) *ir.Value {
 		n.requireLength(name, n.in(input), n.dim(q, 0))
-		return n.reshape(n.Cast(n.in(input), tensor.Int64), n.dim(q, 0), ints(1))
+		return n.flatten(n.Cast(n.in(input), tensor.Int64))
 	}
-	after := n.add(column("seqlens_k", groupLastPositions), intScalar(1))
-	added := n.Map(ir.Min, after, n.dim(q, 2))
+	after := n.add(forEachEntry("seqlens_k", groupLastPositions), intScalar(1))
+	before := n.Map(ir.Max, n.sub(after, n.dim(q, 2)), intScalar(0))
 	if n.optional(groupQueryLengths) != nil {
-		added = column("query_seqlens", groupQueryLengths)
+		before = n.sub(after, forEachEntry("query_seqlens", groupQueryLengths))
 	}
-	before := n.sub(after, added)
 
 	pastRows := ints(0)
 	if past := n.optional(groupPastKeys); past != nil {
@@ -120,10 +116,7 @@ func (n *node) cacheLengths(q *ir.Value) cacheLengths {
 	}
 	n.requireLength("total_sequence_length", n.in(groupTotalLength), ints(1))
 	rows := n.Map(ir.Max, pastRows, n.flatten(n.Cast(n.in(groupTotalLength), tensor.Int64)))
-
-	isValid := n.Map(ir.And, n.isWithin(after, intScalar(1), rows), n.isWithin(before, intScalar(0), pastRows))
-	isValid = n.Map(ir.And, isValid, n.isWithin(added, intScalar(0), n.dim(q, 2)))
-	return cacheLengths{before: before, after: after, rows: rows, isValid: isValid}
+	return cacheLengths{before: before, after: after, rows: rows}
 }
 
 // isWithin returns whether x is from least to most, both included.
@@ -139,92 +132,46 @@ func (n *node) normaliseHeads(x *ir.Value, input int, epsilonName string) *ir.Va
 	}
 	n.requireShape("the weight of a head's norm", weights, n.dim(x, 3))
 	epsilon := n.float(epsilonName, n.float("qk_norm_epsilon", 1e-6))
-	wide := n.atLeastFloat32(x)
-	meanSquare := n.reduce(ops.ReduceMean, n.mul(wide, wide), ints(3))
-	return n.mul(n.Cast(n.div(wide, lower.StdDev(&n.Builder, meanSquare, epsilon)), x.Type), weights)
+	return n.Add(ops.Norm{Epsilon: epsilon, RMS: true}, x, weights)
 }
 
-// rotateHeads applies the rotary embedding, if the node asks for it. The model's own positions take precedence.
-func (n *node) rotateHeads(x, positions *ir.Value) *ir.Value {
-	if !n.flag("do_rotary") {
-		return x
-	}
+// groupQueryPositions returns the position of each new token. The model's own take precedence.
+func (n *node) groupQueryPositions(q *ir.Value, lengths cacheLengths) *ir.Value {
 	if given := n.optional(groupPositions); given != nil {
-		n.requireShape("position_ids", given, n.dim(x, 0, 2))
-		positions = n.withRank(given, 2)
+		n.requireShape("position_ids", given, n.dim(q, 0, 2))
+		return n.withRank(given, 2)
 	}
-
-	cos, sin := n.withRank(n.in(groupCosines), 2), n.in(groupSines)
-	n.requireShape("the table of sines", sin, n.shape(cos))
-	angles := n.dim(cos, 1)
-	n.require(n.dim(x, 3), ir.AtLeast, n.add(angles, angles), "cannot turn a head of %d by %d angles", n.dim(x, 3), angles)
-
-	gather := ops.Gather{NoWrap: true, Assertion: ops.Assertion{
-		Operator: "GroupQueryAttention", Cause: "a position is outside the tables of cosines and sines",
-	}}
-	cos, sin = n.Add(gather, cos, positions), n.Add(gather, n.withRank(sin, 2), positions)
-	return n.rotate(x, n.unsqueeze(cos, 1), n.unsqueeze(sin, 1), n.flag("rotary_interleaved"))
+	// Padding takes the position of the last token, so that it stays within the tables of angles.
+	last := n.unsqueeze(n.sub(lengths.after, intScalar(1)), 1)
+	return n.Map(ir.Min, n.add(n.unsqueeze(lengths.before, 1), n.arange(n.dim(q, 2))), last)
 }
 
 // writeToKVCache returns the tokens of past, which may be nil, then those of x, and then zeros.
 func (n *node) writeToKVCache(past, x *ir.Value, lengths cacheLengths) *ir.Value {
-	batchAndHeads, size := n.dim(x, 0, 1), n.dim(x, 3)
-	parts := []*ir.Value{n.expand(scalarLike(x, 0), batchAndHeads, ints(1), size), x}
-	if past != nil {
-		n.requireShape("the KV cache", past, batchAndHeads, ints(ir.Unknown), size)
-		parts = append(parts, n.withRank(past, 4))
+	if past == nil {
+		past = n.slice(x, ops.CacheAxis, ints(0), ints(0))
 	}
-	sources := n.concat(2, parts...)
-
-	// Each row of the result is a row of the sources, which are then taken as one matrix.
-	row := n.arange(lengths.rows)
-	source := n.where(n.less(row, lengths.after), n.add(n.sub(row, lengths.before), intScalar(1)), intScalar(0))
-	source = n.where(n.less(row, lengths.before), n.add(row, n.add(n.dim(x, 2), intScalar(1))), source)
-	headCount := n.product(batchAndHeads)
-	firstOfHead := n.reshape(n.mul(n.arange(headCount), n.dim(sources, 2)), batchAndHeads, ints(1))
-	source = n.where(n.unsqueeze(lengths.isValid, 1), n.add(firstOfHead, n.unsqueeze(source, 1)), intScalar(-1))
-
-	gather := ops.Gather{NoWrap: true, Assertion: ops.Assertion{
-		Operator: "GroupQueryAttention", Cause: "seqlens_k does not fit the KV cache, the new tokens and total_sequence_length",
-	}}
-	return n.Add(gather, n.reshape(sources, n.mul(headCount, n.dim(sources, 2)), size), source)
+	n.requireShape("the KV cache", past, n.dim(x, 0, 1), ints(ir.Unknown), n.dim(x, 3))
+	return n.Add(ops.CacheWrite{}, past, x, lengths.before, lengths.after, lengths.rows)
 }
 
-// byGroup turns x [batch, heads, rows, columns] into [batch, KV heads, group, rows, columns].
-func (n *node) byGroup(x *ir.Value) *ir.Value {
-	heads, kvHeads := n.positive("num_heads", 0), n.positive("kv_num_heads", 0)
-	return n.reshape(x, n.dim(x, 0), ints(kvHeads, heads/kvHeads), n.dim(x, 2, 3))
+// groupQueryBias returns the bias of the scores, with a column for each row of the cache, or nil.
+func (n *node) groupQueryBias(q, k *ir.Value) *ir.Value {
+	bias := n.optional(groupBias)
+	if bias == nil {
+		return nil
+	}
+	bias = n.withRank(bias, 4)
+	n.requireBroadcast("the attention bias", bias, n.dim(q, 0, 1, 2), n.Cast(n.flatten(n.in(groupTotalLength)), tensor.Int64))
+	return n.Add(ops.Pad{}, bias, n.joinInts(ints(0), n.sub(n.dim(k, 2), n.dim(bias, 3))), scalarLike(bias, 0), ints(3))
 }
 
-// groupQueryWeights returns the result of the softmax, by group. A query sees no key beyond its position.
-func (n *node) groupQueryWeights(q, k, positions *ir.Value) *ir.Value {
-	scores := n.matMul(n.byGroup(q), n.unsqueeze(n.transpose(k, 0, 1, 3, 2), 2))
-	scores = n.softcap(n.mul(scores, n.attentionScale(q, n.dim(q, 3))))
-
-	if bias := n.optional(groupBias); bias != nil {
-		bias = n.withRank(bias, 4)
-		n.requireBroadcast("the attention bias", bias, n.dim(q, 0, 1, 2), n.Cast(n.flatten(n.in(groupTotalLength)), tensor.Int64))
-		bias = n.Add(ops.Pad{}, bias, n.joinInts(ints(0), n.sub(n.dim(k, 2), n.dim(bias, 3))), scalarLike(bias, 0), ints(3))
-		scores = n.add(scores, n.byGroup(n.expand(bias, n.dim(q, 1), ints(1, 1))))
-	}
-
-	ahead := n.sub(n.arange(n.dim(k, 2)), n.unsqueeze(positions, 1, 2, 4))
-	isSeen := n.Map(ir.LessEqual, ahead, intScalar(0))
-	if window := n.integer("local_window_size", -1); window > 0 {
-		isSeen = n.Map(ir.And, isSeen, n.less(intScalar(-window), ahead))
-	}
-	scores = n.add(scores, n.additiveMask(isSeen, q, math.Inf(-1)))
-
+// groupQuerySinks returns the sink of each head, or nil. The smooth softmax is one with sinks of 0.
+func (n *node) groupQuerySinks(q *ir.Value) *ir.Value {
 	sinks := n.optional(groupSinks)
-	if sinks == nil && n.integer("smooth_softmax", 0) != 1 {
-		return n.Add(ops.Softmax{Axis: 4}, scores)
-	}
-
-	// A sink is the score of one more key, whose value is zero.
-	if sinks == nil {
-		sinks = n.expand(scalarLike(q, 0), n.dim(q, 1))
+	if sinks == nil && n.integer("smooth_softmax", 0) == 1 {
+		return n.expand(scalarLike(q, 0), n.dim(q, 1))
 	}
 	n.requireShape("head_sink", sinks, n.dim(q, 1))
-	sinks = n.byGroup(n.expand(n.reshapeTo(sinks, -1, 1, 1), n.dim(q, 0, 1, 2), ints(1)))
-	return n.slice(n.Add(ops.Softmax{Axis: 4}, n.concat(4, sinks, scores)), 4, ints(1), ir.Ints(toEnd))
+	return sinks
 }

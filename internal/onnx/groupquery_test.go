@@ -1,0 +1,68 @@
+package onnx_test
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/tensor"
+)
+
+// ONNX Runtime has these inputs only on GPUs, so that no answers are recorded for them.
+func TestGroupQueryAttentionNormalisesEachHead(t *testing.T) {
+	const tokens, size, epsilon = 3, 4, 0.25
+	const int32Type = 6
+	attend := func(inputs string, in anylane.Tensors) anylane.Tensors {
+		t.Helper()
+		var names []byte // some of which are empty
+		for name := range strings.SplitSeq(inputs, ",") {
+			names = append(names, text(1, name)...)
+		}
+		data := model(
+			input("q", float32Type, 1, tokens, 2*size), input("k", float32Type, 1, tokens, size), input("v", float32Type, 1, tokens, size),
+			input("last", int32Type, 1), input("total", int32Type), input("qn", float32Type, size), input("kn", float32Type, size),
+			node("GroupQueryAttention", "", "y,keys,values", names, text(7, "com.microsoft"),
+				intAttribute("num_heads", 2), intAttribute("kv_num_heads", 1), floatAttribute("qk_norm_epsilon", epsilon)),
+			output("y"), output("keys"))
+		m, err := anylane.LoadBytes(slices.Concat(data, message(8, text(1, "com.microsoft"), number(2, 1))))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer m.Close()
+		out, err := m.Run(t.Context(), in)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return out
+	}
+
+	s := suite.NewTestGraph(1)
+	noise := func(shape ...int) *tensor.Tensor { return s.RandomTensor(tensor.Float32, shape...) }
+	in := anylane.Tensors{
+		"q": noise(1, tokens, 2*size), "k": noise(1, tokens, size), "v": noise(1, tokens, size), "qn": noise(size), "kn": noise(size),
+		"last": tensor.Of([]int32{tokens - 1}, 1), "total": tensor.Of([]int32{tokens}),
+	}
+	got := attend("q,k,v,,,last,total,,,,,,,,qn,kn", in)
+
+	for _, name := range []string{"q", "k"} {
+		x, _ := tensor.Data[float32](in[name])
+		weights, _ := tensor.Data[float32](in[name+"n"])
+		for head := range slices.Chunk(x, size) {
+			meanSquare := 0.0
+			for _, v := range head {
+				meanSquare += float64(v*v) / size
+			}
+			for i := range head {
+				head[i] *= weights[i] / float32(math.Sqrt(meanSquare+epsilon))
+			}
+		}
+	}
+	for name, want := range attend("q,k,v,,,last,total", in) {
+		if err := suite.Compare(got[name], want, 1e-5); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
