@@ -45,7 +45,7 @@ func (f fuser) fuseAttention(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if !f(n) {
 		return nil
 	}
-	return r.emit(attention, n.Inputs...)
+	return r.add(attention, n.Inputs...)
 }
 
 // withoutNaN returns p if v is the chain Where(IsNaN(p), 0, p).

@@ -20,6 +20,7 @@
 //
 // The rules of Optimise:
 //
+//	kvcache.go        recognising a decoder's KV cache
 //	float16.go        widening float16 to float32
 //	simplify.go       algebraic simplification
 //	power.go          x^½ as a square root
@@ -38,6 +39,7 @@
 //
 //	fuse.go           element-wise chains and epilogues
 //	attention.go      attention
+//	groupedattention.go  reading shared heads and a KV cache in place
 //	image.go          chains of image ops
 package passes
 
@@ -59,7 +61,7 @@ func Optimise(load ir.Load, g *ir.Graph, keepsFloat16 func(*ir.Node) bool) (_ *i
 	budget := &constantBudget{folding: 16<<20 + 4*weights, rules: 32<<20 + 32*float64(weights)}
 
 	passes := [][]rule{
-		{widenFloat16(keepsFloat16)},
+		{recogniseKVCache, widenFloat16(keepsFloat16)},
 		{simplify, sinkTranspose, recogniseActivation, recogniseNorm},
 		{foldPad, foldSpaceToDepth, foldAffine, hoistOverReshape},
 		{lowerConvTranspose, mergeParallelConvs},
@@ -101,5 +103,5 @@ func constantBytes(g *ir.Graph, seen map[*ir.Value]bool) (total ref.FoldBudget) 
 // attention, and image ops, as far as a device accepts the resulting nodes.
 func Fuse(load ir.Load, g *ir.Graph, accepts func(*ir.Node) bool) (*ir.Graph, error) {
 	f := fuser(accepts)
-	return rewrite(load, g, new(constantBudget), f.fuseElementwise, f.fuseAttention, f.fuseImageOps)
+	return rewrite(load, g, new(constantBudget), f.fuseElementwise, f.fuseAttention, f.groupHeads, f.fuseImageOps)
 }

@@ -46,8 +46,9 @@ type rewriter struct {
 	unsigned map[*ir.Value]*ir.Value
 	made     map[string][]*ir.Value // by op and inputs, so that nothing is computed twice
 	// current is the node of the old graph that is being rebuilt, and siblings returns that graph's convolutions.
-	current  *ir.Node
-	siblings func() *siblings
+	current     *ir.Node
+	makesOutput bool // its first result is an output of that graph
+	siblings    func() *siblings
 	// refs is nil in a nested graph, whose old form is kept if the pass fails.
 	refs *refCounter
 }
@@ -99,6 +100,7 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, refs *refCounter) []*
 	for _, n := range g.Nodes {
 		r.Label = n.Name
 		r.current, r.siblings = n, siblings
+		r.makesOutput = len(n.Outputs) > 0 && slices.Contains(readers[n.Outputs[0]], nil)
 		r.Fail(r.load.Err())
 		op, in := n.Op, copies.Lookup(n.Inputs)
 		before := len(r.Graph.Nodes)
