@@ -104,6 +104,33 @@ func ExampleLastPosition() {
 	// [5 6 11] <nil>
 }
 
+func ExampleStream_Rewind() {
+	g := graph.New()
+	past := g.Input("past", tensor.Float32, 1, 1, g.Dim("tokens"), 1)
+	g.Output("present", g.Concat(2, past, g.Input("next", tensor.Float32, 1, 1, 1, 1)))
+	model, err := anylane.Compile(g)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+
+	ctx := context.Background()
+	stream, _ := model.NewStream(map[string]string{"present": "past"})
+	one := func(value float32) *tensor.Tensor { return tensor.Of([]float32{value}, 1, 1, 1, 1) }
+	_, _ = stream.Run(ctx, anylane.Tensors{"past": one(1), "next": one(2)})
+
+	fork, _ := stream.Fork(ctx)
+	_ = fork.Rewind(1)
+	for _, s := range []*anylane.Stream{stream, fork} {
+		_, _ = s.Run(ctx, anylane.Tensors{"next": one(3)})
+		cache, _ := s.Carried(ctx, "past")
+		fmt.Println(tensor.Data[float32](cache))
+	}
+	// Output:
+	// [1 2 3] <nil>
+	// [1 3] <nil>
+}
+
 func ExampleStream() {
 	g := graph.New()
 	all := g.Concat(0, g.Input("past", tensor.Float32, g.Dim("length")), g.Input("next", tensor.Float32, 1))

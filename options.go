@@ -33,7 +33,7 @@ type PrecisionMode uint8
 // The precision modes.
 const (
 	F32   PrecisionMode = iota // 32 bits throughout; the default
-	Mixed                      // a GPU stores 16 bits and computes in 32; the CPU treats it as F32
+	Mixed                      // a GPU stores 16 bits and computes in 32; the CPU does so only for a stream's KV cache
 	F16                        // a GPU or an Armv8.2 CPU also computes in 16 bits, but for long sums; others refuse it
 )
 

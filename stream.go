@@ -10,6 +10,9 @@ import (
 
 // A Stream carries some outputs of each run into inputs of the next, such as a key-value (KV) cache or a recurrent
 // state. They stay on the device. A stream is for one goroutine at a time, and a model can have many.
+//
+// A KV cache of shape [batch, heads, tokens, size] grows in place, and is held in halves at [Mixed] and [F16]. When a
+// merged decoder gives its empty placeholder for the keys and values of cross-attention, the stream keeps those it has.
 type Stream struct {
 	runnerSlot // how the C library runs the stream
 	model      Model
@@ -36,9 +39,13 @@ func (m *Model) NewStream(carry map[string]string) (*Stream, error) {
 	if err != nil {
 		return nil, publicError(err)
 	}
+	return m.wrapStream(carried), nil
+}
+
+func (m *Model) wrapStream(carried *plan.Stream) *Stream {
 	s := &Stream{model: *m, handle: newHandle(carried)}
 	s.runnerSlot = plan.NewRunnerSlot(streamRunner{s})
-	return s, nil
+	return s
 }
 
 // Run is [Model.Run] without the carried outputs. The first run must be given the carried inputs too; giving one later
@@ -72,6 +79,30 @@ func (s *Stream) Carried(ctx context.Context, input string) (*tensor.Tensor, err
 	defer runtime.KeepAlive(s)
 	carried, err := s.model.handle.planned.Carried(ctx, s.handle.planned, input)
 	return carried, publicError(err)
+}
+
+// Rewind takes the stream back to when its KV caches had so many tokens, as after guesses that were wrong or to reuse a
+// prompt. It fails if the stream carries any other state that changes, since that cannot be taken back.
+func (s *Stream) Rewind(tokens int) error {
+	if err := s.usable(); err != nil {
+		return err
+	}
+	defer runtime.KeepAlive(s)
+	return publicError(s.handle.planned.Rewind(tokens))
+}
+
+// Fork returns a new stream that carries what this one does. Neither sees the other's later runs, and they may run at the
+// same time. A KV cache is not copied until one of them runs.
+func (s *Stream) Fork(ctx context.Context) (*Stream, error) {
+	if err := s.usable(); err != nil {
+		return nil, err
+	}
+	defer runtime.KeepAlive(s)
+	carried, err := s.model.handle.planned.Fork(ctx, s.handle.planned)
+	if err != nil {
+		return nil, publicError(err)
+	}
+	return s.model.wrapStream(carried), nil
 }
 
 // Close releases what the stream carries. Closing the model also releases what its streams keep on a GPU. A stream that

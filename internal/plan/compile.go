@@ -7,6 +7,7 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/pages"
+	"github.com/anylane/anylane/internal/plan/underflow"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -190,6 +191,7 @@ func (c *compiler) compileStaticStage(g *stageGraph, p *partition, in, out []int
 	for _, v := range g.checks {
 		s.checks = append(s.checks, sc.ids[v])
 	}
+	s.findBoundInputs()
 	return s, nil
 }
 
@@ -206,6 +208,7 @@ func (c *staticCompiler) valueID(v *ir.Value, producer int) int {
 func (c *staticCompiler) addNode(n *ir.Node, p *partition, read bool) (err error) {
 	s := c.stage
 	added := node{label: n.String(), op: n.Op, isShapeArithmetic: p.shapeArithmetic[n]}
+	added.mayStoreHalves = c.kind == onDevice && c.target.Settings.Precision != backend.F32 && p.float32Needs[n] == underflow.None
 	runs := read && !added.isShapeArithmetic
 	if runs && !isDataMovement(n.Op) {
 		n.EachUse(c.unread.MarkLastRead)

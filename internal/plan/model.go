@@ -25,6 +25,9 @@ type Model struct {
 	Fallbacks       []ir.UnsupportedNode
 	Device, Reason  string // the driver's name, and Target.Reason
 
+	isKVCache        []bool // for each input
+	mayBePlaceholder []bool // for each output
+
 	isTraced bool
 	limits   ir.Limits
 	graph    *compiledGraph
@@ -58,8 +61,12 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 		Fallbacks:   fallbacks,
 		Device:      target.Device.Name(),
 		Reason:      target.Reason,
-		isTraced:    target.Supervisor != nil,
-		limits:      target.Limits.WithDefaults(),
+
+		isKVCache:        findKVCaches(source.Graph),
+		mayBePlaceholder: findPlaceholders(source.Graph),
+
+		isTraced: target.Supervisor != nil,
+		limits:   target.Limits.WithDefaults(),
 		// Each run in progress has its own arena. Twice the processors keeps them busy while bounding that memory.
 		running: make(chan struct{}, 2*runtime.GOMAXPROCS(0)),
 		closed:  make(chan struct{}),

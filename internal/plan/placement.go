@@ -57,19 +57,31 @@ func (p *planner) placeAndEmit() error {
 }
 
 // placePorts puts each input in its port, and has each output prefer its own. It returns the ports of the outputs, with
-// no Buffer for an output that is constant or empty.
+// no Buffer for an output that is constant, empty or a KV cache.
 func (p *planner) placePorts() []backend.Operand {
-	p.result.Inputs = len(p.in)
-	p.result.Ports = make([]int, len(p.in)+len(p.out))
-	for i := range p.in {
-		p.byID[i].location = portOperand(i, p.byID[i].Info)
+	p.result.Inputs = p.inputPorts()
+	p.result.Ports = make([]int, p.result.Inputs+len(p.out))
+	for i, v := range p.byID[:len(p.in)] {
+		switch cache := p.cacheInputs[i]; {
+		case v.hidesContents: // a generic plan has placed it
+		case cache.capacity > 0:
+			v.location = cachePort(i, v.Info, cache.cacheLayout)
+		default:
+			v.location = portOperand(i, v.Info)
+		}
 	}
 
 	ports := make([]backend.Operand, len(p.outputs))
 	for i, id := range p.outputs {
-		if v := p.byID[id]; v.Const == nil && v.Len() > 0 {
-			ports[i] = portOperand(len(p.in)+i, v.Info)
-			v.readers++
+		v := p.byID[id]
+		if v.Const != nil || v.Len() == 0 {
+			continue
+		}
+		v.readers++
+		if cache := p.result.caches[i]; cache.capacity > 0 {
+			p.placeCache(v, p.result.Inputs+i, cache)
+		} else {
+			ports[i] = portOperand(p.result.Inputs+i, v.Info)
 			v.prefer(ports[i])
 		}
 	}
@@ -98,7 +110,7 @@ func (p *planner) destination(v *value, layout backend.Layout) backend.Operand {
 	if v.readers > 1 {
 		layout = min(layout, backend.RowStrided)
 	}
-	if v.preferred.Buffer != nil && layout.Admits(v.preferred.View) {
+	if v.preferred.Buffer != nil && !v.isCache && layout.Admits(v.preferred.View) {
 		return v.preferred
 	}
 	return p.newBuffer(v.storedType(), v.Shape)
@@ -189,7 +201,9 @@ func (p *planner) inLayout(v *value, layout backend.Layout) backend.Operand {
 		p.emitCopy(v.location, operand)
 		operand = v.location
 	}
-	operand.Const = v.Const
+	if !v.hidesContents {
+		operand.Const = v.Const
+	}
 	return operand
 }
 
@@ -199,7 +213,7 @@ func (p *planner) emitOperator(n *node) {
 	first := len(p.result.Steps)
 	var operation Operation
 	if p.isTraced { // an operator may overwrite its operands
-		operation = Operation{In: slices.Clone(in), Out: slices.Clone(out)}
+		operation = newOperation(n.op, in, out)
 	}
 	if err := n.operator.Plan(&p.stepBuilder, in, out); err != nil {
 		p.err = err
@@ -229,14 +243,19 @@ func (p *planner) placeOperands(n *node) (in, out []backend.Operand) {
 		v := p.byID[id]
 		if ir.IsShapeInput(n.op, i) || n.inputLayout(i) == backend.Prepacked {
 			in[i] = backend.Operand{View: ir.Dense(v.Shape), Type: v.Type, Const: v.Const}
-		} else {
-			in[i] = p.inLayout(v, n.inputLayout(i))
+			continue
 		}
+		if v.isHalfCache() && !readsHalfCache(n.op, i) {
+			p.widenCache(v)
+		}
+		in[i] = p.inLayout(v, n.inputLayout(i))
 	}
 
 	for i, id := range n.out {
 		v := p.byID[id]
-		if v.Len() > 0 {
+		if v.isCache {
+			v.location = v.preferred
+		} else if v.Len() > 0 {
 			v.location = p.destination(v, n.operator.OutputLayout)
 		}
 		out[i] = p.locate(v)

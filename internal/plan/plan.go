@@ -15,16 +15,20 @@
 //	fallback.go          the report of the nodes that the device cannot run
 //	compile.go           preparing the nodes and the constants of each stage
 //	precision.go         which values a device may keep in float16
+//	carriedports.go      which inputs are KV caches, and which outputs may be placeholders
 //
 // Once for each set of input shapes:
 //
 //	plan.go              a plan, and the order of the work that makes it
 //	shapepropagation.go  concrete shapes, and the values of shape arithmetic
 //	placement.go         which buffer each value is written to, and in what layout
+//	cacheplacement.go    whether a KV cache is appended to in place, or moves to a larger buffer
 //	movement.go          transposes, slices, concatenations and pads as views and copies
 //	stepbuilder.go       the list of steps, and the live range of each buffer
 //	stepfusion.go        offering neighbouring steps to the engine to run as one
 //	memoryplanning.go    the offset of each buffer in an arena
+//	genericplan.go       one plan for every length of a decoder's KV cache
+//	lengthanalysis.go    how the values of a stage depend on that length
 //	trace.go             what each step is meant to compute, for a checker
 //	plancache.go         the plans that were used most recently
 //
@@ -36,9 +40,13 @@
 //	aliasing.go          finding outputs that share memory with other tensors of the run
 //	executionframe.go    running the stages of a graph in order
 //	staticstage.go       running a stage that has plans
+//	plankey.go           finding the plan for the inputs
+//	decodinginputs.go    which inputs follow the length of a KV cache
 //	dynamicstage.go      running an If, a Loop, or a node whose output shapes depend on data
 //	stagetensor.go       a tensor between stages, on the host or on a device
-//	stream.go            state that is carried between runs, such as a KV cache
+//	kvcache.go           a tensor that grows in place
+//	stream.go            state that is carried between runs
+//	streamedit.go        rewinding and forking a stream
 //	limits.go            the limits on a run's memory and loop iterations
 //
 // Apart from those, idlememory.go frees what recent runs have not needed, and flops.go counts a graph's arithmetic
@@ -63,6 +71,9 @@ type plan struct {
 	ownBytes float64   // the tables and the folded values that the plan itself holds
 	trace    *Trace    // nil unless the stage is traced
 
+	caches  []cacheOutput // for each output
+	generic *generality   // nil unless it serves many lengths of its KV caches
+
 	key        []byte // see staticRunner.makeKey
 	lastLookup uint64 // on the clock of its planCache
 	use        planUse
@@ -74,6 +85,10 @@ type value struct {
 	producer int  // the index of its node in the stage, or none
 	readers  int  // uses of its elements by steps and outputs
 	isHalf   bool // it is float32, but stored as float16
+
+	isCache       bool // it is an output that is a KV cache, and must be written to its preferred place
+	triedFolding  bool
+	hidesContents bool // Const is right only for the last length of a generic plan, so that operators must not see it
 
 	preferred backend.Operand // where writing it would save a copy; it has no Buffer if there is no such place
 	location  backend.Operand // where it is; it has no Buffer until the value is placed
@@ -91,17 +106,29 @@ type planner struct {
 	foldedBytes float64   // of the values that the planner has computed itself
 	infos       []ir.Info // see inputInfos
 	previous    emittedNode
+
+	cacheInputs []cacheInput // for each input; zero unless it is a KV cache
+	isCarried   []bool       // for each output, whether a stream carries it
 }
 
 // makePlan plans the stage for the inputs that are in the frame.
-func (s *staticStage) makePlan(ctx context.Context, f *executionFrame) (*plan, error) {
-	pages.Require(int64(len(s.nodes)) * ir.NodeBytes)
-	p := s.newPlanner(ctx, f)
+func (r *staticRunner) makePlan(ctx context.Context, f *executionFrame) (*plan, error) {
+	pages.Require(int64(len(r.nodes)) * ir.NodeBytes)
+	p := r.newPlanner(ctx, f, 0)
 	if err := p.propagateShapes(); err != nil {
 		return nil, err
 	}
+	p.chooseCacheOutputs()
+	return p.result, p.finish()
+}
+
+// finish makes the steps and lays out the memory, once shapes have been propagated.
+func (p *planner) finish() error {
+	for i, id := range p.outputs { // more may have been folded since
+		p.result.outputs[i] = p.byID[id].Info
+	}
 	if err := p.placeAndEmit(); err != nil {
-		return nil, err
+		return err
 	}
 
 	// Sizes are read only now, since an engine lowers the size of a buffer that it stores as float16.
@@ -109,44 +136,44 @@ func (s *staticStage) makePlan(ctx context.Context, f *executionFrame) (*plan, e
 		p.liveRanges[i].alignedSize = p.aligned(r.Size)
 	}
 	var err error
-	p.result.Arenas, err = assignOffsets(p.liveRanges, s.limits.MaxAllocation)
+	p.result.Arenas, err = assignOffsets(p.liveRanges, p.limits.MaxAllocation)
 
 	p.countBytes()
-	if s.isTraced {
-		p.result.trace.Outputs = p.result.outputs
-	}
-	return p.result, cmp.Or(p.budget.checkBytes(p.result.runBytes), err)
+	p.tracePorts()
+	return cmp.Or(p.budget.checkBytes(p.result.runBytes), err)
 }
 
-func (s *staticStage) newPlanner(ctx context.Context, f *executionFrame) *planner {
+// newPlanner returns a planner for the inputs that are in the frame, as they would be after so many more tokens of a decoder.
+func (r *staticRunner) newPlanner(ctx context.Context, f *executionFrame, later int) *planner {
+	s := r.staticStage
 	p := &planner{
 		staticStage: s,
 		stepBuilder: stepBuilder{
 			engine: s.engine, alignment: s.limits.Alignment, result: new(plan), maxSteps: f.budget.Nodes,
 		},
-		ctx:     ctx,
-		budget:  &runBudget{Limits: f.budget.Limits},
-		byID:    make([]*value, len(s.values)),
-		visited: make([]bool, len(s.nodes)),
+		ctx:         ctx,
+		budget:      &runBudget{Limits: f.budget.Limits},
+		byID:        make([]*value, len(s.values)),
+		visited:     make([]bool, len(s.nodes)),
+		cacheInputs: make([]cacheInput, len(s.in)),
+		isCarried:   make([]bool, len(s.out)),
+	}
+	if s.isTraced {
+		p.result.trace = new(Trace)
 	}
 
 	values := slices.Clone(s.values)
 	for i := range values {
 		p.byID[i] = &values[i]
 	}
-	for i, from := range s.in {
-		typ, shape := f.tensors[from].typeAndShape()
-		values[i].Info = ir.Info{Type: typ, Shape: slices.Clone(shape)}
-		if s.contentsInKey[i] {
-			values[i].Const = ir.Allocated(f.tensors[from].host.Clone())
+	for i, id := range s.in {
+		values[i].Info = r.describeInput(f, i, later)
+		if cache := f.tensors[id].cacheOn(s.engine); cache != nil {
+			p.cacheInputs[i] = cacheInput{cache.cacheLayout, r.decoding.isShared[i]}
 		}
 	}
-
-	if s.isTraced {
-		p.result.trace = new(Trace)
-		for i := range s.in {
-			p.result.trace.Inputs = append(p.result.trace.Inputs, values[i].Info)
-		}
+	for i, id := range s.out {
+		p.isCarried[i] = f.tensors[id].isCarried
 	}
 	return p
 }

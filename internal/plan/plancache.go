@@ -7,8 +7,8 @@ import (
 	"github.com/anylane/anylane/internal/pages"
 )
 
-// maxCachedPlans bounds the plans that a stage keeps. A service sees a few shapes often; a decoder sees each once, and
-// relies on planning being cheap instead.
+// maxCachedPlans bounds the plans that a stage keeps. A service sees a few shapes often; a decoder without a generic plan
+// sees each once, and relies on planning being cheap instead.
 const maxCachedPlans = 64
 
 // A planCache is a static stage's plans by key, with the least recently used evicted first. Sessions share it.

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
@@ -9,10 +11,11 @@ import (
 )
 
 // findFloat32Needs finds the nodes of a graph that a device must not keep in float16. At Mixed the CPU, which is the one
-// target without a fallback, keeps everything in float32 anyway.
+// target without a fallback, keeps everything but KV caches in float32 anyway.
 func (c *compiler) findFloat32Needs(g *ir.Graph, nested bool) (map[*ir.Node]underflow.Need, error) {
 	precision := c.target.Settings.Precision
-	if precision == backend.F32 || precision == backend.Mixed && c.target.Fallback == nil {
+	onlyCaches := precision == backend.Mixed && c.target.Fallback == nil
+	if precision == backend.F32 || onlyCaches && !slices.Contains(findKVCaches(g), true) {
 		return nil, nil
 	}
 	return underflow.Analyse(c.target.Load.Ctx(), g, nested)

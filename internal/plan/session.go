@@ -16,7 +16,8 @@ type Tensors = map[string]*tensor.Tensor
 type session struct {
 	*Model
 	frame   *executionFrame
-	in, out []stageTensor // hold the caller's tensors during a run
+	in, out []stageTensor  // hold the caller's tensors during a run
+	given   []*stageTensor // each input of the run, wherever it came from
 
 	// An output that shares memory with an input or an earlier output is written to staging, and copied out after the
 	// run.
@@ -42,6 +43,7 @@ func (m *Model) newSession() (*session, error) {
 		frame:   f,
 		in:      make([]stageTensor, len(m.Inputs)),
 		out:     make([]stageTensor, len(m.Outputs)),
+		given:   make([]*stageTensor, len(m.Inputs)),
 		staging: make([]stageTensor, len(m.Outputs)),
 	}, nil
 }
@@ -49,6 +51,7 @@ func (m *Model) newSession() (*session, error) {
 func (s *session) run(ctx context.Context, r *Request) error {
 	defer clear(s.in)
 	defer clear(s.out)
+	defer clear(s.given)
 	defer s.frame.unbind()
 
 	borrows := len(r.DeviceIn)+len(r.DeviceOut) > 0
@@ -70,10 +73,14 @@ func (s *session) run(ctx context.Context, r *Request) error {
 
 	s.frame.budget.beginRun()
 	s.frame.checker = r.Checker
+	copy(s.given, s.frame.in)
 	if err := s.frame.run(ctx, r.Profile); err != nil {
 		return err
 	}
 
+	if err := r.Stream.keepForPlaceholders(s.given); err != nil {
+		return err
+	}
 	if borrows {
 		if err := s.finishBorrowedOutputs(r.DeviceOut); err != nil {
 			return err

@@ -3,8 +3,10 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
 )
@@ -108,19 +110,55 @@ func (p *planner) inferNode(n *node) ([]ir.Info, error) {
 	if err != nil || !n.isShapeArithmetic || out[0].Const != nil {
 		return out, err
 	}
+	return p.evaluate(n.op, in...)
+}
 
+// evaluate computes an op whose inputs are all known.
+func (p *planner) evaluate(op ir.Op, in ...ir.Info) (out []ir.Info, _ error) {
 	constants := make([]*tensor.Tensor, len(in))
 	for i, v := range in {
 		constants[i] = v.Const
 	}
-	if err := p.budget.checkBytes(p.foldedBytes + ref.PeakBytes(n.op, in)); err != nil {
+	if err := p.budget.checkBytes(p.foldedBytes + ref.PeakBytes(op, in)); err != nil {
 		return nil, err
 	}
 
-	results, err := ref.EvalCancellable(p.ctx, n.op, constants...)
-	for i, t := range results {
-		out[i] = ir.InfoOf(t)
+	results, err := ref.EvalCancellable(p.ctx, op, constants...)
+	for _, t := range results {
+		out = append(out, ir.InfoOf(t))
 		p.foldedBytes += float64(len(t.Bytes()))
 	}
 	return out, err
+}
+
+// maxFoldedElements bounds a value that fold computes. It covers a few rows of a mask for a million keys.
+const maxFoldedElements = 1 << 22
+
+// fold computes a value that is not shape arithmetic, if it follows from what the planner knows, and reports whether the
+// contents are then known. An error is left for the step to meet.
+func (p *planner) fold(id int) bool {
+	if id == none {
+		return true
+	}
+	v := p.byID[id]
+	if v.Const != nil || v.producer == none || v.triedFolding {
+		return v.Const != nil
+	}
+	v.triedFolding = true
+
+	n := &p.nodes[v.producer]
+	if _, isRandom := n.op.(ops.Random); isRandom || v.Len() > maxFoldedElements {
+		return false
+	}
+	if slices.ContainsFunc(n.in, func(id int) bool { return !p.fold(id) }) {
+		return false
+	}
+	out, err := p.evaluate(n.op, p.inputInfos(n)...)
+	if err != nil {
+		return false
+	}
+	for i, info := range out {
+		p.byID[n.out[i]].Info = info
+	}
+	return true
 }

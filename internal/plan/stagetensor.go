@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"errors"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
@@ -19,7 +20,10 @@ type stageTensor struct {
 	borrowed *borrowedPort
 	mirrored bool
 
-	// These describe the allocation on the device.
+	isCarried bool         // by a stream, so that it may become a KV cache
+	cache     *cacheBuffer // if it is one; host is then out of date unless mirrored is set
+
+	// These describe the allocation on the device. The last two describe a KV cache too.
 	memory   backend.Memory
 	capacity int // in bytes
 	typ      tensor.Type
@@ -27,7 +31,7 @@ type stageTensor struct {
 }
 
 func (t *stageTensor) typeAndShape() (tensor.Type, []int) {
-	if t.resident {
+	if t.resident || t.cache != nil {
 		return t.typ, t.shape
 	}
 	return t.host.Type(), t.host.Shape()
@@ -35,6 +39,7 @@ func (t *stageTensor) typeAndShape() (tensor.Type, []int) {
 
 // reset readies the tensor for a value on the host.
 func (t *stageTensor) reset(typ tensor.Type, shape []int) {
+	_ = t.dropCache() // the value that it held is not wanted
 	t.resident = false
 	t.resizeHost(typ, shape)
 }
@@ -86,11 +91,14 @@ func (t *stageTensor) assign(source *stageTensor) error {
 
 // allocateOnDevice readies the tensor for a value that stays on a device. A borrowed tensor needs no engine.
 func (t *stageTensor) allocateOnDevice(engine backend.Engine, typ tensor.Type, shape []int, size int) (err error) {
+	if err = t.dropCache(); err != nil {
+		return err
+	}
 	if size > t.capacity && t.borrowed != nil {
 		return t.borrowed.tooSmall(typ, shape, size)
 	}
 	if size > t.capacity {
-		// It grows by half, since a carried value such as a KV cache tends to grow with every run.
+		// It grows by half, since a carried value may grow with every run.
 		grown := min(max(size, t.capacity+t.capacity/2), max(size, engine.Limits().MaxAllocation))
 		if err = t.release(); err != nil {
 			return err
@@ -109,13 +117,13 @@ func (t *stageTensor) allocateOnDevice(engine backend.Engine, typ tensor.Type, s
 
 // toHost returns the value on the host.
 func (t *stageTensor) toHost() (*tensor.Tensor, error) {
-	if !t.resident || t.mirrored {
+	if !t.resident && t.cache == nil || t.mirrored {
 		return t.host, nil
 	}
-	// If the memory is refused, the value must stay on the device.
+	// If the memory is refused, the value must stay where it is.
 	t.resizeHost(t.typ, t.shape)
-	err := t.memory.Read(t.host.Bytes())
-	if t.borrowed != nil {
+	err := t.read(t.host)
+	if t.borrowed != nil || t.cache != nil {
 		t.mirrored = err == nil
 	} else {
 		t.resident = err != nil
@@ -123,9 +131,21 @@ func (t *stageTensor) toHost() (*tensor.Tensor, error) {
 	return t.host, err
 }
 
+// read copies the value into a tensor of its type and shape.
+func (t *stageTensor) read(into *tensor.Tensor) error {
+	switch {
+	case t.cache != nil:
+		return t.readCache(into)
+	case t.resident:
+		return t.memory.Read(into.Bytes())
+	}
+	copy(into.Bytes(), t.host.Bytes())
+	return nil
+}
+
 // size returns the bytes of the value.
 func (t *stageTensor) size() int {
-	if t.resident {
+	if t.resident || t.cache != nil {
 		return ir.Shape(t.shape).Len() * ir.ElementSize(t.typ)
 	}
 	return len(t.host.Bytes())
@@ -133,12 +153,16 @@ func (t *stageTensor) size() int {
 
 // shrink gives up the memory that the value does not need. If the value cannot be moved, it stays where it is.
 func (t *stageTensor) shrink() {
-	if t.resident {
-		t.host = nil
+	if t.resident || t.cache != nil {
+		t.host, t.mirrored = nil, false
 	} else {
 		_ = t.release() // the value is safe on the host
 	}
-	if max(t.capacity, cap(t.host.Bytes()))/2 <= t.size() {
+	held := max(t.capacity, cap(t.host.Bytes()))
+	if t.cache != nil && !t.cache.isShared() {
+		held = t.cache.memory.size()
+	}
+	if held/2 <= t.size() {
 		return
 	}
 
@@ -152,14 +176,10 @@ func (t *stageTensor) shrink() {
 func (t *stageTensor) clone() (*tensor.Tensor, error) {
 	typ, shape := t.typeAndShape()
 	out := tensor.New(typ, shape...)
-	err := out.Err()
-	switch {
-	case err == nil && t.resident:
-		err = t.memory.Read(out.Bytes())
-	case err == nil:
-		copy(out.Bytes(), t.host.Bytes())
+	if err := out.Err(); err != nil {
+		return nil, err
 	}
-	if err != nil {
+	if err := t.read(out); err != nil {
 		return nil, err
 	}
 	return out, nil
@@ -171,5 +191,5 @@ func (t *stageTensor) release() (err error) {
 	}
 	t.memory, t.capacity = nil, 0
 	t.resident = false
-	return err
+	return errors.Join(err, t.dropCache())
 }

@@ -1,14 +1,14 @@
 package plan
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"time"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
+	"github.com/anylane/anylane/tensor"
 )
 
 // A staticStage is a stage whose shapes can all be known before it runs. They follow from the shapes of its inputs, and
@@ -28,6 +28,17 @@ type staticStage struct {
 
 	in, out       []int  // the numbers of its tensors in the frame
 	contentsInKey []bool // for each input, whether its contents decide a shape or a branch
+
+	writesCache   bool   // it has a CacheWrite
+	decidesBounds []bool // for each input, whether its contents decide the bounds of one
+}
+
+// inputPorts counts the inputs of the stage's programs. After its own, a decoder has one for the arguments of generic plans.
+func (s *staticStage) inputPorts() int {
+	if s.writesCache {
+		return len(s.in) + 1
+	}
+	return len(s.in)
 }
 
 // A node is an ir.Node in a static stage.
@@ -36,6 +47,7 @@ type node struct {
 	op                ir.Op
 	in, out           []int // indices in the stage's values, or none
 	isShapeArithmetic bool
+	mayStoreHalves    bool             // the precision and the guards on range allow that for its result
 	operator          backend.Operator // zero unless the engine runs it
 }
 
@@ -54,10 +66,17 @@ type staticRunner struct {
 	key    []byte
 	last   *plan // saves the lock of the cache while the shapes stay the same
 	charge stageCharge
+
+	decoding  decodingState
+	arguments tensor.Tensor // of a generic plan, as int64
 }
 
 func (s *staticStage) newRunner() (stageRunner, error) {
-	return &staticRunner{staticStage: s, ports: make([]backend.Port, len(s.in)+len(s.out))}, nil
+	return &staticRunner{
+		staticStage: s,
+		ports:       make([]backend.Port, s.inputPorts()+len(s.out)),
+		decoding:    decodingState{roles: make([]inputRole, len(s.in)), isShared: make([]bool, len(s.in))},
+	}, nil
 }
 
 func (r *staticRunner) close() error {
@@ -106,50 +125,6 @@ func (r *staticRunner) run(ctx context.Context, f *executionFrame) error {
 	return err
 }
 
-// findPlan returns the plan for the inputs that are in the frame, and makes it if it is not cached.
-func (r *staticRunner) findPlan(ctx context.Context, f *executionFrame) (*plan, error) {
-	err := r.makeKey(f)
-	if err != nil {
-		return nil, err
-	}
-	if r.last != nil && bytes.Equal(r.last.key, r.key) {
-		return r.last, nil
-	}
-
-	p := r.plans.get(r.key)
-	if p == nil {
-		p, err = r.makePlan(ctx, f)
-		if err != nil {
-			return nil, err
-		}
-		p.key = bytes.Clone(r.key)
-		r.plans.put(p)
-	}
-	r.last = p
-	return p, nil
-}
-
-// makeKey sets r.key to the rank and the dimensions of each input, with its contents where the planner reads those.
-func (r *staticRunner) makeKey(f *executionFrame) error {
-	r.key = r.key[:0]
-	for i, id := range r.in {
-		_, shape := f.tensors[id].typeAndShape()
-		r.key = append(r.key, byte(len(shape)))
-		for _, d := range shape {
-			r.key = binary.AppendUvarint(r.key, uint64(d))
-		}
-
-		if r.contentsInKey[i] {
-			t, err := f.tensors[id].toHost()
-			if err != nil {
-				return err
-			}
-			r.key = pages.Append(r.key, t.Bytes()...)
-		}
-	}
-	return nil
-}
-
 // allocate allocates what the plan needs and the runner lacks.
 func (r *staticRunner) allocate(ctx context.Context, p *plan, f *executionFrame) error {
 	if err := r.bindPorts(ctx, p, f); err != nil || len(p.Steps) == 0 {
@@ -171,6 +146,8 @@ func (r *staticRunner) bindPorts(ctx context.Context, p *plan, f *executionFrame
 		input := f.tensors[id]
 		switch {
 		case p.Ports[i] == 0: // no step reads it
+		case input.cacheOn(r.engine) != nil:
+			r.ports[i] = input.cache.port()
 		case input.resident && !r.limits.HostMemory:
 			r.ports[i].Resident = input.memory
 		default:
@@ -182,12 +159,28 @@ func (r *staticRunner) bindPorts(ctx context.Context, p *plan, f *executionFrame
 		}
 	}
 
+	if p.generic != nil {
+		r.arguments.Reset(tensor.Int64, p.generic.portBytes/8)
+		p.generic.fillArguments(r.arguments.Bytes(), r.decoding.length)
+		r.ports[len(r.in)].Host = r.arguments.Bytes()
+	}
+
 	for i, id := range r.out {
-		output, info := f.tensors[id], p.outputs[i]
-		port := len(r.in) + i
+		output, info, cache := f.tensors[id], p.outputs[i], p.caches[i]
+		port := p.Inputs + i
 		switch {
 		case info.Const != nil:
 			output.copyFrom(info.Const)
+		case cache.isInPlace:
+			if err := output.holdCache(f.tensors[r.in[cache.past]].cache, info.Type, info.Shape); err != nil {
+				return err
+			}
+			output.shape[ops.CacheAxis] -= r.unusedRows(p, cache.past)
+		case cache.capacity > 0:
+			if err := output.allocateCache(ctx, r.engine, info, cache.cacheLayout); err != nil {
+				return err
+			}
+			r.ports[port] = output.cache.port()
 		case output.keepOnDevice && !r.limits.HostMemory && p.Ports[port] > 0:
 			if err := output.allocateOnDevice(r.engine, info.Type, info.Shape, p.Ports[port]); err != nil {
 				return err
@@ -201,4 +194,12 @@ func (r *staticRunner) bindPorts(ctx context.Context, p *plan, f *executionFrame
 		}
 	}
 	return nil
+}
+
+// unusedRows returns how many more rows a plan has for an input than this run has. Only a generic plan has any.
+func (r *staticRunner) unusedRows(p *plan, input int) int {
+	if p.generic == nil || r.decoding.roles[input] != growingCache {
+		return 0
+	}
+	return p.generic.last - r.decoding.length
 }

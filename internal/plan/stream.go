@@ -23,6 +23,7 @@ type Stream struct {
 	byInput  []*carriedValue // nil for an input or output that is not carried
 	byOutput []*carriedValue
 	onDevice bool
+	isClosed bool
 	lost     error // why it carries less than it did, after Model.HandOver
 
 	mutex sync.Mutex // keeps a sweep from the tensors while they are in use
@@ -30,16 +31,22 @@ type Stream struct {
 }
 
 // A carriedValue is double-buffered, since a run reads current while it writes next. A run that fails leaves current as
-// it was.
+// it was. For a KV cache that grows in place, both are in one buffer.
 type carriedValue struct {
+	input, output int // of the model
 	current, next stageTensor
 	hasValue      bool // some run has succeeded
+	isKept        bool // this run has left current as it is
+}
+
+func newCarriedValue(input, output int) *carriedValue {
+	empty := stageTensor{keepOnDevice: true, isCarried: true}
+	return &carriedValue{input: input, output: output, current: empty, next: empty}
 }
 
 // NewStream returns a stream that feeds each output that is a key of carry into the input that is its value.
 func (m *Model) NewStream(carry map[string]string) (*Stream, error) {
-	s := &Stream{model: m, byInput: make([]*carriedValue, len(m.Inputs)), byOutput: make([]*carriedValue,
-		len(m.Outputs))}
+	s := m.emptyStream()
 	for _, output := range slices.Sorted(maps.Keys(carry)) {
 		from, to := portIndex(m.Outputs, output), portIndex(m.Inputs, carry[output])
 		switch {
@@ -53,22 +60,33 @@ func (m *Model) NewStream(carry map[string]string) (*Stream, error) {
 			return nil, fmt.Errorf("output %q is %v, but input %q is %v",
 				output, m.Outputs[from].Type, carry[output], m.Inputs[to].Type)
 		}
-		s.byOutput[from] = &carriedValue{current: stageTensor{keepOnDevice: true},
-			next: stageTensor{keepOnDevice: true}}
-		s.byInput[to] = s.byOutput[from]
+		s.carry(newCarriedValue(to, from))
 	}
+	if err := m.register(s); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
 
+func (m *Model) emptyStream() *Stream {
+	return &Stream{model: m, byInput: make([]*carriedValue, len(m.Inputs)), byOutput: make([]*carriedValue, len(m.Outputs))}
+}
+
+func (s *Stream) carry(c *carriedValue) { s.byInput[c.input], s.byOutput[c.output] = c, c }
+
+// register makes a new stream known to the model, unless that is closed.
+func (m *Model) register(s *Stream) error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if m.streams == nil {
-		return nil, ErrClosed
+		return ErrClosed
 	}
 	// The model has to release a stream's memory on a device, or to hand it over. Other streams can simply be dropped.
 	s.onDevice = m.HoldsDeviceMemory() || m.isTraced
 	if s.onDevice {
 		m.streams[s] = true
 	}
-	return s, nil
+	return nil
 }
 
 func portIndex(ports []ir.Port, name string) int {
@@ -91,13 +109,33 @@ func (s *Stream) output(i int) *stageTensor {
 	return &s.byOutput[i].next
 }
 
+// keepForPlaceholders goes on carrying what a run was given, for each output that it has left as a placeholder.
+func (s *Stream) keepForPlaceholders(given []*stageTensor) error {
+	if s == nil {
+		return nil
+	}
+	for i, c := range s.byOutput {
+		if c == nil || !s.model.mayBePlaceholder[i] {
+			continue
+		}
+		_, shape := c.next.typeAndShape()
+		c.isKept = isPlaceholder(shape) && given[c.input] == &c.current
+		if isPlaceholder(shape) && !c.isKept {
+			if err := c.next.assign(given[c.input]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // advance makes the outputs of a run that has succeeded the inputs of the next.
 func (s *Stream) advance() {
 	if s == nil {
 		return
 	}
 	for _, c := range s.byOutput {
-		if c != nil {
+		if c != nil && !c.isKept {
 			c.current, c.next = c.next, c.current
 			c.hasValue = true
 		}
@@ -114,6 +152,7 @@ func (s *Stream) finishRun() {
 	bytes := 0.0
 	for _, c := range s.byOutput {
 		if c != nil {
+			c.dropStaleCache()
 			bytes += float64(c.current.size()) + float64(c.next.size())
 		}
 	}
@@ -123,6 +162,15 @@ func (s *Stream) finishRun() {
 	}
 	s.use.note(bytes)
 	s.trim(s.model.sweeps.Load())
+}
+
+// dropStaleCache frees the KV cache that the last run read or failed to write, unless it is a second buffer like the current
+// one. That serves a stream which starts afresh in each run, or cannot append in place.
+func (c *carriedValue) dropStaleCache() {
+	spare, current := c.next.cache, c.current.cache
+	if spare != nil && (spare.isShared() || current == nil || spare.cacheLayout != current.cacheLayout) {
+		_ = c.next.dropCache() // the run has had its result
+	}
 }
 
 // setSwept adds the stream to those that the model sweeps, or removes it.
@@ -176,9 +224,13 @@ func (m *Model) Carried(ctx context.Context, s *Stream, input string) (*tensor.T
 
 	i := portIndex(m.Inputs, input)
 	if i < 0 || s.input(i) == nil {
-		return nil, cmp.Or(s.lost, fmt.Errorf("nothing has been carried into input %q", input))
+		return nil, s.notCarriedError(input)
 	}
 	return s.input(i).clone()
+}
+
+func (s *Stream) notCarriedError(input string) error {
+	return cmp.Or(s.lost, fmt.Errorf("nothing has been carried into input %q", input))
 }
 
 // HoldsDeviceMemory reports whether the stream may have anything that the garbage collector cannot free.
@@ -191,6 +243,7 @@ func (s *Stream) Abandon() { _ = s.Close() }
 func (s *Stream) Close() (err error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	s.isClosed = true
 	for _, c := range s.byOutput {
 		if c != nil {
 			err = errors.Join(err, c.current.release(), c.next.release())

@@ -19,6 +19,7 @@ type Runnable interface {
 	Run(ctx context.Context, r Request) error
 	NewStream(carry map[string]string) (*Stream, error)
 	Carried(ctx context.Context, s *Stream, input string) (*tensor.Tensor, error)
+	Fork(ctx context.Context, s *Stream) (*Stream, error)
 	HoldsDeviceMemory() bool
 	Abandon()
 	Close() error
@@ -69,7 +70,7 @@ func (s *Stream) moveTo(successor *Model) {
 		if c == nil {
 			continue
 		}
-		if c.hasValue && c.current.resident {
+		if c.hasValue && (c.current.resident || c.current.cache != nil) {
 			value, err := c.current.clone()
 			c.current.host, c.hasValue = value, err == nil
 			if err != nil {

@@ -60,7 +60,7 @@ func (c *checker) Check(ctx context.Context, run plan.StageRun) (hasRun bool, er
 	if !c.isRehearsal {
 		c.verdict.noteAgreement(claims)
 	}
-	return true, nil
+	return !slices.Contains(run.IsCache, true), nil // the last run has left made-up rows in any KV cache
 }
 
 // unproven returns the operations that need a check, and what it will have shown.
@@ -109,11 +109,16 @@ func (c *checker) checkProgram(ctx context.Context, run plan.StageRun, operation
 	return c.compareOutputs(madeUp, paused)
 }
 
-// withMadeUpPorts returns the run with ports of its own on the host, and noise in the inputs that can take it.
+// withMadeUpPorts returns the run with ports of its own on the host, and noise in the inputs that can take it. KV caches
+// stay where they are, since a run writes only rows that they do not have yet.
 func withMadeUpPorts(run plan.StageRun) (plan.StageRun, error) {
 	ports := make([]backend.Port, len(run.Ports))
 	for i, info := range slices.Concat(run.Inputs, run.Outputs) {
 		if run.Program.Ports[i] == 0 {
+			continue
+		}
+		if run.IsCache[i] {
+			ports[i] = run.Ports[i]
 			continue
 		}
 		t := ir.Zeros(info.Type, info.Shape...)
@@ -162,7 +167,10 @@ func (c *checker) inspect(ctx context.Context, run plan.StageRun, operations []p
 
 func readOutputPorts(run plan.StageRun) (outputs [][]byte, _ error) {
 	for i := run.Program.Inputs; i < len(run.Ports); i++ {
-		data := pages.Make[byte](run.Program.Ports[i])
+		var data []byte
+		if !run.IsCache[i] {
+			data = pages.Make[byte](run.Program.Ports[i])
+		}
 		outputs = append(outputs, data)
 		if len(data) == 0 {
 			continue

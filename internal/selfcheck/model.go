@@ -327,6 +327,15 @@ func (m *model) Carried(ctx context.Context, s *plan.Stream, input string) (*ten
 	return carried, err
 }
 
+// Fork implements plan.Runnable.
+func (m *model) Fork(ctx context.Context, s *plan.Stream) (*plan.Stream, error) {
+	fork, err := m.Current().Fork(ctx, s)
+	if cpu := m.afterMove(err); cpu != nil {
+		return cpu.Fork(ctx, s)
+	}
+	return fork, err
+}
+
 // openReference needs turn.
 func (m *model) openReference(ctx context.Context) (err error) {
 	if m.reference == nil {

@@ -5,6 +5,7 @@
 //	operators.go                        the list of operator tests, and the epilogues that they try
 //	convpool.go, matmul.go, elementwise.go, reductions.go, movement.go, controlflow.go, quantised.go, decoder.go
 //	                                    those tests, by family
+//	decoding.go                         small decoders, and a conversation through their streams
 //	specialvalues.go                    NaN, infinities and other edges of float32
 //	halfrange.go                        values that are too small or too large for a half
 //	randomgraph.go, randomdynamic.go, randomquantised.go

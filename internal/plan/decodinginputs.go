@@ -1,0 +1,159 @@
+package plan
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/tensor"
+)
+
+// From one token to the next, some inputs of a decoder change in step with the length of its KV cache. This file tells which,
+// so that a plan can be keyed on what stays the same. It only guesses: a wrong guess costs a plan, and never an answer.
+
+// An inputRole says how an input follows the length of the cache.
+type inputRole uint8
+
+const (
+	fixedInput   inputRole = iota
+	growingCache           // a KV cache that has that length
+	growingMask            // it has equal elements, and its last axis is longer than the cache: an attention mask of ones
+	risingCount            // a few integers that decide shapes or bounds, each at least the length, such as seqlens_k
+)
+
+// A decodingState is what a runner has found in the inputs of a run.
+type decodingState struct {
+	length int // of the first cache that the run could append to in place; 0 if there is none
+	roles  []inputRole
+	// isShared says which inputs are caches that have other holders. It is noted once, since a fork may let go at any time.
+	isShared []bool
+}
+
+// findBoundInputs marks the inputs of a stage whose contents decide where a CacheWrite puts its rows.
+func (s *staticStage) findBoundInputs() {
+	decides := make([]bool, len(s.values))
+	for _, n := range slices.Backward(s.nodes) {
+		read := n.in
+		if _, writesCache := n.op.(ops.CacheWrite); writesCache {
+			s.writesCache = true
+			read = n.in[ops.CacheStarts:]
+		} else if isShapeOf(n.op) || !slices.ContainsFunc(n.out, func(id int) bool { return decides[id] }) {
+			continue
+		}
+		for _, id := range read {
+			if id != none {
+				decides[id] = true
+			}
+		}
+	}
+	s.decidesBounds = decides[:len(s.in):len(s.in)]
+}
+
+// findRoles sets r.decoding for the inputs that are in the frame.
+func (r *staticRunner) findRoles(f *executionFrame) {
+	d := &r.decoding
+	d.length = 0
+	clear(d.roles)
+	for i, id := range r.in {
+		t := f.tensors[id]
+		cache := t.cacheOn(r.engine)
+		d.isShared[i] = cache != nil && cache.isShared()
+		if d.length == 0 && r.writesCache && cache != nil && !d.isShared[i] {
+			d.length = t.shape[ops.CacheAxis]
+		}
+	}
+	if d.length == 0 {
+		return
+	}
+
+	for i, id := range r.in {
+		t := f.tensors[id]
+		switch {
+		case t.cacheOn(r.engine) != nil && t.shape[ops.CacheAxis] == d.length:
+			d.roles[i] = growingCache
+		case t.cache != nil || t.resident:
+		case isMaskFor(t.host, d.length):
+			d.roles[i] = growingMask
+		case (r.contentsInKey[i] || r.decidesBounds[i]) && isCountFrom(t.host, d.length):
+			d.roles[i] = risingCount
+		}
+	}
+}
+
+// isMaskFor reports whether t has equal elements, and a last axis that could cover a cache and some new tokens.
+func isMaskFor(t *tensor.Tensor, length int) bool {
+	shape := t.Shape()
+	if len(shape) < 2 || t.Len() == 0 {
+		return false
+	}
+	// Floats that are all equal are more often zeros of some other meaning, so they must be near that length.
+	added := shape[len(shape)-1] - length
+	return added > 0 && (added <= mostGenericTokens || !ir.IsFloat(t.Type())) && isUniform(t)
+}
+
+// isUniform reports whether all the elements of t have the same bits.
+func isUniform(t *tensor.Tensor) bool {
+	data, size := t.Bytes(), ir.ElementSize(t.Type())
+	return len(data) == 0 || bytes.Equal(data[size:], data[:len(data)-size])
+}
+
+func isCountFrom(t *tensor.Tensor, length int) bool {
+	if !ir.IsIndex(t.Type()) || t.Len() > maxShapeElements {
+		return false
+	}
+	for i := range t.Len() {
+		if indexAt(t, i) < int64(length) {
+			return false
+		}
+	}
+	return true
+}
+
+// indexAt returns an element of an int32 or int64 tensor.
+func indexAt(t *tensor.Tensor, i int) int64 {
+	if t.Type() == tensor.Int32 {
+		return int64(ir.Elements[int32](t)[i])
+	}
+	return ir.Elements[int64](t)[i]
+}
+
+// growingAxis returns the axis that follows the length, in an input of some rank, or none.
+func (role inputRole) growingAxis(rank int) int {
+	switch role {
+	case growingCache:
+		return ops.CacheAxis
+	case growingMask:
+		return rank - 1
+	}
+	return none
+}
+
+// describeInput returns what the planner may know of an input, as it would be after so many more tokens.
+func (r *staticRunner) describeInput(f *executionFrame, i, later int) ir.Info {
+	t, role := f.tensors[r.in[i]], r.decoding.roles[i]
+	typ, shape := t.typeAndShape()
+	v := ir.Info{Type: typ, Shape: slices.Clone(shape)}
+	if axis := role.growingAxis(len(shape)); axis != none {
+		v.Shape[axis] += later
+	}
+
+	switch {
+	case role == growingMask:
+		v.Const = ir.Zeros(typ, v.Shape...)
+		element := t.host.Bytes()[:ir.ElementSize(typ)]
+		for rest := v.Const.Bytes(); len(rest) > 0; {
+			rest = rest[copy(rest, element):]
+		}
+	case role == risingCount:
+		counts := ir.ToInt64(t.host)
+		for j := range counts {
+			counts[j] += int64(later)
+		}
+		v.Const = ir.Zeros(typ, v.Shape...)
+		ir.StoreIntegers(v.Const, counts)
+	case r.contentsInKey[i]:
+		v.Const = ir.Allocated(t.host.Clone())
+	}
+	return v
+}
