@@ -26,6 +26,8 @@ const (
 type decodingState struct {
 	length int // of the first cache that the run could append to in place; 0 if there is none
 	roles  []inputRole
+	// hasPadding says that some mask has unequal elements, which no generic plan can serve.
+	hasPadding bool
 	// isShared says which inputs are caches that have other holders. It is noted once, since a fork may let go at any time.
 	isShared []bool
 }
@@ -53,7 +55,7 @@ func (s *staticStage) findBoundInputs() {
 // findRoles sets r.decoding for the inputs that are in the frame.
 func (r *staticRunner) findRoles(f *executionFrame) {
 	d := &r.decoding
-	d.length = 0
+	d.length, d.hasPadding = 0, false
 	clear(d.roles)
 	for i, id := range r.in {
 		t := f.tensors[id]
@@ -73,23 +75,25 @@ func (r *staticRunner) findRoles(f *executionFrame) {
 		case t.cacheOn(r.engine) != nil && t.shape[ops.CacheAxis] == d.length:
 			d.roles[i] = growingCache
 		case t.cache != nil || t.resident:
-		case isMaskFor(t.host, d.length):
+		case couldBeMask(t.host, d.length) && isUniform(t.host):
 			d.roles[i] = growingMask
+		case couldBeMask(t.host, d.length) && !ir.IsFloat(t.host.Type()):
+			d.hasPadding = true
 		case (r.contentsInKey[i] || r.decidesBounds[i]) && isCountFrom(t.host, d.length):
 			d.roles[i] = risingCount
 		}
 	}
 }
 
-// isMaskFor reports whether t has equal elements, and a last axis that could cover a cache and some new tokens.
-func isMaskFor(t *tensor.Tensor, length int) bool {
+// couldBeMask reports whether t has a last axis that could cover a cache and some new tokens.
+func couldBeMask(t *tensor.Tensor, length int) bool {
 	shape := t.Shape()
 	if len(shape) < 2 || t.Len() == 0 {
 		return false
 	}
-	// Floats that are all equal are more often zeros of some other meaning, so they must be near that length.
+	// Floats more often have some other meaning, so they must be near that length.
 	added := shape[len(shape)-1] - length
-	return added > 0 && (added <= mostGenericTokens || !ir.IsFloat(t.Type())) && isUniform(t)
+	return added > 0 && (added <= mostGenericTokens || !ir.IsFloat(t.Type()))
 }
 
 // isUniform reports whether all the elements of t have the same bits.

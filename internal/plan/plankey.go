@@ -12,7 +12,7 @@ import (
 // findPlan returns the plan for the inputs that are in the frame, and makes it if it is not cached.
 func (r *staticRunner) findPlan(ctx context.Context, f *executionFrame) (*plan, error) {
 	r.findRoles(f)
-	if r.decoding.length > 0 {
+	if r.decoding.length > 0 && !r.decoding.hasPadding {
 		p, err := r.findGenericPlan(ctx, f)
 		if err != nil || !p.generic.isRefused {
 			return p, err
