@@ -66,3 +66,15 @@ func TestModelsOnPoCL(t *testing.T) {
 	testenv.Shared(t, "models")
 	inRuntime(t, testenv.PoCL(t), func(d *Driver) { verifyModels(t, d, backend.F32) })
 }
+
+func TestDecoding(t *testing.T) {
+	d := newDriver(t, mainDevice(t), sharedCache())
+	for _, precision := range append(reducedPrecisions(d), backend.F32) {
+		t.Run(precision.String(), func(t *testing.T) {
+			wanted := func(name string) bool {
+				return full() || name == "counts" && precision == backend.F32 || name == "exported" && precision == backend.Mixed
+			}
+			suite.Decoding(t, wanted, tolerances[precision], on(d, precision)...)
+		})
+	}
+}

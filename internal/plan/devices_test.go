@@ -98,3 +98,18 @@ func TestRandomGraphsAcrossTwoDevices(t *testing.T) {
 		})
 	}
 }
+
+// Wherever the cuts between stages fall, a KV cache is right, and is freed with its last holder.
+func TestDecodingAcrossTwoDevices(t *testing.T) {
+	for seed := range uint64(12) {
+		device := remote{cpu.Driver{Features: isa.Available()[0]}, seed, new(int)}
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			precision := anylane.Precision(anylane.PrecisionMode(seed % 2))
+			wanted := func(name string) bool { return name == "counts" || name == "exported" }
+			suite.Decoding(t, wanted, 3e-3, anylane.On(backend.NewDevice[anylane.Device](device)), precision)
+		})
+		if *device.allocated != 0 {
+			t.Errorf("%d allocations are left on device %d", *device.allocated, seed)
+		}
+	}
+}
