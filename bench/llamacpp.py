@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from statistics import mean
 
 from folders import WORK
 
@@ -58,15 +57,17 @@ class LlamaBench:
     """A model in llama.cpp at its default settings. Each measurement is a new process."""
 
     def __init__(self, bench: Path, model: Path, threads: int) -> None:
-        self.command = [str(bench), "--model", str(model), "--output", "json", "--repetitions", "1"]
+        self.command = [str(bench), "--model", str(model), "--output", "json"]
         self.threads = threads
 
     def seconds(self, threads: list[int], prompt: int, depth: int, tokens: int) -> float:
         """Run a test for each number of threads, and return the time of the last."""
         sizes = ["--n-prompt", str(prompt), "--n-depth", str(depth), "--n-gen", str(tokens)]
-        command = [*self.command, *sizes, "--threads", ",".join(map(str, threads))]
+        # llama-bench warms up before it fills the cache, so for tokens a first repetition does that after it.
+        repetitions = ["--repetitions", "2" if tokens else "1"]
+        command = [*self.command, *sizes, *repetitions, "--threads", ",".join(map(str, threads))]
         tests = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-        return float(mean(tests[-1]["samples_ns"])) / 1e9
+        return float(tests[-1]["samples_ns"][-1]) / 1e9
 
     def prompt(self, tokens: int) -> float:
         return self.seconds([self.threads], tokens, 0, 0)
