@@ -66,3 +66,19 @@ func TestGroupQueryAttentionNormalisesEachHead(t *testing.T) {
 		}
 	}
 }
+
+func TestAKVCacheHasTheHeadSizeThatItsWeightsDecide(t *testing.T) {
+	const int32Type = 6
+	data := model(
+		input("qkv", float32Type, 1, -1, 4*8), input("k", float32Type, 1, 1, -1, -1), input("v", float32Type, 1, -1, -1, -1),
+		input("last", int32Type, 1), input("total", int32Type),
+		node("GroupQueryAttention", "k,v,last,total", "y,keys,values", text(1, "qkv"), text(1, ""), text(1, ""), text(7, "com.microsoft"),
+			intAttribute("num_heads", 2), intAttribute("kv_num_heads", 1)),
+		output("y"))
+	m := mustImport(t, slices.Concat(data, message(8, text(1, "com.microsoft"), number(2, 1))))
+	for _, port := range m.Inputs[1:3] {
+		if got := port.Shape.String(); got != "[1 1 ? 8]" {
+			t.Errorf("%s has shape %s", port.Name, got)
+		}
+	}
+}

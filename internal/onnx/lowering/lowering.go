@@ -78,6 +78,7 @@ func Lower(load ir.Load, file *onnxfile.Model, folder fs.FS, limits ir.Limits) (
 	graph := m.Graph // a copy, so that the model does not keep the importer alive
 	graph.Prune()
 	model.Graph = &graph
+	completeCachePorts(model)
 	return model, nil
 }
 

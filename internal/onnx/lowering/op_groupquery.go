@@ -175,3 +175,21 @@ func (n *node) groupQuerySinks(q *ir.Value) *ir.Value {
 	n.requireShape("head_sink", sinks, n.dim(q, 1))
 	return sinks
 }
+
+// completeCachePorts fills in the heads and the head size of each input that is a KV cache. ONNX Runtime's builder leaves the
+// size open although the weights decide it, and a caller needs it to make an empty past.
+func completeCachePorts(model *ir.Model) {
+	ports := map[*ir.Value]*ir.Port{}
+	for i, v := range model.Graph.Inputs {
+		ports[v] = &model.Inputs[i]
+	}
+	for _, n := range model.Graph.Nodes {
+		if _, ok := n.Op.(ops.CacheWrite); !ok {
+			continue
+		}
+		if port := ports[n.Inputs[ops.CachePast]]; port != nil && !port.Unranked {
+			whole := n.Outputs[0].Shape
+			port.Shape = ir.Shape{port.Shape[0], whole[1], port.Shape[2], whole[3]}
+		}
+	}
+}
