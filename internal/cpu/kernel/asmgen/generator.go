@@ -116,8 +116,14 @@ func (g *generator) when(r asm.Reg, name string, body func()) {
 
 // storeEither chooses between two ways to store: the first if a field is not zero, with the field in a register.
 func (g *generator) storeEither(r asm.Reg, name string, ifSet, otherwise func()) {
-	done := g.NewLabel("stored")
-	g.when(r, name, func() {
+	g.Set(r, g.p(name))
+	g.either("stored", r, ifSet, otherwise)
+}
+
+// either runs the first body if a register is not zero, and otherwise the second.
+func (g *generator) either(stem string, r asm.Reg, ifSet, otherwise func()) {
+	done := g.NewLabel(stem)
+	g.unless(r, asm.Equal, 0, func() {
 		ifSet()
 		g.Jump(done)
 	})

@@ -25,6 +25,7 @@
 //	int8store.go       their epilogue on NEON
 //	requantise.go      requantisation as a pass of its own
 //	block.go           block-quantised weights
+//	blockdot.go        the same, times activations that are quantised in blocks too
 //
 // The kernels of packages vector and pixel:
 //
@@ -79,6 +80,7 @@ var families = map[string]family{
 	"int8maxpool":   {"matrix/int8", (*generator).int8MaxPoolFamily},
 	"requantise":    {"matrix/requantise", (*generator).requantiseFamily},
 	"block":         {"matrix/block", (*generator).blockFamily},
+	"blockdot":      {"matrix/blockdot", (*generator).blockDotFamily},
 	"pixel":         {"pixel/pixel", (*generator).pixelFamily},
 }
 

@@ -26,6 +26,7 @@ type dialect struct {
 // commonFromGo translates the few instructions that the loops have in Go's syntax.
 var commonFromGo = [][2]string{
 	{`WORD \S+ // `, ""}, {`(?m)^\w+:$`, ""},
+	{`ADD (\S+), (\w+), (\w+)\n`, "add $3, $2, $1\n"},
 	{`ADD (\S+), (\w+)\n`, "add $2, $2, $1\n"}, {`CMP (\S+), (\w+)`, "cmp $2, $1"}, {`\$`, "#"},
 }
 
@@ -44,7 +45,7 @@ func (d dialect) innerLoop(t *testing.T, target, family, kernel, stem string) st
 		t.Fatal(err)
 	}
 	_, text, _ := strings.Cut(string(file), "TEXT ·"+kernel+"_"+target+"(")
-	loop := regexp.MustCompile(`(?s)\n` + stem + `\d+:.*?\tBLT ` + stem + `\d+\n`).FindString(text)
+	loop := regexp.MustCompile(`(?s)\n` + stem + `\d+:.*?\tB(?:LT|NE) ` + stem + `\d+\n`).FindString(text)
 	if loop == "" {
 		t.Fatalf("%s_%s has no loop %q", kernel, target, stem)
 	}

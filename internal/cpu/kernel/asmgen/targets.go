@@ -33,6 +33,7 @@ type target struct {
 	gemmTile   tileShape
 	gemvPanels int // how many panels a single row is multiplied by at once
 	int8       int8Shape
+	dotTile    tileShape // of a block-wise dot product, which has an int32 and a float32 accumulator for each result
 
 	// The tile of a window is pixels by vectors of channels. One that slides also holds a run of weights in registers.
 	windowTile    tileShape
@@ -80,27 +81,27 @@ func (s int8Shape) aStep() int {
 // allFamilies is for a target that leaves none to Go.
 var allFamilies = []string{
 	"elementwise", "rows", "convert", "window", "depthwise", "winograd", "halfconvert", "attention", "halfattention",
-	"float32", "int8", "int8depthwise", "int8maxpool", "requantise", "block", "pixel",
+	"float32", "int8", "int8depthwise", "int8maxpool", "requantise", "block", "blockdot", "pixel",
 }
 
 var (
 	avx512Target = target{
 		name: "avx512", arch: "amd64", needs: "isa.AVX512", families: allFamilies, machine: asm.NewAVX512,
 		pointerSize: 8, registers: 12, vectors: 32, lanes: 16,
-		gemmTile: tileShape{6, 4}, gemvPanels: 4, int8: int8Shape{kr: 2, widensA: true, columnVectors: 1},
+		gemmTile: tileShape{6, 4}, gemvPanels: 4, int8: int8Shape{kr: 2, widensA: true, columnVectors: 1}, dotTile: tileShape{4, 2},
 		windowTile: tileShape{6, 2}, slidePixels: 4, depthwiseSums: 10,
 	}
 	avx2Target = target{
 		name: "avx2", arch: "amd64", needs: "isa.AVX2", families: allFamilies, machine: asm.NewAVX2,
 		pointerSize: 8, registers: 12, vectors: 15, tailMask: []asm.Vec{15}, lanes: 8,
-		gemmTile: tileShape{6, 2}, gemvPanels: 4, int8: int8Shape{kr: 2, widensA: true, columnVectors: 1},
+		gemmTile: tileShape{6, 2}, gemvPanels: 4, int8: int8Shape{kr: 2, widensA: true, columnVectors: 1}, dotTile: tileShape{4, 1},
 		windowTile: tileShape{6, 2}, slidePixels: 4, depthwiseSums: 10,
 	}
 	neonTarget = target{
 		name: "neon", arch: "arm64", needs: "isa.NEON", families: allFamilies, machine: asm.NewNEON,
 		pointerSize: 8, registers: 12, vectors: 32, lanes: 4, byLane: true,
 		pipelines: []pipeline{inOrder, cortexA55, cortexA53},
-		gemmTile:  tileShape{6, 4}, gemvPanels: 4, int8: int8Shape{kr: 1, columnVectors: 2},
+		gemmTile:  tileShape{6, 4}, gemvPanels: 4, int8: int8Shape{kr: 1, columnVectors: 2}, dotTile: tileShape{4, 2},
 		windowTile: tileShape{6, 2}, slidePixels: 4, depthwiseSums: 10,
 	}
 )
@@ -119,22 +120,25 @@ var neon32Target = target{
 	name: "neon", arch: "arm", needs: "isa.NEON", machine: asm.NewNEON32,
 	families: []string{
 		"elementwise", "rows", "convert", "window", "depthwise", "winograd", "float32", "block",
-		"int8", "int8depthwise", "int8maxpool", "requantise", "pixel", "attention",
+		"int8", "int8depthwise", "int8maxpool", "requantise", "blockdot", "pixel", "attention",
 	},
 	pointerSize: 4, frameSize: asm.NEON32FrameSize, registers: 12, vectors: 16, lanes: 4, byLane: true, basicFloat: true,
-	gemmTile: tileShape{4, 2}, gemvPanels: 4,
+	gemmTile: tileShape{4, 2}, gemvPanels: 4, dotTile: tileShape{4, 1},
 	int8:       int8Shape{kr: 1, columnVectors: 2, perChannelTile: tileShape{2, 4}},
 	windowTile: tileShape{4, 2}, slidePixels: 4, depthwiseSums: 6,
 }
 
 // targets lists those of each architecture from the fastest, which is the order in which kernels are chosen.
 var targets = []target{
-	avx512Target.extended("avx512vnni", "isa.AVX512VNNI", int8Shape{kr: 4, columnVectors: 1}, "int8", "int8depthwise"),
+	avx512Target.extended("avx512vnni", "isa.AVX512VNNI", int8Shape{kr: 4, columnVectors: 1}, "int8", "int8depthwise").
+		withBlockDot(tileShape{6, 2}),
 	avx512Target,
-	avx2Target.extended("avxvnni", "isa.AVXVNNI", int8Shape{kr: 4, columnVectors: 1}, "int8", "int8depthwise"),
+	avx2Target.extended("avxvnni", "isa.AVXVNNI", int8Shape{kr: 4, columnVectors: 1}, "int8", "int8depthwise").
+		withBlockDot(tileShape{6, 1}),
 	avx2Target,
-	neonTarget.extended("i8mm", "isa.I8MM", int8Shape{kr: 8, columnVectors: 2, pipelines: []pipeline{inOrder}}, "int8"),
-	neonTarget.extended("dotprod", "isa.DotProd", dotProdShape, "int8", "int8depthwise"),
+	neonTarget.extended("i8mm", "isa.I8MM", int8Shape{kr: 8, columnVectors: 2, pipelines: []pipeline{inOrder}}, "int8").
+		withBlockDot(tileShape{4, 2}),
+	neonTarget.extended("dotprod", "isa.DotProd", dotProdShape, "int8", "int8depthwise").withBlockDot(tileShape{4, 2}),
 	neonTarget,
 	halfTarget,
 	neon32Target,
@@ -145,6 +149,12 @@ func (t target) extended(name, feature string, int8 int8Shape, families ...strin
 	t.base, t.name = t.name, name
 	t.needs += " | " + feature
 	t.int8, t.families = int8, families
+	return t
+}
+
+// withBlockDot gives an extension its own block-wise dot products.
+func (t target) withBlockDot(tile tileShape) target {
+	t.dotTile, t.families = tile, append(slices.Clip(t.families), "blockdot")
 	return t
 }
 

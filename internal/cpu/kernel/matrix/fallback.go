@@ -13,6 +13,8 @@ var fallbacks = [numFormats]Kernel{
 	Float16:       newFallback(Float16, F16, F16, F16, multiplyFloat16),
 	BlockInt4:     newBlockFallback(BlockInt4, U4),
 	BlockInt8:     newBlockFallback(BlockInt8, U8),
+	BlockDotInt4:  newDotFallback(BlockDotInt4, U4),
+	BlockDotInt8:  newDotFallback(BlockDotInt8, U8),
 }
 
 func newFallback(format Format, a, b, c Element, multiply func(*Call)) Kernel {
@@ -25,6 +27,12 @@ func newFallback(format Format, a, b, c Element, multiply func(*Call)) Kernel {
 func newBlockFallback(format Format, b Element) Kernel {
 	k := newFallback(format, F32, b, F32, nil)
 	k.MR, k.KR = 1, 32/b.Bits()
+	return k
+}
+
+func newDotFallback(format Format, b Element) Kernel {
+	k := newFallback(format, I8, b, F32, nil)
+	k.KR = dotRun * b.Bits() / 8
 	return k
 }
 

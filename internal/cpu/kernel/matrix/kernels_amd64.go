@@ -30,6 +30,34 @@ var accelerated = []Kernel{
 		requantisers: &requantisers_avx512,
 	},
 	{
+		Name: "avx512vnni", Format: BlockDotInt4, Needs: isa.AVX512 | isa.AVX512VNNI,
+		A: I8, B: U4, C: F32, ReadsHalfScales: true,
+		MR: 6, NR: 32, RowStep: 1, ColumnStep: 32, KR: 4,
+		dotTiles: []func(*dotArgs){
+			dot_block4_1x32_avx512vnni,
+			dot_block4_2x32_avx512vnni,
+			dot_block4_3x32_avx512vnni,
+			dot_block4_4x32_avx512vnni,
+			dot_block4_5x32_avx512vnni,
+			dot_block4_6x32_avx512vnni,
+		},
+		quantiseBlocks: quantise_blocks_avx512vnni,
+	},
+	{
+		Name: "avx512vnni", Format: BlockDotInt8, Needs: isa.AVX512 | isa.AVX512VNNI,
+		A: I8, B: U8, C: F32, ReadsHalfScales: true,
+		MR: 6, NR: 32, RowStep: 1, ColumnStep: 32, KR: 4,
+		dotTiles: []func(*dotArgs){
+			dot_block8_1x32_avx512vnni,
+			dot_block8_2x32_avx512vnni,
+			dot_block8_3x32_avx512vnni,
+			dot_block8_4x32_avx512vnni,
+			dot_block8_5x32_avx512vnni,
+			dot_block8_6x32_avx512vnni,
+		},
+		quantiseBlocks: quantise_blocks_avx512vnni,
+	},
+	{
 		Name: "avx512", Format: Float32, Needs: isa.AVX512,
 		A: F32, B: F32, C: F32,
 		MR: 6, NR: 64, RowStep: 1, ColumnStep: 16, KR: 1, unroll: 16,
@@ -89,6 +117,30 @@ var accelerated = []Kernel{
 		blockGEMV: gemv_block8_avx512, dequantise: dequantise_block8_avx512,
 	},
 	{
+		Name: "avx512", Format: BlockDotInt4, Needs: isa.AVX512,
+		A: I8, B: U4, C: F32, ReadsHalfScales: true,
+		MR: 4, NR: 32, RowStep: 1, ColumnStep: 32, KR: 4,
+		dotTiles: []func(*dotArgs){
+			dot_block4_1x32_avx512,
+			dot_block4_2x32_avx512,
+			dot_block4_3x32_avx512,
+			dot_block4_4x32_avx512,
+		},
+		quantiseBlocks: quantise_blocks_avx512,
+	},
+	{
+		Name: "avx512", Format: BlockDotInt8, Needs: isa.AVX512,
+		A: I8, B: U8, C: F32, ReadsHalfScales: true,
+		MR: 4, NR: 32, RowStep: 1, ColumnStep: 32, KR: 4,
+		dotTiles: []func(*dotArgs){
+			dot_block8_1x32_avx512,
+			dot_block8_2x32_avx512,
+			dot_block8_3x32_avx512,
+			dot_block8_4x32_avx512,
+		},
+		quantiseBlocks: quantise_blocks_avx512,
+	},
+	{
 		Name: "avxvnni", Format: Int8, Needs: isa.AVX2 | isa.AVXVNNI,
 		A: U8, B: I8, C: I32, AOffset: 0,
 		MR: 6, NR: 16, RowStep: 2, ColumnStep: 8, KR: 4, unroll: 16,
@@ -109,6 +161,34 @@ var accelerated = []Kernel{
 			{depthwise_int8_6x8_avxvnni, depthwise_int8_6x16_avxvnni},
 		},
 		requantisers: &requantisers_avx2,
+	},
+	{
+		Name: "avxvnni", Format: BlockDotInt4, Needs: isa.AVX2 | isa.AVXVNNI,
+		A: I8, B: U4, C: F32, ReadsHalfScales: true,
+		MR: 6, NR: 8, RowStep: 1, ColumnStep: 8, KR: 4,
+		dotTiles: []func(*dotArgs){
+			dot_block4_1x8_avxvnni,
+			dot_block4_2x8_avxvnni,
+			dot_block4_3x8_avxvnni,
+			dot_block4_4x8_avxvnni,
+			dot_block4_5x8_avxvnni,
+			dot_block4_6x8_avxvnni,
+		},
+		quantiseBlocks: quantise_blocks_avxvnni,
+	},
+	{
+		Name: "avxvnni", Format: BlockDotInt8, Needs: isa.AVX2 | isa.AVXVNNI,
+		A: I8, B: U8, C: F32, ReadsHalfScales: true,
+		MR: 6, NR: 8, RowStep: 1, ColumnStep: 8, KR: 4,
+		dotTiles: []func(*dotArgs){
+			dot_block8_1x8_avxvnni,
+			dot_block8_2x8_avxvnni,
+			dot_block8_3x8_avxvnni,
+			dot_block8_4x8_avxvnni,
+			dot_block8_5x8_avxvnni,
+			dot_block8_6x8_avxvnni,
+		},
+		quantiseBlocks: quantise_blocks_avxvnni,
 	},
 	{
 		Name: "avx2", Format: Float32, Needs: isa.AVX2,
@@ -169,6 +249,30 @@ var accelerated = []Kernel{
 		MR: 1, NR: 16, RowStep: 1, ColumnStep: 16, KR: 4,
 		blockGEMV: gemv_block8_avx2, dequantise: dequantise_block8_avx2,
 	},
+	{
+		Name: "avx2", Format: BlockDotInt4, Needs: isa.AVX2,
+		A: I8, B: U4, C: F32, ReadsHalfScales: true,
+		MR: 4, NR: 8, RowStep: 1, ColumnStep: 8, KR: 4,
+		dotTiles: []func(*dotArgs){
+			dot_block4_1x8_avx2,
+			dot_block4_2x8_avx2,
+			dot_block4_3x8_avx2,
+			dot_block4_4x8_avx2,
+		},
+		quantiseBlocks: quantise_blocks_avx2,
+	},
+	{
+		Name: "avx2", Format: BlockDotInt8, Needs: isa.AVX2,
+		A: I8, B: U8, C: F32, ReadsHalfScales: true,
+		MR: 4, NR: 8, RowStep: 1, ColumnStep: 8, KR: 4,
+		dotTiles: []func(*dotArgs){
+			dot_block8_1x8_avx2,
+			dot_block8_2x8_avx2,
+			dot_block8_3x8_avx2,
+			dot_block8_4x8_avx2,
+		},
+		quantiseBlocks: quantise_blocks_avx2,
+	},
 }
 
 func gemm_int8_2x16_avx512vnni(p *tileArgs)
@@ -195,6 +299,19 @@ func depthwise_int8_6x16_avx512vnni(p *tileArgs)
 func depthwise_int8_6x32_avx512vnni(p *tileArgs)
 func depthwise_int8_6x48_avx512vnni(p *tileArgs)
 func depthwise_int8_6x64_avx512vnni(p *tileArgs)
+func quantise_blocks_avx512vnni(p *quantiseArgs)
+func dot_block4_1x32_avx512vnni(p *dotArgs)
+func dot_block4_2x32_avx512vnni(p *dotArgs)
+func dot_block4_3x32_avx512vnni(p *dotArgs)
+func dot_block4_4x32_avx512vnni(p *dotArgs)
+func dot_block4_5x32_avx512vnni(p *dotArgs)
+func dot_block4_6x32_avx512vnni(p *dotArgs)
+func dot_block8_1x32_avx512vnni(p *dotArgs)
+func dot_block8_2x32_avx512vnni(p *dotArgs)
+func dot_block8_3x32_avx512vnni(p *dotArgs)
+func dot_block8_4x32_avx512vnni(p *dotArgs)
+func dot_block8_5x32_avx512vnni(p *dotArgs)
+func dot_block8_6x32_avx512vnni(p *dotArgs)
 func gemm_f32_1x16_avx512(p *tileArgs)
 func gemm_f32_1x32_avx512(p *tileArgs)
 func gemm_f32_1x48_avx512(p *tileArgs)
@@ -286,6 +403,15 @@ func gemv_block4_avx512(p *blockArgs)
 func dequantise_block4_avx512(p *blockArgs)
 func gemv_block8_avx512(p *blockArgs)
 func dequantise_block8_avx512(p *blockArgs)
+func quantise_blocks_avx512(p *quantiseArgs)
+func dot_block4_1x32_avx512(p *dotArgs)
+func dot_block4_2x32_avx512(p *dotArgs)
+func dot_block4_3x32_avx512(p *dotArgs)
+func dot_block4_4x32_avx512(p *dotArgs)
+func dot_block8_1x32_avx512(p *dotArgs)
+func dot_block8_2x32_avx512(p *dotArgs)
+func dot_block8_3x32_avx512(p *dotArgs)
+func dot_block8_4x32_avx512(p *dotArgs)
 func gemm_int8_2x8_avxvnni(p *tileArgs)
 func gemm_int8_2x16_avxvnni(p *tileArgs)
 func gemm_int8_4x8_avxvnni(p *tileArgs)
@@ -298,6 +424,19 @@ func depthwise_int8_4x8_avxvnni(p *tileArgs)
 func depthwise_int8_4x16_avxvnni(p *tileArgs)
 func depthwise_int8_6x8_avxvnni(p *tileArgs)
 func depthwise_int8_6x16_avxvnni(p *tileArgs)
+func quantise_blocks_avxvnni(p *quantiseArgs)
+func dot_block4_1x8_avxvnni(p *dotArgs)
+func dot_block4_2x8_avxvnni(p *dotArgs)
+func dot_block4_3x8_avxvnni(p *dotArgs)
+func dot_block4_4x8_avxvnni(p *dotArgs)
+func dot_block4_5x8_avxvnni(p *dotArgs)
+func dot_block4_6x8_avxvnni(p *dotArgs)
+func dot_block8_1x8_avxvnni(p *dotArgs)
+func dot_block8_2x8_avxvnni(p *dotArgs)
+func dot_block8_3x8_avxvnni(p *dotArgs)
+func dot_block8_4x8_avxvnni(p *dotArgs)
+func dot_block8_5x8_avxvnni(p *dotArgs)
+func dot_block8_6x8_avxvnni(p *dotArgs)
 func gemm_f32_1x8_avx2(p *tileArgs)
 func gemm_f32_1x16_avx2(p *tileArgs)
 func gemm_f32_2x8_avx2(p *tileArgs)
@@ -359,3 +498,12 @@ func gemv_block4_avx2(p *blockArgs)
 func dequantise_block4_avx2(p *blockArgs)
 func gemv_block8_avx2(p *blockArgs)
 func dequantise_block8_avx2(p *blockArgs)
+func quantise_blocks_avx2(p *quantiseArgs)
+func dot_block4_1x8_avx2(p *dotArgs)
+func dot_block4_2x8_avx2(p *dotArgs)
+func dot_block4_3x8_avx2(p *dotArgs)
+func dot_block4_4x8_avx2(p *dotArgs)
+func dot_block8_1x8_avx2(p *dotArgs)
+func dot_block8_2x8_avx2(p *dotArgs)
+func dot_block8_3x8_avx2(p *dotArgs)
+func dot_block8_4x8_avx2(p *dotArgs)

@@ -68,6 +68,30 @@ var accelerated = []Kernel{
 		},
 		requantisers: &requantisers_neon,
 	},
+	{
+		Name: "neon", Format: BlockDotInt4, Needs: isa.NEON,
+		A: I8, B: U4, C: F32, ReadsHalfScales: false,
+		MR: 4, NR: 4, RowStep: 1, ColumnStep: 4, KR: 4,
+		dotTiles: []func(*dotArgs){
+			dot_block4_1x4_neon,
+			dot_block4_2x4_neon,
+			dot_block4_3x4_neon,
+			dot_block4_4x4_neon,
+		},
+		quantiseBlocks: quantise_blocks_neon,
+	},
+	{
+		Name: "neon", Format: BlockDotInt8, Needs: isa.NEON,
+		A: I8, B: I8, C: F32, ReadsHalfScales: false,
+		MR: 4, NR: 4, RowStep: 1, ColumnStep: 4, KR: 4,
+		dotTiles: []func(*dotArgs){
+			dot_block8_1x4_neon,
+			dot_block8_2x4_neon,
+			dot_block8_3x4_neon,
+			dot_block8_4x4_neon,
+		},
+		quantiseBlocks: quantise_blocks_neon,
+	},
 }
 
 func gemm_f32_1x4_neon(p *tileArgs)
@@ -116,3 +140,13 @@ var requantisers_neon = requantisers{
 		RequantisedSum: output_requantisedsum_asymmetric_neon,
 	},
 }
+
+func quantise_blocks_neon(p *quantiseArgs)
+func dot_block4_1x4_neon(p *dotArgs)
+func dot_block4_2x4_neon(p *dotArgs)
+func dot_block4_3x4_neon(p *dotArgs)
+func dot_block4_4x4_neon(p *dotArgs)
+func dot_block8_1x4_neon(p *dotArgs)
+func dot_block8_2x4_neon(p *dotArgs)
+func dot_block8_3x4_neon(p *dotArgs)
+func dot_block8_4x4_neon(p *dotArgs)

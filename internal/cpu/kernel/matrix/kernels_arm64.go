@@ -29,6 +29,30 @@ var accelerated = []Kernel{
 		requantisers: &requantisers_neon,
 	},
 	{
+		Name: "i8mm", Format: BlockDotInt4, Needs: isa.NEON | isa.I8MM,
+		A: I8, B: U4, C: F32, ReadsHalfScales: true,
+		MR: 4, NR: 8, RowStep: 1, ColumnStep: 8, KR: 8,
+		dotTiles: []func(*dotArgs){
+			dot_block4_1x8_i8mm,
+			dot_block4_2x8_i8mm,
+			dot_block4_3x8_i8mm,
+			dot_block4_4x8_i8mm,
+		},
+		quantiseBlocks: quantise_blocks_i8mm,
+	},
+	{
+		Name: "i8mm", Format: BlockDotInt8, Needs: isa.NEON | isa.I8MM,
+		A: I8, B: I8, C: F32, ReadsHalfScales: true,
+		MR: 4, NR: 8, RowStep: 1, ColumnStep: 8, KR: 8,
+		dotTiles: []func(*dotArgs){
+			dot_block8_1x8_i8mm,
+			dot_block8_2x8_i8mm,
+			dot_block8_3x8_i8mm,
+			dot_block8_4x8_i8mm,
+		},
+		quantiseBlocks: quantise_blocks_i8mm,
+	},
+	{
 		Name: "dotprod", Format: Int8, Needs: isa.NEON | isa.DotProd,
 		A: U8, B: I8, C: I32, AOffset: 128,
 		rowSums: &Kernel{
@@ -67,6 +91,30 @@ var accelerated = []Kernel{
 			isa.CortexA53: depthwise_int8_cortexa53_dotprod,
 		},
 		requantisers: &requantisers_neon,
+	},
+	{
+		Name: "dotprod", Format: BlockDotInt4, Needs: isa.NEON | isa.DotProd,
+		A: I8, B: U4, C: F32, ReadsHalfScales: true,
+		MR: 4, NR: 8, RowStep: 1, ColumnStep: 8, KR: 4,
+		dotTiles: []func(*dotArgs){
+			dot_block4_1x8_dotprod,
+			dot_block4_2x8_dotprod,
+			dot_block4_3x8_dotprod,
+			dot_block4_4x8_dotprod,
+		},
+		quantiseBlocks: quantise_blocks_dotprod,
+	},
+	{
+		Name: "dotprod", Format: BlockDotInt8, Needs: isa.NEON | isa.DotProd,
+		A: I8, B: I8, C: F32, ReadsHalfScales: true,
+		MR: 4, NR: 8, RowStep: 1, ColumnStep: 8, KR: 4,
+		dotTiles: []func(*dotArgs){
+			dot_block8_1x8_dotprod,
+			dot_block8_2x8_dotprod,
+			dot_block8_3x8_dotprod,
+			dot_block8_4x8_dotprod,
+		},
+		quantiseBlocks: quantise_blocks_dotprod,
 	},
 	{
 		Name: "neon", Format: Float32, Needs: isa.NEON,
@@ -142,6 +190,30 @@ var accelerated = []Kernel{
 		blockGEMV: gemv_block8_neon, dequantise: dequantise_block8_neon,
 	},
 	{
+		Name: "neon", Format: BlockDotInt4, Needs: isa.NEON,
+		A: I8, B: U4, C: F32, ReadsHalfScales: true,
+		MR: 4, NR: 8, RowStep: 1, ColumnStep: 8, KR: 4,
+		dotTiles: []func(*dotArgs){
+			dot_block4_1x8_neon,
+			dot_block4_2x8_neon,
+			dot_block4_3x8_neon,
+			dot_block4_4x8_neon,
+		},
+		quantiseBlocks: quantise_blocks_neon,
+	},
+	{
+		Name: "neon", Format: BlockDotInt8, Needs: isa.NEON,
+		A: I8, B: I8, C: F32, ReadsHalfScales: true,
+		MR: 4, NR: 8, RowStep: 1, ColumnStep: 8, KR: 4,
+		dotTiles: []func(*dotArgs){
+			dot_block8_1x8_neon,
+			dot_block8_2x8_neon,
+			dot_block8_3x8_neon,
+			dot_block8_4x8_neon,
+		},
+		quantiseBlocks: quantise_blocks_neon,
+	},
+	{
 		Name: "fp16", Format: Float16, Needs: isa.NEON | isa.FP16,
 		A: F16, B: F16, C: F16,
 		MR: 6, NR: 32, RowStep: 1, ColumnStep: 8, KR: 1, unroll: 16,
@@ -171,6 +243,15 @@ func gemm_int8_4x16_i8mm(p *tileArgs)
 func gemm_int8_6x8_i8mm(p *tileArgs)
 func gemm_int8_6x16_i8mm(p *tileArgs)
 func gemm_int8_inorder_i8mm(p *tileArgs)
+func quantise_blocks_i8mm(p *quantiseArgs)
+func dot_block4_1x8_i8mm(p *dotArgs)
+func dot_block4_2x8_i8mm(p *dotArgs)
+func dot_block4_3x8_i8mm(p *dotArgs)
+func dot_block4_4x8_i8mm(p *dotArgs)
+func dot_block8_1x8_i8mm(p *dotArgs)
+func dot_block8_2x8_i8mm(p *dotArgs)
+func dot_block8_3x8_i8mm(p *dotArgs)
+func dot_block8_4x8_i8mm(p *dotArgs)
 func row_sums_2_dotprod(p *tileArgs)
 func row_sums_4_dotprod(p *tileArgs)
 func row_sums_6_dotprod(p *tileArgs)
@@ -190,6 +271,15 @@ func depthwise_int8_4x16_dotprod(p *tileArgs)
 func depthwise_int8_inorder_dotprod(p *tileArgs)
 func depthwise_int8_cortexa55_dotprod(p *tileArgs)
 func depthwise_int8_cortexa53_dotprod(p *tileArgs)
+func quantise_blocks_dotprod(p *quantiseArgs)
+func dot_block4_1x8_dotprod(p *dotArgs)
+func dot_block4_2x8_dotprod(p *dotArgs)
+func dot_block4_3x8_dotprod(p *dotArgs)
+func dot_block4_4x8_dotprod(p *dotArgs)
+func dot_block8_1x8_dotprod(p *dotArgs)
+func dot_block8_2x8_dotprod(p *dotArgs)
+func dot_block8_3x8_dotprod(p *dotArgs)
+func dot_block8_4x8_dotprod(p *dotArgs)
 func gemm_f32_1x4_neon(p *tileArgs)
 func gemm_f32_1x8_neon(p *tileArgs)
 func gemm_f32_1x12_neon(p *tileArgs)
@@ -269,6 +359,15 @@ func gemv_block4_neon(p *blockArgs)
 func dequantise_block4_neon(p *blockArgs)
 func gemv_block8_neon(p *blockArgs)
 func dequantise_block8_neon(p *blockArgs)
+func quantise_blocks_neon(p *quantiseArgs)
+func dot_block4_1x8_neon(p *dotArgs)
+func dot_block4_2x8_neon(p *dotArgs)
+func dot_block4_3x8_neon(p *dotArgs)
+func dot_block4_4x8_neon(p *dotArgs)
+func dot_block8_1x8_neon(p *dotArgs)
+func dot_block8_2x8_neon(p *dotArgs)
+func dot_block8_3x8_neon(p *dotArgs)
+func dot_block8_4x8_neon(p *dotArgs)
 func gemm_f16_1x8_fp16(p *tileArgs)
 func gemm_f16_1x16_fp16(p *tileArgs)
 func gemm_f16_1x24_fp16(p *tileArgs)

@@ -13,6 +13,8 @@
 //	int8.go        what some integer kernels also do: row sums, requantising in registers, grouped taps
 //	requantise.go  from int32 accumulators to float32 or to quantised values
 //	block.go       block-quantised weights of 4 or 8 bits
+//	blockdot.go    the same weights, times activations that are quantised in blocks too
+//	quantise.go    from float32 to those activations
 //	kernels_*.go   the table for each architecture; asmgen writes these and the assembly
 package matrix
 
@@ -33,6 +35,8 @@ const (
 	Int8MaxPool                 // the largest uint8 of each column over the taps; there is no B
 	BlockInt4                   // float32 times 4-bit weights with a scale and a zero point for each block
 	BlockInt8                   // the same with 8-bit weights
+	BlockDotInt4                // int8 times 4-bit weights, with a scale for each block of both
+	BlockDotInt8                // the same with 8-bit weights
 	Float16                     // halves, with the long sums in float32
 	numFormats
 )
@@ -74,6 +78,8 @@ type Kernel struct {
 	A, B, C Element
 	// AOffset is subtracted from each element of A. It is 128 where the instruction multiplies only signed bytes, or else 0.
 	AOffset int32
+	// ReadsHalfScales says that the scales of a DotLayout may be float16.
+	ReadsHalfScales bool
 
 	// MR and NR are the rows and columns of the largest tile. Smaller ones come in multiples of RowStep, which is 1
 	// or, as I8MM multiplies two rows at once, 2. Their columns come in multiples of ColumnStep, which is a power of 2.
@@ -100,6 +106,9 @@ type Kernel struct {
 	requantisers *requantisers    // nil for those in Go
 	blockGEMV    func(*blockArgs) // nil for the one in Go
 	dequantise   func(*blockArgs) // likewise
+
+	dotTiles       []func(*dotArgs)    // by rows; nil for those in Go
+	quantiseBlocks func(*quantiseArgs) // likewise
 }
 
 // Padded rounds a count of columns up to the width that they take in a panel.

@@ -16,7 +16,8 @@ import (
 
 var formatTests = [numFormats]func(*testing.T, *Kernel, *rand.Rand){
 	Float32: testFloat32, Int8: testInt8, Int8Depthwise: testInt8, Int8MaxPool: testInt8,
-	BlockInt4: testBlocks, BlockInt8: testBlocks, Float16: testFloat16,
+	BlockInt4: testBlocks, BlockInt8: testBlocks, BlockDotInt4: testBlockDot, BlockDotInt8: testBlockDot,
+	Float16: testFloat16,
 }
 
 func eachKernel(t *testing.T, format Format, test func(*testing.T, *Kernel, *rand.Rand)) {

@@ -5,6 +5,7 @@
 //	machine.go         operands, and the instructions on general registers and on float32
 //	integermachine.go  the instructions on quantised values
 //	pixelmachine.go    the instructions of the kernels for images
+//	blockmachine.go    those of block-wise dot products, which x86blocks.go, neonblocks.go and neon32blocks.go implement
 //	lanes.go           sums and exchanges across lanes, for every instruction set
 //	storedhalves.go    loads and stores that convert halves, likewise
 //
