@@ -9,7 +9,6 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
-	"github.com/x448/float16"
 )
 
 // A register holds a tile of one value: float32 for floating-point types, int64 for integers, and either for bool.
@@ -69,10 +68,11 @@ type instruction struct {
 	// From a row of one scalar:
 	scalar []float32
 	// Or from other registers, by a function in Go if there is one, and otherwise by a vector kernel:
-	args      []int
-	goFunc    tileFunc
-	kernel    vector.Func
-	low, high float32 // for vector.Quantise
+	args         []int
+	goFunc       tileFunc
+	kernel       vector.Func
+	low, high    float32 // for vector.Quantise
+	roundsToHalf bool    // in place of either
 
 	class class
 	slot  int // which part of the worker's temporaries is behind the register
@@ -195,7 +195,7 @@ func castInstruction(from, to tensor.Type) instruction {
 	case to == tensor.Float32:
 		return instruction{kernel: vector.Copy}
 	case to == tensor.Float16:
-		return instruction{goFunc: eachElement(func(x, _, _ float32) float32 { return float16.Fromfloat32(x).Float32() })}
+		return instruction{roundsToHalf: true}
 	case to == tensor.Bool && ir.IsFloat(from):
 		return instruction{goFunc: eachElement(func(x, _, _ float32) float32 { return truth(x) })}
 	}

@@ -117,6 +117,10 @@ func (m *interpreter) apply(w *task.Worker, in *instruction, out kernel.Matrix, 
 	for i := range r.In {
 		r.In[i] = m.registers[in.args[min(i, len(in.args)-1)]]
 	}
+	if in.roundsToHalf {
+		roundToHalves(w, out, r.In[0], rows, columns)
+		return
+	}
 	if in.goFunc != nil {
 		in.goFunc(out, &r.In, rows, columns)
 		return

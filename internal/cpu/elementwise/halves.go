@@ -24,6 +24,14 @@ func storeHalves(w *task.Worker, dst []byte, to task.Plane, from kernel.Matrix, 
 	w.NarrowFloats(dst, to, from.Data, task.RowMajor(from.Pitch), rows, columns)
 }
 
+// roundToHalves fills a register with the nearest halves, as float32. It keeps them meanwhile in the part of the register that
+// only int64 needs.
+func roundToHalves(w *task.Worker, out, in kernel.Matrix, rows, columns int) {
+	halves, dense := kernel.As[byte](out.Data[tileElements:]), task.RowMajor(columns)
+	w.NarrowFloats(halves, dense, in.Data, task.RowMajor(in.Pitch), rows, columns)
+	w.WidenHalves(out.Data, dense, halves, dense, rows, columns)
+}
+
 // IsInPairs reports whether the output and the residual are what a kernel on halves can use: see task.Pairs.
 func (o *Output) IsInPairs() bool {
 	_, ok := task.Pairs(o.Out)
