@@ -62,7 +62,9 @@ func quantisedPreparer(n *ir.Node) task.Preparer {
 	case ops.IntegerProduct:
 		return onlyIf(elementwise.CanFuse(n) && n.Inputs[ops.IntegerWeights].Len() != 0, quantised.PrepareInt8)
 	case ops.BlockQuantisedMatMul:
-		return onlyIf(quantised.CanPrepareBlocks(op, n), quantised.PrepareBlocks)
+		return onlyIf(quantised.CanPack(op, n) && elementwise.CanFuseInPlace(n), quantised.PrepareBlocks)
+	case ops.BlockQuantisedGather:
+		return onlyIf(quantised.CanPack(op.Table, n), quantised.PrepareGather)
 	case ops.Pool:
 		taps := ir.Flops(op, nil, nil)
 		return onlyIf(ir.Is8Bit(n.Inputs[0].Type) && !op.Average && taps <= gemm.MostDepthwiseTaps,

@@ -16,10 +16,15 @@ func ForDevice(load ir.Load, source *ir.Model, limits ir.Limits, d backend.Drive
 		return nil, err
 	}
 
+	deviceRuns := func(n *ir.Node) bool { return d.Supports(n, s) == nil }
+	model.Graph, err = lowerEmbeddings(load, model.Graph, deviceRuns)
+	if err != nil {
+		return nil, err
+	}
 	model.Graph, err = Optimise(load, model.Graph, func(n *ir.Node) bool { return d.KeepsFloat16(n, s) })
 	if err != nil {
 		return nil, err
 	}
-	model.Graph, err = Fuse(load, model.Graph, func(n *ir.Node) bool { return d.Supports(n, s) == nil })
+	model.Graph, err = Fuse(load, model.Graph, deviceRuns)
 	return model, err
 }

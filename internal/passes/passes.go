@@ -8,6 +8,7 @@
 //
 //	passes.go         the order of the passes
 //	device.go         optimising and then fusing a model for a device
+//	embedding.go      readying block-quantised tables of embeddings for it, before that
 //	rewrite.go        the rewriter: rules, constant folding and common subexpression elimination
 //	refcount.go       reference counts that free replaced weights
 //	match.go          pattern matching for rules
@@ -55,11 +56,7 @@ import (
 //
 // A node with float16 inputs is computed in float32 unless keepsFloat16, which may be nil, says that the device takes it.
 func Optimise(load ir.Load, g *ir.Graph, keepsFloat16 func(*ir.Node) bool) (_ *ir.Graph, err error) {
-	weights := constantBytes(g, map[*ir.Value]bool{})
-	// Folding may widen and transpose each weight, and make 16 MB besides. Rules may widen, rescale and expand it for
-	// each of a few layers that share it.
-	budget := &constantBudget{folding: 16<<20 + 4*weights, rules: 32<<20 + 32*float64(weights)}
-
+	budget := newConstantBudget(g)
 	passes := [][]rule{
 		{recogniseKVCache, widenFloat16(keepsFloat16)},
 		{simplify, sinkTranspose, recogniseActivation, recogniseNorm},
@@ -79,6 +76,13 @@ func Optimise(load ir.Load, g *ir.Graph, keepsFloat16 func(*ir.Node) bool) (_ *i
 		}
 	}
 	return g, nil
+}
+
+// newConstantBudget lets folding widen and transpose each weight, and make 16 MB besides. Rules may widen, rescale and
+// expand a weight for each of a few layers that share it.
+func newConstantBudget(g *ir.Graph) *constantBudget {
+	weights := constantBytes(g, map[*ir.Value]bool{})
+	return &constantBudget{folding: 16<<20 + 4*weights, rules: 32<<20 + 32*float64(weights)}
 }
 
 // constantBytes returns the size of the constants in g and its subgraphs that are not yet in seen.

@@ -41,18 +41,34 @@ func integerProduct(op ops.IntegerProduct, c *call) error {
 	return nil
 }
 
+// dequantiseColumn writes one column of the block-quantised weights that follow a call's first input.
+func dequantiseColumn(op ops.BlockQuantisedMatMul, c *call, weights []float64, column int) {
+	quantised := c.in[1].Bytes()[column*c.infos[1].Dim(1):]
+	scales, zeroPoints := ir.Elements[float32](c.in[2]), ir.Elements[float32](c.in[3])
+	for k := range weights {
+		block := column*op.Blocks() + k/op.BlockSize
+		weights[k] = (float64(op.QuantisedAt(quantised, k)) - float64(zeroPoints[block])) * float64(scales[block])
+	}
+}
+
+// blockQuantisedMatMul makes no use of op.Int8Activations, and so gives the answer that a device's rounding is judged by.
 func blockQuantisedMatMul(op ops.BlockQuantisedMatMul, c *call) {
-	x, quantised := ir.ToFloat64(c.in[0]), c.in[1].Bytes()
-	out := pages.Make[float64](c.out[0].Len())
-	scale, zero := ir.ToFloat64(c.in[2]), ir.ToFloat64(c.in[3])
+	x, out := ir.ToFloat64(c.in[0]), pages.Make[float64](c.out[0].Len())
 	columns, weights := c.infos[1].Dim(0), pages.Make[float64](op.Depth)
 	for column := 0; column < columns && c.ctx.Err() == nil; column++ {
-		for k := range weights {
-			block := column*op.Blocks() + k/op.BlockSize
-			weights[k] = (float64(op.QuantisedAt(quantised[column*c.infos[1].Dim(1):], k)) - zero[block]) * scale[block]
-		}
+		dequantiseColumn(op, c, weights, column)
 		for row := range len(out) / columns {
 			out[row*columns+column] = dot(weights, x[row*op.Depth:])
+		}
+	}
+	store(c.out[0], out)
+}
+
+func blockQuantisedGather(table ops.BlockQuantisedMatMul, c *call) {
+	out := pages.Make[float64](c.out[0].Len())
+	for i, index := range ir.ToInt64(c.in[0]) {
+		if column, ok := ops.IndexInTable(index, c.infos[1].Dim(0)); ok {
+			dequantiseColumn(table, c, out[i*table.Depth:][:table.Depth], column)
 		}
 	}
 	store(c.out[0], out)

@@ -7,6 +7,7 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/internal/passes"
 	"github.com/anylane/anylane/internal/plan"
@@ -111,7 +112,7 @@ func (c call) asModel(target plan.Target) (*ir.Model, plan.Tensors, error) {
 
 	b := model.Builder()
 	b.Label = c.node.Name
-	op := c.node.Op
+	op := withFloatActivations(c.node.Op)
 	if target.Device.Supports(&ir.Node{Op: op, Inputs: values, Outputs: c.node.Outputs}, target.Settings) != nil {
 		op, values = unfuse(b, op, values)
 	}
@@ -121,6 +122,19 @@ func (c call) asModel(target plan.Target) (*ir.Model, plan.Tensors, error) {
 
 	source, err := model.Model()
 	return source, in, err
+}
+
+// withFloatActivations withdraws the permission to quantise a product's activations, which the GPU does not use.
+func withFloatActivations(op ir.Op) ir.Op {
+	switch op := op.(type) {
+	case ops.BlockQuantisedMatMul:
+		op.Int8Activations = false
+		return op
+	case ir.Fused:
+		op.Anchor = withFloatActivations(op.Anchor)
+		return op
+	}
+	return op
 }
 
 // unfuse adds all but the last part of a fused operator, so that each has its optimised kernel. It returns that part.

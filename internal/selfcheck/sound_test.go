@@ -11,6 +11,8 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/gpu"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/faulty"
 	"github.com/anylane/anylane/internal/testing/suite"
 )
@@ -36,6 +38,15 @@ func everyNth(n, nIfFull int) func(string) bool {
 func TestOperatorsPass(t *testing.T) {
 	suite.Operators(t, everyNth(41, 2), 2e-5, onSoundGPU(t, anylane.F32)...)
 	suite.Operators(t, everyNth(97, 7), 2e-2, onSoundGPU(t, anylane.F16)...)
+}
+
+// The CPU may round these activations to int8, which is far beyond the tolerance. The GPU does not.
+func TestProductsThatAllowInt8ActivationsPass(t *testing.T) {
+	s := suite.NewTestGraph(1)
+	op := ops.BlockQuantisedMatMul{Bits: 4, Depth: 64, BlockSize: 32, Int8Activations: true}
+	y := s.Add(op, append([]*ir.Value{s.In(3, op.Depth)}, s.BlockWeights(op, 40, suite.BlockForm{})...)...)
+	s.Out(y, s.Map(ir.Silu, s.Add(op, append([]*ir.Value{s.In(op.Depth)}, y.Node.Inputs[1:]...)...)))
+	s.Check(t, 2e-5, onSoundGPU(t, anylane.F32)...)
 }
 
 func TestSpecialValuesPass(t *testing.T) {

@@ -55,10 +55,10 @@ func packedBlock(op ops.BlockQuantisedMatMul) int {
 	return 0
 }
 
-// CanPrepareBlocks reports whether PrepareBlocks takes a node.
-func CanPrepareBlocks(op ops.BlockQuantisedMatMul, n *ir.Node) bool {
+// CanPack reports whether the block-quantised weights of a node can be packed.
+func CanPack(op ops.BlockQuantisedMatMul, n *ir.Node) bool {
 	varies := func(v *ir.Value) bool { return v.Const.Len() == 0 }
-	return packedBlock(op) > 0 && elementwise.CanFuseInPlace(n) && !slices.ContainsFunc(n.Inputs[1:4], varies)
+	return packedBlock(op) > 0 && !slices.ContainsFunc(n.Inputs[1:4], varies)
 }
 
 func packBlocks(k *matrix.Kernel, op ops.BlockQuantisedMatMul, in []*ir.Value) *blockWeights {
@@ -97,6 +97,28 @@ func packBlocks(k *matrix.Kernel, op ops.BlockQuantisedMatMul, in []*ir.Value) *
 	return p
 }
 
+// dequantiseColumn implements table.
+func (p *blockWeights) dequantiseColumn(out []float32, column int) {
+	k, bits := p.kernel, p.kernel.B.Bits()
+	first, j := column/k.NR*k.NR, column%k.NR
+	at, word := first*p.blocks+j, first*p.blocks*p.block/k.KR+j
+	for part := range slices.Chunk(out, p.block) {
+		scale, zeroPoint := p.scales[at], p.zeroPoints[0]
+		if !p.oneZeroPoint {
+			zeroPoint = p.zeroPoints[at]
+		}
+		for values := range slices.Chunk(part, k.KR) {
+			quantised := p.quantised[word]
+			for i := range values {
+				values[i] = (float32(quantised&(1<<bits-1)) - zeroPoint) * scale
+				quantised >>= bits
+			}
+			word += k.NR
+		}
+		at += k.NR
+	}
+}
+
 // call points the worker's call at some blocks of the panel that starts at a column.
 func (p *blockWeights) call(w *task.Worker, column, first, blocks int) *matrix.BlockCall {
 	c, at := &locals.Of(w).blocks, column*p.blocks+first*p.kernel.NR
@@ -108,10 +130,35 @@ func (p *blockWeights) call(w *task.Worker, column, first, blocks int) *matrix.B
 	return c
 }
 
+// A table is block-quantised weights in one of their two packings: *blockWeights or *dotWeights.
+type table interface {
+	// dequantiseColumn writes the weights of a column, which must be whole blocks.
+	dequantiseColumn(out []float32, column int)
+}
+
+// prepackTable packs the constants that follow a node's first input, unless another node has had them packed in the same way.
+func prepackTable(e *task.Engine, op ops.BlockQuantisedMatMul, in []*ir.Value) table {
+	key := task.KeyOf(op, in[1].Const, in[2].Const, in[3].Const)
+	if canDot(op, in) {
+		return task.Share(e, key, func() *dotWeights { return packForDot(e.Matrix[dotFormats[op.Bits]], op, in) })
+	}
+	return task.Share(e, key, func() *blockWeights { return packBlocks(e.Matrix[blockFormats[op.Bits]], op, in) })
+}
+
 // PrepareBlocks readies an ops.BlockQuantisedMatMul.
 func PrepareBlocks(e *task.Engine, n *ir.Node) backend.Operator {
-	op, epilogue := ir.AsFused(n).Anchor.(ops.BlockQuantisedMatMul), elementwise.WholeEpilogue(n)
-	weights, right := packBlocks(e.Matrix[blockFormats[op.Bits]], op, n.Inputs), ir.Dense(ir.Shape{op.Depth, n.Inputs[1].Dim(0)})
+	op, columns := ir.AsFused(n).Anchor.(ops.BlockQuantisedMatMul), n.Inputs[1].Dim(0)
+	var epilogue *elementwise.Epilogue
+	var emit func(*task.Engine, backend.Builder, gemm.Input, elementwise.Output)
+	switch weights := prepackTable(e, op, n.Inputs).(type) {
+	case *dotWeights:
+		epilogue = elementwise.SplitEpilogue(n, columns)
+		emit = newDotProduct(weights, epilogue.Bias).emit
+	case *blockWeights:
+		epilogue, emit = elementwise.WholeEpilogue(n), weights.emit
+	}
+
+	right := ir.Dense(ir.Shape{op.Depth, columns})
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		result, err := ops.MatMul{}.Infer([]ir.Info{in[0].Info(), {Type: tensor.Float32, Shape: right.Shape}})
 		if err != nil {
@@ -119,7 +166,7 @@ func PrepareBlocks(e *task.Engine, n *ir.Node) backend.Operator {
 		}
 		anchor := elementwise.Anchor{Shape: result[0].Shape, Reshapers: gemm.MatMulReshapers(in[0].View, right)}
 		anchor.Emit = func(output elementwise.Output, reshaper int) {
-			weights.emit(e, b, gemm.MatMulInput(in[0], right, anchor.Shape, reshaper), output)
+			emit(e, b, gemm.MatMulInput(in[0], right, anchor.Shape, reshaper), output)
 		}
 		return epilogue.Plan(e, b, in, out[0], anchor)
 	}

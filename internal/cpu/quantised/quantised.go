@@ -7,7 +7,10 @@
 //	parameters.go  each channel's zero-point terms, scale and bias
 //	input.go       converting and padding the input
 //	requantise.go  recognising an epilogue that only requantises
-//	block.go       block-quantised weights
+//	block.go       block-quantised weights, and their product with float32
+//	dot.go         their product with activations that are quantised to int8 in each run
+//	dotpack.go     packing them for that
+//	gather.go      looking up embeddings in either packing
 //
 // The int8 kernels multiply unsigned inputs x by signed weights w as they are. As in Jacob et al., "Quantization and
 // training of neural networks for efficient integer-arithmetic-only inference" (2018), the zero points come in through
@@ -31,11 +34,17 @@ type local struct {
 	requantisation matrix.Requantisation
 	conversion     vector.Conversion
 	blocks         matrix.BlockCall
+	quantisation   matrix.Quantisation
+	dot            matrix.DotCall
 }
 
 var locals = task.NewLocal[local]()
 
-func (l *local) Forget() { *l = local{} }
+func (l *local) Forget() {
+	l.requantisation, l.conversion, l.blocks = matrix.Requantisation{}, vector.Conversion{}, matrix.BlockCall{}
+	l.quantisation.Forget()
+	l.dot.Forget()
+}
 
 // signFlip returns the bit that turns a byte of one type into the same number in the other: int8 less 128 or uint8 plus 128.
 func signFlip(from, to tensor.Type) byte {

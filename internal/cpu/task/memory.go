@@ -69,21 +69,34 @@ func ConstantBuffer[T any](data []T) *backend.Buffer {
 	return &backend.Buffer{Space: backend.InWeights, Memory: Memory(kernel.As[byte](data))}
 }
 
-// A prepackKey names a view of a constant, without keeping the constant alive.
-type prepackKey struct {
-	weights  weak.Pointer[tensor.Tensor]
-	view     string
-	packedAs tensor.Type
+// A PrepackKey names some constants and a way to pack them, without keeping the constants alive.
+type PrepackKey struct {
+	constants [3]weak.Pointer[tensor.Tensor]
+	packing   any
 }
 
-// Prepack returns what pack makes of a view of some weights. It calls pack once, however many nodes use them: the branches
-// of a decoder often share all theirs.
-func (e *Engine) Prepack(weights *tensor.Tensor, view ir.View, as tensor.Type, pack func() *backend.Buffer) *backend.Buffer {
-	key := prepackKey{weak.Make(weights), fmt.Sprint(view), as}
-	packed := e.prepacked[key].Value()
+// KeyOf returns the key of up to three constants. The packing must be comparable.
+func KeyOf(packing any, constants ...*tensor.Tensor) PrepackKey {
+	key := PrepackKey{packing: packing}
+	for i, t := range constants {
+		key.constants[i] = weak.Make(t)
+	}
+	return key
+}
+
+// Share returns what pack makes. It calls pack once for a key, however many nodes use it: the branches of a decoder often
+// share all their weights.
+func Share[T any](e *Engine, key PrepackKey, pack func() *T) *T {
+	known, _ := e.prepacked[key].(weak.Pointer[T])
+	packed := known.Value()
 	if packed == nil {
 		packed = pack()
 		e.prepacked[key] = weak.Make(packed)
 	}
 	return packed
+}
+
+// Prepack is Share for a view of some weights.
+func (e *Engine) Prepack(weights *tensor.Tensor, view ir.View, as tensor.Type, pack func() *backend.Buffer) *backend.Buffer {
+	return Share(e, KeyOf(fmt.Sprint(view, as), weights), pack)
 }

@@ -15,8 +15,6 @@
 package task
 
 import (
-	"weak"
-
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
@@ -35,7 +33,7 @@ type Engine struct {
 
 	threadpool.Size
 
-	prepacked map[prepackKey]weak.Pointer[backend.Buffer] // used only at load, which is on one goroutine
+	prepacked map[PrepackKey]any // of weak pointers; used only at load, which is on one goroutine
 }
 
 // NewEngine returns an engine with the fastest kernels that the features allow. For 0 threads it takes the default.
@@ -43,7 +41,7 @@ func NewEngine(features isa.Features, threads int) *Engine {
 	return &Engine{
 		Vector: vector.Select(features), Halves: vector.SelectHalves(features),
 		Matrix: matrix.Select(features), Pixel: pixel.Select(features),
-		Size: threadpool.SizeFor(threads), prepacked: map[prepackKey]weak.Pointer[backend.Buffer]{},
+		Size: threadpool.SizeFor(threads), prepacked: map[PrepackKey]any{},
 	}
 }
 

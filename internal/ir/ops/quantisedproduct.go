@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
@@ -77,12 +78,19 @@ func (i IntegerProduct) Channels(weights ir.Info) int {
 // Flops implements ir.FlopCounter.
 func (i IntegerProduct) Flops(in []ir.Info, out ir.Shape) float64 { return ir.Flops(i.Op, in, out) }
 
-// BlockQuantisedMatMul multiplies float32 x [..., Depth] by weights that stay quantised in memory. Its other inputs are
-// the quantised weights, uint8 with a row for each of the N columns, and a scale and a zero point, float32 [N, Blocks].
+var singleOrHalf = ir.TypeConstraint{
+	Name: "float32 or float16", Contains: func(t tensor.Type) bool { return t == tensor.Float32 || t == tensor.Float16 },
+}
+
+// BlockQuantisedMatMul multiplies x [..., Depth] by weights that stay quantised in memory. Its other inputs are the
+// quantised weights, uint8 with a row for each of the N columns, and a scale and a zero point, float32 [N, Blocks].
 // Weight k of a column is (quantised value − zero point) · scale, with those of block k/BlockSize.
 type BlockQuantisedMatMul struct {
 	Bits             int // 4 or 8
 	Depth, BlockSize int
+	// Int8Activations permits a device to round each block of a row of x first, to whole multiples of 1/127 of its largest
+	// magnitude. Like a lower precision, it is no part of the definition: package ref does not round, and nor need a device.
+	Int8Activations bool
 }
 
 // Blocks returns how many there are in a column.
@@ -99,32 +107,72 @@ func (m BlockQuantisedMatMul) QuantisedAt(row []byte, k int) byte {
 
 // Infer implements ir.Op.
 func (m BlockQuantisedMatMul) Infer(in []ir.Info) ([]ir.Info, error) {
-	in, err := ir.CheckInputs(in, ir.Required("the input", ir.OnlyType(tensor.Float32)),
-		ir.Required("the quantised weights", ir.OnlyType(tensor.Uint8)), ir.Required("the scale", ir.SameType),
-		ir.Required("the zero point", ir.SameType))
+	in, weights, err := m.checkWeights(in, ir.Required("the input", singleOrHalf))
 	if err != nil {
 		return nil, err
 	}
+	return MatMul{}.Infer([]ir.Info{in[0], {Type: in[0].Type, Shape: ir.Shape{m.Depth, weights[0]}}})
+}
+
+// checkWeights checks all the inputs, given the rule for the first. It also returns the shape of the quantised weights.
+func (m BlockQuantisedMatMul) checkWeights(in []ir.Info, first ir.InputSpec) ([]ir.Info, ir.Shape, error) {
+	single := ir.OnlyType(tensor.Float32)
+	in, err := ir.CheckInputs(in, first, ir.Required("the quantised weights", ir.OnlyType(tensor.Uint8)),
+		ir.Required("the scale", single), ir.Required("the zero point", single))
+	if err != nil {
+		return nil, nil, err
+	}
 
 	if m.Bits != 4 && m.Bits != 8 || m.Depth < 1 || m.BlockSize < 1 {
-		return nil, fmt.Errorf("%d weights of %d bits in blocks of %d, expected 4 or 8 bits and sizes of at least 1",
+		return nil, nil, fmt.Errorf("%d weights of %d bits in blocks of %d, expected 4 or 8 bits and sizes of at least 1",
 			m.Depth, m.Bits, m.BlockSize)
 	}
 
 	weights, err := ir.ExpectRank("the quantised weights", in[1], 2)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if need := (m.Depth-1)/(8/m.Bits) + 1; weights[1] != ir.Unknown && weights[1] < need {
-		return nil, fmt.Errorf("a row of quantised weights has %d bytes, expected at least %d", weights[1], need)
+		return nil, nil, fmt.Errorf("a row of quantised weights has %d bytes, expected at least %d", weights[1], need)
 	}
-	err = cmp.Or(ir.ExpectShape("the scale", in[2], weights[0], m.Blocks()),
+	return in, weights, cmp.Or(ir.ExpectShape("the scale", in[2], weights[0], m.Blocks()),
 		ir.ExpectShape("the zero point", in[3], weights[0], m.Blocks()))
-	if err != nil {
-		return nil, err
-	}
-	return MatMul{}.Infer([]ir.Info{in[0], {Type: tensor.Float32, Shape: ir.Shape{m.Depth, weights[0]}}})
 }
 
 // Flops implements ir.FlopCounter.
 func (BlockQuantisedMatMul) Flops(in []ir.Info, out ir.Shape) float64 { return MatMul{}.Flops(in, out) }
+
+// BlockQuantisedGather looks up embeddings in a table that stays quantised in memory. Its first input is indices, and the
+// others are those of a BlockQuantisedMatMul, whose columns are the embeddings. They must be whole blocks of whole bytes.
+// The result is float32 [..., Depth]. A negative index counts from the end, and one that is out of range gives zeros.
+type BlockQuantisedGather struct {
+	// Table describes the weights. If a product shares them (tied embeddings), it is that product, so that a device can
+	// pack them once for both.
+	Table BlockQuantisedMatMul
+}
+
+// Infer implements ir.Op.
+func (g BlockQuantisedGather) Infer(in []ir.Info) ([]ir.Info, error) {
+	m := g.Table
+	in, weights, err := m.checkWeights(in, ir.Required("the indices", ir.IndexTypes))
+	if err != nil {
+		return nil, err
+	}
+	if perByte := 8 / m.Bits; m.Depth%m.BlockSize != 0 || m.BlockSize%perByte != 0 || weights[1] != m.Depth/perByte {
+		return nil, fmt.Errorf("the table is %v for %d weights in blocks of %d, expected rows of whole blocks of whole bytes",
+			in[1], m.Depth, m.BlockSize)
+	}
+
+	if in[0].Unranked {
+		return unranked(tensor.Float32)
+	}
+	return []ir.Info{{Type: tensor.Float32, Shape: slices.Concat(in[0].Shape, ir.Shape{m.Depth})}}, nil
+}
+
+// IndexInTable returns the embedding that an index of a BlockQuantisedGather stands for, among so many, if there is one.
+func IndexInTable(index int64, count int) (_ int, ok bool) {
+	if index < 0 {
+		index += int64(count)
+	}
+	return int(index), index >= 0 && index < int64(count)
+}

@@ -48,6 +48,7 @@ type importer struct {
 	foldBudget      ref.FoldBudget // what constant folding may still make
 	expansionBudget float64        // the same, in bytes, for MatMulNBits's scales and zero points and for packed weights
 	nodeCount       int            // nodes, in all graphs
+	sharedWeights   map[blockWeightsKey][]*ir.Value
 
 	unsupported []ir.UnsupportedNode
 	reported    map[*onnxfile.Node]bool // nodes that are listed as unsupported, or have been searched for such
@@ -92,6 +93,7 @@ func newImporter(load ir.Load, file *onnxfile.Model, folder fs.FS, limits ir.Lim
 		functions:       map[onnxfile.OperatorID]*onnxfile.Function{},
 		foldBudget:      foldAllowance,
 		expansionBudget: foldAllowance,
+		sharedWeights:   map[blockWeightsKey][]*ir.Value{},
 		reported:        map[*onnxfile.Node]bool{},
 	}
 	m.Fold = m.fold

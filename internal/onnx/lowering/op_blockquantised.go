@@ -25,6 +25,13 @@ func gatherBlockQuantised(n *node) {
 	blockShape := slices.Repeat([]int{1}, table.Rank())
 	blockShape[blockAxis] = blockSize
 	n.requireShape("the array of scales", scales, n.divideUp(n.unpackedShape(table, bits), ints(blockShape...)))
+	if zeroPoints != nil {
+		n.requireShape("the array of zero points", zeroPoints, n.packedShape(scales, bits))
+	}
+	if axis == 0 && blockAxis == 1 && n.isEmbeddingTable(bits, blockSize) {
+		n.out(n.Cast(n.lookUpEmbeddings(bits, blockSize), scales.Type))
+		return
+	}
 
 	length, given := n.toScalar(n.dim(table, axis)), n.Cast(n.in(1), tensor.Int64)
 	indices := n.where(n.less(given, intScalar(0)), n.add(given, length), given)
@@ -48,7 +55,6 @@ func gatherBlockQuantised(n *node) {
 	centred := n.Cast(values, scales.Type)
 	switch {
 	case zeroPoints != nil:
-		n.requireShape("the array of zero points", zeroPoints, n.packedShape(scales, bits))
 		centred = n.sub(centred, n.Cast(forValues(zeroPoints, bits), scales.Type))
 	case !n.isInt4(0):
 		centred = n.sub(centred, scalarLike(centred, float64(int(1)<<(bits-1))))
@@ -60,6 +66,56 @@ func gatherBlockQuantised(n *node) {
 		after = append(after, i-table.Rank())
 	}
 	n.out(n.where(n.unsqueeze(isInRange, after...), y, scalarLike(y, 0)))
+}
+
+// isEmbeddingTable reports whether a table is a constant matrix of whole blocks, in a form that MatMulNBits takes too.
+func (n *node) isEmbeddingTable(bits, blockSize int) bool {
+	table, scales, zeroPoints := n.in(0), n.in(2), n.optional(3)
+	if n.Err != nil || table.Const.Len() == 0 || scales.Const == nil || table.Rank() != 2 || bits < 4 {
+		return false
+	}
+	const leastBlock = 16 // of the operator's definition
+	return blockSize%leastBlock == 0 && table.Dim(1)%(blockSize/(8/bits)) == 0 &&
+		(scales.Type == tensor.Float32 || scales.Type == tensor.Float16) &&
+		(zeroPoints == nil || zeroPoints.Const != nil && zeroPoints.Type == table.Type && n.isInt4(3) == n.isInt4(0))
+}
+
+// lookUpEmbeddings gathers from a table that isEmbeddingTable accepts.
+func (n *node) lookUpEmbeddings(bits, blockSize int) *ir.Value {
+	table, zeroPoints := n.in(0), n.optional(3)
+	columns, op := table.Dim(0), ops.BlockQuantisedMatMul{Bits: bits, Depth: table.Dim(1) * (8 / bits), BlockSize: blockSize}
+	if n.isInt4(0) {
+		op.Bits = 4
+		if zeroPoints == nil {
+			zeroPoints = ir.Const(n.load.NewTensor(table.Type, columns, op.Blocks()))
+		}
+		table, zeroPoints = n.packInt4(table), n.packInt4(zeroPoints)
+	}
+
+	weights := n.blockWeights(op, columns, table, n.in(2), zeroPoints)
+	if n.Err != nil {
+		return ir.Placeholder()
+	}
+	return n.Add(ops.BlockQuantisedGather{Table: op}, append([]*ir.Value{n.Cast(n.in(1), tensor.Int64)}, weights...)...)
+}
+
+// packInt4 packs each row of a constant matrix of int4 or uint4, whose elements have a byte each. It adds 8 to signed ones.
+func (n *node) packInt4(v *ir.Value) *ir.Value {
+	rows, length := v.Dim(0), v.Dim(1)
+	n.expansionBudget -= float64(v.Len()) / 2
+	packed := n.load.NewTensor(tensor.Uint8, rows, (length+1)/2)
+	var offset byte
+	if v.Type == tensor.Int8 {
+		offset = 8
+	}
+
+	for row := range rows {
+		pairs := packed.Bytes()[row*((length+1)/2):]
+		for i, element := range v.Const.Bytes()[row*length:][:length] {
+			pairs[i/2] |= (element + offset) << (i % 2 * 4)
+		}
+	}
+	return ir.Const(packed)
 }
 
 // tableBits returns the width of the table's values in its bytes. Those of int4 and uint4 have been given a byte each.

@@ -7,7 +7,6 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/onnx/onnxfile"
-	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -55,13 +54,15 @@ func (s *scope) decodeInt4(v value) value {
 // isInt4 reports whether the file gives input i as int4 or uint4.
 func (n *node) isInt4(i int) bool { return n.value(i).wasInt4 }
 
-// matMulNBits computes in float32 whatever accuracy_level would allow.
+// int8Accuracy is the accuracy_level that allows int8 activations. The others allow types that are computed as float32 here.
+const int8Accuracy = 4
+
 func matMulNBits(n *node) {
 	op := ops.BlockQuantisedMatMul{
 		Bits: n.integer("bits", 4), Depth: n.positive("K", 0), BlockSize: n.positive("block_size", 0),
 	}
-	columns := n.positive("N", 0)
-	scale, zero := n.in(2), n.optional(3)
+	columns, accuracy := n.positive("N", 0), n.integer("accuracy_level", 0)
+	x, scale, zero := n.in(0), n.in(2), n.optional(3)
 	switch {
 	case op.Bits != 4 && op.Bits != 8:
 		n.refusef("weights of %d bits are not supported", op.Bits)
@@ -70,37 +71,82 @@ func matMulNBits(n *node) {
 	case n.in(1).Const == nil || scale.Const == nil || zero != nil && zero.Const == nil:
 		n.refusef("weights that are not constant are not supported")
 	}
+	weights := n.blockWeights(op, columns, n.in(1), scale, zero)
 	if n.Err != nil {
 		return
 	}
 
-	scale = n.reshapeTo(scale, columns, op.Blocks())
-	if n.Err != nil {
-		return
+	// ONNX Runtime too keeps the activations in floating point if the zero points are.
+	op.Int8Activations = accuracy == int8Accuracy && (zero == nil || zero.Type == tensor.Uint8)
+	if x.Type != tensor.Float16 { // which the passes widen without rounding it between operators
+		x = n.Cast(x, tensor.Float32)
 	}
-
-	// Each node makes its own float32 scales and zero points, however many share those of the file.
-	const bytesPerBlock = 8
-	n.expansionBudget -= bytesPerBlock * float64(scale.Len())
-	if n.expansionBudget < 0 {
-		n.abort(errors.New("too many MatMulNBits nodes share their weights for a file of this size"))
-		return
-	}
-	zeroPoints := ir.Const(tensor.Of(n.blockZeroPoints(op, zero, columns), scale.Shape...))
-
-	x := n.Cast(n.in(0), tensor.Float32)
-	weights := n.reshapeTo(n.in(1), columns, -1)
-	scales := n.reshapeTo(ir.Const(n.toFloat32(n.in(2).Const)), scale.Shape...)
-	y := n.Add(op, x, weights, scales, zeroPoints)
+	y := n.Add(op, append([]*ir.Value{x}, weights...)...)
 	n.out(n.addBroadcast(n.Cast(y, n.in(0).Type), "the bias", n.optional(5)))
+}
+
+// A blockWeightsKey names block-quantised weights by their memory, which a reshaped initialiser shares with the original.
+type blockWeightsKey struct {
+	op        ops.BlockQuantisedMatMul
+	columns   int
+	constants [3]constantKey
+}
+
+type constantKey struct {
+	first  *byte
+	length int
+	typ    tensor.Type
+}
+
+func keyOfConstant(v *ir.Value) constantKey {
+	if v == nil || v.Const.Len() == 0 {
+		return constantKey{}
+	}
+	return constantKey{&v.Const.Bytes()[0], v.Len(), v.Type}
+}
+
+// blockWeights returns the three constants of an ops.BlockQuantisedMatMul, from those of the file. Nodes that share those
+// get the same values, which a device then packs once.
+func (n *node) blockWeights(op ops.BlockQuantisedMatMul, columns int, quantised, scale, zero *ir.Value) []*ir.Value {
+	if n.Err != nil {
+		return nil
+	}
+	shape := n.reshapeTo(scale, columns, op.Blocks()).Shape
+	if n.Err != nil {
+		return nil
+	}
+
+	// Every node is charged, since a GPU packs the weights for each.
+	const bytesPerBlock = 8
+	n.expansionBudget -= bytesPerBlock * float64(shape.Len())
+	if n.expansionBudget < 0 {
+		n.abort(errors.New("too many block-quantised nodes share their weights for a file of this size"))
+		return nil
+	}
+
+	key := blockWeightsKey{op, columns, [3]constantKey{keyOfConstant(quantised), keyOfConstant(scale), keyOfConstant(zero)}}
+	if weights := n.sharedWeights[key]; weights != nil {
+		return weights
+	}
+	if scale.Type != tensor.Float32 {
+		scale = ir.Const(n.toFloat32(scale.Const))
+	}
+	weights := []*ir.Value{
+		n.reshapeTo(quantised, columns, -1), n.reshapeTo(scale, shape...), n.blockZeroPoints(op, zero, columns),
+	}
+	if n.Err == nil && weights[0].Const != nil && weights[1].Const != nil { // any other value belongs to its own graph
+		n.sharedWeights[key] = weights
+	}
+	return weights
 }
 
 // blockZeroPoints returns one for each block of each column. The file may pack them as it does the weights, give them
 // in floating point, or leave them out, which means the middle of the range.
-func (n *node) blockZeroPoints(op ops.BlockQuantisedMatMul, given *ir.Value, columns int) []float32 {
+func (n *node) blockZeroPoints(op ops.BlockQuantisedMatMul, given *ir.Value, columns int) *ir.Value {
 	blocks := op.Blocks()
 	rowBytes := (blocks*op.Bits + 7) / 8
-	zeroPoints := pages.Make[float32](columns * blocks)
+	result := n.load.NewTensor(tensor.Float32, columns, blocks)
+	zeroPoints := ir.Elements[float32](result)
 	switch {
 	case given == nil:
 		for i := range zeroPoints {
@@ -112,12 +158,12 @@ func (n *node) blockZeroPoints(op ops.BlockQuantisedMatMul, given *ir.Value, col
 			zeroPoints[i] = float32(op.QuantisedAt(row, i%blocks))
 		}
 	case ir.IsFloat(given.Type) && given.Len() == len(zeroPoints):
-		return ir.Elements[float32](n.toFloat32(given.Const))
+		copy(zeroPoints, ir.Elements[float32](n.toFloat32(given.Const)))
 	default:
 		n.failf("the zero points are %v, expected %d rows of %d, packed or as floating point", given.Info,
 			columns, blocks)
 	}
-	return zeroPoints
+	return ir.Const(result)
 }
 
 // toFloat32 converts a constant to float32, however large: folding would not.

@@ -42,7 +42,8 @@ func quantised() family {
 		microsoft + "MatMulBnb4": op(matMulBnb4, 3, "K N block_size quant_type training_mode transB").
 			withNote("With `transB`. The weights must be constant, and take float32's memory."),
 		microsoft + "MatMulNBits": op(matMulNBits, 6, "K N bits block_size accuracy_level").
-			withNote("4 or 8 bits, with constant weights and no `g_idx`."),
+			withNote("4 or 8 bits, with constant weights and no `g_idx`. " +
+				"At `accuracy_level` 4 the CPU rounds the activations to int8."),
 	}}
 }
 

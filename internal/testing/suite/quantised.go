@@ -111,6 +111,8 @@ func quantisedOperators(all map[string]func(*TestGraph)) {
 	integerProducts(family)
 	integerSums(family)
 	blockQuantisedProducts(family)
+	int8ActivationProducts(family)
+	blockQuantisedGathers(family)
 	quantisers(family)
 	for name, draw := range family {
 		all["integer/"+name] = func(s *TestGraph) {
