@@ -122,7 +122,10 @@ func (m *model) load(target plan.Target) error {
 	}
 	m.current.Store(m.gpu)
 
-	if in := madeUpInputs(m.gpu.Inputs); m.needsTrial() && in != nil {
+	if !m.needsTrial() {
+		return ctx.Err()
+	}
+	if in := madeUpInputs(m.gpu.Inputs); in != nil {
 		if err := m.trial(ctx, in); IsDeviceFault(err) {
 			return m.leaveGPU(ctx, err)
 		}
