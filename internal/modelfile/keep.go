@@ -37,6 +37,13 @@ func newSeal(info fs.FileInfo, contents io.Reader, finish func()) *seal {
 	return s
 }
 
+// sealOfRecent returns the seal of a whole file that had changed so recently that its version has summed it already.
+func sealOfRecent(v *version) *seal {
+	s := &seal{info: v.info, summed: make(chan struct{}), checksum: v.checksum}
+	close(s.summed)
+	return s
+}
+
 // wait does nothing for a nil seal.
 func (s *seal) wait() {
 	if s != nil {
@@ -61,14 +68,23 @@ func (s *seal) check(now fs.FileInfo, mapping *pages.File) error {
 // Keep lets Import be called again until Close, whatever becomes of the files' names. It comes before the first Import.
 func (s *Source) Keep() {
 	s.folder.keeps = true
-	if s.mapping != nil {
-		extent := extentOf(s.file, s.version.info)
-		s.seal = newSeal(s.version.info, s.load.Reader(io.NewSectionReader(extent.File, extent.Offset, extent.Length)), func() {})
+	if s.mapping == nil {
+		return
 	}
+	extent := extentOf(s.file, s.version.info)
+	if s.version.recent && extent.Offset == 0 && extent.Length == s.version.info.Size() {
+		s.seal = sealOfRecent(s.version)
+		return
+	}
+	s.seal = newSeal(s.version.info, s.load.Reader(io.NewSectionReader(extent.File, extent.Offset, extent.Length)), func() {})
 }
 
 // sealWeights seals a mapped file of external weights.
 func (f *folder) sealWeights(file *weightsFile) error {
+	if file.recent {
+		file.seal = sealOfRecent(file.version)
+		return nil
+	}
 	again, err := file.reopen()
 	if err == nil {
 		file.seal = newSeal(file.info, f.load.Reader(again), func() { _ = again.Close() })
