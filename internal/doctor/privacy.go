@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Nothing asks the system for a name, an address or a serial number. What is left to identify a person or an app is the
@@ -14,12 +15,17 @@ const hiddenFolder = "…"
 
 var (
 	// systemFolder matches the folders that the maker of a system fills.
-	systemFolder = regexp.MustCompile(`^(/(vendor|system|system_ext|product|odm|apex|usr|lib|lib32|lib64|etc|dev|sys|System)/|(?i:[a-z]:\\windows\\))`)
+	systemFolder = lazyRegexp(`^(/(vendor|system|system_ext|product|odm|apex|usr|lib|lib32|lib64|etc|dev|sys|System)/|(?i:[a-z]:\\windows\\))`)
 	// folderOfPath matches a path without spaces up to its last separator, and the character before it. The path is absolute,
 	// or starts in a folder that has been hidden.
-	folderOfPath = regexp.MustCompile(`(^|[\s"'(\[=:,])((?:[A-Za-z]:\\|…|/)[^\s"'()\[\]:,]*[/\\])`)
-	folderOfFile = regexp.MustCompile(`^.+[/\\]`)
+	folderOfPath = lazyRegexp(`(^|[\s"'(\[=:,])((?:[A-Za-z]:\\|…|/)[^\s"'()\[\]:,]*[/\\])`)
+	folderOfFile = lazyRegexp(`^.+[/\\]`)
 )
+
+// lazyRegexp compiles a pattern on first use, and not at the start of every program that links this package.
+func lazyRegexp(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 // anonymise hides every folder that is not the system's, and keeps the names of files.
 func (r *Report) anonymise() {
@@ -63,13 +69,13 @@ func replacerOfFolders(paths, folders []string) *strings.Replacer {
 		folders = append(folders, home)
 	}
 	for _, path := range paths {
-		folders = append(folders, folderOfFile.FindString(path))
+		folders = append(folders, folderOfFile().FindString(path))
 	}
 	slices.SortFunc(folders, func(a, b string) int { return len(b) - len(a) })
 
 	var pairs []string
 	for _, folder := range folders {
-		if trimmed := strings.TrimRight(folder, `/\`); len(trimmed) > len("C:") && !systemFolder.MatchString(folder+"/") {
+		if trimmed := strings.TrimRight(folder, `/\`); len(trimmed) > len("C:") && !systemFolder().MatchString(folder+"/") {
 			pairs = append(pairs, trimmed, hiddenFolder)
 		}
 	}
@@ -77,10 +83,10 @@ func replacerOfFolders(paths, folders []string) *strings.Replacer {
 }
 
 func hideFolders(text string) string {
-	return folderOfPath.ReplaceAllStringFunc(text, func(match string) string {
-		parts := folderOfPath.FindStringSubmatch(match)
+	return folderOfPath().ReplaceAllStringFunc(text, func(match string) string {
+		parts := folderOfPath().FindStringSubmatch(match)
 		before, folder := parts[1], parts[2]
-		if systemFolder.MatchString(folder) || strings.HasPrefix(folder, "//") { // the latter is the rest of a URL
+		if systemFolder().MatchString(folder) || strings.HasPrefix(folder, "//") { // the latter is the rest of a URL
 			return match
 		}
 		return before + hiddenFolder + folder[len(folder)-1:]

@@ -16,7 +16,7 @@ package selfcheck
 import (
 	"errors"
 	"fmt"
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -29,7 +29,7 @@ import (
 // unchecked is set by the linker for bench/run phones, whose driver compiles kernels and runs none.
 var unchecked string
 
-var provenRuntimes = regexp.MustCompile(`Intel|Portable Computing Language|rusticl`)
+var provenRuntimes = []string{"Intel", "Portable Computing Language", "rusticl"}
 
 // isProven reports whether this project's tests have run on a device's family of drivers.
 func isProven(device *opencl.Info) bool {
@@ -39,7 +39,8 @@ func isProven(device *opencl.Info) bool {
 	case device.Family == "" && device.Platform == "Oclgrind":
 		return true
 	}
-	return device.Kind == opencl.CPU && provenRuntimes.MatchString(device.Platform)
+	isInPlatform := func(runtime string) bool { return strings.Contains(device.Platform, runtime) }
+	return device.Kind == opencl.CPU && slices.ContainsFunc(provenRuntimes, isInPlatform)
 }
 
 // A Device is a GPU whose models are checked. It implements plan.Supervisor.
