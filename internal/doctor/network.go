@@ -7,6 +7,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/graph"
+	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -33,19 +34,11 @@ func newNetwork(s subject) *network {
 
 // noise returns values that are uniform from -limit to limit.
 func noise[T float32 | int8](n *network, limit float64, shape []int) *tensor.Tensor {
-	values := make([]T, product(shape))
+	values := make([]T, ir.Shape(shape).Len())
 	for i := range values {
 		values[i] = T(limit * (2*n.random.Float64() - 1))
 	}
 	return tensor.Of(values, shape...)
-}
-
-func product(lengths []int) int {
-	count := 1
-	for _, length := range lengths {
-		count *= length
-	}
-	return count
 }
 
 func (n *network) feed(t *tensor.Tensor) graph.Value {
@@ -57,7 +50,7 @@ func (n *network) feed(t *tensor.Tensor) graph.Value {
 func (n *network) input(shape ...int) graph.Value { return n.feed(noise[float32](n, 1, shape)) }
 
 // weightLimit keeps the variance of a layer's results near that of its operands, after a ReLU (He initialisation).
-func weightLimit(shape []int) float64 { return math.Sqrt(6 / float64(product(shape[1:]))) }
+func weightLimit(shape []int) float64 { return math.Sqrt(6 / float64(ir.Shape(shape[1:]).Len())) }
 
 // weights have the filters on their first axis.
 func (n *network) weights(shape ...int) graph.Value {
