@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -166,16 +165,9 @@ func (e examiner) run(ctx context.Context, t task, result *Result) error {
 	}
 
 	result.StartMilliseconds = 1e3 * time.Since(start).Seconds()
-	fastest := time.Duration(math.MaxInt64)
-	for runs, begun := 0, time.Now(); runs < minRuns || time.Since(begun) < minTiming; runs++ {
-		start = time.Now()
-		if err := model.RunInto(ctx, n.inputs, out); err != nil {
-			return err
-		}
-		fastest = min(fastest, time.Since(start))
-	}
+	fastest, err := selfcheck.Fastest(minRuns, minTiming, func() error { return model.RunInto(ctx, n.inputs, out) })
 	result.RunMilliseconds = 1e3 * fastest.Seconds()
-	return nil
+	return err
 }
 
 // compareWithReference uses the operators' plain definitions, so that the CPU's vector kernels are checked too.

@@ -62,12 +62,17 @@ func (m *model) trial(ctx context.Context, in plan.Tensors) error {
 // timeRuns is a variable so that tests can choose the winner.
 var timeRuns = fastestRun
 
-// fastestRun returns the least time of several runs, which a busy machine disturbs less than their median.
 func fastestRun(ctx context.Context, model *plan.Model, request plan.Request) (time.Duration, error) {
+	return Fastest(minRuns, minTiming, func() error { return model.Run(ctx, request) })
+}
+
+// Fastest calls run at least so often and for at least so long. It returns the least time, which a busy machine disturbs
+// less than the median.
+func Fastest(leastRuns int, leastTime time.Duration, run func() error) (time.Duration, error) {
 	fastest, spent := time.Duration(math.MaxInt64), time.Duration(0)
-	for runs := 0; runs < minRuns || spent < minTiming; runs++ {
+	for runs := 0; runs < leastRuns || spent < leastTime; runs++ {
 		start := time.Now()
-		if err := model.Run(ctx, request); err != nil {
+		if err := run(); err != nil {
 			return 0, err
 		}
 		took := time.Since(start)
