@@ -100,7 +100,7 @@ func TestWithPoCL(t *testing.T) {
 func TestTune(t *testing.T) {
 	s := newShell(t)
 	s.usePoCL()
-	weights := tinyonnx.Field(5, tinyonnx.Field(1, 16), tinyonnx.Field(1, 8), tinyonnx.Field(2, tinyonnx.Float), tinyonnx.Field(8, "w"), tinyonnx.Field(9, make([]byte, 4*16*8)))
+	weights := tinyonnx.Weights("w", tinyonnx.Float, make([]byte, 4*16*8), 16, 8)
 	s.write("model.onnx", tinyonnx.Model(tinyonnx.Input("x", tinyonnx.Float, 12, 16), weights, tinyonnx.Output("y", "MatMul", "x", "w")))
 	s.match(s.succeeds("tune model.onnx --device opencl:0 --budget 300ms"), `^12×8×16.* ms +\d+ +gemm`, `^all 1 `)
 	if files, _ := filepath.Glob(s.path("cache/tun*")); files == nil {

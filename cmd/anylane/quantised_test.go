@@ -31,7 +31,7 @@ func TestInspectShowsQuantisation(t *testing.T) {
 func TestImagesFeedQuantisedInputs(t *testing.T) {
 	const onnxInt8 = 3
 	constant := func(name string, element int, t *tensor.Tensor) []byte {
-		return tinyonnx.Field(5, tinyonnx.Field(2, element), tinyonnx.Field(8, name), tinyonnx.Field(9, t.Bytes()))
+		return tinyonnx.Weights(name, element, t.Bytes())
 	}
 	common := [][]byte{
 		tinyonnx.Input("x", onnxInt8, 1, 1, 1, 3), constant("scale", tinyonnx.Float, tensor.Of([]float32{1. / 128})),
