@@ -26,21 +26,42 @@ type Group struct {
 	parallel atomic.Bool  // this run has asked for workers
 	limit    atomic.Int32 // GOMAXPROCS, as of then
 	core     affinity     // the caller's
+	ctx      context.Context
+	failure  atomic.Pointer[error]
+
+	// The current loop, which is written only while no item is unfinished. Waiting workers poll nothing else that changes.
+	_      [falseSharing]byte
+	posted atomic.Uint64 // a posting
+	loop   Loop
+	count  int
 
 	_          [falseSharing]byte
-	ctx        context.Context
-	loop       Loop         // written only while no item is unfinished
 	unfinished atomic.Int32 // items
-	failure    atomic.Pointer[error]
+	_          [falseSharing]byte
 }
+
+// A posting names a loop: its threads in the low bits, and above them its number, which wraps round.
+type posting uint64
+
+// mostThreads is the most that share a loop, and the mask for those bits.
+const mostThreads = 1<<16 - 1
+
+func (p posting) threads() int { return int(p & mostThreads) }
+
+func (p posting) next(threads int) posting { return (p | mostThreads) + 1 + posting(threads) }
+
+func (p posting) isAfter(other posting) bool { return int64(p-other) > 0 }
 
 // A slot is the place of one thread in a group.
 type slot struct {
-	items  atomic.Uint64 // the first of its range in the upper half, and the end in the lower
-	filled atomic.Bool
-	_      [falseSharing]byte
 	group  *Group
 	thread int
+	filled atomic.Bool
+
+	_      [falseSharing]byte
+	opened atomic.Uint64 // the posting of the last loop for which its range was set
+	items  atomic.Uint64 // the first of its range in the upper half, and the end in the lower
+	_      [falseSharing]byte
 }
 
 // NewGroup returns a group with a slot for each thread of a size.
@@ -103,7 +124,7 @@ func (g *Group) ParallelFor(count int, loop Loop) error {
 
 // recruit fills as many slots as there are items and idle processors, and returns how many are in use.
 func (g *Group) recruit(items int) int {
-	wanted := min(items, int(g.threads.Load()))
+	wanted := min(items, int(g.threads.Load()), mostThreads)
 	if g.serial || wanted <= 1 {
 		return 1
 	}
@@ -120,14 +141,12 @@ func (g *Group) recruit(items int) int {
 }
 
 func (g *Group) share(count, threads int, loop Loop) {
-	g.loop = loop
+	p := posting(g.posted.Load()).next(threads)
 	g.unfinished.Store(int32(count))
-	for i, s := range g.slots[:threads] {
-		first, end := uint64(count)*uint64(i)/uint64(threads), uint64(count)*uint64(i+1)/uint64(threads)
-		s.items.Store(first<<32 | end)
-	}
+	g.loop, g.count = loop, count
+	g.posted.Store(uint64(p))
 
-	g.slots[0].work()
+	g.slots[0].work(p)
 	for spins := 0; g.unfinished.Load() > 0; spins++ {
 		spin(spins)
 		if spins%spinsForLoop == spinsForLoop-1 {
@@ -144,18 +163,35 @@ func (s *slot) keepsWorker(pinned bool) bool {
 	return isWanted && pool.busy.Load() <= g.limit.Load()
 }
 
-// work runs this slot's items, then steals those that others have not reached. It reports whether there were any.
-func (s *slot) work() bool {
-	done := s.drain(s)
-	for _, victim := range s.group.slots {
-		if victim != s {
-			done += s.drain(victim)
+// work runs this slot's items of a loop, then steals those that others have not reached. It reports whether there were any.
+// Each thread goes round the others from its neighbour on, so that thieves seldom meet.
+func (s *slot) work(p posting) (hasWorked bool) {
+	g, threads := s.group, p.threads()
+	if s.thread >= threads {
+		return false
+	}
+	for _, part := range [][]*slot{g.slots[s.thread:threads], g.slots[:s.thread]} {
+		for _, from := range part {
+			from.open(p)
+			if done := s.drain(from); done > 0 {
+				g.unfinished.Add(-done)
+				hasWorked = true
+			}
 		}
 	}
-	if done > 0 {
-		s.group.unfinished.Add(-done)
+	return hasWorked
+}
+
+// open sets the slot's range of a loop, if no other thread has come first. Were the caller to set them all, it would wait for
+// one cache line after another while the last workers stood idle. A loop cannot end before all its slots are open, so that a
+// thread which comes late changes nothing.
+func (s *slot) open(p posting) {
+	last := s.opened.Load()
+	if p.isAfter(posting(last)) && s.opened.CompareAndSwap(last, uint64(p)) {
+		count, thread, threads := uint64(s.group.count), uint64(s.thread), uint64(p.threads())
+		first, end := count*thread/threads, count*(thread+1)/threads
+		s.items.Store(first<<32 | end)
 	}
-	return done > 0
 }
 
 // drain runs the items of a slot: from the front if they are its own, and otherwise from the back.

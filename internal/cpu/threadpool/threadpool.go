@@ -70,10 +70,13 @@ func worker() {
 			core.pin()
 		}
 
+		var last posting
 		for idle := 0; idle < spinsForLoop && s.keepsWorker(pinned); idle++ {
-			if s.work() {
+			p := posting(s.group.posted.Load())
+			if p != last && s.work(p) {
 				idle = 0
 			}
+			last = p
 			spin(idle)
 		}
 

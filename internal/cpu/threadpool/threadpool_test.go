@@ -2,6 +2,7 @@ package threadpool
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -65,5 +66,53 @@ func TestASlowThreadHoldsUpOnlyOneItem(t *testing.T) {
 	})
 	if err != nil || slow.Load() != 1 {
 		t.Errorf("the slow thread had %d of %d items, want 1 (%v)", slow.Load(), count, err)
+	}
+}
+
+// Loops of changing sizes follow each other at once, so that workers often come to one that has ended.
+func TestEveryItemRunsOnce(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
+	g := NewGroup(Size{Threads: 5})
+	g.Begin(t.Context(), false)
+	defer g.End()
+
+	var runs [13]int
+	for loop := range 20_000 {
+		count := loop * 7 % len(runs)
+		err := g.ParallelFor(count, loopFunc(func(_, i int) { runs[i]++ }))
+		for i, n := range runs {
+			if err != nil || (n == 1) != (i < count) || n > 1 {
+				t.Fatalf("a loop of %d ran its items %v times (%v)", count, runs, err)
+			}
+		}
+		clear(runs[:])
+	}
+}
+
+// BenchmarkParallelFor gives each thread a microsecond or two of arithmetic, in one item or in four. What it takes beyond the
+// time with one thread is the fixed cost of a step.
+func BenchmarkParallelFor(b *testing.B) {
+	for _, threads := range []int{1, 4, 16} {
+		for _, each := range []int{1, 4} {
+			b.Run(fmt.Sprintf("%d threads, %d each", threads, each), func(b *testing.B) {
+				results := make([][falseSharing]uint64, threads)
+				var body Loop = loopFunc(func(thread, _ int) {
+					x := results[thread][0]
+					for range 1024 / each {
+						x = x*x + 1
+					}
+					results[thread][0] = x
+				})
+
+				g := NewGroup(Size{Threads: threads})
+				g.Begin(b.Context(), false)
+				defer g.End()
+				for b.Loop() {
+					if err := g.ParallelFor(threads*each, body); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
 	}
 }
