@@ -2,6 +2,7 @@ package layers
 
 import (
 	"math"
+	"sync"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
@@ -192,6 +193,16 @@ func (t shortSoftmaxTask) softmax(w *task.Worker, first, count int) {
 	w.CopyFloats(out.Data, task.RowMajor(out.Pitch), classes.Data, transposed.Transposed(), count, t.columns)
 }
 
+// neutralLength covers the width of any transformer in use. A longer row takes a step of its own to fill, in each run.
+const neutralLength = 1 << 14
+
+// neutralRows are the scale and the bias of a norm that has none. The RMS norm of a language model has no bias.
+var neutralRows = sync.OnceValue(func() [2]*backend.Buffer {
+	ones, zeros := make([]float32, neutralLength), make([]float32, neutralLength)
+	task.Fill(ones, 1)
+	return [2]*backend.Buffer{task.ConstantBuffer(ones), task.ConstantBuffer(zeros)}
+})
+
 // Norm prepares an ops.Norm.
 func Norm(e *task.Engine, n *ir.Node) backend.Operator {
 	op := n.Op.(ops.Norm)
@@ -209,6 +220,10 @@ func Norm(e *task.Engine, n *ir.Node) backend.Operator {
 		for i, neutral := range []float32{1, 0} {
 			if 1+i < len(in) && in[1+i].Type != 0 {
 				t.in = append(t.in, rowOperand{buffer: in[1+i].Buffer, offset: in[1+i].Offset})
+				continue
+			}
+			if length <= neutralLength {
+				t.in = append(t.in, rowOperand{buffer: neutralRows()[i]})
 				continue
 			}
 			row, one := b.Temporary(tensor.Float32, ir.Shape{length}), b.Constant(tensor.Of([]float32{neutral}))
