@@ -57,6 +57,8 @@ type slot struct {
 	group  *Group
 	thread int
 	filled atomic.Bool
+	// lastWorker is written by the worker while the slot is filled, and read by the caller while it is not.
+	lastWorker *worker
 
 	_      [falseSharing]byte
 	opened atomic.Uint64 // the posting of the last loop for which its range was set

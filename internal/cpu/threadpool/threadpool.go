@@ -54,17 +54,34 @@ func dispatch(s *slot, limit int32) bool {
 	}
 	if pool.working.Add(1) > pool.started.Load() {
 		pool.started.Add(1)
-		go worker()
+		go new(worker).run()
 	}
+	last := s.lastWorker
 	s.filled.Store(true)
-	pool.vacancies <- s
+	if last == nil || !last.offer(s) {
+		pool.vacancies <- s
+	}
 	return true
 }
 
-func worker() {
+// A worker is a goroutine of the pool. While it spins between runs, a slot can be handed straight to it. It then has the
+// same part of each step as in the last run, which its core may still have in cache, and no workers contend for the channel.
+type worker struct {
+	_       [falseSharing]byte
+	mailbox atomic.Pointer[slot] // isSpinning, a slot that it has been handed, or nil
+	_       [falseSharing]byte
+}
+
+// isSpinning is in the mailbox of a worker that would take an offer.
+var isSpinning = new(slot)
+
+func (w *worker) offer(s *slot) bool { return w.mailbox.CompareAndSwap(isSpinning, s) }
+
+func (w *worker) run() {
 	var core affinity
 	for {
-		s := nextVacancy()
+		s := w.nextVacancy()
+		s.lastWorker = w
 		pinned := s.group.pinned.Load()
 		if pinned {
 			core.pin()
@@ -81,15 +98,19 @@ func worker() {
 		}
 
 		core.unpin()
+		w.mailbox.Store(isSpinning)
 		pool.working.Add(-1)
 		pool.busy.Add(-1)
 		s.filled.Store(false)
 	}
 }
 
-func nextVacancy() *slot {
-	for count := 0; count < spinsForRun && len(pool.vacancies) == 0; count++ {
+func (w *worker) nextVacancy() *slot {
+	for count := 0; count < spinsForRun && w.mailbox.Load() == isSpinning && len(pool.vacancies) == 0; count++ {
 		spin(count)
+	}
+	if s := w.mailbox.Swap(nil); s != nil && s != isSpinning {
+		return s
 	}
 	return <-pool.vacancies
 }

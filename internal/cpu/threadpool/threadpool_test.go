@@ -89,6 +89,31 @@ func TestEveryItemRunsOnce(t *testing.T) {
 	}
 }
 
+// Runs of two groups take turns, so that slots reach workers both by their mailboxes and by the channel. One that was lost on
+// the way would never be filled again. A single loop may have no worker, if that was leaving as it began.
+func TestWorkersMoveBetweenGroups(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
+	groups := []*Group{NewGroup(Size{Threads: 2}), NewGroup(Size{Threads: 2})}
+	var helped atomic.Bool
+	body := loopFunc(func(thread, _ int) {
+		if thread != 0 {
+			helped.Store(true)
+		}
+		runtime.Gosched()
+	})
+
+	for run := range 60 {
+		g := groups[run/2%2]
+		g.Begin(t.Context(), false)
+		for helped.Store(false); !helped.Load(); {
+			if err := g.ParallelFor(2, body); err != nil {
+				t.Fatal(err)
+			}
+		}
+		g.End()
+	}
+}
+
 // BenchmarkParallelFor gives each thread a microsecond or two of arithmetic, in one item or in four. What it takes beyond the
 // time with one thread is the fixed cost of a step.
 func BenchmarkParallelFor(b *testing.B) {
