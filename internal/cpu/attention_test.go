@@ -198,7 +198,7 @@ func benchmarkLayers(b *testing.B, s *suite.TestGraph, layers int) {
 
 // BenchmarkGroupedAttention has the heads of Qwen2.5-0.5B. A token goes through all its layers, whose caches do not fit in L2.
 func BenchmarkGroupedAttention(b *testing.B) {
-	for _, size := range [][2]int{{1, 64}, {1, 512}, {1, 2048}, {12, 2048}, {13, 2048}, {256, 256}, {2048, 2048}} {
+	for _, size := range [][2]int{{1, 64}, {1, 512}, {1, 2048}, {16, 2048}, {17, 2048}, {256, 256}, {2048, 2048}} {
 		for _, typ := range []tensor.Type{tensor.Float32, tensor.Float16} {
 			c := cacheCase{heads: 14, shared: 2, queries: size[0], length: size[1], size: 64, cacheType: typ}
 			b.Run(fmt.Sprintf("%d by %d, %v", c.queries, c.length, typ), func(b *testing.B) {

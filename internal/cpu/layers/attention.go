@@ -20,7 +20,7 @@ import (
 // Grouped attention gains more from that, since it has few heads of keys, which every thread would pack again.
 const (
 	mostDecodedQueries        = 4
-	mostGroupedDecodedQueries = 12
+	mostGroupedDecodedQueries = 16
 )
 
 // An attention is a node's operands for one set of shapes. A head is one of keys and values, in any entry of the batch.

@@ -105,6 +105,13 @@ func (t *decodeTask) Tile(w *task.Worker, tile int) {
 	defer isa.FlushDenormals().Restore()
 	parts, _ := t.longestRange(w)
 	first, end := task.Span(t.heads*parts, w.Tiles(), tile)
+
+	// The thread is likely to go on to the next tile, unless the range of another begins there.
+	lookAhead := end
+	if (tile+1)%task.CeilDiv(w.Tiles(), w.Threads) != 0 {
+		lookAhead = t.heads * parts
+	}
+
 	for unit := first; unit < end; unit++ {
 		head, part := unit/parts, unit%parts
 		v := t.visibilityOf(w, head/t.headsPerEntry)
@@ -117,7 +124,7 @@ func (t *decodeTask) Tile(w *task.Worker, tile int) {
 		}
 
 		var next []byte
-		if unit+1 < end {
+		if unit+1 < lookAhead {
 			nextHead := (unit + 1) / parts
 			nextSeen := t.visibilityOf(w, nextHead/t.headsPerEntry).seenByAny(0, t.queries)
 			next = contiguousRows(w, &t.k, nextHead, nextSeen.part((unit+1)%parts))
@@ -241,9 +248,9 @@ func (t mergeTask) countTiles(w *task.Worker) int {
 		return 0
 	}
 
-	// The partial results are in the caches of other cores, from which an element costs about as much as 40 operations.
+	// The partial results are in the caches of other cores, from which an element costs about as much as 100 operations.
 	rows := t.heads * t.rows
-	return w.CountTiles(40*float64(rows)*float64(parts)*float64(t.sumPitch+task.LineFloats), rows)
+	return w.CountTiles(100*float64(rows)*float64(parts)*float64(t.sumPitch+task.LineFloats), rows)
 }
 
 func (t mergeTask) Tile(w *task.Worker, tile int) {

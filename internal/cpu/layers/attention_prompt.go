@@ -231,8 +231,12 @@ func (t *promptTask) attend(w *task.Worker, v visibility, b task.Block, keys key
 		t.sumValues(w, b, piece, piece.first-first, earlier)
 	}
 
+	seen, isUniform := keys, v.isUniform(b.Row, b.Rows, keys)
 	for i := range states {
-		states[i].Factor = t.normaliser(states[i].Total, v.seenBy(b.Row+i))
+		if !isUniform {
+			seen = v.seenBy(b.Row + i)
+		}
+		states[i].Factor = t.normaliser(states[i].Total, seen)
 	}
 	t.scaleRows(w, out, out, states)
 	return states

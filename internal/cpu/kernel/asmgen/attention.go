@@ -226,25 +226,30 @@ func flushedExp(x *term) *term {
 	return r.polynomial(twiceExp(1)...).times(half)
 }
 
-// exponentials has the scores at rowOut, the mask at rowA, and the row's vector.SoftmaxState at rowB.
+// exponentials has the scores at rowOut, the mask at rowA, and the row's vector.SoftmaxState at rowB. It finds the peaks of all
+// the rows first, since the exponentials of a short row would otherwise spend most of their time waiting for its peak.
 func (g *generator) exponentials(isMasked bool) {
 	peakAt, totalAt, factorAt := asm.Address{Base: rowB}, asm.Address{Base: rowB, Offset: 4}, asm.Address{Base: rowB, Offset: 8}
-	scores, scale := &term{from: rowOut}, g.argument("x")
+	pointers, scores, scale := []asm.Reg{rowOut, rowA, rowB}, &term{from: rowOut}, g.argument("x")
 	scaled := scores.times(scale)
 	if isMasked {
 		scaled = scaled.plus(&term{from: rowA})
 	}
 
-	g.eachRow([]asm.Reg{rowOut, rowA, rowB}, func() {
-		peak := g.reduceRow(asm.Max, 4, scaled, true) // a NaN that this misses still spoils the total
-		factor := g.take(1)[0]
-		g.LoadOne(factor, peakAt)
-		g.Apply(asm.Max, peak, peak, factor)
+	g.eachRow(pointers, func() {
+		peak, earlier := g.reduceRow(asm.Max, 4, scaled, true), g.take(1)[0] // a NaN that this misses still spoils the total
+		g.LoadOne(earlier, peakAt)
+		g.Apply(asm.Max, peak, peak, earlier)
 		g.StoreOne(peakAt, peak)
-		factor = g.update(factor, flushedExp(held(factor).minus(held(peak))))
+		factor := g.update(earlier, flushedExp(held(earlier).minus(held(peak))))
 		g.StoreOne(factorAt, factor)
-		g.release(factor)
+		g.release(peak, factor)
+	})
+	g.release(scale.held...)
 
+	g.eachRow(pointers, func() {
+		peak := g.take(1)[0]
+		g.LoadOne(peak, peakAt)
 		total := g.reduceRow(asm.Add, min(4, g.vectors/6), flushedExp(scores.minus(held(peak))), true)
 		earlier := g.take(2)
 		g.LoadOne(earlier[0], totalAt)

@@ -801,7 +801,6 @@ skip6:
 	MOVW $constants<>+4(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	MOVW $constants<>+8(SB), R11
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf2088f46 // vmax.f32 q4, q4, q3
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+12(SB), R11
@@ -831,213 +830,9 @@ skip6:
 	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
 	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
 	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
-	WORD $0xf2806050 // vmov.i32 q3, #0x0
 	WORD $0xf30aad5c // vmul.f32 q5, q5, q6
 	ADD $8, R3, R11
 	WORD $0xf48ba80f // vst1.32 {d10[0]}, [r11]
-	MOVW rowArgs_vectors(R0), R5
-	CMP $2, R5
-	BLT skip10
-sweep11:
-	WORD $0xf421828f // vld1.32 {d8, d9, d10, d11}, [r1]
-	MOVW $constants<>+4(SB), R11
-	WORD $0xf2288d42 // vsub.f32 q4, q4, q1
-	WORD $0xf22aad42 // vsub.f32 q5, q5, q1
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+8(SB), R11
-	WORD $0xf20c8f48 // vmax.f32 q4, q6, q4
-	WORD $0xf20caf4a // vmax.f32 q5, q6, q5
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+12(SB), R11
-	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	MOVW $constants<>+16(SB), R11
-	WORD $0xf26e015e // vmov q8, q7
-	WORD $0xf26e215e // vmov q9, q7
-	WORD $0xf2480d5c // vmla.f32 q8, q4, q6
-	WORD $0xf24a2d5c // vmla.f32 q9, q5, q6
-	WORD $0xf220cdce // vsub.f32 q6, q8, q7
-	WORD $0xf2624dce // vsub.f32 q10, q9, q7
-	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	MOVW $constants<>+20(SB), R11
-	WORD $0xf2f70570 // vshl.i32 q8, q8, #23
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
-	WORD $0xf204adde // vmla.f32 q5, q10, q7
-	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	MOVW $constants<>+24(SB), R11
-	WORD $0xf2f72572 // vshl.i32 q9, q9, #23
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
-	WORD $0xf204adde // vmla.f32 q5, q10, q7
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+28(SB), R11
-	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	MOVW $constants<>+32(SB), R11
-	WORD $0xf26e415e // vmov q10, q7
-	WORD $0xf26e615e // vmov q11, q7
-	WORD $0xf24c4d58 // vmla.f32 q10, q6, q4
-	WORD $0xf24c6d5a // vmla.f32 q11, q6, q5
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+36(SB), R11
-	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf26c815c // vmov q12, q6
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf204edd8 // vmla.f32 q7, q10, q4
-	WORD $0xf2468dda // vmla.f32 q12, q11, q5
-	WORD $0xf26c415c // vmov q10, q6
-	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf284c650 // vmov.i32 q6, #0x40000000
-	WORD $0xf24e4d58 // vmla.f32 q10, q7, q4
-	WORD $0xf2486dda // vmla.f32 q11, q12, q5
-	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf26c815c // vmov q12, q6
-	WORD $0xf284c650 // vmov.i32 q6, #0x40000000
-	WORD $0xf204edd8 // vmla.f32 q7, q10, q4
-	WORD $0xf2468dda // vmla.f32 q12, q11, q5
-	WORD $0xf26c415c // vmov q10, q6
-	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf24e4d58 // vmla.f32 q10, q7, q4
-	WORD $0xf2486dda // vmla.f32 q11, q12, q5
-	WORD $0xf3444df0 // vmul.f32 q10, q10, q8
-	WORD $0xf3466df2 // vmul.f32 q11, q11, q9
-	WORD $0xf441428d // vst1.32 {d20, d21, d22, d23}, [r1]!
-	WORD $0xf2044d64 // vadd.f32 q2, q2, q10
-	WORD $0xf2066d66 // vadd.f32 q3, q3, q11
-	ADD $32, R2
-	SUB $2, R5
-	CMP $2, R5
-	BGE sweep11
-skip10:
-	CMP $1, R5
-	BLT skip12
-sweep13:
-	WORD $0xf4218a8f // vld1.32 {d8, d9}, [r1]
-	MOVW $constants<>+4(SB), R11
-	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	WORD $0xf2288d42 // vsub.f32 q4, q4, q1
-	MOVW $constants<>+8(SB), R11
-	WORD $0xf20aaf48 // vmax.f32 q5, q5, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+12(SB), R11
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+16(SB), R11
-	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf20aed58 // vmla.f32 q7, q5, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+20(SB), R11
-	WORD $0xf22ecd4c // vsub.f32 q6, q7, q6
-	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
-	WORD $0xf20cad58 // vmla.f32 q5, q6, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+24(SB), R11
-	WORD $0xf20cad58 // vmla.f32 q5, q6, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+28(SB), R11
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+32(SB), R11
-	WORD $0xf208cd5a // vmla.f32 q6, q4, q5
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+36(SB), R11
-	WORD $0xf20c8d5a // vmla.f32 q4, q6, q5
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf208cd5a // vmla.f32 q6, q4, q5
-	WORD $0xf2848650 // vmov.i32 q4, #0x40000000
-	WORD $0xf20c8d5a // vmla.f32 q4, q6, q5
-	WORD $0xf284c650 // vmov.i32 q6, #0x40000000
-	WORD $0xf208cd5a // vmla.f32 q6, q4, q5
-	WORD $0xf30ccd5e // vmul.f32 q6, q6, q7
-	WORD $0xf401ca8d // vst1.32 {d12, d13}, [r1]!
-	WORD $0xf2044d4c // vadd.f32 q2, q2, q6
-	ADD $16, R2
-	SUB $1, R5
-	CMP $1, R5
-	BGE sweep13
-skip12:
-	MOVW rowArgs_tail(R0), R6
-	CMP $0, R6
-	BEQ skip14
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
-	MOVW tail-8(SP), R11
-	CMP $2, R11
-	ADD $0, R1, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
-	BLT lanes15
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
-	BEQ lanes15
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
-lanes15:
-	WORD $0xf2288d42 // vsub.f32 q4, q4, q1
-	MOVW $constants<>+4(SB), R11
-	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	MOVW $constants<>+8(SB), R11
-	WORD $0xf20aaf48 // vmax.f32 q5, q5, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+12(SB), R11
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+16(SB), R11
-	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf20aed58 // vmla.f32 q7, q5, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+20(SB), R11
-	WORD $0xf22ecd4c // vsub.f32 q6, q7, q6
-	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
-	WORD $0xf20cad58 // vmla.f32 q5, q6, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+24(SB), R11
-	WORD $0xf20cad58 // vmla.f32 q5, q6, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+28(SB), R11
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+32(SB), R11
-	WORD $0xf208cd5a // vmla.f32 q6, q4, q5
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+36(SB), R11
-	WORD $0xf20c8d5a // vmla.f32 q4, q6, q5
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW tail-8(SP), R11
-	CMP $2, R11
-	ADD $0, R1, R11
-	WORD $0xf208cd5a // vmla.f32 q6, q4, q5
-	WORD $0xf2848650 // vmov.i32 q4, #0x40000000
-	WORD $0xf20c8d5a // vmla.f32 q4, q6, q5
-	WORD $0xf284c650 // vmov.i32 q6, #0x40000000
-	WORD $0xf208cd5a // vmla.f32 q6, q4, q5
-	WORD $0xf30ccd5e // vmul.f32 q6, q6, q7
-	WORD $0xf48bc80d // vst1.32 {d12[0]}, [r11]!
-	BLT lanes16
-	WORD $0xf48bc88d // vst1.32 {d12[1]}, [r11]!
-	BEQ lanes16
-	WORD $0xf48bd80d // vst1.32 {d13[0]}, [r11]!
-lanes16:
-	MOVW rowArgs_ones(R0), R6
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
-	MOVW tail-8(SP), R11
-	CMP $2, R11
-	ADD $0, R6, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
-	BLT lanes17
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
-	BEQ lanes17
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
-lanes17:
-	WORD $0xf280a050 // vmov.i32 q5, #0x0
-	WORD $0xf280e050 // vmov.i32 q7, #0x0
-	WORD $0xf24a0e48 // vceq.f32 q8, q5, q4
-	WORD $0xf35e015c // vbsl q8, q7, q6
-	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
-skip14:
-	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	MOVW R9, R1
-	MOVW R12, R2
-	MOVW R14, R3
-	WORD $0xf3b86044 // vrev64.32 q3, q2
-	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	WORD $0xf2b46844 // vext.32 q3, q2, q2, #2
-	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	ADD $4, R3, R11
-	WORD $0xf4ab6cad // vld1.32 {d6[], d7[]}, [r11]!
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf2064d58 // vmla.f32 q2, q3, q4
-	ADD $4, R3, R11
-	WORD $0xf48b480f // vst1.32 {d4[0]}, [r11]
 	MOVW rowArgs_outPitch(R0), R11
 	ADD R11, R9
 	MOVW rowArgs_aPitch(R0), R11
@@ -1047,6 +842,231 @@ skip14:
 	SUB $1, R7
 	CMP $0, R7
 	BNE row1
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+row10:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW rowArgs_vectors(R0), R5
+	CMP $2, R5
+	BLT skip11
+sweep12:
+	WORD $0xf421628f // vld1.32 {d6, d7, d8, d9}, [r1]
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
+	WORD $0xf2288d40 // vsub.f32 q4, q4, q0
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf20a6f46 // vmax.f32 q3, q5, q3
+	WORD $0xf20a8f48 // vmax.f32 q4, q5, q4
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+16(SB), R11
+	WORD $0xf22ce15c // vmov q7, q6
+	WORD $0xf26c015c // vmov q8, q6
+	WORD $0xf206ed5a // vmla.f32 q7, q3, q5
+	WORD $0xf2480d5a // vmla.f32 q8, q4, q5
+	WORD $0xf22ead4c // vsub.f32 q5, q7, q6
+	WORD $0xf2602dcc // vsub.f32 q9, q8, q6
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+20(SB), R11
+	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
+	WORD $0xf20a6d5c // vmla.f32 q3, q5, q6
+	WORD $0xf2028ddc // vmla.f32 q4, q9, q6
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+24(SB), R11
+	WORD $0xf2f70570 // vshl.i32 q8, q8, #23
+	WORD $0xf20a6d5c // vmla.f32 q3, q5, q6
+	WORD $0xf2028ddc // vmla.f32 q4, q9, q6
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+28(SB), R11
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+32(SB), R11
+	WORD $0xf26c215c // vmov q9, q6
+	WORD $0xf26c415c // vmov q10, q6
+	WORD $0xf24a2d56 // vmla.f32 q9, q5, q3
+	WORD $0xf24a4d58 // vmla.f32 q10, q5, q4
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+36(SB), R11
+	WORD $0xf22ac15a // vmov q6, q5
+	WORD $0xf26a615a // vmov q11, q5
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf202cdd6 // vmla.f32 q6, q9, q3
+	WORD $0xf2446dd8 // vmla.f32 q11, q10, q4
+	WORD $0xf26a215a // vmov q9, q5
+	WORD $0xf26a415a // vmov q10, q5
+	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
+	WORD $0xf24c2d56 // vmla.f32 q9, q6, q3
+	WORD $0xf2464dd8 // vmla.f32 q10, q11, q4
+	WORD $0xf22ac15a // vmov q6, q5
+	WORD $0xf26a615a // vmov q11, q5
+	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
+	WORD $0xf202cdd6 // vmla.f32 q6, q9, q3
+	WORD $0xf2446dd8 // vmla.f32 q11, q10, q4
+	WORD $0xf26a215a // vmov q9, q5
+	WORD $0xf26a415a // vmov q10, q5
+	WORD $0xf24c2d56 // vmla.f32 q9, q6, q3
+	WORD $0xf2464dd8 // vmla.f32 q10, q11, q4
+	WORD $0xf3422dde // vmul.f32 q9, q9, q7
+	WORD $0xf3444df0 // vmul.f32 q10, q10, q8
+	WORD $0xf441228d // vst1.32 {d18, d19, d20, d21}, [r1]!
+	WORD $0xf2022d62 // vadd.f32 q1, q1, q9
+	WORD $0xf2044d64 // vadd.f32 q2, q2, q10
+	ADD $32, R2
+	SUB $2, R5
+	CMP $2, R5
+	BGE sweep12
+skip11:
+	CMP $1, R5
+	BLT skip13
+sweep14:
+	WORD $0xf4216a8f // vld1.32 {d6, d7}, [r1]
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2088f46 // vmax.f32 q4, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+16(SB), R11
+	WORD $0xf22ac15a // vmov q6, q5
+	WORD $0xf208cd56 // vmla.f32 q6, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+20(SB), R11
+	WORD $0xf22cad4a // vsub.f32 q5, q6, q5
+	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
+	WORD $0xf20a8d56 // vmla.f32 q4, q5, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+24(SB), R11
+	WORD $0xf20a8d56 // vmla.f32 q4, q5, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+28(SB), R11
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+32(SB), R11
+	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+36(SB), R11
+	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
+	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
+	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
+	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
+	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
+	WORD $0xf30aad5c // vmul.f32 q5, q5, q6
+	WORD $0xf401aa8d // vst1.32 {d10, d11}, [r1]!
+	WORD $0xf2022d4a // vadd.f32 q1, q1, q5
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep14
+skip13:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip15
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes16
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes16
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes16:
+	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2088f46 // vmax.f32 q4, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+16(SB), R11
+	WORD $0xf22ac15a // vmov q6, q5
+	WORD $0xf208cd56 // vmla.f32 q6, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+20(SB), R11
+	WORD $0xf22cad4a // vsub.f32 q5, q6, q5
+	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
+	WORD $0xf20a8d56 // vmla.f32 q4, q5, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+24(SB), R11
+	WORD $0xf20a8d56 // vmla.f32 q4, q5, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+28(SB), R11
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+32(SB), R11
+	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+36(SB), R11
+	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
+	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
+	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
+	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
+	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
+	WORD $0xf30aad5c // vmul.f32 q5, q5, q6
+	WORD $0xf48ba80d // vst1.32 {d10[0]}, [r11]!
+	BLT lanes17
+	WORD $0xf48ba88d // vst1.32 {d10[1]}, [r11]!
+	BEQ lanes17
+	WORD $0xf48bb80d // vst1.32 {d11[0]}, [r11]!
+lanes17:
+	MOVW rowArgs_ones(R0), R6
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R6, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes18
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes18
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes18:
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	WORD $0xf208ee46 // vceq.f32 q7, q4, q3
+	WORD $0xf31ce15a // vbsl q7, q6, q5
+	WORD $0xf2022d4e // vadd.f32 q1, q1, q7
+skip15:
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	WORD $0xf3b84042 // vrev64.32 q2, q1
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	WORD $0xf2b24842 // vext.32 q2, q1, q1, #2
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	ADD $4, R3, R11
+	WORD $0xf4ab4cad // vld1.32 {d4[], d5[]}, [r11]!
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf2042d56 // vmla.f32 q1, q2, q3
+	ADD $4, R3, R11
+	WORD $0xf48b280f // vst1.32 {d2[0]}, [r11]
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	SUB $1, R7
+	CMP $0, R7
+	BNE row10
 	RET
 
 // func masked_exponentials_neon(p *rowArgs)
@@ -1181,7 +1201,6 @@ skip6:
 	MOVW $constants<>+4(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	MOVW $constants<>+8(SB), R11
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf2088f46 // vmax.f32 q4, q4, q3
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+12(SB), R11
@@ -1211,213 +1230,9 @@ skip6:
 	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
 	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
 	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
-	WORD $0xf2806050 // vmov.i32 q3, #0x0
 	WORD $0xf30aad5c // vmul.f32 q5, q5, q6
 	ADD $8, R3, R11
 	WORD $0xf48ba80f // vst1.32 {d10[0]}, [r11]
-	MOVW rowArgs_vectors(R0), R5
-	CMP $2, R5
-	BLT skip11
-sweep12:
-	WORD $0xf421828f // vld1.32 {d8, d9, d10, d11}, [r1]
-	MOVW $constants<>+4(SB), R11
-	WORD $0xf2288d42 // vsub.f32 q4, q4, q1
-	WORD $0xf22aad42 // vsub.f32 q5, q5, q1
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+8(SB), R11
-	WORD $0xf20c8f48 // vmax.f32 q4, q6, q4
-	WORD $0xf20caf4a // vmax.f32 q5, q6, q5
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+12(SB), R11
-	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	MOVW $constants<>+16(SB), R11
-	WORD $0xf26e015e // vmov q8, q7
-	WORD $0xf26e215e // vmov q9, q7
-	WORD $0xf2480d5c // vmla.f32 q8, q4, q6
-	WORD $0xf24a2d5c // vmla.f32 q9, q5, q6
-	WORD $0xf220cdce // vsub.f32 q6, q8, q7
-	WORD $0xf2624dce // vsub.f32 q10, q9, q7
-	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	MOVW $constants<>+20(SB), R11
-	WORD $0xf2f70570 // vshl.i32 q8, q8, #23
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
-	WORD $0xf204adde // vmla.f32 q5, q10, q7
-	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	MOVW $constants<>+24(SB), R11
-	WORD $0xf2f72572 // vshl.i32 q9, q9, #23
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
-	WORD $0xf204adde // vmla.f32 q5, q10, q7
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+28(SB), R11
-	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	MOVW $constants<>+32(SB), R11
-	WORD $0xf26e415e // vmov q10, q7
-	WORD $0xf26e615e // vmov q11, q7
-	WORD $0xf24c4d58 // vmla.f32 q10, q6, q4
-	WORD $0xf24c6d5a // vmla.f32 q11, q6, q5
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+36(SB), R11
-	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf26c815c // vmov q12, q6
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf204edd8 // vmla.f32 q7, q10, q4
-	WORD $0xf2468dda // vmla.f32 q12, q11, q5
-	WORD $0xf26c415c // vmov q10, q6
-	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf284c650 // vmov.i32 q6, #0x40000000
-	WORD $0xf24e4d58 // vmla.f32 q10, q7, q4
-	WORD $0xf2486dda // vmla.f32 q11, q12, q5
-	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf26c815c // vmov q12, q6
-	WORD $0xf284c650 // vmov.i32 q6, #0x40000000
-	WORD $0xf204edd8 // vmla.f32 q7, q10, q4
-	WORD $0xf2468dda // vmla.f32 q12, q11, q5
-	WORD $0xf26c415c // vmov q10, q6
-	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf24e4d58 // vmla.f32 q10, q7, q4
-	WORD $0xf2486dda // vmla.f32 q11, q12, q5
-	WORD $0xf3444df0 // vmul.f32 q10, q10, q8
-	WORD $0xf3466df2 // vmul.f32 q11, q11, q9
-	WORD $0xf441428d // vst1.32 {d20, d21, d22, d23}, [r1]!
-	WORD $0xf2044d64 // vadd.f32 q2, q2, q10
-	WORD $0xf2066d66 // vadd.f32 q3, q3, q11
-	ADD $32, R2
-	SUB $2, R5
-	CMP $2, R5
-	BGE sweep12
-skip11:
-	CMP $1, R5
-	BLT skip13
-sweep14:
-	WORD $0xf4218a8f // vld1.32 {d8, d9}, [r1]
-	MOVW $constants<>+4(SB), R11
-	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	WORD $0xf2288d42 // vsub.f32 q4, q4, q1
-	MOVW $constants<>+8(SB), R11
-	WORD $0xf20aaf48 // vmax.f32 q5, q5, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+12(SB), R11
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+16(SB), R11
-	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf20aed58 // vmla.f32 q7, q5, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+20(SB), R11
-	WORD $0xf22ecd4c // vsub.f32 q6, q7, q6
-	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
-	WORD $0xf20cad58 // vmla.f32 q5, q6, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+24(SB), R11
-	WORD $0xf20cad58 // vmla.f32 q5, q6, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+28(SB), R11
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+32(SB), R11
-	WORD $0xf208cd5a // vmla.f32 q6, q4, q5
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+36(SB), R11
-	WORD $0xf20c8d5a // vmla.f32 q4, q6, q5
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf208cd5a // vmla.f32 q6, q4, q5
-	WORD $0xf2848650 // vmov.i32 q4, #0x40000000
-	WORD $0xf20c8d5a // vmla.f32 q4, q6, q5
-	WORD $0xf284c650 // vmov.i32 q6, #0x40000000
-	WORD $0xf208cd5a // vmla.f32 q6, q4, q5
-	WORD $0xf30ccd5e // vmul.f32 q6, q6, q7
-	WORD $0xf401ca8d // vst1.32 {d12, d13}, [r1]!
-	WORD $0xf2044d4c // vadd.f32 q2, q2, q6
-	ADD $16, R2
-	SUB $1, R5
-	CMP $1, R5
-	BGE sweep14
-skip13:
-	MOVW rowArgs_tail(R0), R6
-	CMP $0, R6
-	BEQ skip15
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
-	MOVW tail-8(SP), R11
-	CMP $2, R11
-	ADD $0, R1, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
-	BLT lanes16
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
-	BEQ lanes16
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
-lanes16:
-	WORD $0xf2288d42 // vsub.f32 q4, q4, q1
-	MOVW $constants<>+4(SB), R11
-	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	MOVW $constants<>+8(SB), R11
-	WORD $0xf20aaf48 // vmax.f32 q5, q5, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+12(SB), R11
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+16(SB), R11
-	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf20aed58 // vmla.f32 q7, q5, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+20(SB), R11
-	WORD $0xf22ecd4c // vsub.f32 q6, q7, q6
-	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
-	WORD $0xf20cad58 // vmla.f32 q5, q6, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+24(SB), R11
-	WORD $0xf20cad58 // vmla.f32 q5, q6, q4
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+28(SB), R11
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW $constants<>+32(SB), R11
-	WORD $0xf208cd5a // vmla.f32 q6, q4, q5
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	MOVW $constants<>+36(SB), R11
-	WORD $0xf20c8d5a // vmla.f32 q4, q6, q5
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	MOVW tail-8(SP), R11
-	CMP $2, R11
-	ADD $0, R1, R11
-	WORD $0xf208cd5a // vmla.f32 q6, q4, q5
-	WORD $0xf2848650 // vmov.i32 q4, #0x40000000
-	WORD $0xf20c8d5a // vmla.f32 q4, q6, q5
-	WORD $0xf284c650 // vmov.i32 q6, #0x40000000
-	WORD $0xf208cd5a // vmla.f32 q6, q4, q5
-	WORD $0xf30ccd5e // vmul.f32 q6, q6, q7
-	WORD $0xf48bc80d // vst1.32 {d12[0]}, [r11]!
-	BLT lanes17
-	WORD $0xf48bc88d // vst1.32 {d12[1]}, [r11]!
-	BEQ lanes17
-	WORD $0xf48bd80d // vst1.32 {d13[0]}, [r11]!
-lanes17:
-	MOVW rowArgs_ones(R0), R6
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
-	MOVW tail-8(SP), R11
-	CMP $2, R11
-	ADD $0, R6, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
-	BLT lanes18
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
-	BEQ lanes18
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
-lanes18:
-	WORD $0xf280a050 // vmov.i32 q5, #0x0
-	WORD $0xf280e050 // vmov.i32 q7, #0x0
-	WORD $0xf24a0e48 // vceq.f32 q8, q5, q4
-	WORD $0xf35e015c // vbsl q8, q7, q6
-	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
-skip15:
-	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	MOVW R9, R1
-	MOVW R12, R2
-	MOVW R14, R3
-	WORD $0xf3b86044 // vrev64.32 q3, q2
-	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	WORD $0xf2b46844 // vext.32 q3, q2, q2, #2
-	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	ADD $4, R3, R11
-	WORD $0xf4ab6cad // vld1.32 {d6[], d7[]}, [r11]!
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf2064d58 // vmla.f32 q2, q3, q4
-	ADD $4, R3, R11
-	WORD $0xf48b480f // vst1.32 {d4[0]}, [r11]
 	MOVW rowArgs_outPitch(R0), R11
 	ADD R11, R9
 	MOVW rowArgs_aPitch(R0), R11
@@ -1427,6 +1242,231 @@ skip15:
 	SUB $1, R7
 	CMP $0, R7
 	BNE row1
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+row11:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW rowArgs_vectors(R0), R5
+	CMP $2, R5
+	BLT skip12
+sweep13:
+	WORD $0xf421628f // vld1.32 {d6, d7, d8, d9}, [r1]
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
+	WORD $0xf2288d40 // vsub.f32 q4, q4, q0
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf20a6f46 // vmax.f32 q3, q5, q3
+	WORD $0xf20a8f48 // vmax.f32 q4, q5, q4
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+16(SB), R11
+	WORD $0xf22ce15c // vmov q7, q6
+	WORD $0xf26c015c // vmov q8, q6
+	WORD $0xf206ed5a // vmla.f32 q7, q3, q5
+	WORD $0xf2480d5a // vmla.f32 q8, q4, q5
+	WORD $0xf22ead4c // vsub.f32 q5, q7, q6
+	WORD $0xf2602dcc // vsub.f32 q9, q8, q6
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+20(SB), R11
+	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
+	WORD $0xf20a6d5c // vmla.f32 q3, q5, q6
+	WORD $0xf2028ddc // vmla.f32 q4, q9, q6
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+24(SB), R11
+	WORD $0xf2f70570 // vshl.i32 q8, q8, #23
+	WORD $0xf20a6d5c // vmla.f32 q3, q5, q6
+	WORD $0xf2028ddc // vmla.f32 q4, q9, q6
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+28(SB), R11
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+32(SB), R11
+	WORD $0xf26c215c // vmov q9, q6
+	WORD $0xf26c415c // vmov q10, q6
+	WORD $0xf24a2d56 // vmla.f32 q9, q5, q3
+	WORD $0xf24a4d58 // vmla.f32 q10, q5, q4
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+36(SB), R11
+	WORD $0xf22ac15a // vmov q6, q5
+	WORD $0xf26a615a // vmov q11, q5
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf202cdd6 // vmla.f32 q6, q9, q3
+	WORD $0xf2446dd8 // vmla.f32 q11, q10, q4
+	WORD $0xf26a215a // vmov q9, q5
+	WORD $0xf26a415a // vmov q10, q5
+	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
+	WORD $0xf24c2d56 // vmla.f32 q9, q6, q3
+	WORD $0xf2464dd8 // vmla.f32 q10, q11, q4
+	WORD $0xf22ac15a // vmov q6, q5
+	WORD $0xf26a615a // vmov q11, q5
+	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
+	WORD $0xf202cdd6 // vmla.f32 q6, q9, q3
+	WORD $0xf2446dd8 // vmla.f32 q11, q10, q4
+	WORD $0xf26a215a // vmov q9, q5
+	WORD $0xf26a415a // vmov q10, q5
+	WORD $0xf24c2d56 // vmla.f32 q9, q6, q3
+	WORD $0xf2464dd8 // vmla.f32 q10, q11, q4
+	WORD $0xf3422dde // vmul.f32 q9, q9, q7
+	WORD $0xf3444df0 // vmul.f32 q10, q10, q8
+	WORD $0xf441228d // vst1.32 {d18, d19, d20, d21}, [r1]!
+	WORD $0xf2022d62 // vadd.f32 q1, q1, q9
+	WORD $0xf2044d64 // vadd.f32 q2, q2, q10
+	ADD $32, R2
+	SUB $2, R5
+	CMP $2, R5
+	BGE sweep13
+skip12:
+	CMP $1, R5
+	BLT skip14
+sweep15:
+	WORD $0xf4216a8f // vld1.32 {d6, d7}, [r1]
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2088f46 // vmax.f32 q4, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+16(SB), R11
+	WORD $0xf22ac15a // vmov q6, q5
+	WORD $0xf208cd56 // vmla.f32 q6, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+20(SB), R11
+	WORD $0xf22cad4a // vsub.f32 q5, q6, q5
+	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
+	WORD $0xf20a8d56 // vmla.f32 q4, q5, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+24(SB), R11
+	WORD $0xf20a8d56 // vmla.f32 q4, q5, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+28(SB), R11
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+32(SB), R11
+	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+36(SB), R11
+	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
+	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
+	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
+	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
+	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
+	WORD $0xf30aad5c // vmul.f32 q5, q5, q6
+	WORD $0xf401aa8d // vst1.32 {d10, d11}, [r1]!
+	WORD $0xf2022d4a // vadd.f32 q1, q1, q5
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep15
+skip14:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip16
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes17
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes17
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes17:
+	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2088f46 // vmax.f32 q4, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+16(SB), R11
+	WORD $0xf22ac15a // vmov q6, q5
+	WORD $0xf208cd56 // vmla.f32 q6, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+20(SB), R11
+	WORD $0xf22cad4a // vsub.f32 q5, q6, q5
+	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
+	WORD $0xf20a8d56 // vmla.f32 q4, q5, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+24(SB), R11
+	WORD $0xf20a8d56 // vmla.f32 q4, q5, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+28(SB), R11
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+32(SB), R11
+	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+36(SB), R11
+	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
+	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
+	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
+	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
+	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
+	WORD $0xf30aad5c // vmul.f32 q5, q5, q6
+	WORD $0xf48ba80d // vst1.32 {d10[0]}, [r11]!
+	BLT lanes18
+	WORD $0xf48ba88d // vst1.32 {d10[1]}, [r11]!
+	BEQ lanes18
+	WORD $0xf48bb80d // vst1.32 {d11[0]}, [r11]!
+lanes18:
+	MOVW rowArgs_ones(R0), R6
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R6, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes19
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes19
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes19:
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	WORD $0xf208ee46 // vceq.f32 q7, q4, q3
+	WORD $0xf31ce15a // vbsl q7, q6, q5
+	WORD $0xf2022d4e // vadd.f32 q1, q1, q7
+skip16:
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	WORD $0xf3b84042 // vrev64.32 q2, q1
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	WORD $0xf2b24842 // vext.32 q2, q1, q1, #2
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	ADD $4, R3, R11
+	WORD $0xf4ab4cad // vld1.32 {d4[], d5[]}, [r11]!
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf2042d56 // vmla.f32 q1, q2, q3
+	ADD $4, R3, R11
+	WORD $0xf48b280f // vst1.32 {d2[0]}, [r11]
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	SUB $1, R7
+	CMP $0, R7
+	BNE row11
 	RET
 
 // func scale_rows_neon(p *rowArgs)

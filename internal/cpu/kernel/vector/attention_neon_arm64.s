@@ -1123,225 +1123,6 @@ skip6:
 	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 	WORD $0xbd000865 // str s5, [x3, #8]
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	MOVD rowArgs_vectors(R0), R5
-	CMP $4, R5
-	BLT skip10
-sweep11:
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
-	WORD $0x3dc00427 // ldr q7, [x1, #16]
-	WORD $0x3dc00828 // ldr q8, [x1, #32]
-	WORD $0x3dc00c29 // ldr q9, [x1, #48]
-	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
-	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
-	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
-	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
-	WORD $0x3dc005ca // ldr q10, [x14, #16]
-	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
-	WORD $0x4e27f547 // fmax v7.4s, v10.4s, v7.4s
-	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
-	WORD $0x4e29f549 // fmax v9.4s, v10.4s, v9.4s
-	WORD $0x3dc009ca // ldr q10, [x14, #32]
-	WORD $0x3dc00dcb // ldr q11, [x14, #48]
-	WORD $0x4eab1d6c // mov v12.16b, v11.16b
-	WORD $0x4e2acccc // fmla v12.4s, v6.4s, v10.4s
-	WORD $0x4eab1d6d // mov v13.16b, v11.16b
-	WORD $0x4e2acced // fmla v13.4s, v7.4s, v10.4s
-	WORD $0x4eab1d6e // mov v14.16b, v11.16b
-	WORD $0x4e2acd0e // fmla v14.4s, v8.4s, v10.4s
-	WORD $0x4eab1d6f // mov v15.16b, v11.16b
-	WORD $0x4e2acd2f // fmla v15.4s, v9.4s, v10.4s
-	WORD $0x4eabd58a // fsub v10.4s, v12.4s, v11.4s
-	WORD $0x4eabd5b0 // fsub v16.4s, v13.4s, v11.4s
-	WORD $0x4eabd5d1 // fsub v17.4s, v14.4s, v11.4s
-	WORD $0x4eabd5f2 // fsub v18.4s, v15.4s, v11.4s
-	WORD $0x3dc011cb // ldr q11, [x14, #64]
-	WORD $0x4e2bcd46 // fmla v6.4s, v10.4s, v11.4s
-	WORD $0x4e2bce07 // fmla v7.4s, v16.4s, v11.4s
-	WORD $0x4e2bce28 // fmla v8.4s, v17.4s, v11.4s
-	WORD $0x4e2bce49 // fmla v9.4s, v18.4s, v11.4s
-	WORD $0x3dc015ca // ldr q10, [x14, #80]
-	WORD $0x3dc019cb // ldr q11, [x14, #96]
-	WORD $0x4eab1d70 // mov v16.16b, v11.16b
-	WORD $0x4e26cd50 // fmla v16.4s, v10.4s, v6.4s
-	WORD $0x4eab1d71 // mov v17.16b, v11.16b
-	WORD $0x4e27cd51 // fmla v17.4s, v10.4s, v7.4s
-	WORD $0x4eab1d72 // mov v18.16b, v11.16b
-	WORD $0x4e28cd52 // fmla v18.4s, v10.4s, v8.4s
-	WORD $0x4eab1d73 // mov v19.16b, v11.16b
-	WORD $0x4e29cd53 // fmla v19.4s, v10.4s, v9.4s
-	WORD $0x3dc01dca // ldr q10, [x14, #112]
-	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
-	WORD $0x4e26ce0b // fmla v11.4s, v16.4s, v6.4s
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4e27ce34 // fmla v20.4s, v17.4s, v7.4s
-	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
-	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
-	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
-	WORD $0x4e29ce76 // fmla v22.4s, v19.4s, v9.4s
-	WORD $0x3dc021ca // ldr q10, [x14, #128]
-	WORD $0x4eaa1d50 // mov v16.16b, v10.16b
-	WORD $0x4e26cd70 // fmla v16.4s, v11.4s, v6.4s
-	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
-	WORD $0x4e27ce91 // fmla v17.4s, v20.4s, v7.4s
-	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
-	WORD $0x4e28ceb2 // fmla v18.4s, v21.4s, v8.4s
-	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
-	WORD $0x4e29ced3 // fmla v19.4s, v22.4s, v9.4s
-	WORD $0x3dc025ca // ldr q10, [x14, #144]
-	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
-	WORD $0x4e26ce0b // fmla v11.4s, v16.4s, v6.4s
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4e27ce34 // fmla v20.4s, v17.4s, v7.4s
-	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
-	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
-	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
-	WORD $0x4e29ce76 // fmla v22.4s, v19.4s, v9.4s
-	WORD $0x3dc025ca // ldr q10, [x14, #144]
-	WORD $0x4eaa1d50 // mov v16.16b, v10.16b
-	WORD $0x4e26cd70 // fmla v16.4s, v11.4s, v6.4s
-	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
-	WORD $0x4e27ce91 // fmla v17.4s, v20.4s, v7.4s
-	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
-	WORD $0x4e28ceb2 // fmla v18.4s, v21.4s, v8.4s
-	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
-	WORD $0x4e29ced3 // fmla v19.4s, v22.4s, v9.4s
-	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
-	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
-	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
-	WORD $0x6e2cde10 // fmul v16.4s, v16.4s, v12.4s
-	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
-	WORD $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
-	WORD $0x6e2fde73 // fmul v19.4s, v19.4s, v15.4s
-	WORD $0x3d800030 // str q16, [x1, #0]
-	WORD $0x3d800431 // str q17, [x1, #16]
-	WORD $0x3d800832 // str q18, [x1, #32]
-	WORD $0x3d800c33 // str q19, [x1, #48]
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
-	WORD $0x4e33d4a5 // fadd v5.4s, v5.4s, v19.4s
-	ADD $64, R1
-	ADD $64, R2
-	ADD $-4, R5
-	CMP $4, R5
-	BGE sweep11
-skip10:
-	CMP $1, R5
-	BLT skip12
-sweep13:
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
-	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
-	WORD $0x3dc005c7 // ldr q7, [x14, #16]
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x3dc009c6 // ldr q6, [x14, #32]
-	WORD $0x3dc00dc8 // ldr q8, [x14, #48]
-	WORD $0x4ea81d09 // mov v9.16b, v8.16b
-	WORD $0x4e26cce9 // fmla v9.4s, v7.4s, v6.4s
-	WORD $0x4ea8d528 // fsub v8.4s, v9.4s, v8.4s
-	WORD $0x3dc011c6 // ldr q6, [x14, #64]
-	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	WORD $0x3dc015c6 // ldr q6, [x14, #80]
-	WORD $0x3dc019c8 // ldr q8, [x14, #96]
-	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
-	WORD $0x3dc01dc6 // ldr q6, [x14, #112]
-	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
-	WORD $0x3dc021c8 // ldr q8, [x14, #128]
-	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
-	WORD $0x3dc025c6 // ldr q6, [x14, #144]
-	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
-	WORD $0x3dc025c8 // ldr q8, [x14, #144]
-	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
-	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
-	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
-	WORD $0x3d800028 // str q8, [x1, #0]
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD $16, R1
-	ADD $16, R2
-	ADD $-1, R5
-	CMP $1, R5
-	BGE sweep13
-skip12:
-	MOVD rowArgs_tail(R0), R6
-	CMP $0, R6
-	BEQ skip14
-	WORD $0x6f00e406 // movi v6.2d, #0
-	ADD $0, R1, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes15
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes15
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes15:
-	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
-	WORD $0x3dc005c7 // ldr q7, [x14, #16]
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x3dc009c6 // ldr q6, [x14, #32]
-	WORD $0x3dc00dc8 // ldr q8, [x14, #48]
-	WORD $0x4ea81d09 // mov v9.16b, v8.16b
-	WORD $0x4e26cce9 // fmla v9.4s, v7.4s, v6.4s
-	WORD $0x4ea8d528 // fsub v8.4s, v9.4s, v8.4s
-	WORD $0x3dc011c6 // ldr q6, [x14, #64]
-	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	WORD $0x3dc015c6 // ldr q6, [x14, #80]
-	WORD $0x3dc019c8 // ldr q8, [x14, #96]
-	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
-	WORD $0x3dc01dc6 // ldr q6, [x14, #112]
-	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
-	WORD $0x3dc021c8 // ldr q8, [x14, #128]
-	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
-	WORD $0x3dc025c6 // ldr q6, [x14, #144]
-	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
-	WORD $0x3dc025c8 // ldr q8, [x14, #144]
-	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
-	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
-	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
-	ADD $0, R1, R15
-	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes16
-	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes16
-	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
-lanes16:
-	MOVD rowArgs_ones(R0), R6
-	WORD $0x6f00e406 // movi v6.2d, #0
-	ADD $0, R6, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes17
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes17
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes17:
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x4e26e4ea // fcmeq v10.4s, v7.4s, v6.4s
-	WORD $0x6e681d2a // bsl v10.16b, v9.16b, v8.16b
-	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
-skip14:
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	WORD $0x6e22d442 // faddp v2.4s, v2.4s, v2.4s
-	WORD $0x6e22d442 // faddp v2.4s, v2.4s, v2.4s
-	MOVD R9, R1
-	MOVD R10, R2
-	MOVD R11, R3
-	ADD $4, R3, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	ADD $8, R3, R15
-	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-	WORD $0xbd000462 // str s2, [x3, #4]
 	MOVD rowArgs_outPitch(R0), R15
 	ADD R15, R9
 	MOVD rowArgs_aPitch(R0), R15
@@ -1351,6 +1132,245 @@ skip14:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+row10:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip11
+sweep12:
+	WORD $0x3dc00025 // ldr q5, [x1, #0]
+	WORD $0x3dc00426 // ldr q6, [x1, #16]
+	WORD $0x3dc00827 // ldr q7, [x1, #32]
+	WORD $0x3dc00c28 // ldr q8, [x1, #48]
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x3dc005c9 // ldr q9, [x14, #16]
+	WORD $0x4e25f525 // fmax v5.4s, v9.4s, v5.4s
+	WORD $0x4e26f526 // fmax v6.4s, v9.4s, v6.4s
+	WORD $0x4e27f527 // fmax v7.4s, v9.4s, v7.4s
+	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
+	WORD $0x3dc009c9 // ldr q9, [x14, #32]
+	WORD $0x3dc00dca // ldr q10, [x14, #48]
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x4e29ccab // fmla v11.4s, v5.4s, v9.4s
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e29cccc // fmla v12.4s, v6.4s, v9.4s
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e29cced // fmla v13.4s, v7.4s, v9.4s
+	WORD $0x4eaa1d4e // mov v14.16b, v10.16b
+	WORD $0x4e29cd0e // fmla v14.4s, v8.4s, v9.4s
+	WORD $0x4eaad569 // fsub v9.4s, v11.4s, v10.4s
+	WORD $0x4eaad58f // fsub v15.4s, v12.4s, v10.4s
+	WORD $0x4eaad5b0 // fsub v16.4s, v13.4s, v10.4s
+	WORD $0x4eaad5d1 // fsub v17.4s, v14.4s, v10.4s
+	WORD $0x3dc011ca // ldr q10, [x14, #64]
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	WORD $0x4e2acde6 // fmla v6.4s, v15.4s, v10.4s
+	WORD $0x4e2ace07 // fmla v7.4s, v16.4s, v10.4s
+	WORD $0x4e2ace28 // fmla v8.4s, v17.4s, v10.4s
+	WORD $0x3dc015c9 // ldr q9, [x14, #80]
+	WORD $0x3dc019ca // ldr q10, [x14, #96]
+	WORD $0x4eaa1d4f // mov v15.16b, v10.16b
+	WORD $0x4e25cd2f // fmla v15.4s, v9.4s, v5.4s
+	WORD $0x4eaa1d50 // mov v16.16b, v10.16b
+	WORD $0x4e26cd30 // fmla v16.4s, v9.4s, v6.4s
+	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
+	WORD $0x4e27cd31 // fmla v17.4s, v9.4s, v7.4s
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
+	WORD $0x4e28cd32 // fmla v18.4s, v9.4s, v8.4s
+	WORD $0x3dc01dc9 // ldr q9, [x14, #112]
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x4e25cdea // fmla v10.4s, v15.4s, v5.4s
+	WORD $0x4ea91d33 // mov v19.16b, v9.16b
+	WORD $0x4e26ce13 // fmla v19.4s, v16.4s, v6.4s
+	WORD $0x4ea91d34 // mov v20.16b, v9.16b
+	WORD $0x4e27ce34 // fmla v20.4s, v17.4s, v7.4s
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
+	WORD $0x3dc021c9 // ldr q9, [x14, #128]
+	WORD $0x4ea91d2f // mov v15.16b, v9.16b
+	WORD $0x4e25cd4f // fmla v15.4s, v10.4s, v5.4s
+	WORD $0x4ea91d30 // mov v16.16b, v9.16b
+	WORD $0x4e26ce70 // fmla v16.4s, v19.4s, v6.4s
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4e27ce91 // fmla v17.4s, v20.4s, v7.4s
+	WORD $0x4ea91d32 // mov v18.16b, v9.16b
+	WORD $0x4e28ceb2 // fmla v18.4s, v21.4s, v8.4s
+	WORD $0x3dc025c9 // ldr q9, [x14, #144]
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x4e25cdea // fmla v10.4s, v15.4s, v5.4s
+	WORD $0x4ea91d33 // mov v19.16b, v9.16b
+	WORD $0x4e26ce13 // fmla v19.4s, v16.4s, v6.4s
+	WORD $0x4ea91d34 // mov v20.16b, v9.16b
+	WORD $0x4e27ce34 // fmla v20.4s, v17.4s, v7.4s
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
+	WORD $0x3dc025c9 // ldr q9, [x14, #144]
+	WORD $0x4ea91d2f // mov v15.16b, v9.16b
+	WORD $0x4e25cd4f // fmla v15.4s, v10.4s, v5.4s
+	WORD $0x4ea91d30 // mov v16.16b, v9.16b
+	WORD $0x4e26ce70 // fmla v16.4s, v19.4s, v6.4s
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4e27ce91 // fmla v17.4s, v20.4s, v7.4s
+	WORD $0x4ea91d32 // mov v18.16b, v9.16b
+	WORD $0x4e28ceb2 // fmla v18.4s, v21.4s, v8.4s
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
+	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	WORD $0x6e2cde10 // fmul v16.4s, v16.4s, v12.4s
+	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
+	WORD $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
+	WORD $0x3d80002f // str q15, [x1, #0]
+	WORD $0x3d800430 // str q16, [x1, #16]
+	WORD $0x3d800831 // str q17, [x1, #32]
+	WORD $0x3d800c32 // str q18, [x1, #48]
+	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep12
+skip11:
+	CMP $1, R5
+	BLT skip13
+sweep14:
+	WORD $0x3dc00025 // ldr q5, [x1, #0]
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x3dc005c6 // ldr q6, [x14, #16]
+	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
+	WORD $0x3dc009c5 // ldr q5, [x14, #32]
+	WORD $0x3dc00dc7 // ldr q7, [x14, #48]
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
+	WORD $0x4ea7d507 // fsub v7.4s, v8.4s, v7.4s
+	WORD $0x3dc011c5 // ldr q5, [x14, #64]
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	WORD $0x3dc015c5 // ldr q5, [x14, #80]
+	WORD $0x3dc019c7 // ldr q7, [x14, #96]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x3dc01dc5 // ldr q5, [x14, #112]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	WORD $0x3dc021c7 // ldr q7, [x14, #128]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x3dc025c5 // ldr q5, [x14, #144]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	WORD $0x3dc025c7 // ldr q7, [x14, #144]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	WORD $0x3d800027 // str q7, [x1, #0]
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep14
+skip13:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip15
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD $0, R1, R15
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes16
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes16
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes16:
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x3dc005c6 // ldr q6, [x14, #16]
+	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
+	WORD $0x3dc009c5 // ldr q5, [x14, #32]
+	WORD $0x3dc00dc7 // ldr q7, [x14, #48]
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
+	WORD $0x4ea7d507 // fsub v7.4s, v8.4s, v7.4s
+	WORD $0x3dc011c5 // ldr q5, [x14, #64]
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	WORD $0x3dc015c5 // ldr q5, [x14, #80]
+	WORD $0x3dc019c7 // ldr q7, [x14, #96]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x3dc01dc5 // ldr q5, [x14, #112]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	WORD $0x3dc021c7 // ldr q7, [x14, #128]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x3dc025c5 // ldr q5, [x14, #144]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	WORD $0x3dc025c7 // ldr q7, [x14, #144]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
+lanes17:
+	MOVD rowArgs_ones(R0), R6
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD $0, R6, R15
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes18:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4e25e4c9 // fcmeq v9.4s, v6.4s, v5.4s
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+skip15:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	ADD $4, R3, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	ADD $8, R3, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0xbd000461 // str s1, [x3, #4]
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row10
 	RET
 
 // func masked_exponentials_neon(p *rowArgs)
@@ -1508,225 +1528,6 @@ skip6:
 	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 	WORD $0xbd000865 // str s5, [x3, #8]
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	MOVD rowArgs_vectors(R0), R5
-	CMP $4, R5
-	BLT skip11
-sweep12:
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
-	WORD $0x3dc00427 // ldr q7, [x1, #16]
-	WORD $0x3dc00828 // ldr q8, [x1, #32]
-	WORD $0x3dc00c29 // ldr q9, [x1, #48]
-	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
-	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
-	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
-	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
-	WORD $0x3dc005ca // ldr q10, [x14, #16]
-	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
-	WORD $0x4e27f547 // fmax v7.4s, v10.4s, v7.4s
-	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
-	WORD $0x4e29f549 // fmax v9.4s, v10.4s, v9.4s
-	WORD $0x3dc009ca // ldr q10, [x14, #32]
-	WORD $0x3dc00dcb // ldr q11, [x14, #48]
-	WORD $0x4eab1d6c // mov v12.16b, v11.16b
-	WORD $0x4e2acccc // fmla v12.4s, v6.4s, v10.4s
-	WORD $0x4eab1d6d // mov v13.16b, v11.16b
-	WORD $0x4e2acced // fmla v13.4s, v7.4s, v10.4s
-	WORD $0x4eab1d6e // mov v14.16b, v11.16b
-	WORD $0x4e2acd0e // fmla v14.4s, v8.4s, v10.4s
-	WORD $0x4eab1d6f // mov v15.16b, v11.16b
-	WORD $0x4e2acd2f // fmla v15.4s, v9.4s, v10.4s
-	WORD $0x4eabd58a // fsub v10.4s, v12.4s, v11.4s
-	WORD $0x4eabd5b0 // fsub v16.4s, v13.4s, v11.4s
-	WORD $0x4eabd5d1 // fsub v17.4s, v14.4s, v11.4s
-	WORD $0x4eabd5f2 // fsub v18.4s, v15.4s, v11.4s
-	WORD $0x3dc011cb // ldr q11, [x14, #64]
-	WORD $0x4e2bcd46 // fmla v6.4s, v10.4s, v11.4s
-	WORD $0x4e2bce07 // fmla v7.4s, v16.4s, v11.4s
-	WORD $0x4e2bce28 // fmla v8.4s, v17.4s, v11.4s
-	WORD $0x4e2bce49 // fmla v9.4s, v18.4s, v11.4s
-	WORD $0x3dc015ca // ldr q10, [x14, #80]
-	WORD $0x3dc019cb // ldr q11, [x14, #96]
-	WORD $0x4eab1d70 // mov v16.16b, v11.16b
-	WORD $0x4e26cd50 // fmla v16.4s, v10.4s, v6.4s
-	WORD $0x4eab1d71 // mov v17.16b, v11.16b
-	WORD $0x4e27cd51 // fmla v17.4s, v10.4s, v7.4s
-	WORD $0x4eab1d72 // mov v18.16b, v11.16b
-	WORD $0x4e28cd52 // fmla v18.4s, v10.4s, v8.4s
-	WORD $0x4eab1d73 // mov v19.16b, v11.16b
-	WORD $0x4e29cd53 // fmla v19.4s, v10.4s, v9.4s
-	WORD $0x3dc01dca // ldr q10, [x14, #112]
-	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
-	WORD $0x4e26ce0b // fmla v11.4s, v16.4s, v6.4s
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4e27ce34 // fmla v20.4s, v17.4s, v7.4s
-	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
-	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
-	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
-	WORD $0x4e29ce76 // fmla v22.4s, v19.4s, v9.4s
-	WORD $0x3dc021ca // ldr q10, [x14, #128]
-	WORD $0x4eaa1d50 // mov v16.16b, v10.16b
-	WORD $0x4e26cd70 // fmla v16.4s, v11.4s, v6.4s
-	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
-	WORD $0x4e27ce91 // fmla v17.4s, v20.4s, v7.4s
-	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
-	WORD $0x4e28ceb2 // fmla v18.4s, v21.4s, v8.4s
-	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
-	WORD $0x4e29ced3 // fmla v19.4s, v22.4s, v9.4s
-	WORD $0x3dc025ca // ldr q10, [x14, #144]
-	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
-	WORD $0x4e26ce0b // fmla v11.4s, v16.4s, v6.4s
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4e27ce34 // fmla v20.4s, v17.4s, v7.4s
-	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
-	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
-	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
-	WORD $0x4e29ce76 // fmla v22.4s, v19.4s, v9.4s
-	WORD $0x3dc025ca // ldr q10, [x14, #144]
-	WORD $0x4eaa1d50 // mov v16.16b, v10.16b
-	WORD $0x4e26cd70 // fmla v16.4s, v11.4s, v6.4s
-	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
-	WORD $0x4e27ce91 // fmla v17.4s, v20.4s, v7.4s
-	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
-	WORD $0x4e28ceb2 // fmla v18.4s, v21.4s, v8.4s
-	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
-	WORD $0x4e29ced3 // fmla v19.4s, v22.4s, v9.4s
-	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
-	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
-	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
-	WORD $0x6e2cde10 // fmul v16.4s, v16.4s, v12.4s
-	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
-	WORD $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
-	WORD $0x6e2fde73 // fmul v19.4s, v19.4s, v15.4s
-	WORD $0x3d800030 // str q16, [x1, #0]
-	WORD $0x3d800431 // str q17, [x1, #16]
-	WORD $0x3d800832 // str q18, [x1, #32]
-	WORD $0x3d800c33 // str q19, [x1, #48]
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
-	WORD $0x4e33d4a5 // fadd v5.4s, v5.4s, v19.4s
-	ADD $64, R1
-	ADD $64, R2
-	ADD $-4, R5
-	CMP $4, R5
-	BGE sweep12
-skip11:
-	CMP $1, R5
-	BLT skip13
-sweep14:
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
-	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
-	WORD $0x3dc005c7 // ldr q7, [x14, #16]
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x3dc009c6 // ldr q6, [x14, #32]
-	WORD $0x3dc00dc8 // ldr q8, [x14, #48]
-	WORD $0x4ea81d09 // mov v9.16b, v8.16b
-	WORD $0x4e26cce9 // fmla v9.4s, v7.4s, v6.4s
-	WORD $0x4ea8d528 // fsub v8.4s, v9.4s, v8.4s
-	WORD $0x3dc011c6 // ldr q6, [x14, #64]
-	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	WORD $0x3dc015c6 // ldr q6, [x14, #80]
-	WORD $0x3dc019c8 // ldr q8, [x14, #96]
-	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
-	WORD $0x3dc01dc6 // ldr q6, [x14, #112]
-	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
-	WORD $0x3dc021c8 // ldr q8, [x14, #128]
-	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
-	WORD $0x3dc025c6 // ldr q6, [x14, #144]
-	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
-	WORD $0x3dc025c8 // ldr q8, [x14, #144]
-	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
-	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
-	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
-	WORD $0x3d800028 // str q8, [x1, #0]
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD $16, R1
-	ADD $16, R2
-	ADD $-1, R5
-	CMP $1, R5
-	BGE sweep14
-skip13:
-	MOVD rowArgs_tail(R0), R6
-	CMP $0, R6
-	BEQ skip15
-	WORD $0x6f00e406 // movi v6.2d, #0
-	ADD $0, R1, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes16
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes16
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes16:
-	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
-	WORD $0x3dc005c7 // ldr q7, [x14, #16]
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x3dc009c6 // ldr q6, [x14, #32]
-	WORD $0x3dc00dc8 // ldr q8, [x14, #48]
-	WORD $0x4ea81d09 // mov v9.16b, v8.16b
-	WORD $0x4e26cce9 // fmla v9.4s, v7.4s, v6.4s
-	WORD $0x4ea8d528 // fsub v8.4s, v9.4s, v8.4s
-	WORD $0x3dc011c6 // ldr q6, [x14, #64]
-	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	WORD $0x3dc015c6 // ldr q6, [x14, #80]
-	WORD $0x3dc019c8 // ldr q8, [x14, #96]
-	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
-	WORD $0x3dc01dc6 // ldr q6, [x14, #112]
-	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
-	WORD $0x3dc021c8 // ldr q8, [x14, #128]
-	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
-	WORD $0x3dc025c6 // ldr q6, [x14, #144]
-	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
-	WORD $0x3dc025c8 // ldr q8, [x14, #144]
-	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
-	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
-	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
-	ADD $0, R1, R15
-	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes17
-	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes17
-	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
-lanes17:
-	MOVD rowArgs_ones(R0), R6
-	WORD $0x6f00e406 // movi v6.2d, #0
-	ADD $0, R6, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes18
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes18
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes18:
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x4e26e4ea // fcmeq v10.4s, v7.4s, v6.4s
-	WORD $0x6e681d2a // bsl v10.16b, v9.16b, v8.16b
-	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
-skip15:
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	WORD $0x6e22d442 // faddp v2.4s, v2.4s, v2.4s
-	WORD $0x6e22d442 // faddp v2.4s, v2.4s, v2.4s
-	MOVD R9, R1
-	MOVD R10, R2
-	MOVD R11, R3
-	ADD $4, R3, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	ADD $8, R3, R15
-	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-	WORD $0xbd000462 // str s2, [x3, #4]
 	MOVD rowArgs_outPitch(R0), R15
 	ADD R15, R9
 	MOVD rowArgs_aPitch(R0), R15
@@ -1736,6 +1537,245 @@ skip15:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+row11:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip12
+sweep13:
+	WORD $0x3dc00025 // ldr q5, [x1, #0]
+	WORD $0x3dc00426 // ldr q6, [x1, #16]
+	WORD $0x3dc00827 // ldr q7, [x1, #32]
+	WORD $0x3dc00c28 // ldr q8, [x1, #48]
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x3dc005c9 // ldr q9, [x14, #16]
+	WORD $0x4e25f525 // fmax v5.4s, v9.4s, v5.4s
+	WORD $0x4e26f526 // fmax v6.4s, v9.4s, v6.4s
+	WORD $0x4e27f527 // fmax v7.4s, v9.4s, v7.4s
+	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
+	WORD $0x3dc009c9 // ldr q9, [x14, #32]
+	WORD $0x3dc00dca // ldr q10, [x14, #48]
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x4e29ccab // fmla v11.4s, v5.4s, v9.4s
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e29cccc // fmla v12.4s, v6.4s, v9.4s
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e29cced // fmla v13.4s, v7.4s, v9.4s
+	WORD $0x4eaa1d4e // mov v14.16b, v10.16b
+	WORD $0x4e29cd0e // fmla v14.4s, v8.4s, v9.4s
+	WORD $0x4eaad569 // fsub v9.4s, v11.4s, v10.4s
+	WORD $0x4eaad58f // fsub v15.4s, v12.4s, v10.4s
+	WORD $0x4eaad5b0 // fsub v16.4s, v13.4s, v10.4s
+	WORD $0x4eaad5d1 // fsub v17.4s, v14.4s, v10.4s
+	WORD $0x3dc011ca // ldr q10, [x14, #64]
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	WORD $0x4e2acde6 // fmla v6.4s, v15.4s, v10.4s
+	WORD $0x4e2ace07 // fmla v7.4s, v16.4s, v10.4s
+	WORD $0x4e2ace28 // fmla v8.4s, v17.4s, v10.4s
+	WORD $0x3dc015c9 // ldr q9, [x14, #80]
+	WORD $0x3dc019ca // ldr q10, [x14, #96]
+	WORD $0x4eaa1d4f // mov v15.16b, v10.16b
+	WORD $0x4e25cd2f // fmla v15.4s, v9.4s, v5.4s
+	WORD $0x4eaa1d50 // mov v16.16b, v10.16b
+	WORD $0x4e26cd30 // fmla v16.4s, v9.4s, v6.4s
+	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
+	WORD $0x4e27cd31 // fmla v17.4s, v9.4s, v7.4s
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
+	WORD $0x4e28cd32 // fmla v18.4s, v9.4s, v8.4s
+	WORD $0x3dc01dc9 // ldr q9, [x14, #112]
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x4e25cdea // fmla v10.4s, v15.4s, v5.4s
+	WORD $0x4ea91d33 // mov v19.16b, v9.16b
+	WORD $0x4e26ce13 // fmla v19.4s, v16.4s, v6.4s
+	WORD $0x4ea91d34 // mov v20.16b, v9.16b
+	WORD $0x4e27ce34 // fmla v20.4s, v17.4s, v7.4s
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
+	WORD $0x3dc021c9 // ldr q9, [x14, #128]
+	WORD $0x4ea91d2f // mov v15.16b, v9.16b
+	WORD $0x4e25cd4f // fmla v15.4s, v10.4s, v5.4s
+	WORD $0x4ea91d30 // mov v16.16b, v9.16b
+	WORD $0x4e26ce70 // fmla v16.4s, v19.4s, v6.4s
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4e27ce91 // fmla v17.4s, v20.4s, v7.4s
+	WORD $0x4ea91d32 // mov v18.16b, v9.16b
+	WORD $0x4e28ceb2 // fmla v18.4s, v21.4s, v8.4s
+	WORD $0x3dc025c9 // ldr q9, [x14, #144]
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x4e25cdea // fmla v10.4s, v15.4s, v5.4s
+	WORD $0x4ea91d33 // mov v19.16b, v9.16b
+	WORD $0x4e26ce13 // fmla v19.4s, v16.4s, v6.4s
+	WORD $0x4ea91d34 // mov v20.16b, v9.16b
+	WORD $0x4e27ce34 // fmla v20.4s, v17.4s, v7.4s
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
+	WORD $0x3dc025c9 // ldr q9, [x14, #144]
+	WORD $0x4ea91d2f // mov v15.16b, v9.16b
+	WORD $0x4e25cd4f // fmla v15.4s, v10.4s, v5.4s
+	WORD $0x4ea91d30 // mov v16.16b, v9.16b
+	WORD $0x4e26ce70 // fmla v16.4s, v19.4s, v6.4s
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4e27ce91 // fmla v17.4s, v20.4s, v7.4s
+	WORD $0x4ea91d32 // mov v18.16b, v9.16b
+	WORD $0x4e28ceb2 // fmla v18.4s, v21.4s, v8.4s
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
+	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	WORD $0x6e2cde10 // fmul v16.4s, v16.4s, v12.4s
+	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
+	WORD $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
+	WORD $0x3d80002f // str q15, [x1, #0]
+	WORD $0x3d800430 // str q16, [x1, #16]
+	WORD $0x3d800831 // str q17, [x1, #32]
+	WORD $0x3d800c32 // str q18, [x1, #48]
+	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep13
+skip12:
+	CMP $1, R5
+	BLT skip14
+sweep15:
+	WORD $0x3dc00025 // ldr q5, [x1, #0]
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x3dc005c6 // ldr q6, [x14, #16]
+	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
+	WORD $0x3dc009c5 // ldr q5, [x14, #32]
+	WORD $0x3dc00dc7 // ldr q7, [x14, #48]
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
+	WORD $0x4ea7d507 // fsub v7.4s, v8.4s, v7.4s
+	WORD $0x3dc011c5 // ldr q5, [x14, #64]
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	WORD $0x3dc015c5 // ldr q5, [x14, #80]
+	WORD $0x3dc019c7 // ldr q7, [x14, #96]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x3dc01dc5 // ldr q5, [x14, #112]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	WORD $0x3dc021c7 // ldr q7, [x14, #128]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x3dc025c5 // ldr q5, [x14, #144]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	WORD $0x3dc025c7 // ldr q7, [x14, #144]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	WORD $0x3d800027 // str q7, [x1, #0]
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep15
+skip14:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip16
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD $0, R1, R15
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes17:
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x3dc005c6 // ldr q6, [x14, #16]
+	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
+	WORD $0x3dc009c5 // ldr q5, [x14, #32]
+	WORD $0x3dc00dc7 // ldr q7, [x14, #48]
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
+	WORD $0x4ea7d507 // fsub v7.4s, v8.4s, v7.4s
+	WORD $0x3dc011c5 // ldr q5, [x14, #64]
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	WORD $0x3dc015c5 // ldr q5, [x14, #80]
+	WORD $0x3dc019c7 // ldr q7, [x14, #96]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x3dc01dc5 // ldr q5, [x14, #112]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	WORD $0x3dc021c7 // ldr q7, [x14, #128]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x3dc025c5 // ldr q5, [x14, #144]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	WORD $0x3dc025c7 // ldr q7, [x14, #144]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
+lanes18:
+	MOVD rowArgs_ones(R0), R6
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD $0, R6, R15
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes19
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes19
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes19:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4e25e4c9 // fcmeq v9.4s, v6.4s, v5.4s
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+skip16:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	ADD $4, R3, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	ADD $8, R3, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0xbd000461 // str s1, [x3, #4]
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row11
 	RET
 
 // func scale_rows_neon(p *rowArgs)
