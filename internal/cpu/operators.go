@@ -63,6 +63,8 @@ func quantisedPreparer(n *ir.Node) task.Preparer {
 		return onlyIf(elementwise.CanFuse(n) && n.Inputs[ops.IntegerWeights].Len() != 0, quantised.PrepareInt8)
 	case ops.BlockQuantisedMatMul:
 		return onlyIf(quantised.CanPack(op, n) && elementwise.CanFuseInPlace(n), quantised.PrepareBlocks)
+	case ops.CodebookMatMul:
+		return onlyIf(quantised.CanPack(op.Layout(), n) && elementwise.CanFuseInPlace(n), quantised.PrepareCodebook)
 	case ops.BlockQuantisedGather:
 		return onlyIf(quantised.CanPack(op.Table, n), quantised.PrepareGather)
 	case ops.Pool:

@@ -78,14 +78,17 @@ func liveHeap() int64 {
 	return int64(stats.HeapAlloc)
 }
 
-func TestSharedBlockQuantisedWeightsAreHeldOnce(t *testing.T) {
+func TestBlockQuantisedWeightsAreHeldOnceInFourBits(t *testing.T) {
 	for _, typ := range []int64{float32Type, float16Type} {
 		for _, accuracy := range []int64{0, 4} {
 			branches := node("If", "flag", "y",
 				graphAttribute("then_branch", tableProduct("x", "a", accuracy), output("a")),
 				graphAttribute("else_branch", node("Neg", "x", "minus"), tableProduct("minus", "b", accuracy), output("b")))
+			codebook := node("MatMulBnb4", "x,codes,scales", "y", text(7, "com.microsoft"), intAttribute("K", tableDepth),
+				intAttribute("N", tableRows), intAttribute("block_size", tableBlock), intAttribute("quant_type", 1))
 			for name, data := range map[string][]byte{
 				"tied":     withTable(typ, input("ids", int64Type, 3), tableLookUp("ids", "x"), tableProduct("x", "y", accuracy), output("y")),
+				"codebook": withTable(typ, input("x", typ, 1, tableDepth), codebook, output("y")),
 				"branches": withTable(typ, input("flag", boolType), input("x", typ, 1, tableDepth), branches, output("y")),
 			} {
 				before := liveHeap()

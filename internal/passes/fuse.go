@@ -181,7 +181,7 @@ func (f fusion) fuseAsEpilogue(e expression) *ir.Value {
 // isAnchor reports whether a node can take an epilogue.
 func isAnchor(n *ir.Node) bool {
 	switch ir.AsFused(n).Anchor.(type) {
-	case ops.Conv, ops.MatMul, ops.IntegerProduct, ops.BlockQuantisedMatMul:
+	case ops.Conv, ops.MatMul, ops.IntegerProduct, ops.BlockQuantisedMatMul, ops.CodebookMatMul:
 		return true
 	}
 	return false

@@ -8,7 +8,7 @@
 //
 //	passes.go         the order of the passes
 //	device.go         optimising and then fusing a model for a device
-//	embedding.go      readying block-quantised tables of embeddings for it, before that
+//	blockquantised.go readying block-quantised embeddings and codebooks for it, before that
 //	rewrite.go        the rewriter: rules, constant folding and common subexpression elimination
 //	refcount.go       reference counts that free replaced weights
 //	match.go          pattern matching for rules

@@ -53,12 +53,26 @@ func dequantiseColumn(op ops.BlockQuantisedMatMul, c *call, weights []float64, c
 
 // blockQuantisedMatMul makes no use of op.Int8Activations, and so gives the answer that a device's rounding is judged by.
 func blockQuantisedMatMul(op ops.BlockQuantisedMatMul, c *call) {
+	multiplyByColumns(c, op.Depth, func(weights []float64, column int) { dequantiseColumn(op, c, weights, column) })
+}
+
+func codebookMatMul(op ops.CodebookMatMul, c *call) {
+	multiplyByColumns(c, op.Depth, func(weights []float64, column int) {
+		quantised, scales := c.in[1].Bytes()[column*c.infos[1].Dim(1):], ir.Elements[float32](c.in[2])[column*c.infos[2].Dim(1):]
+		for k := range weights {
+			weights[k] = float64(op.Weight(quantised, scales, k))
+		}
+	})
+}
+
+// multiplyByColumns multiplies a call's first input by weights that are dequantised one column at a time.
+func multiplyByColumns(c *call, depth int, dequantise func(weights []float64, column int)) {
 	x, out := ir.ToFloat64(c.in[0]), pages.Make[float64](c.out[0].Len())
-	columns, weights := c.infos[1].Dim(0), pages.Make[float64](op.Depth)
+	columns, weights := c.infos[1].Dim(0), pages.Make[float64](depth)
 	for column := 0; column < columns && c.ctx.Err() == nil; column++ {
-		dequantiseColumn(op, c, weights, column)
+		dequantise(weights, column)
 		for row := range len(out) / columns {
-			out[row*columns+column] = dot(weights, x[row*op.Depth:])
+			out[row*columns+column] = dot(weights, x[row*depth:])
 		}
 	}
 	store(c.out[0], out)

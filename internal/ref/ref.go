@@ -167,6 +167,8 @@ func compute(op ir.Op, c *call) error {
 		return integerProduct(op, c)
 	case ops.BlockQuantisedMatMul:
 		blockQuantisedMatMul(op, c)
+	case ops.CodebookMatMul:
+		codebookMatMul(op, c)
 	case ops.BlockQuantisedGather:
 		blockQuantisedGather(op.Table, c)
 	case ops.Recurrent:

@@ -39,6 +39,7 @@ type blockWeights struct {
 	scales, zeroPoints []float32
 	oneZeroPoint       bool      // and so there is just one row of them
 	placeValues        []float32 // for a block
+	codebook           []float32 // of an ops.CodebookMatMul
 }
 
 // packedBlock returns the rows of a packed block, which must fill whole 32-bit words, or 0 if none can.
@@ -58,12 +59,12 @@ func packedBlock(op ops.BlockQuantisedMatMul) int {
 // CanPack reports whether the block-quantised weights of a node can be packed.
 func CanPack(op ops.BlockQuantisedMatMul, n *ir.Node) bool {
 	varies := func(v *ir.Value) bool { return v.Const.Len() == 0 }
-	return packedBlock(op) > 0 && !slices.ContainsFunc(n.Inputs[1:4], varies)
+	return packedBlock(op) > 0 && !slices.ContainsFunc(n.Inputs[1:ir.AsFused(n).AnchorInputs], varies)
 }
 
-func packBlocks(k *matrix.Kernel, op ops.BlockQuantisedMatMul, in []*ir.Value) *blockWeights {
-	columns, pitch := in[1].Dim(0), in[1].Dim(1)
-	scales, zeroPoints := ir.Elements[float32](in[2].Const), ir.Elements[float32](in[3].Const)
+// packBlocks takes a zero point for each block, or one for all.
+func packBlocks(k *matrix.Kernel, op ops.BlockQuantisedMatMul, in []*ir.Value, zeroPoints []float32) *blockWeights {
+	columns, pitch, scales := in[1].Dim(0), in[1].Dim(1), ir.Elements[float32](in[2].Const)
 	p := &blockWeights{kernel: k, depth: op.Depth, block: packedBlock(op)}
 	p.blocks, p.oneZeroPoint = task.CeilDiv(op.Depth, p.block), slices.Min(zeroPoints) == slices.Max(zeroPoints)
 	for row := range p.block {
@@ -122,7 +123,7 @@ func (p *blockWeights) dequantiseColumn(out []float32, column int) {
 // call points the worker's call at some blocks of the panel that starts at a column.
 func (p *blockWeights) call(w *task.Worker, column, first, blocks int) *matrix.BlockCall {
 	c, at := &locals.Of(w).blocks, column*p.blocks+first*p.kernel.NR
-	c.Blocks, c.Words = blocks, p.block/p.kernel.KR
+	c.Blocks, c.Words, c.Codebook = blocks, p.block/p.kernel.KR, p.codebook
 	c.Quantised, c.Scales, c.ZeroPoints = p.quantised[at*c.Words:], p.scales[at:], kernel.Matrix{Data: p.zeroPoints}
 	if !p.oneZeroPoint {
 		c.ZeroPoints = kernel.Matrix{Data: p.zeroPoints[at:], Pitch: p.kernel.NR}
@@ -142,23 +143,39 @@ func prepackTable(e *task.Engine, op ops.BlockQuantisedMatMul, in []*ir.Value) t
 	if canDot(op, in) {
 		return task.Share(e, key, func() *dotWeights { return packForDot(e.Matrix[dotFormats[op.Bits]], op, in) })
 	}
-	return task.Share(e, key, func() *blockWeights { return packBlocks(e.Matrix[blockFormats[op.Bits]], op, in) })
+	return task.Share(e, key, func() *blockWeights {
+		return packBlocks(e.Matrix[blockFormats[op.Bits]], op, in, ir.Elements[float32](in[3].Const))
+	})
 }
 
 // PrepareBlocks readies an ops.BlockQuantisedMatMul.
 func PrepareBlocks(e *task.Engine, n *ir.Node) backend.Operator {
 	op, columns := ir.AsFused(n).Anchor.(ops.BlockQuantisedMatMul), n.Inputs[1].Dim(0)
-	var epilogue *elementwise.Epilogue
-	var emit func(*task.Engine, backend.Builder, gemm.Input, elementwise.Output)
-	switch weights := prepackTable(e, op, n.Inputs).(type) {
-	case *dotWeights:
-		epilogue = elementwise.SplitEpilogue(n, columns)
-		emit = newDotProduct(weights, epilogue.Bias).emit
-	case *blockWeights:
-		epilogue, emit = elementwise.WholeEpilogue(n), weights.emit
+	shape, weights := ir.Shape{op.Depth, columns}, prepackTable(e, op, n.Inputs)
+	if weights, ok := weights.(*dotWeights); ok {
+		epilogue := elementwise.SplitEpilogue(n, columns)
+		return productOperator(e, shape, epilogue, newDotProduct(weights, epilogue.Bias).emit)
 	}
+	return productOperator(e, shape, elementwise.WholeEpilogue(n), weights.(*blockWeights).emit)
+}
 
-	right := ir.Dense(ir.Shape{op.Depth, columns})
+// PrepareCodebook readies an ops.CodebookMatMul.
+func PrepareCodebook(e *task.Engine, n *ir.Node) backend.Operator {
+	op, in := ir.AsFused(n).Anchor.(ops.CodebookMatMul), n.Inputs
+	weights := task.Share(e, task.KeyOf(op, in[1].Const, in[2].Const), func() *blockWeights {
+		p := packBlocks(e.Matrix[matrix.BlockCodebook], op.Layout(), in, []float32{0})
+		p.codebook = slices.Clone(op.Codebook[:])
+		return p
+	})
+	return productOperator(e, ir.Shape{op.Depth, in[1].Dim(0)}, elementwise.WholeEpilogue(n), weights.emit)
+}
+
+// productOperator returns the operator that multiplies by packed weights of a shape.
+func productOperator(
+	e *task.Engine, weights ir.Shape, epilogue *elementwise.Epilogue,
+	emit func(*task.Engine, backend.Builder, gemm.Input, elementwise.Output),
+) backend.Operator {
+	right := ir.Dense(weights)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		result, err := ops.MatMul{}.Infer([]ir.Info{in[0].Info(), {Type: tensor.Float32, Shape: right.Shape}})
 		if err != nil {

@@ -176,3 +176,33 @@ func IndexInTable(index int64, count int) (_ int, ok bool) {
 	}
 	return int(index), index >= 0 && index < int64(count)
 }
+
+// CodebookMatMul is a BlockQuantisedMatMul whose 4-bit weights are not evenly spaced, such as NF4. It has no zero points: a
+// weight is Codebook[quantised value] · scale.
+type CodebookMatMul struct {
+	Depth, BlockSize int
+	Codebook         [16]float32
+}
+
+// Layout returns the product that stores its weights in the same way.
+func (m CodebookMatMul) Layout() BlockQuantisedMatMul {
+	return BlockQuantisedMatMul{Bits: 4, Depth: m.Depth, BlockSize: m.BlockSize}
+}
+
+// Weight returns weight k of a column, from that column's quantised weights and scales.
+func (m *CodebookMatMul) Weight(quantised []byte, scales []float32, k int) float32 {
+	return m.Codebook[BlockQuantisedMatMul{Bits: 4}.QuantisedAt(quantised, k)] * scales[k/m.BlockSize]
+}
+
+// Infer implements ir.Op.
+func (m CodebookMatMul) Infer(in []ir.Info) ([]ir.Info, error) {
+	in, err := ir.CheckInputs(in, ir.Required("the input", ir.AnyType), ir.Required("the quantised weights", ir.AnyType),
+		ir.Required("the scale", ir.AnyType))
+	if err != nil {
+		return nil, err
+	}
+	return m.Layout().Infer([]ir.Info{in[0], in[1], in[2], in[2]}) // zero points would be like the scales
+}
+
+// Flops implements ir.FlopCounter.
+func (CodebookMatMul) Flops(in []ir.Info, out ir.Shape) float64 { return MatMul{}.Flops(in, out) }

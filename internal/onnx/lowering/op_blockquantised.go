@@ -12,6 +12,9 @@ import (
 
 // This file has ONNX Runtime's block-quantised table of embeddings, and its product with bitsandbytes' 4-bit weights.
 
+// leastBlock is the shortest that the definitions of these operators allow.
+const leastBlock = 16
+
 // gatherBlockQuantised dequantises only the slices that it gathers. An index that is out of range gives zeros.
 func gatherBlockQuantised(n *node) {
 	table, scales, zeroPoints := n.in(0), n.in(2), n.optional(3)
@@ -74,7 +77,6 @@ func (n *node) isEmbeddingTable(bits, blockSize int) bool {
 	if n.Err != nil || table.Const.Len() == 0 || scales.Const == nil || table.Rank() != 2 || bits < 4 {
 		return false
 	}
-	const leastBlock = 16 // of the operator's definition
 	return blockSize%leastBlock == 0 && table.Dim(1)%(blockSize/(8/bits)) == 0 &&
 		(scales.Type == tensor.Float32 || scales.Type == tensor.Float16) &&
 		(zeroPoints == nil || zeroPoints.Const != nil && zeroPoints.Type == table.Type && n.isInt4(3) == n.isInt4(0))
@@ -172,7 +174,7 @@ var bnb4Codebooks = [][16]float32{
 	},
 }
 
-// matMulBnb4 dequantises its weights at load, since their values are not evenly spaced.
+// matMulBnb4 has blocks that run on from one column to the next. It keeps its weights in 4 bits unless one does.
 func matMulBnb4(n *node) {
 	depth, columns, blockSize := n.positive("K", 0), n.positive("N", 0), n.positive("block_size", 0)
 	packed, scales := n.in(1), n.in(2)
@@ -193,9 +195,18 @@ func matMulBnb4(n *node) {
 	if n.Err != nil {
 		return
 	}
-	n.expansionBudget -= 4 * float64(count)
+	hasWholeBlocks := blockSize%leastBlock == 0 && depth%blockSize == 0
+	if hasWholeBlocks {
+		n.expansionBudget -= float64(packed.Len() + 4*scales.Len())
+	} else {
+		n.expansionBudget -= 4 * float64(count)
+	}
 	if n.expansionBudget < 0 {
 		n.abort(errors.New("too many MatMulBnb4 nodes share their weights for a file of this size"))
+		return
+	}
+	if hasWholeBlocks {
+		n.outLike(n.multiplyByCodebook(ops.CodebookMatMul{Depth: depth, BlockSize: blockSize, Codebook: bnb4Codebooks[codebook]}, columns))
 		return
 	}
 
@@ -211,4 +222,21 @@ func matMulBnb4(n *node) {
 	pages.MarkRead(pairs)
 
 	n.outLike(n.matMul(n.Cast(n.in(0), tensor.Float32), n.transpose(ir.Const(weights), 1, 0)))
+}
+
+// multiplyByCodebook computes a MatMulBnb4 whose columns are whole blocks.
+func (n *node) multiplyByCodebook(op ops.CodebookMatMul, columns int) *ir.Value {
+	key := blockWeightsKey{op, columns, [3]constantKey{keyOfConstant(n.in(1)), keyOfConstant(n.in(2))}}
+	weights := n.sharedWeights[key]
+	if weights == nil {
+		pairs, quantised := n.in(1).Const.Bytes(), n.load.NewTensor(tensor.Uint8, columns, op.Depth/2)
+		swapped := quantised.Bytes()
+		for i, pair := range pairs {
+			swapped[i] = pair<<4 | pair>>4 // the file has the first of a pair in the high bits
+		}
+		pages.MarkRead(pairs)
+		weights = []*ir.Value{ir.Const(quantised), n.reshapeTo(ir.Const(n.toFloat32(n.in(2).Const)), columns, -1)}
+		n.shareWeights(key, weights)
+	}
+	return n.Add(op, append([]*ir.Value{n.singleOrHalf(n.in(0))}, weights...)...)
 }

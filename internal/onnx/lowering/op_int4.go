@@ -3,6 +3,7 @@ package lowering
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
@@ -78,16 +79,21 @@ func matMulNBits(n *node) {
 
 	// ONNX Runtime too keeps the activations in floating point if the zero points are.
 	op.Int8Activations = accuracy == int8Accuracy && (zero == nil || zero.Type == tensor.Uint8)
-	if x.Type != tensor.Float16 { // which the passes widen without rounding it between operators
-		x = n.Cast(x, tensor.Float32)
+	y := n.Add(op, append([]*ir.Value{n.singleOrHalf(x)}, weights...)...)
+	n.out(n.addBroadcast(n.Cast(y, x.Type), "the bias", n.optional(5)))
+}
+
+// singleOrHalf casts x to float32, unless it is float16. The passes widen that, and do not round it between operators.
+func (b *builder) singleOrHalf(x *ir.Value) *ir.Value {
+	if x.Type == tensor.Float16 {
+		return x
 	}
-	y := n.Add(op, append([]*ir.Value{x}, weights...)...)
-	n.out(n.addBroadcast(n.Cast(y, n.in(0).Type), "the bias", n.optional(5)))
+	return b.Cast(x, tensor.Float32)
 }
 
 // A blockWeightsKey names block-quantised weights by their memory, which a reshaped initialiser shares with the original.
 type blockWeightsKey struct {
-	op        ops.BlockQuantisedMatMul
+	op        ir.Op
 	columns   int
 	constants [3]constantKey
 }
@@ -134,10 +140,15 @@ func (n *node) blockWeights(op ops.BlockQuantisedMatMul, columns int, quantised,
 	weights := []*ir.Value{
 		n.reshapeTo(quantised, columns, -1), n.reshapeTo(scale, shape...), n.blockZeroPoints(op, zero, columns),
 	}
-	if n.Err == nil && weights[0].Const != nil && weights[1].Const != nil { // any other value belongs to its own graph
+	n.shareWeights(key, weights)
+	return weights
+}
+
+// shareWeights keeps constants for other nodes. Any other value belongs to its own graph.
+func (n *node) shareWeights(key blockWeightsKey, weights []*ir.Value) {
+	if n.Err == nil && !slices.ContainsFunc(weights, func(v *ir.Value) bool { return v.Const == nil }) {
 		n.sharedWeights[key] = weights
 	}
-	return weights
 }
 
 // blockZeroPoints returns one for each block of each column. The file may pack them as it does the weights, give them

@@ -40,7 +40,8 @@ func quantised() family {
 		microsoft + "DynamicQuantizeMatMul":    op(dynamicQuantiseMatMul, 5, ""),
 		microsoft + "GatherBlockQuantized":     gatherer,
 		microsoft + "MatMulBnb4": op(matMulBnb4, 3, "K N block_size quant_type training_mode transB").
-			withNote("With `transB`. The weights must be constant, and take float32's memory."),
+			withNote("With `transB`. The weights must be constant. " +
+				"They take float32's memory on a GPU, or if `K` is not whole blocks."),
 		microsoft + "MatMulNBits": op(matMulNBits, 6, "K N bits block_size accuracy_level").
 			withNote("4 or 8 bits, with constant weights and no `g_idx`. " +
 				"At `accuracy_level` 4 the CPU rounds the activations to int8."),

@@ -1,4 +1,4 @@
-"""Writes blockquantised.tar.gz: MatMulNBits where its answer depends on more than its formula, with ONNX Runtime's answers.
+"""Writes blockquantised.tar.gz: block-quantised products at each accuracy and with shared weights, with ONNX Runtime's answers.
 
 Needs numpy, onnx and onnxruntime, on a processor for which that has int8 kernels.
 """
@@ -76,7 +76,15 @@ def tied_embeddings() -> None:
         model("Tied", nodes, constants | {"shape": i64([COLUMNS, 32]), "noise": noise}, i64([18, 0, 7]))
 
 
+def codebooks() -> None:
+    for codebook, block in ((0, 16), (1, 64)):
+        constants = {"codes": u8(COLUMNS * 64), "scales": f32(RNG.uniform(0.05, 0.1, COLUMNS * 128 // block))}
+        sizes: dict[str, Any] = {"K": 128, "N": COLUMNS, "block_size": block, "quant_type": codebook}
+        node = helper.make_node("MatMulBnb4", ["x", *constants], ["y"], domain=MS[:-1], **sizes)
+        model("Bnb4", [node], constants, f(1, 128), f(5, 128))
+
+
 if __name__ == "__main__":
-    for add in (int8_activations, float_activations, halves, tied_embeddings):
+    for add in (int8_activations, float_activations, halves, tied_embeddings, codebooks):
         add()
     save("blockquantised.tar.gz")

@@ -31,6 +31,9 @@ func (an *analysis) anchor(n *ir.Node, op ir.Op, in []*ir.Value) *term {
 	case ops.BlockQuantisedMatMul:
 		x, weights := an.value(in[0]), an.value(in[2]).scaled(float64(int(1)<<op.Bits))
 		return an.add(times(x.magnitude, weights), propagating(x, weights.gain()))
+	case ops.CodebookMatMul: // whose entries are at most about 1
+		x, weights := an.value(in[0]), an.value(in[2]).magnitude
+		return an.add(times(x.magnitude, weights), propagating(x, weights.gain()))
 	case ops.BlockQuantisedGather:
 		return an.add(an.value(in[2]).scaled(float64(int(1) << op.Table.Bits)))
 	case ops.IntegerProduct:

@@ -106,3 +106,20 @@ func blockQuantisedGathers(all map[string]func(*TestGraph)) {
 		}
 	}
 }
+
+func codebookProducts(all map[string]func(*TestGraph)) {
+	for _, size := range []struct{ depth, block int }{{640, 64}, {45, 16}, {21, 3}} {
+		all[fmt.Sprint("codebook-", size.depth)] = func(s *TestGraph) {
+			const columns = 83
+			op := ops.CodebookMatMul{Depth: size.depth, BlockSize: size.block}
+			for i := range op.Codebook {
+				op.Codebook[i] = 2*s.Random.Float32() - 1
+			}
+			weights := s.BlockWeights(op.Layout(), columns, BlockForm{})[:2]
+			for _, rows := range []int{1, 13} {
+				y := s.Add(op, append([]*ir.Value{s.In(rows, op.Depth)}, weights...)...)
+				s.Out(epilogues["silu-residual"](s, y, []int{rows, columns}))
+			}
+		}
+	}
+}

@@ -113,6 +113,7 @@ func quantisedOperators(all map[string]func(*TestGraph)) {
 	blockQuantisedProducts(family)
 	int8ActivationProducts(family)
 	blockQuantisedGathers(family)
+	codebookProducts(family)
 	quantisers(family)
 	for name, draw := range family {
 		all["integer/"+name] = func(s *TestGraph) {

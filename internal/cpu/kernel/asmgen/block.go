@@ -22,23 +22,40 @@ const (
 // blockAhead is how far ahead, in bytes, the weights are prefetched: about what memory delivers within its own latency.
 const blockAhead = 2048
 
+// A blockFormat says what a quantised value stands for: itself, or an entry in a codebook.
+type blockFormat struct {
+	format, name string
+	bits         int
+	codebook     asm.LookUpMachine // or nil
+}
+
 func (g *generator) blockFamily() (descriptors string) {
-	nr := g.gemmTile.vectors * g.lanes
-	for _, bits := range []int{4, 8} {
-		descriptors += g.descriptor(fmt.Sprint("BlockInt", bits), fmt.Sprintf(
+	formats := []blockFormat{{"BlockInt4", "block4", 4, nil}, {"BlockInt8", "block8", 8, nil}}
+	if m, ok := g.Machine.(asm.LookUpMachine); ok {
+		formats = append(formats, blockFormat{"BlockCodebook", "codebook", 4, m})
+	}
+
+	for _, c := range formats {
+		descriptors += g.descriptor(c.format, fmt.Sprintf(
 			"A: F32, B: U%d, C: F32,\nMR: 1, NR: %d, RowStep: 1, ColumnStep: %[2]d, KR: %d,\n"+
 				"blockGEMV: %s, dequantise: %s,\n",
-			bits, nr, 32/bits,
-			g.kernel(fmt.Sprint("gemv_block", bits), "blockArgs", func() { g.blockGEMV(bits) }),
-			g.kernel(fmt.Sprint("dequantise_block", bits), "blockArgs", func() { g.dequantise(bits) })))
+			c.bits, g.columns(g.gemmTile.vectors), 32/c.bits,
+			g.kernel("gemv_"+c.name, "blockArgs", func() { g.blockGEMV(c) }),
+			g.kernel("dequantise_"+c.name, "blockArgs", func() { g.dequantise(c) })))
 	}
 	return descriptors
 }
 
 // eachBlock runs begin and end for each block of a panel, and between them body for each value in each word. Body gets a
-// function that converts a vector of those values, which are left where they are in their word, but for the top one.
-func (g *generator) eachBlock(bits int, begin func(), body func(place int, convert func(d asm.Vec, j int)), end func()) {
-	words, nextMask, width := g.take(g.gemmTile.vectors), g.temporaries(1, 2), g.gemmTile.vectors*g.size()
+// function that converts a vector of those values.
+func (g *generator) eachBlock(c blockFormat, begin func(), body func(place int, convert func(d asm.Vec, j int)), end func()) {
+	words, width := g.take(g.gemmTile.vectors), g.gemmTile.vectors*g.size()
+	converter := g.integerConverter
+	if c.codebook != nil {
+		converter = g.codebookConverter
+	}
+	convertAt := converter(c, words)
+
 	g.Set(blockQuantised, g.p("quantised"))
 	g.Set(blockScales, g.p("scales"))
 	g.Set(blockZeroPoints, g.p("zeroPoints"))
@@ -54,19 +71,8 @@ func (g *generator) eachBlock(bits int, begin func(), body func(place int, conve
 					g.Prefetch(asm.Address{Base: blockQuantised, Offset: j*g.size() + blockAhead}, asm.ToL1)
 				}
 			}
-			for place := range 32 / bits {
-				top, mask := place == 32/bits-1, nextMask()
-				if !top {
-					g.Constant(mask, (1<<bits-1)<<(place*bits))
-				}
-				body(place, func(d asm.Vec, j int) {
-					if top {
-						g.integers().ShiftRight(d, words[j], 32-bits)
-					} else {
-						g.Apply(asm.And, d, words[j], mask)
-					}
-					g.Apply(asm.ToFloat, d, d)
-				})
+			for place := range 32 / c.bits {
+				body(place, convertAt(place))
 			}
 			g.Add(blockQuantised, width)
 			g.Add(wordsLeft, -1)
@@ -78,8 +84,39 @@ func (g *generator) eachBlock(bits int, begin func(), body func(place int, conve
 	})
 }
 
+// A converter readies the conversion of the values at a place in some words, and returns that of one vector of them.
+type converter func(place int) func(d asm.Vec, j int)
+
+// integerConverter leaves the values where they are in their word, but for the top one.
+func (g *generator) integerConverter(c blockFormat, words []asm.Vec) converter {
+	nextMask := g.temporaries(1, 2)
+	return func(place int) func(asm.Vec, int) {
+		top, mask := place == 32/c.bits-1, nextMask()
+		if !top {
+			g.Constant(mask, (1<<c.bits-1)<<(place*c.bits))
+		}
+		return func(d asm.Vec, j int) {
+			if top {
+				g.integers().ShiftRight(d, words[j], 32-c.bits)
+			} else {
+				g.Apply(asm.And, d, words[j], mask)
+			}
+			g.Apply(asm.ToFloat, d, d)
+		}
+	}
+}
+
+func (g *generator) codebookConverter(c blockFormat, words []asm.Vec) converter {
+	table := g.take(c.codebook.TableVectors())
+	g.Set(blockQuantised, g.p("codebook"))
+	c.codebook.LoadTable(table, asm.Address{Base: blockQuantised})
+	return func(place int) func(asm.Vec, int) {
+		return func(d asm.Vec, j int) { c.codebook.LookUp(d, words[j], place*c.bits, table) }
+	}
+}
+
 // blockGEMV keeps two sums for each vector within a block, to hide the latency of a multiply-add.
-func (g *generator) blockGEMV(bits int) {
+func (g *generator) blockGEMV(c blockFormat) {
 	totals, sums := g.take(g.gemmTile.vectors), g.tile(2, g.gemmTile.vectors)
 	nextFactor, nextSpare := g.temporaries(1, 2), g.temporaries(2, 4)
 	for _, v := range totals {
@@ -87,7 +124,7 @@ func (g *generator) blockGEMV(bits int) {
 	}
 	g.Set(blockIn, g.p("in"))
 	g.Set(blockSums, g.p("sums"))
-	g.eachBlock(bits, func() {
+	g.eachBlock(c, func() {
 		factor := nextFactor()
 		g.LoadOne(factor, asm.Address{Base: blockSums})
 		g.Add(blockSums, 4)
@@ -103,8 +140,8 @@ func (g *generator) blockGEMV(bits int) {
 			convert(weight, j)
 			g.Apply(asm.MulAdd, sum, weight, factor, sum)
 		}
-		if place == 32/bits-1 {
-			g.Add(blockIn, 4*32/bits)
+		if place == 32/c.bits-1 {
+			g.Add(blockIn, 4*32/c.bits)
 		}
 	}, func() {
 		for j, total := range totals {
@@ -117,21 +154,25 @@ func (g *generator) blockGEMV(bits int) {
 	}
 }
 
-func (g *generator) dequantise(bits int) {
+func (g *generator) dequantise(c blockFormat) {
 	scales, zeroPoints := g.take(g.gemmTile.vectors), g.take(g.gemmTile.vectors)
 	nextFactor, nextWeight := g.temporaries(1, 2), g.temporaries(1, 6)
-	g.eachBlock(bits, func() {
+	g.eachBlock(c, func() {
 		for j := range scales {
 			g.Load(scales[j], asm.Address{Base: blockScales, Offset: j * g.size()})
 			g.Load(zeroPoints[j], asm.Address{Base: blockZeroPoints, Offset: j * g.size()})
 		}
 	}, func(place int, convert func(asm.Vec, int)) {
 		factor := nextFactor()
-		g.Constant(factor, math.Float32bits(float32(math.Ldexp(1, -place*bits%(32-bits)))))
+		if c.codebook == nil {
+			g.Constant(factor, math.Float32bits(float32(math.Ldexp(1, -place*c.bits%(32-c.bits)))))
+		}
 		for j := range scales {
 			v := nextWeight()
 			convert(v, j)
-			g.Apply(asm.Mul, v, v, factor)
+			if c.codebook == nil {
+				g.Apply(asm.Mul, v, v, factor)
+			}
 			g.Apply(asm.Sub, v, v, zeroPoints[j])
 			g.Apply(asm.Mul, v, v, scales[j])
 			g.Store(asm.Address{Base: blockOut, Offset: j * g.size()}, v)

@@ -725,6 +725,594 @@ word2:
 	BNE block1
 	RET
 
+// func gemv_codebook_neon(p *blockArgs)
+TEXT ·gemv_codebook_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD blockArgs_in(R0), R4
+	MOVD blockArgs_sums(R0), R7
+	MOVD blockArgs_codebook(R0), R1
+	ADD $0, R1, R15
+	WORD $0x4c4021f3 // ld1 {v19.16b, v20.16b, v21.16b, v22.16b}, [x15]
+	WORD $0x3dc001d7 // ldr q23, [x14, #0]
+	WORD $0x3dc045d8 // ldr q24, [x14, #272]
+	WORD $0x3dc049d9 // ldr q25, [x14, #288]
+	MOVD blockArgs_quantised(R0), R1
+	MOVD blockArgs_scales(R0), R2
+	MOVD blockArgs_zeroPoints(R0), R3
+	MOVD blockArgs_out(R0), R8
+	MOVD blockArgs_blocks(R0), R6
+block1:
+	ADD $0, R7, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	ADD $4, R7
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x6e2ddd84 // fmul v4.4s, v12.4s, v13.4s
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x3dc0046e // ldr q14, [x3, #16]
+	WORD $0x6e2edd85 // fmul v5.4s, v12.4s, v14.4s
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x3dc0086d // ldr q13, [x3, #32]
+	WORD $0x6e2ddd86 // fmul v6.4s, v12.4s, v13.4s
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x3dc00c6e // ldr q14, [x3, #48]
+	WORD $0x6e2edd87 // fmul v7.4s, v12.4s, v14.4s
+	WORD $0x6f00e40b // movi v11.2d, #0
+	MOVD blockArgs_words(R0), R5
+word2:
+	WORD $0x3dc0002f // ldr q15, [x1, #0]
+	WORD $0xf9840020 // prfm pldl1keep, [x1, #2048]
+	WORD $0x3dc00430 // ldr q16, [x1, #16]
+	WORD $0x3dc00831 // ldr q17, [x1, #32]
+	WORD $0x3dc00c32 // ldr q18, [x1, #48]
+	ADD $0, R4, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4e371ded // and v13.16b, v15.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x4e371e0e // and v14.16b, v16.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdc5 // fmla v5.4s, v14.4s, v12.4s
+	WORD $0x4e371e2d // and v13.16b, v17.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e371e4e // and v14.16b, v18.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdc7 // fmla v7.4s, v14.4s, v12.4s
+	ADD $4, R4, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x6f3c05ed // ushr v13.4s, v15.4s, #4
+	WORD $0x4e371dad // and v13.16b, v13.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	WORD $0x6f3c060e // ushr v14.4s, v16.4s, #4
+	WORD $0x4e371dce // and v14.16b, v14.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdc9 // fmla v9.4s, v14.4s, v12.4s
+	WORD $0x6f3c062d // ushr v13.4s, v17.4s, #4
+	WORD $0x4e371dad // and v13.16b, v13.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	WORD $0x6f3c064e // ushr v14.4s, v18.4s, #4
+	WORD $0x4e371dce // and v14.16b, v14.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdcb // fmla v11.4s, v14.4s, v12.4s
+	ADD $8, R4, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x6f3805ed // ushr v13.4s, v15.4s, #8
+	WORD $0x4e371dad // and v13.16b, v13.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x6f38060e // ushr v14.4s, v16.4s, #8
+	WORD $0x4e371dce // and v14.16b, v14.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdc5 // fmla v5.4s, v14.4s, v12.4s
+	WORD $0x6f38062d // ushr v13.4s, v17.4s, #8
+	WORD $0x4e371dad // and v13.16b, v13.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x6f38064e // ushr v14.4s, v18.4s, #8
+	WORD $0x4e371dce // and v14.16b, v14.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdc7 // fmla v7.4s, v14.4s, v12.4s
+	ADD $12, R4, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x6f3405ed // ushr v13.4s, v15.4s, #12
+	WORD $0x4e371dad // and v13.16b, v13.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	WORD $0x6f34060e // ushr v14.4s, v16.4s, #12
+	WORD $0x4e371dce // and v14.16b, v14.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdc9 // fmla v9.4s, v14.4s, v12.4s
+	WORD $0x6f34062d // ushr v13.4s, v17.4s, #12
+	WORD $0x4e371dad // and v13.16b, v13.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	WORD $0x6f34064e // ushr v14.4s, v18.4s, #12
+	WORD $0x4e371dce // and v14.16b, v14.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdcb // fmla v11.4s, v14.4s, v12.4s
+	ADD $16, R4, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x6f3005ed // ushr v13.4s, v15.4s, #16
+	WORD $0x4e371dad // and v13.16b, v13.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x6f30060e // ushr v14.4s, v16.4s, #16
+	WORD $0x4e371dce // and v14.16b, v14.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdc5 // fmla v5.4s, v14.4s, v12.4s
+	WORD $0x6f30062d // ushr v13.4s, v17.4s, #16
+	WORD $0x4e371dad // and v13.16b, v13.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x6f30064e // ushr v14.4s, v18.4s, #16
+	WORD $0x4e371dce // and v14.16b, v14.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdc7 // fmla v7.4s, v14.4s, v12.4s
+	ADD $20, R4, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x6f2c05ed // ushr v13.4s, v15.4s, #20
+	WORD $0x4e371dad // and v13.16b, v13.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	WORD $0x6f2c060e // ushr v14.4s, v16.4s, #20
+	WORD $0x4e371dce // and v14.16b, v14.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdc9 // fmla v9.4s, v14.4s, v12.4s
+	WORD $0x6f2c062d // ushr v13.4s, v17.4s, #20
+	WORD $0x4e371dad // and v13.16b, v13.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	WORD $0x6f2c064e // ushr v14.4s, v18.4s, #20
+	WORD $0x4e371dce // and v14.16b, v14.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdcb // fmla v11.4s, v14.4s, v12.4s
+	ADD $24, R4, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x6f2805ed // ushr v13.4s, v15.4s, #24
+	WORD $0x4e371dad // and v13.16b, v13.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x6f28060e // ushr v14.4s, v16.4s, #24
+	WORD $0x4e371dce // and v14.16b, v14.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdc5 // fmla v5.4s, v14.4s, v12.4s
+	WORD $0x6f28062d // ushr v13.4s, v17.4s, #24
+	WORD $0x4e371dad // and v13.16b, v13.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x6f28064e // ushr v14.4s, v18.4s, #24
+	WORD $0x4e371dce // and v14.16b, v14.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdc7 // fmla v7.4s, v14.4s, v12.4s
+	ADD $28, R4, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x6f2405ed // ushr v13.4s, v15.4s, #28
+	WORD $0x4e371dad // and v13.16b, v13.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	WORD $0x6f24060e // ushr v14.4s, v16.4s, #28
+	WORD $0x4e371dce // and v14.16b, v14.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdc9 // fmla v9.4s, v14.4s, v12.4s
+	WORD $0x6f24062d // ushr v13.4s, v17.4s, #28
+	WORD $0x4e371dad // and v13.16b, v13.16b, v23.16b
+	WORD $0x4eb89dad // mul v13.4s, v13.4s, v24.4s
+	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
+	WORD $0x4e0d626d // tbl v13.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v13.16b
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	WORD $0x6f24064e // ushr v14.4s, v18.4s, #28
+	WORD $0x4e371dce // and v14.16b, v14.16b, v23.16b
+	WORD $0x4eb89dce // mul v14.4s, v14.4s, v24.4s
+	WORD $0x6e391dce // eor v14.16b, v14.16b, v25.16b
+	WORD $0x4e0e626e // tbl v14.16b, {v19.16b, v20.16b, v21.16b, v22.16b}, v14.16b
+	WORD $0x4e2ccdcb // fmla v11.4s, v14.4s, v12.4s
+	ADD $32, R4
+	ADD $64, R1
+	ADD $-1, R5
+	CMP $0, R5
+	BNE word2
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x3dc0004d // ldr q13, [x2, #0]
+	WORD $0x4e2dcc80 // fmla v0.4s, v4.4s, v13.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x3dc0044e // ldr q14, [x2, #16]
+	WORD $0x4e2ecca1 // fmla v1.4s, v5.4s, v14.4s
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	WORD $0x3dc0084d // ldr q13, [x2, #32]
+	WORD $0x4e2dccc2 // fmla v2.4s, v6.4s, v13.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x3dc00c4e // ldr q14, [x2, #48]
+	WORD $0x4e2ecce3 // fmla v3.4s, v7.4s, v14.4s
+	ADD $64, R2
+	MOVD blockArgs_zeroPointsStep(R0), R15
+	ADD R15, R3
+	ADD $-1, R6
+	CMP $0, R6
+	BNE block1
+	WORD $0x3d800100 // str q0, [x8, #0]
+	WORD $0x3d800501 // str q1, [x8, #16]
+	WORD $0x3d800902 // str q2, [x8, #32]
+	WORD $0x3d800d03 // str q3, [x8, #48]
+	RET
+
+// func dequantise_codebook_neon(p *blockArgs)
+TEXT ·dequantise_codebook_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD blockArgs_codebook(R0), R1
+	ADD $0, R1, R15
+	WORD $0x4c4021ee // ld1 {v14.16b, v15.16b, v16.16b, v17.16b}, [x15]
+	WORD $0x3dc001d2 // ldr q18, [x14, #0]
+	WORD $0x3dc045d3 // ldr q19, [x14, #272]
+	WORD $0x3dc049d4 // ldr q20, [x14, #288]
+	MOVD blockArgs_quantised(R0), R1
+	MOVD blockArgs_scales(R0), R2
+	MOVD blockArgs_zeroPoints(R0), R3
+	MOVD blockArgs_out(R0), R8
+	MOVD blockArgs_blocks(R0), R6
+block1:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	MOVD blockArgs_words(R0), R5
+word2:
+	WORD $0x3dc0002a // ldr q10, [x1, #0]
+	WORD $0xf9840020 // prfm pldl1keep, [x1, #2048]
+	WORD $0x3dc0042b // ldr q11, [x1, #16]
+	WORD $0x3dc0082c // ldr q12, [x1, #32]
+	WORD $0x3dc00c2d // ldr q13, [x1, #48]
+	WORD $0x4e321d49 // and v9.16b, v10.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x3d800109 // str q9, [x8, #0]
+	WORD $0x4e321d69 // and v9.16b, v11.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x3d800509 // str q9, [x8, #16]
+	WORD $0x4e321d89 // and v9.16b, v12.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
+	WORD $0x3d800909 // str q9, [x8, #32]
+	WORD $0x4e321da9 // and v9.16b, v13.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea7d529 // fsub v9.4s, v9.4s, v7.4s
+	WORD $0x6e23dd29 // fmul v9.4s, v9.4s, v3.4s
+	WORD $0x3d800d09 // str q9, [x8, #48]
+	MOVD blockArgs_pitch(R0), R15
+	ADD R15, R8
+	WORD $0x6f3c0549 // ushr v9.4s, v10.4s, #4
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x3d800109 // str q9, [x8, #0]
+	WORD $0x6f3c0569 // ushr v9.4s, v11.4s, #4
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x3d800509 // str q9, [x8, #16]
+	WORD $0x6f3c0589 // ushr v9.4s, v12.4s, #4
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
+	WORD $0x3d800909 // str q9, [x8, #32]
+	WORD $0x6f3c05a9 // ushr v9.4s, v13.4s, #4
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea7d529 // fsub v9.4s, v9.4s, v7.4s
+	WORD $0x6e23dd29 // fmul v9.4s, v9.4s, v3.4s
+	WORD $0x3d800d09 // str q9, [x8, #48]
+	MOVD blockArgs_pitch(R0), R15
+	ADD R15, R8
+	WORD $0x6f380549 // ushr v9.4s, v10.4s, #8
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x3d800109 // str q9, [x8, #0]
+	WORD $0x6f380569 // ushr v9.4s, v11.4s, #8
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x3d800509 // str q9, [x8, #16]
+	WORD $0x6f380589 // ushr v9.4s, v12.4s, #8
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
+	WORD $0x3d800909 // str q9, [x8, #32]
+	WORD $0x6f3805a9 // ushr v9.4s, v13.4s, #8
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea7d529 // fsub v9.4s, v9.4s, v7.4s
+	WORD $0x6e23dd29 // fmul v9.4s, v9.4s, v3.4s
+	WORD $0x3d800d09 // str q9, [x8, #48]
+	MOVD blockArgs_pitch(R0), R15
+	ADD R15, R8
+	WORD $0x6f340549 // ushr v9.4s, v10.4s, #12
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x3d800109 // str q9, [x8, #0]
+	WORD $0x6f340569 // ushr v9.4s, v11.4s, #12
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x3d800509 // str q9, [x8, #16]
+	WORD $0x6f340589 // ushr v9.4s, v12.4s, #12
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
+	WORD $0x3d800909 // str q9, [x8, #32]
+	WORD $0x6f3405a9 // ushr v9.4s, v13.4s, #12
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea7d529 // fsub v9.4s, v9.4s, v7.4s
+	WORD $0x6e23dd29 // fmul v9.4s, v9.4s, v3.4s
+	WORD $0x3d800d09 // str q9, [x8, #48]
+	MOVD blockArgs_pitch(R0), R15
+	ADD R15, R8
+	WORD $0x6f300549 // ushr v9.4s, v10.4s, #16
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x3d800109 // str q9, [x8, #0]
+	WORD $0x6f300569 // ushr v9.4s, v11.4s, #16
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x3d800509 // str q9, [x8, #16]
+	WORD $0x6f300589 // ushr v9.4s, v12.4s, #16
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
+	WORD $0x3d800909 // str q9, [x8, #32]
+	WORD $0x6f3005a9 // ushr v9.4s, v13.4s, #16
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea7d529 // fsub v9.4s, v9.4s, v7.4s
+	WORD $0x6e23dd29 // fmul v9.4s, v9.4s, v3.4s
+	WORD $0x3d800d09 // str q9, [x8, #48]
+	MOVD blockArgs_pitch(R0), R15
+	ADD R15, R8
+	WORD $0x6f2c0549 // ushr v9.4s, v10.4s, #20
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x3d800109 // str q9, [x8, #0]
+	WORD $0x6f2c0569 // ushr v9.4s, v11.4s, #20
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x3d800509 // str q9, [x8, #16]
+	WORD $0x6f2c0589 // ushr v9.4s, v12.4s, #20
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
+	WORD $0x3d800909 // str q9, [x8, #32]
+	WORD $0x6f2c05a9 // ushr v9.4s, v13.4s, #20
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea7d529 // fsub v9.4s, v9.4s, v7.4s
+	WORD $0x6e23dd29 // fmul v9.4s, v9.4s, v3.4s
+	WORD $0x3d800d09 // str q9, [x8, #48]
+	MOVD blockArgs_pitch(R0), R15
+	ADD R15, R8
+	WORD $0x6f280549 // ushr v9.4s, v10.4s, #24
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x3d800109 // str q9, [x8, #0]
+	WORD $0x6f280569 // ushr v9.4s, v11.4s, #24
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x3d800509 // str q9, [x8, #16]
+	WORD $0x6f280589 // ushr v9.4s, v12.4s, #24
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
+	WORD $0x3d800909 // str q9, [x8, #32]
+	WORD $0x6f2805a9 // ushr v9.4s, v13.4s, #24
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea7d529 // fsub v9.4s, v9.4s, v7.4s
+	WORD $0x6e23dd29 // fmul v9.4s, v9.4s, v3.4s
+	WORD $0x3d800d09 // str q9, [x8, #48]
+	MOVD blockArgs_pitch(R0), R15
+	ADD R15, R8
+	WORD $0x6f240549 // ushr v9.4s, v10.4s, #28
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x3d800109 // str q9, [x8, #0]
+	WORD $0x6f240569 // ushr v9.4s, v11.4s, #28
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x3d800509 // str q9, [x8, #16]
+	WORD $0x6f240589 // ushr v9.4s, v12.4s, #28
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
+	WORD $0x3d800909 // str q9, [x8, #32]
+	WORD $0x6f2405a9 // ushr v9.4s, v13.4s, #28
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x4eb39d29 // mul v9.4s, v9.4s, v19.4s
+	WORD $0x6e341d29 // eor v9.16b, v9.16b, v20.16b
+	WORD $0x4e0961c9 // tbl v9.16b, {v14.16b, v15.16b, v16.16b, v17.16b}, v9.16b
+	WORD $0x4ea7d529 // fsub v9.4s, v9.4s, v7.4s
+	WORD $0x6e23dd29 // fmul v9.4s, v9.4s, v3.4s
+	WORD $0x3d800d09 // str q9, [x8, #48]
+	MOVD blockArgs_pitch(R0), R15
+	ADD R15, R8
+	ADD $64, R1
+	ADD $-1, R5
+	CMP $0, R5
+	BNE word2
+	ADD $64, R2
+	MOVD blockArgs_zeroPointsStep(R0), R15
+	ADD R15, R3
+	ADD $-1, R6
+	CMP $0, R6
+	BNE block1
+	RET
+
 DATA constants<>+0(SB)/4, $0x0000000f
 DATA constants<>+4(SB)/4, $0x0000000f
 DATA constants<>+8(SB)/4, $0x0000000f
@@ -793,4 +1381,12 @@ DATA constants<>+256(SB)/4, $0x00ff0000
 DATA constants<>+260(SB)/4, $0x00ff0000
 DATA constants<>+264(SB)/4, $0x00ff0000
 DATA constants<>+268(SB)/4, $0x00ff0000
-GLOBL constants<>(SB), RODATA|NOPTR, $272
+DATA constants<>+272(SB)/4, $0x04040404
+DATA constants<>+276(SB)/4, $0x04040404
+DATA constants<>+280(SB)/4, $0x04040404
+DATA constants<>+284(SB)/4, $0x04040404
+DATA constants<>+288(SB)/4, $0x03020100
+DATA constants<>+292(SB)/4, $0x03020100
+DATA constants<>+296(SB)/4, $0x03020100
+DATA constants<>+300(SB)/4, $0x03020100
+GLOBL constants<>(SB), RODATA|NOPTR, $304

@@ -13,6 +13,7 @@ var fallbacks = [numFormats]Kernel{
 	Float16:       newFallback(Float16, F16, F16, F16, multiplyFloat16),
 	BlockInt4:     newBlockFallback(BlockInt4, U4),
 	BlockInt8:     newBlockFallback(BlockInt8, U8),
+	BlockCodebook: newBlockFallback(BlockCodebook, U4),
 	BlockDotInt4:  newDotFallback(BlockDotInt4, U4),
 	BlockDotInt8:  newDotFallback(BlockDotInt8, U8),
 }

@@ -117,6 +117,12 @@ var accelerated = []Kernel{
 		blockGEMV: gemv_block8_avx512, dequantise: dequantise_block8_avx512,
 	},
 	{
+		Name: "avx512", Format: BlockCodebook, Needs: isa.AVX512,
+		A: F32, B: U4, C: F32,
+		MR: 1, NR: 64, RowStep: 1, ColumnStep: 64, KR: 8,
+		blockGEMV: gemv_codebook_avx512, dequantise: dequantise_codebook_avx512,
+	},
+	{
 		Name: "avx512", Format: BlockDotInt4, Needs: isa.AVX512,
 		A: I8, B: U4, C: F32, ReadsHalfScales: true,
 		MR: 4, NR: 32, RowStep: 1, ColumnStep: 32, KR: 4,
@@ -248,6 +254,12 @@ var accelerated = []Kernel{
 		A: F32, B: U8, C: F32,
 		MR: 1, NR: 16, RowStep: 1, ColumnStep: 16, KR: 4,
 		blockGEMV: gemv_block8_avx2, dequantise: dequantise_block8_avx2,
+	},
+	{
+		Name: "avx2", Format: BlockCodebook, Needs: isa.AVX2,
+		A: F32, B: U4, C: F32,
+		MR: 1, NR: 16, RowStep: 1, ColumnStep: 16, KR: 8,
+		blockGEMV: gemv_codebook_avx2, dequantise: dequantise_codebook_avx2,
 	},
 	{
 		Name: "avx2", Format: BlockDotInt4, Needs: isa.AVX2,
@@ -403,6 +415,8 @@ func gemv_block4_avx512(p *blockArgs)
 func dequantise_block4_avx512(p *blockArgs)
 func gemv_block8_avx512(p *blockArgs)
 func dequantise_block8_avx512(p *blockArgs)
+func gemv_codebook_avx512(p *blockArgs)
+func dequantise_codebook_avx512(p *blockArgs)
 func quantise_blocks_avx512(p *quantiseArgs)
 func dot_block4_1x32_avx512(p *dotArgs)
 func dot_block4_2x32_avx512(p *dotArgs)
@@ -498,6 +512,8 @@ func gemv_block4_avx2(p *blockArgs)
 func dequantise_block4_avx2(p *blockArgs)
 func gemv_block8_avx2(p *blockArgs)
 func dequantise_block8_avx2(p *blockArgs)
+func gemv_codebook_avx2(p *blockArgs)
+func dequantise_codebook_avx2(p *blockArgs)
 func quantise_blocks_avx2(p *quantiseArgs)
 func dot_block4_1x8_avx2(p *dotArgs)
 func dot_block4_2x8_avx2(p *dotArgs)

@@ -190,6 +190,12 @@ var accelerated = []Kernel{
 		blockGEMV: gemv_block8_neon, dequantise: dequantise_block8_neon,
 	},
 	{
+		Name: "neon", Format: BlockCodebook, Needs: isa.NEON,
+		A: F32, B: U4, C: F32,
+		MR: 1, NR: 16, RowStep: 1, ColumnStep: 16, KR: 8,
+		blockGEMV: gemv_codebook_neon, dequantise: dequantise_codebook_neon,
+	},
+	{
 		Name: "neon", Format: BlockDotInt4, Needs: isa.NEON,
 		A: I8, B: U4, C: F32, ReadsHalfScales: true,
 		MR: 4, NR: 8, RowStep: 1, ColumnStep: 8, KR: 4,
@@ -359,6 +365,8 @@ func gemv_block4_neon(p *blockArgs)
 func dequantise_block4_neon(p *blockArgs)
 func gemv_block8_neon(p *blockArgs)
 func dequantise_block8_neon(p *blockArgs)
+func gemv_codebook_neon(p *blockArgs)
+func dequantise_codebook_neon(p *blockArgs)
 func quantise_blocks_neon(p *quantiseArgs)
 func dot_block4_1x8_neon(p *dotArgs)
 func dot_block4_2x8_neon(p *dotArgs)

@@ -35,6 +35,7 @@ const (
 	Int8MaxPool                 // the largest uint8 of each column over the taps; there is no B
 	BlockInt4                   // float32 times 4-bit weights with a scale and a zero point for each block
 	BlockInt8                   // the same with 8-bit weights
+	BlockCodebook               // the same with 4-bit weights that stand for the entries of a table
 	BlockDotInt4                // int8 times 4-bit weights, with a scale for each block of both
 	BlockDotInt8                // the same with 8-bit weights
 	Float16                     // halves, with the long sums in float32

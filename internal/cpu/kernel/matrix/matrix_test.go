@@ -16,7 +16,8 @@ import (
 
 var formatTests = [numFormats]func(*testing.T, *Kernel, *rand.Rand){
 	Float32: testFloat32, Int8: testInt8, Int8Depthwise: testInt8, Int8MaxPool: testInt8,
-	BlockInt4: testBlocks, BlockInt8: testBlocks, BlockDotInt4: testBlockDot, BlockDotInt8: testBlockDot,
+	BlockInt4: testBlocks, BlockInt8: testBlocks, BlockCodebook: testBlocks,
+	BlockDotInt4: testBlockDot, BlockDotInt8: testBlockDot,
 	Float16: testFloat16,
 }
 
@@ -46,7 +47,7 @@ func TestSelectKeepsToTheFeatures(t *testing.T) {
 			}
 		}
 		// A panel of block-quantised weights is dequantised into one panel for the float32 kernel.
-		if max(set[BlockInt4].NR, set[BlockInt8].NR) > set[Float32].NR {
+		if max(set[BlockInt4].NR, set[BlockInt8].NR, set[BlockCodebook].NR) > set[Float32].NR {
 			t.Errorf("%v: block-quantised panels are wider than float32 ones", features)
 		}
 	}
@@ -118,10 +119,15 @@ func testBlocks(t *testing.T, k *Kernel, r *rand.Rand) {
 		}
 		c.ZeroPoints.Pitch = i % 2 * k.NR
 		c.ZeroPoints.Data = guarded.Normal(r, (c.Blocks-1)*c.ZeroPoints.Pitch+k.NR)
+		c.Codebook = guarded.Normal(r, 16)
 		rows := c.Blocks * c.Words * k.KR
 		weight := func(row, j int) float64 {
 			block, quantised := row/k.KR/c.Words, c.Quantised[row/k.KR*k.NR+j]>>(row%k.KR*bits)%(1<<bits)
-			return (float64(quantised) - float64(c.ZeroPoints.Row(block, k.NR)[j])) * float64(c.Scales[block*k.NR+j])
+			value := float64(quantised)
+			if k.Format == BlockCodebook {
+				value = float64(c.Codebook[quantised])
+			}
+			return (value - float64(c.ZeroPoints.Row(block, k.NR)[j])) * float64(c.Scales[block*k.NR+j])
 		}
 
 		c.Out = guarded.Matrix(r, rows, k.NR)

@@ -7,6 +7,7 @@
 //	pixelmachine.go    the instructions of the kernels for images
 //	blockmachine.go    those of block-wise dot products, which x86blocks.go, neonblocks.go and neon32blocks.go implement
 //	lanes.go           sums and exchanges across lanes, for every instruction set
+//	lookup.go          tables of 16 float32, likewise
 //	storedhalves.go    loads and stores that convert halves, likewise
 //
 // The implementations of the first three interfaces:

@@ -6,12 +6,13 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// This file readies look-ups in block-quantised tables of embeddings for a device.
+// This file readies the block-quantised primitives that not every device has: look-ups of embeddings, and products with a
+// codebook.
 
 // A tableIndex lists the block-quantised weights of a graph and of its subgraphs.
 type tableIndex struct {
-	products   map[*tensor.Tensor]ops.BlockQuantisedMatMul // by their quantised weights
-	hasGathers bool
+	products    map[*tensor.Tensor]ops.BlockQuantisedMatMul // by their quantised weights
+	hasOptional bool                                        // primitives
 }
 
 func (x *tableIndex) add(g *ir.Graph) {
@@ -19,8 +20,8 @@ func (x *tableIndex) add(g *ir.Graph) {
 		switch op := n.Op.(type) {
 		case ops.BlockQuantisedMatMul:
 			x.products[n.Inputs[1].Const] = op
-		case ops.BlockQuantisedGather:
-			x.hasGathers = true
+		case ops.BlockQuantisedGather, ops.CodebookMatMul:
+			x.hasOptional = true
 		case ir.ControlFlow:
 			for _, inner := range op.Subgraphs() {
 				x.add(inner)
@@ -29,26 +30,49 @@ func (x *tableIndex) add(g *ir.Graph) {
 	}
 }
 
-// lowerEmbeddings ties each ops.BlockQuantisedGather to the product that shares its table. One that the device does not run
+// lowerBlockQuantised ties each ops.BlockQuantisedGather to the product that shares its table. What the device does not run
 // becomes a formula of other primitives.
-func lowerEmbeddings(load ir.Load, g *ir.Graph, deviceRuns func(*ir.Node) bool) (*ir.Graph, error) {
+func lowerBlockQuantised(load ir.Load, g *ir.Graph, deviceRuns func(*ir.Node) bool) (*ir.Graph, error) {
 	index := tableIndex{products: map[*tensor.Tensor]ops.BlockQuantisedMatMul{}}
 	index.add(g)
-	if !index.hasGathers {
+	if !index.hasOptional {
 		return g, nil
 	}
 
 	return rewrite(load, g, newConstantBudget(g), func(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-		gather, ok := op.(ops.BlockQuantisedGather)
-		if !ok {
-			return nil
+		switch op := op.(type) {
+		case ops.BlockQuantisedGather:
+			if !deviceRuns(r.candidate(op, in)) {
+				return gatherByFormula(r, op.Table, in)
+			}
+			op.Table.Int8Activations = index.products[in[1].Const].Int8Activations
+			return r.emit(op, in...)
+		case ops.CodebookMatMul:
+			if !deviceRuns(r.candidate(op, in)) {
+				return multiplyByDequantised(r, op, in)
+			}
 		}
-		if !deviceRuns(r.candidate(op, in)) {
-			return gatherByFormula(r, gather.Table, in)
-		}
-		gather.Table.Int8Activations = index.products[in[1].Const].Int8Activations
-		return r.emit(gather, in...)
+		return nil
 	})
+}
+
+// multiplyByDequantised gives a product float32 weights, if they are constants and the budget allows.
+func multiplyByDequantised(r *rewriter, op ops.CodebookMatMul, in []*ir.Value) *ir.Value {
+	columns := in[1].Dim(0)
+	if in[1].Const == nil || in[2].Const == nil || !r.budget.reserve(float64(columns)*float64(op.Depth)) {
+		return nil
+	}
+
+	dequantised := r.load.NewTensor(tensor.Float32, columns, op.Depth)
+	for column := range columns {
+		quantised, scales := in[1].Const.Bytes()[column*in[1].Dim(1):], ir.Elements[float32](in[2].Const)[column*in[2].Dim(1):]
+		weights := ir.Elements[float32](dequantised)[column*op.Depth:][:op.Depth]
+		for k := range weights {
+			weights[k] = op.Weight(quantised, scales, k)
+		}
+	}
+	y := r.Add(ops.MatMul{}, r.Cast(in[0], tensor.Float32), r.Add(ops.Transpose{}, ir.Const(dequantised)))
+	return r.Cast(y, in[0].Type)
 }
 
 // gatherByFormula gathers the bytes, the scales and the zero points of each embedding, and dequantises only those.
