@@ -20,14 +20,16 @@ import (
 
 // A headSource is what a way from an original to an operand of attention passes through.
 type headSource struct {
-	original   *ir.Value
-	repeated   *ir.Value   // the result of the Expand, or nil
-	transposed *ir.Value   // the input of the Transpose, or nil
-	scales     []*ir.Value // the scalars by which it has been multiplied
-	isReshaped bool
+	operand, original *ir.Value
+	repeated          *ir.Value   // the result of the Expand, or nil
+	transposed        *ir.Value   // the input of the Transpose, or nil
+	scales            []*ir.Value // the scalars by which it has been multiplied
+	isReshaped        bool
 }
 
-// groupHeads is the rule that makes attention read the originals of its keys and values.
+// groupHeads is the rule that makes attention read the originals of its keys and values. It serves attention that is grouped
+// already too, whose heads an exporter may have repeated all the same. Either kind gets the valid length as an operand, so that
+// one plan can serve every length.
 func (f fuser) groupHeads(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	attention, ok := op.(ops.Attention)
 	if !ok || in[ops.AttentionQueries].Rank() != 4 || in[ops.AttentionQueries].Type != tensor.Float32 {
@@ -37,31 +39,49 @@ func (f fuser) groupHeads(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if k.transposed == nil || v.transposed != nil || len(v.scales) > 0 || !k.isWorthReading() || !v.isWorthReading() {
 		return nil
 	}
+	if r.candidate(op, in).Outputs[0].Rank() != 4 {
+		return nil
+	}
 
 	grouped := make([]*ir.Value, max(len(in), ops.AttentionScoreInputs))
 	copy(grouped, in)
 	grouped[ops.AttentionKeys] = r.emit(ops.Transpose{Perm: []int{0, 1, 3, 2}}, k.original)
 	grouped[ops.AttentionValues] = v.original
-	if grouped[ops.AttentionLengths] == nil { // with the length as an operand, one plan can serve every length
+	if grouped[ops.AttentionLengths] == nil {
 		grouped[ops.AttentionLengths] = r.dims(k.original, ops.CacheAxis)
 	}
+	for _, scale := range k.scales {
+		grouped[ops.AttentionQueries] = r.apply(ir.Mul, grouped[ops.AttentionQueries], scale)
+	}
+	if !attention.Grouped {
+		broadcastOperands(r, grouped, r.emit(op, in...))
+	}
+	heads := r.dims(grouped[ops.AttentionQueries], 1)
+
 	attention.Grouped = true
 	if _, err := attention.Infer(infos(grouped)); err != nil || !f(r.candidate(attention, grouped)) {
 		return nil
 	}
-
-	heads := r.dims(in[ops.AttentionQueries], 1)
-	k.requireShapes(r, in[ops.AttentionKeys], heads)
-	v.requireShapes(r, in[ops.AttentionValues], heads)
-	for _, scale := range k.scales {
-		grouped[ops.AttentionQueries] = r.apply(ir.Mul, grouped[ops.AttentionQueries], scale)
-	}
+	k.requireShapes(r, heads)
+	v.requireShapes(r, heads)
 	return r.emit(attention, grouped...)
 }
 
+// broadcastOperands stretches the operands of a grouped attention as the plain one would, such as one cache for many beams.
+// The result of the plain one is wanted only for its shape, and is never computed.
+func broadcastOperands(r *rewriter, grouped []*ir.Value, plain *ir.Value) {
+	expand := func(input int, shape ...*ir.Value) {
+		grouped[input] = r.emit(ops.Expand{}, grouped[input], r.emit(ops.Concat{}, shape...))
+	}
+	expand(ops.AttentionQueries, r.dims(plain, 0, 1, 2), ir.Ints(1))
+	expand(ops.AttentionKeys, r.dims(plain, 0), ir.Ints(1, 1, 1))
+	expand(ops.AttentionValues, r.dims(plain, 0), ir.Ints(1, 1, 1))
+}
+
 // traceHeads follows an operand of attention back as far as its steps are those above.
-func traceHeads(v *ir.Value) (s headSource) {
-	for s.original = v; s.original.Node != nil && s.repeated == nil; {
+func traceHeads(operand *ir.Value) headSource {
+	s := headSource{operand: operand, original: operand}
+	for s.original.Node != nil && s.repeated == nil {
 		v, in := s.original, s.original.Node.Inputs
 		switch op := v.Node.Op.(type) {
 		case ops.Reshaper:
@@ -126,11 +146,27 @@ func (s headSource) isWorthReading() bool {
 	if !isCache && s.repeated == nil {
 		return false
 	}
-	return s.transposed == nil || s.transposed.Dim(-1) == s.original.Dim(3)
+
+	want := slices.Clone(s.original.Shape)
+	if s.repeated != nil {
+		group := s.repeated.Dim(2)
+		sharesHeads := want[1] > 0 && s.operand.Dim(1) > want[1] && (group == ir.Unknown || s.operand.Dim(1) == group*want[1])
+		if !sharesHeads || !ir.Compatible(slices.Delete(slices.Clone(s.repeated.Shape), 2, 3), want) {
+			return false
+		}
+		want[1] = s.operand.Dim(1)
+	}
+	if s.transposed != nil {
+		if s.transposed.Dim(-1) != want[3] || !ir.Compatible(s.transposed.Shape[s.transposed.Rank()-2:], want[2:]) {
+			return false
+		}
+		want[2], want[3] = want[3], want[2]
+	}
+	return ir.Compatible(s.operand.Shape, want)
 }
 
 // requireShapes checks that each step on the way to the operand has the shape that it was taken to have.
-func (s headSource) requireShapes(r *rewriter, operand, heads *ir.Value) {
+func (s headSource) requireShapes(r *rewriter, heads *ir.Value) {
 	if !s.isReshaped {
 		return
 	}
@@ -151,5 +187,5 @@ func (s headSource) requireShapes(r *rewriter, operand, heads *ir.Value) {
 	if s.repeated == nil {
 		heads = r.dims(s.original, 1)
 	}
-	require(r.emit(ir.ShapeOf{}, operand), r.dims(s.original, 0), heads, matrix)
+	require(r.emit(ir.ShapeOf{}, s.operand), r.dims(s.original, 0), heads, matrix)
 }

@@ -67,7 +67,7 @@ func (p *planner) newCacheLayout(shape ir.Shape, stored tensor.Type) cacheLayout
 	rows := shape[ops.CacheAxis]
 	roomy := cacheLayout{(rows + rows/2 + capacityUnit) / capacityUnit * capacityUnit, stored}
 	rowBytes := float64(shape.Len()/rows) * float64(ir.ElementSize(stored))
-	if rowBytes*float64(roomy.capacity) > float64(min(int64(p.limits.MaxAllocation), p.budget.RunBytes)) {
+	if p.sparesNoRows || rowBytes*float64(roomy.capacity) > float64(p.limits.MaxAllocation) {
 		return cacheLayout{rows, stored}
 	}
 	return roomy

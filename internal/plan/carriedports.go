@@ -9,27 +9,32 @@ import (
 
 // This file finds, at load, what a model's ports mean to a stream that carries them.
 
-// findKVCaches reports for each input of a graph whether it is a KV cache.
-func findKVCaches(g *ir.Graph) []bool {
-	isPast := map[*ir.Value]bool{}
-	for _, n := range g.Nodes {
-		switch op := n.Op.(type) {
-		case ops.CacheWrite:
-			isPast[n.Inputs[ops.CachePast]] = true
-		case ir.If:
-			for _, branch := range op.Subgraphs() {
-				for i, isCache := range findKVCaches(branch) {
-					isPast[n.Inputs[1+i]] = isPast[n.Inputs[1+i]] || isCache
-				}
+// pastOf returns the input of g to which a value appends, in any branch that makes it, or none.
+func pastOf(g *ir.Graph, v *ir.Value) int {
+	if v.Node == nil {
+		return none
+	}
+	switch op := v.Node.Op.(type) {
+	case ops.CacheWrite:
+		return slices.Index(g.Inputs, v.Node.Inputs[ops.CachePast])
+	case ir.If:
+		output := slices.Index(v.Node.Outputs, v)
+		for _, branch := range op.Subgraphs() {
+			if input := pastOf(branch, branch.Outputs[output]); input != none {
+				return slices.Index(g.Inputs, v.Node.Inputs[1+input])
 			}
 		}
 	}
+	return none
+}
 
-	caches := make([]bool, len(g.Inputs))
-	for i, v := range g.Inputs {
-		caches[i] = isPast[v]
+// findPasts returns pastOf for each output of a graph.
+func findPasts(g *ir.Graph) []int {
+	pasts := make([]int, len(g.Outputs))
+	for i, v := range g.Outputs {
+		pasts[i] = pastOf(g, v)
 	}
-	return caches
+	return pasts
 }
 
 // isPlaceholder reports whether a shape is that of the empty constant which a merged decoder gives in place of the keys and

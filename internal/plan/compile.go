@@ -191,7 +191,7 @@ func (c *compiler) compileStaticStage(g *stageGraph, p *partition, in, out []int
 	for _, v := range g.checks {
 		s.checks = append(s.checks, sc.ids[v])
 	}
-	s.findBoundInputs()
+	s.findCacheReaders()
 	return s, nil
 }
 

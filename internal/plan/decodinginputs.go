@@ -30,26 +30,56 @@ type decodingState struct {
 	hasPadding bool
 	// isShared says which inputs are caches that have other holders. It is noted once, since a fork may let go at any time.
 	isShared []bool
+	misses   int // the runs in a row whose key for a generic plan was new
 }
 
-// findBoundInputs marks the inputs of a stage whose contents decide where a CacheWrite puts its rows.
-func (s *staticStage) findBoundInputs() {
+// findCacheReaders notes whether the stage writes a KV cache, and which inputs decide by their contents where the rows go and
+// which keys are seen. It keeps in float32 any cache that attention does not read, since that may hold numbers of any size.
+func (s *staticStage) findCacheReaders() {
 	decides := make([]bool, len(s.values))
-	for _, n := range slices.Backward(s.nodes) {
-		read := n.in
-		if _, writesCache := n.op.(ops.CacheWrite); writesCache {
+	isAttended := make([]bool, len(s.nodes))
+	for i := len(s.nodes) - 1; i >= 0; i-- {
+		n := &s.nodes[i]
+		var read []int
+		switch op := n.op.(type) {
+		case ops.CacheWrite:
 			s.writesCache = true
+			n.mayStoreHalves = n.mayStoreHalves && isAttended[i]
 			read = n.in[ops.CacheStarts:]
-		} else if isShapeOf(n.op) || !slices.ContainsFunc(n.out, func(id int) bool { return decides[id] }) {
-			continue
+		case ops.Attention:
+			keys, values := s.cacheBehind(n.in[ops.AttentionKeys]), s.cacheBehind(n.in[ops.AttentionValues])
+			if op.Grouped && keys != none && values != none {
+				isAttended[keys], isAttended[values] = true, true
+				read = n.in[ops.AttentionOffsets:]
+			}
+		case ir.ShapeOf:
+		default:
+			if slices.ContainsFunc(n.out, func(id int) bool { return decides[id] }) {
+				read = n.in
+			}
 		}
+
 		for _, id := range read {
 			if id != none {
 				decides[id] = true
 			}
 		}
 	}
-	s.decidesBounds = decides[:len(s.in):len(s.in)]
+	s.decidesKeys = decides[:len(s.in):len(s.in)]
+}
+
+// cacheBehind returns the CacheWrite of whose result a value is a view, or none.
+func (s *staticStage) cacheBehind(id int) int {
+	for producer := s.values[id].producer; producer != none; producer = s.values[s.nodes[producer].in[0]].producer {
+		switch s.nodes[producer].op.(type) {
+		case ops.CacheWrite:
+			return producer
+		case ir.Viewer:
+		default:
+			return none
+		}
+	}
+	return none
 }
 
 // findRoles sets r.decoding for the inputs that are in the frame.
@@ -75,11 +105,13 @@ func (r *staticRunner) findRoles(f *executionFrame) {
 		case t.cacheOn(r.engine) != nil && t.shape[ops.CacheAxis] == d.length:
 			d.roles[i] = growingCache
 		case t.cache != nil || t.resident:
-		case couldBeMask(t.host, d.length) && isUniform(t.host):
-			d.roles[i] = growingMask
-		case couldBeMask(t.host, d.length) && !ir.IsFloat(t.host.Type()):
-			d.hasPadding = true
-		case (r.contentsInKey[i] || r.decidesBounds[i]) && isCountFrom(t.host, d.length):
+		case r.decidesKeys[i] && couldBeMask(t.host, d.length):
+			if isUniform(t.host) {
+				d.roles[i] = growingMask
+			} else {
+				d.hasPadding = true
+			}
+		case (r.contentsInKey[i] || r.decidesKeys[i]) && isCountFrom(t.host, d.length):
 			d.roles[i] = risingCount
 		}
 	}
@@ -88,12 +120,7 @@ func (r *staticRunner) findRoles(f *executionFrame) {
 // couldBeMask reports whether t has a last axis that could cover a cache and some new tokens.
 func couldBeMask(t *tensor.Tensor, length int) bool {
 	shape := t.Shape()
-	if len(shape) < 2 || t.Len() == 0 {
-		return false
-	}
-	// Floats more often have some other meaning, so they must be near that length.
-	added := shape[len(shape)-1] - length
-	return added > 0 && (added <= mostGenericTokens || !ir.IsFloat(t.Type()))
+	return len(shape) >= 2 && t.Len() > 0 && shape[len(shape)-1] > length
 }
 
 // isUniform reports whether all the elements of t have the same bits.

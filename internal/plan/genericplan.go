@@ -8,7 +8,6 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
-	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -67,7 +66,6 @@ func (r *staticRunner) makeGenericPlan(ctx context.Context, f *executionFrame) *
 	length := r.decoding.length
 	refusal := &plan{generic: &generality{lengthRange: lengthRange{length, length}, isRefused: true}}
 	probe := func(at int) *planner {
-		pages.Require(int64(len(r.nodes)) * ir.NodeBytes)
 		p := r.newPlanner(ctx, f, at-length)
 		if p.propagateShapes() != nil { // if that matters, the ordinary plan reports it
 			return nil
@@ -169,6 +167,8 @@ func (a *lengthAnalysis) canRun(n *node) bool {
 		}
 	case ops.Transpose:
 		return true
+	case ops.Expand:
+		return !a.variation[n.in[1]].varies
 	case ops.Attention:
 		if op.Grouped && grows(n.in[ops.AttentionKeys]) {
 			isComputedMask := func(id int) bool { return grows(id) && p.byID[id].Const == nil }
@@ -203,7 +203,7 @@ func (a *lengthAnalysis) placeKnown(p *planner, id int, port *argumentPort) bool
 	v, variation := p.byID[id], a.variation[id]
 	switch {
 	case variation.grows:
-		element, ok := a.soleElement(id)
+		element, ok := a.samplesOf(id).soleElement()
 		if ok {
 			v.location = p.Constant(element)
 			v.location.View = v.location.Broadcast(v.Shape)

@@ -59,6 +59,14 @@ func (t *stageTensor) cacheOn(engine backend.Engine) *cacheBuffer {
 	return t.cache
 }
 
+// sizeWithSpareRows is size, but for a KV cache it is that of the whole buffer.
+func (t *stageTensor) sizeWithSpareRows() int {
+	if t.cache != nil {
+		return t.cache.memory.size()
+	}
+	return t.size()
+}
+
 // holdCache makes the tensor a KV cache in a buffer, and gives up any other memory.
 func (t *stageTensor) holdCache(b *cacheBuffer, typ tensor.Type, shape []int) error {
 	b.holders.Add(1)

@@ -1,20 +1,19 @@
 package plan
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
-	"github.com/anylane/anylane/tensor"
 )
 
 // This file finds how the values of a stage depend on the length of its KV caches, over a range of lengths. It compares three
 // planners: at the first length, the next, and the last.
 //
-// Three points prove nothing of an arbitrary function. So a node whose inputs vary must be of a kind that cannot leave a line
-// and come back to it, and its dimensions and its results must lie on a line through all three. They then do so at every
-// length in between. A result that fails is forgotten, and left for a step to compute.
+// Three points prove nothing of an arbitrary function. So every value that the planner computes must be affine in the length,
+// and a growing one in the position along its growing axis too. And every function that makes one must be of a kind that, given
+// such inputs, cannot leave a line and come back to it. What the three lengths show then holds at all those in between. A value
+// that fails is forgotten, and left for a step to compute.
 
 // A variation says how a value depends on the length.
 type variation struct {
@@ -60,7 +59,7 @@ func (a *lengthAnalysis) run() bool {
 
 // isAffine reports whether three numbers, one from each probe, lie on a line.
 func (a *lengthAnalysis) isAffine(first, next, last float64) bool {
-	return last-first == (next-first)*float64(a.span)
+	return first == next && first == last || last-first == (next-first)*float64(a.span)
 }
 
 // compareShapes notes whether a value grows, and reports whether its dimensions are affine.
@@ -92,23 +91,13 @@ func (a *lengthAnalysis) foldMasksAndIntegers() {
 	}
 }
 
-// compareContents notes whether a value that the planner knows varies, and reports whether it does so along a line.
+// compareContents notes whether a value that the planner knows varies, and reports whether it is affine.
 func (a *lengthAnalysis) compareContents(id int) bool {
-	first, next, last := a.probes[0].byID[id].Const, a.probes[1].byID[id].Const, a.probes[2].byID[id].Const
-	switch {
-	case first == nil || next == nil || last == nil:
+	s := a.samplesOf(id)
+	if !a.hasAffineContents(s) {
 		return false
-	case a.variation[id].grows || bytes.Equal(first.Bytes(), next.Bytes()) && bytes.Equal(first.Bytes(), last.Bytes()):
-		return true
 	}
-
-	a.variation[id].varies = true
-	x, y, z := ir.ToFloat64(first), ir.ToFloat64(next), ir.ToFloat64(last)
-	for i := range x {
-		if !a.isAffine(x[i], y[i], z[i]) {
-			return false
-		}
-	}
+	a.variation[id].varies = !a.variation[id].grows && !s.isSame()
 	return true
 }
 
@@ -161,51 +150,4 @@ func (a *lengthAnalysis) isRegular(n *node) bool {
 		return true
 	}
 	return false
-}
-
-// isRegularChain is isRegular for element-wise functions. One that bends is safe, but two could make a bump.
-func (a *lengthAnalysis) isRegularChain(n *node, chain ir.Chain) bool {
-	// An element that is out of line at some length is still in a growing value at the last, where it shows.
-	showsAll := a.variation[n.out[0]].grows
-	bends := 0
-	for _, link := range chain.Links {
-		switch link.Func {
-		case ir.Cast, ir.Neg, ir.Add, ir.Sub:
-		case ir.Mul, ir.MulAdd, ir.Div, ir.Mod, ir.Rem, ir.Min, ir.Max, ir.Clamp, ir.Less, ir.LessEqual, ir.Where:
-			bends++
-		case ir.And, ir.Or, ir.Not, ir.Equal:
-			if !showsAll {
-				return link.Func == ir.Equal && len(chain.Links) == 1 && a.neverCross(n.in[link.Args[0]], n.in[link.Args[1]])
-			}
-		default:
-			return false
-		}
-	}
-	return showsAll || bends <= 1
-}
-
-// neverCross reports whether the elements of two values are in the same order at the first length and at the last.
-func (a *lengthAnalysis) neverCross(x, y int) bool {
-	order := func(p *planner) []byte {
-		less, lessErr := p.evaluate(ir.Map{Func: ir.Less}, p.byID[x].Info, p.byID[y].Info)
-		greater, greaterErr := p.evaluate(ir.Map{Func: ir.Less}, p.byID[y].Info, p.byID[x].Info)
-		if lessErr != nil || greaterErr != nil {
-			return nil
-		}
-		return slices.Concat(less[0].Const.Bytes(), greater[0].Const.Bytes())
-	}
-	first := order(a.probes[0])
-	return first != nil && bytes.Equal(first, order(a.probes[2]))
-}
-
-// soleElement returns the one number that a known value holds everywhere and at every length, if there is one.
-func (a *lengthAnalysis) soleElement(id int) (*tensor.Tensor, bool) {
-	last := a.probes[2].byID[id].Const
-	element := ir.Zeros(last.Type())
-	copy(element.Bytes(), last.Bytes())
-	differs := func(p *planner) bool {
-		t := p.byID[id].Const
-		return !isUniform(t) || !bytes.HasPrefix(t.Bytes(), element.Bytes())
-	}
-	return element, !slices.ContainsFunc(a.probes[:], differs)
 }

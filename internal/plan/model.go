@@ -25,7 +25,7 @@ type Model struct {
 	Fallbacks       []ir.UnsupportedNode
 	Device, Reason  string // the driver's name, and Target.Reason
 
-	isKVCache        []bool // for each input
+	pasts            []int  // for each output, the input that it extends as a KV cache, or none
 	mayBePlaceholder []bool // for each output
 
 	isTraced bool
@@ -62,7 +62,7 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 		Device:      target.Device.Name(),
 		Reason:      target.Reason,
 
-		isKVCache:        findKVCaches(source.Graph),
+		pasts:            findPasts(source.Graph),
 		mayBePlaceholder: findPlaceholders(source.Graph),
 
 		isTraced: target.Supervisor != nil,

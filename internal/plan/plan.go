@@ -15,7 +15,7 @@
 //	fallback.go          the report of the nodes that the device cannot run
 //	compile.go           preparing the nodes and the constants of each stage
 //	precision.go         which values a device may keep in float16
-//	carriedports.go      which inputs are KV caches, and which outputs may be placeholders
+//	carriedports.go      which outputs are KV caches, and which may be placeholders
 //
 // Once for each set of input shapes:
 //
@@ -29,6 +29,7 @@
 //	memoryplanning.go    the offset of each buffer in an arena
 //	genericplan.go       one plan for every length of a decoder's KV cache
 //	lengthanalysis.go    how the values of a stage depend on that length
+//	affine.go            whether the contents of a value are affine in it
 //	trace.go             what each step is meant to compute, for a checker
 //	plancache.go         the plans that were used most recently
 //
@@ -56,6 +57,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -107,14 +109,23 @@ type planner struct {
 	infos       []ir.Info // see inputInfos
 	previous    emittedNode
 
-	cacheInputs []cacheInput // for each input; zero unless it is a KV cache
-	isCarried   []bool       // for each output, whether a stream carries it
+	cacheInputs  []cacheInput // for each input; zero unless it is a KV cache
+	isCarried    []bool       // for each output, whether a stream carries it
+	sparesNoRows bool
 }
 
 // makePlan plans the stage for the inputs that are in the frame.
 func (r *staticRunner) makePlan(ctx context.Context, f *executionFrame) (*plan, error) {
-	pages.Require(int64(len(r.nodes)) * ir.NodeBytes)
-	p := r.newPlanner(ctx, f, 0)
+	p, err := r.newPlanner(ctx, f, 0).plan()
+	if r.writesCache && errors.Is(err, ir.ErrLimit) { // the run may fit if its KV caches get no spare rows
+		tight := r.newPlanner(ctx, f, 0)
+		tight.sparesNoRows = true
+		return tight.plan()
+	}
+	return p, err
+}
+
+func (p *planner) plan() (*plan, error) {
 	if err := p.propagateShapes(); err != nil {
 		return nil, err
 	}
@@ -146,6 +157,7 @@ func (p *planner) finish() error {
 // newPlanner returns a planner for the inputs that are in the frame, as they would be after so many more tokens of a decoder.
 func (r *staticRunner) newPlanner(ctx context.Context, f *executionFrame, later int) *planner {
 	s := r.staticStage
+	pages.Require(int64(len(s.nodes)) * ir.NodeBytes)
 	p := &planner{
 		staticStage: s,
 		stepBuilder: stepBuilder{
@@ -186,7 +198,10 @@ func (p *planner) countBytes() {
 	for _, size := range result.Arenas {
 		result.runBytes += float64(size)
 	}
-	for _, v := range result.outputs {
+	for i, v := range result.outputs {
+		if cache := result.caches[i]; cache.capacity > 0 && !cache.isInPlace {
+			v = cache.storage(v.Shape)
+		}
 		result.runBytes += bytesOf(v)
 	}
 }

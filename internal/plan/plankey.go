@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/pages"
@@ -14,10 +15,9 @@ func (r *staticRunner) findPlan(ctx context.Context, f *executionFrame) (*plan, 
 	r.findRoles(f)
 	if r.decoding.length > 0 && !r.decoding.hasPadding {
 		p, err := r.findGenericPlan(ctx, f)
-		if err != nil || !p.generic.isRefused {
+		if err != nil || p != nil {
 			return p, err
 		}
-		p.use.mark()
 	}
 
 	if err := r.makeKey(f, 0); err != nil {
@@ -35,12 +35,15 @@ func (r *staticRunner) findPlan(ctx context.Context, f *executionFrame) (*plan, 
 	return p, nil
 }
 
-// findGenericPlan is findPlan for a decoder. The plan that it returns may only say that there is no generic one.
+// findGenericPlan is findPlan for a decoder. It returns nil if there is no generic plan.
 func (r *staticRunner) findGenericPlan(ctx context.Context, f *executionFrame) (*plan, error) {
 	if err := r.makeKey(f, r.decoding.length); err != nil {
 		return nil, err
 	}
 	p := r.cachedPlan()
+	if r.givesUp(p == nil) {
+		return nil, nil
+	}
 	if p == nil || !p.generic.contains(r.decoding.length) {
 		p = r.makeGenericPlan(ctx, f)
 		if err := ctx.Err(); err != nil { // which says nothing of the plan
@@ -48,8 +51,26 @@ func (r *staticRunner) findGenericPlan(ctx context.Context, f *executionFrame) (
 		}
 		r.cachePlan(p)
 	}
+
+	if p.generic.isRefused {
+		p.use.mark()
+		return nil, nil
+	}
 	r.last = p
 	return p, nil
+}
+
+// givesUp reports whether a run is to do without a generic plan. Where the key changes with every token, as when the caches
+// differ in length, such a plan is never used twice. The tries then become ever rarer, down to one in rarestTry.
+func (r *staticRunner) givesUp(isNewKey bool) bool {
+	const freeTries, rarestTry = 4, 64
+	d := &r.decoding
+	if !isNewKey {
+		d.misses = 0
+		return false
+	}
+	d.misses++
+	return d.misses > freeTries && bits.OnesCount(uint(d.misses)) > 1 && d.misses%rarestTry != 0
 }
 
 // cachedPlan returns the plan for r.key, or nil.

@@ -15,10 +15,15 @@ import (
 func (c *compiler) findFloat32Needs(g *ir.Graph, nested bool) (map[*ir.Node]underflow.Need, error) {
 	precision := c.target.Settings.Precision
 	onlyCaches := precision == backend.Mixed && c.target.Fallback == nil
-	if precision == backend.F32 || onlyCaches && !slices.Contains(findKVCaches(g), true) {
+	if precision == backend.F32 || onlyCaches && !slices.ContainsFunc(g.Nodes, isCacheWrite) {
 		return nil, nil
 	}
 	return underflow.Analyse(c.target.Load.Ctx(), g, nested)
+}
+
+func isCacheWrite(n *ir.Node) bool {
+	_, ok := n.Op.(ops.CacheWrite)
+	return ok
 }
 
 // prepare readies a node, with as much of it in float32 as it needs.

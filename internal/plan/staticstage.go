@@ -29,8 +29,8 @@ type staticStage struct {
 	in, out       []int  // the numbers of its tensors in the frame
 	contentsInKey []bool // for each input, whether its contents decide a shape or a branch
 
-	writesCache   bool   // it has a CacheWrite
-	decidesBounds []bool // for each input, whether its contents decide the bounds of one
+	writesCache bool   // it has a CacheWrite
+	decidesKeys []bool // for each input, whether its contents decide which keys that writes, or attention sees
 }
 
 // inputPorts counts the inputs of the stage's programs. After its own, a decoder has one for the arguments of generic plans.

@@ -153,7 +153,7 @@ func (s *Stream) finishRun() {
 	for _, c := range s.byOutput {
 		if c != nil {
 			c.dropStaleCache()
-			bytes += float64(c.current.size()) + float64(c.next.size())
+			bytes += float64(c.current.sizeWithSpareRows()) + float64(c.next.sizeWithSpareRows())
 		}
 	}
 

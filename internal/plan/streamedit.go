@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
@@ -54,10 +55,13 @@ func (s *Stream) cachesToRewind(length int) (caches []*stageTensor, _ error) {
 		if c == nil || s.model.mayBePlaceholder[c.output] {
 			continue
 		}
-		name := s.model.Inputs[c.input].Name
+		port := s.model.Inputs[c.input]
+		name := port.Name
 		switch {
-		case !s.model.isKVCache[c.input]:
+		case s.model.pasts[c.output] != c.input:
 			return nil, fmt.Errorf("cannot rewind input %q, which is not a KV cache; fork the stream to keep a state", name)
+		case len(port.Shape) > ops.CacheAxis && port.Shape[ops.CacheAxis] != ir.Unknown:
+			return nil, fmt.Errorf("cannot rewind input %q, whose length is fixed; give the model a shorter length instead", name)
 		case !c.hasValue:
 			return nil, s.notCarriedError(name)
 		}

@@ -137,6 +137,11 @@ func (n *node) tableBits(axis, blockAxis int) int {
 	return bits
 }
 
+// isWithin returns whether x is from least to most, both included.
+func (b *builder) isWithin(x, least, most *ir.Value) *ir.Value {
+	return b.Map(ir.And, b.Map(ir.LessEqual, least, x), b.Map(ir.LessEqual, x, most))
+}
+
 func (b *builder) divideUp(x, y *ir.Value) *ir.Value {
 	return b.div(b.add(x, b.sub(y, intScalar(1))), y)
 }

@@ -119,11 +119,6 @@ func (n *node) cacheLengths(q *ir.Value) cacheLengths {
 	return cacheLengths{before: before, after: after, rows: rows}
 }
 
-// isWithin returns whether x is from least to most, both included.
-func (b *builder) isWithin(x, least, most *ir.Value) *ir.Value {
-	return b.Map(ir.And, b.Map(ir.LessEqual, least, x), b.Map(ir.LessEqual, x, most))
-}
-
 // normaliseHeads applies an RMS norm to each head, if the node has the input that holds its weights.
 func (n *node) normaliseHeads(x *ir.Value, input int, epsilonName string) *ir.Value {
 	weights := n.optional(input)

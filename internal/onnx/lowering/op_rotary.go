@@ -53,6 +53,9 @@ func (n *node) rotary(cos, sin, positions *ir.Value) {
 		tokens := n.product(n.dim(cos, 0, 1))
 		positions = n.reshape(n.arange(tokens), n.dim(cos, 0, 1))
 		cos, sin = n.reshape(cos, tokens, angles), n.reshape(sin, tokens, angles)
+	} else { // a negative position counts from the end, as the position of padding may be −1
+		positions = n.Cast(positions, tensor.Int64)
+		positions = n.where(n.less(positions, intScalar(0)), n.add(positions, n.dim(cos, 0)), positions)
 	}
 
 	headsMerged := x.Rank() == 3

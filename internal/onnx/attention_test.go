@@ -82,3 +82,21 @@ func TestAKVCacheHasTheHeadSizeThatItsWeightsDecide(t *testing.T) {
 		}
 	}
 }
+
+func TestRotaryEmbeddingCountsANegativePositionFromTheEnd(t *testing.T) {
+	data := slices.Concat(message(7,
+		input("x", float32Type, 1, 1, 1, 2), input("cos", float32Type, 2, 1), input("sin", float32Type, 2, 1), input("at", int64Type, 1, 1),
+		node("RotaryEmbedding", "x,cos,sin,at", "y"), output("y")), message(8, number(2, 23)))
+	m, err := anylane.LoadBytes(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer m.Close()
+	out, err := m.Run(t.Context(), anylane.Tensors{
+		"x": tensor.Of([]float32{3, 4}, 1, 1, 1, 2), "at": tensor.Of([]int64{-1}, 1, 1),
+		"cos": tensor.Of([]float32{1, 0}, 2, 1), "sin": tensor.Of([]float32{0, 1}, 2, 1),
+	})
+	if got, _ := tensor.Data[float32](out["y"]); err != nil || !slices.Equal(got, []float32{-4, 3}) {
+		t.Errorf("got %v and %v, want a quarter turn", got, err)
+	}
+}
