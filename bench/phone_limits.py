@@ -22,6 +22,9 @@ MIN_HALF_SHARE_ON_MALI = 0.4
 # Some loops of half arithmetic take about ten more instructions there than on 7xx.
 MIN_HALF_SHARE_ON_ADRENO_6XX = 0.57
 
+# Of the loop of a block-quantised product in whole steps. Each weight also has to be extracted and converted.
+MIN_QUANTISED_SHARES = {"gemm_block_quantised": 0.4, "gemv_block_quantised": 0.23}
+
 PRODUCT, DEPTHWISE = "gemm_direct", "depthwise"
 
 
@@ -84,6 +87,8 @@ def min_share(program: Program, gpu: str) -> float:
     There is none for a step of fewer than 64, which matrix-vector products, the smallest layers and first layers take.
     """
     macros = program.macros
+    if program.kernel != PRODUCT:
+        return MIN_QUANTISED_SHARES.get(program.kernel, 0) if macros.get("ALIGNED") == "1" else 0
     if int(macros["M0"]) * int(macros["N0"]) * int(macros["LANES"]) < 64:
         return 0
     if gpu.startswith("mali") and "half" in (program.operands["A"], program.operands["B"]):
@@ -112,6 +117,6 @@ def breaches(program: Program, models: set[str], figures: Figures, ratio: float 
 
     if program.kernel == PRODUCT and program.macros["WHOLE_QUADS"] != "0" and not figures.loop:
         found.append("a product in which no loop was found")
-    if program.kernel == PRODUCT and figures.loop and figures.loop.share < (least := min_share(program, gpu)):
+    if figures.loop and figures.loop.share < (least := min_share(program, gpu)):
         found.append(f"{figures.loop.share:.1%} multiply-adds in the loop, want at least {least:.0%}")
     return found

@@ -11,6 +11,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import phone_decoder
 import phone_layers
 import phone_operators
 import rusticl
@@ -27,7 +28,7 @@ from quantised_cases import QUANTISED
 REFERENCE_MODELS = sorted(path.parent.name for path in SHARED.glob("models/*/case.json"))
 CASES = TIMED | QUANTISED | {name: partial(shared, name) for name in REFERENCE_MODELS}
 BRANCHING_MODELS = ["silero-vad"]  # in which a kernel computes the condition of an If
-BUILT_IN_MODELS = [*PROBES, phone_layers.NAME, phone_operators.NAME]
+BUILT_IN_MODELS = [*PROBES, phone_layers.NAME, phone_operators.NAME, phone_decoder.NAME]
 CHECKED_MODELS = [
     *BUILT_IN_MODELS,
     *REFERENCE_MODELS,
@@ -61,6 +62,8 @@ def bench_arguments(model: str, shapes: list[str], folder: Path) -> list[list[st
         return [[str(path)] for path in phone_layers.save(folder)]
     if model == phone_operators.NAME:
         return [[str(phone_operators.save(folder))]]
+    if model == phone_decoder.NAME:
+        return [[str(path)] for path in phone_decoder.save(folder)]
     if model not in CASES:
         return [[model, *(f"--shape={shape}" for shape in shapes)]]
 

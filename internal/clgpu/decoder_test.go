@@ -45,9 +45,11 @@ func (c cacheReader) build(s *testGraph) {
 
 // decoderStep adds each kernel of a decoder once, at sizes that Oclgrind can afford.
 func (s *testGraph) decoderStep() {
+	const queries = layers.MinTiledQueries + 1
 	cacheReader{heads: 6, shared: 2, queries: 1, capacity: 150, length: 141, window: 90, depth: 8, width: 8}.build(s)
-	cacheReader{heads: 2, shared: 1, queries: layers.MinTiledQueries + 1, capacity: 47, length: 43, window: 5, depth: 5, width: 7}.build(s)
+	cacheReader{heads: 2, shared: 1, queries: queries, capacity: 47, length: 43, window: 5, depth: 5, width: 7}.build(s)
 
+	s.Out(s.Add(ops.Norm{RMS: true}, s.In(2, 37), s.Weights(37)))
 	positions := s.InputOf(tensor.Of([]int64{6, 0, 3}, 1, 3))
 	rows := s.Add(ops.Rotary{}, s.In(2, 2, 3, 7), s.Weights(7, 2), s.Weights(7, 2), positions)
 	s.Out(s.Add(ops.CacheWrite{}, s.In(2, 2, 4, 7), rows, s.ints(4, 1), s.ints(7, 2), ir.Ints(8)))
@@ -101,16 +103,25 @@ func TestDecoderTilesStayInBounds(t *testing.T) {
 	inOclgrind(t, func(d *Driver) { verifyPaths(t, withFamily(d, opencl.NVIDIA), backend.F32, "decoder") })
 }
 
+// NVIDIA's family runs both steps in one launch.
 func TestBadBoundsAndPositions(t *testing.T) {
+	for _, family := range []opencl.Family{opencl.NVIDIA, opencl.Mali} {
+		t.Run(string(family), func(t *testing.T) {
+			verifyBadBounds(t, withFamily(newDriver(t, mainDevice(t), sharedCache()), family))
+		})
+	}
+}
+
+func verifyBadBounds(t *testing.T, d *Driver) {
 	s := newTestGraph()
 	position, starts, ends := []int64{0}, []int64{0, 0}, []int64{1, 1}
 	rows := s.Add(ops.Rotary{}, s.In(2, 2, 1, 4), s.Weights(7, 2), s.Weights(7, 2), s.InputOf(tensor.Of(position, 1, 1)))
 	s.Out(s.Add(ops.CacheWrite{}, s.In(2, 2, 4, 4), rows, s.ints(starts...), s.ints(ends...), ir.Ints(4)))
-	m := s.compile(t, newDriver(t, mainDevice(t), sharedCache()))
+	m := s.compile(t, d)
 
 	for _, position[0] = range []int64{-1, 7, 1 << 32, math.MinInt64} {
 		_, err := m.Run(t.Context(), s.Inputs)
-		says(t, err, ops.ErrRotaryPosition)
+		says(t, err, ops.ErrRotaryPosition, "Rotary")
 	}
 	position[0] = 6
 
@@ -119,7 +130,7 @@ func TestBadBoundsAndPositions(t *testing.T) {
 	} {
 		starts[1], ends[1] = bounds[0], bounds[1]
 		_, err := m.Run(t.Context(), s.Inputs)
-		says(t, err, ops.ErrCacheBounds)
+		says(t, err, ops.ErrCacheBounds, "CacheWrite")
 	}
 	starts[1], ends[1] = 3, 4
 	s.run(t, m)
@@ -151,7 +162,8 @@ func TestCacheWriteInPlace(t *testing.T) {
 		b.Ports = append(b.Ports, buffer.Size)
 		return backend.Operand{View: ir.Dense(shape), Type: typ, Buffer: buffer}
 	}
-	cache, rows, bounds := port(tensor.Float16, 1, heads, capacity, size), port(tensor.Float32, 1, heads, 1, size), port(tensor.Int64, 2)
+	cache, rows := port(tensor.Float16, 1, heads, capacity, size), port(tensor.Float32, 1, heads, 1, size)
+	bounds := port(tensor.Int64, 2)
 	in := []backend.Operand{cache, rows, bounds.With(bounds.Slice(0, 0, 1, 1)), bounds.With(bounds.Slice(0, 1, 1, 1)), {}}
 	check(t, operator.Plan(&b, in, []backend.Operand{cache}))
 

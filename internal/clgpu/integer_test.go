@@ -37,8 +37,10 @@ func (s *testGraph) quantisedLayers() {
 	const columns = 7
 	for _, op := range []ops.BlockQuantisedMatMul{{Bits: 4, Depth: 37, BlockSize: 5},
 		{Bits: 4, Depth: gemm.MinSplitDepth + 4, BlockSize: 32}} {
-		s.Out(s.Add(op, s.In(5, op.Depth), ir.Const(s.RandomQuantised(tensor.Uint8, columns, op.Depth/2+1)),
-			s.Weights(columns, op.Blocks()), s.Weights(columns, op.Blocks())))
+		codes := ir.Const(s.RandomQuantised(tensor.Uint8, columns, op.Depth/2+1))
+		for _, rows := range []int{1, 5} {
+			s.Out(s.Add(op, s.In(rows, op.Depth), codes, s.Weights(columns, op.Blocks()), s.Weights(columns, op.Blocks())))
+		}
 	}
 }
 

@@ -49,7 +49,7 @@ func lower(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, erro
 	return layers.Lower(d, n, wide)
 }
 
-// isPosition reports whether an input holds int64 positions, which kernels read as pairs of words on any device.
+// isPosition reports whether an input holds int64 positions or indices, which kernels read as pairs of words on any device.
 func isPosition(op ir.Op, input int) bool {
 	switch op.(type) {
 	case ops.Attention:
@@ -58,6 +58,8 @@ func isPosition(op ir.Op, input int) bool {
 		return input == ops.CacheStarts || input == ops.CacheEnds
 	case ops.Rotary:
 		return input == ops.RotaryPositions
+	case ops.BlockQuantisedGather:
+		return input == 0
 	}
 	return false
 }

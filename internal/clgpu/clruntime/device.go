@@ -15,6 +15,7 @@
 //	inspect.go     a run that stops after each step
 //	scheduling.go  priority hints, and how often a queue is flushed
 //	replay.go      command buffers
+//	combine.go     runs several small steps as one launch
 //	kernel.go      kernel objects, and the binding of their arguments
 //	transfer.go    inputs and outputs: zero-copy, or staged in page-locked memory
 //	borrowed.go    the caller's own context and buffers

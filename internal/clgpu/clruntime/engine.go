@@ -36,6 +36,8 @@ type Engine struct {
 	owned    []io.Closer
 	programs map[kernels.Spec]*clcache.Program
 
+	sharedConstants sync.Map // of operands
+
 	loading sync.Mutex
 	loader  *State // packs weights; made on first need
 }

@@ -31,7 +31,7 @@ func (s *State) enqueueWithPauses(ctx context.Context, ports []backend.Port) err
 		if err := s.pause(i); err != nil {
 			return err
 		}
-		if err := errors.Join(s.launch(s.queue, i, false), s.queue.Finish()); err != nil {
+		if err := errors.Join(s.launch(s.queue, s.steps[i], i, false), s.queue.Finish()); err != nil {
 			return fmt.Errorf("%s: %w", step.Node, err)
 		}
 		if err := ctx.Err(); err != nil {

@@ -76,6 +76,9 @@ func (s *State) assignKernels(ctx context.Context) error {
 		s.steps = append(s.steps, k)
 	}
 
+	if err := s.combineSteps(); err != nil {
+		return err
+	}
 	if copies := s.copies.Load(); copies != nil {
 		return s.buildAll(*copies)
 	}
@@ -117,8 +120,7 @@ func (s *State) kernelFor(l *Launch) (*kernel, error) {
 }
 
 // bind sets those arguments of a step that differ from what its kernel has.
-func (s *State) bind(k *kernel, step int) error {
-	l := s.program.Steps[step].Work.(*Launch)
+func (s *State) bind(k *kernel, l *Launch, step int) error {
 	k.set = extended(k.set, len(l.arguments))
 	s.pack = s.pack[:0]
 	index := 0

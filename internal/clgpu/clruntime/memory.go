@@ -98,6 +98,18 @@ func (e *Engine) UploadConstant(t *tensor.Tensor) (backend.Operand, error) {
 	return e.BufferOperand(held.(*Memory).buffer, t.Type(), ir.Dense(t.Shape())), nil
 }
 
+// SharedConstant uploads what pack makes, unless an earlier call had an equal key. The key must keep no weights alive.
+func (e *Engine) SharedConstant(key any, pack func() *tensor.Tensor) (backend.Operand, error) {
+	if known, ok := e.sharedConstants.Load(key); ok {
+		return known.(backend.Operand), nil
+	}
+	o, err := e.UploadConstant(pack())
+	if err == nil {
+		e.sharedConstants.Store(key, o)
+	}
+	return o, err
+}
+
 // A growableBuffer is an allocation that grows.
 type growableBuffer struct{ *opencl.Buffer }
 

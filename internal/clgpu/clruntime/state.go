@@ -36,6 +36,7 @@ type State struct {
 	uploads []int   // the input ports, in the order in which steps need them
 	kernels map[*clcache.Program]*kernelPool
 	replayer
+	combinations []combination
 
 	events   []opencl.Event // for each step of a profile
 	markers  [2]opencl.Event
@@ -193,8 +194,14 @@ func (s *State) prepare(ctx context.Context, queue *opencl.Queue, p *backend.Pro
 		return err
 	}
 	for i, k := range s.steps {
-		if err := s.bind(k, i); err != nil {
+		if err := s.bind(k, p.Steps[i].Work.(*Launch), i); err != nil {
 			return fmt.Errorf("%s: %w", p.Steps[i].Node, err)
+		}
+	}
+	for i := range s.combinations {
+		c := &s.combinations[i]
+		if err := s.bind(c.kernel, &c.launch, c.first); err != nil {
+			return fmt.Errorf("%s: %w", p.Steps[c.first].Node, err)
 		}
 	}
 	s.stale = false
@@ -258,13 +265,23 @@ func (s *State) enqueue(ctx context.Context, queue *opencl.Queue, ports []backen
 	if s.recorded && !timed {
 		segments = s.segments
 	}
+	var combinations []combination
+	if !timed {
+		combinations = s.combinations
+	}
 
 	uploads, ahead := s.uploads, 0.0
 	for first, end := 0, 0; first < len(s.steps); first = end {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		for ; len(uploads) > 0 && (timed || s.ports[uploads[0]].firstStep == first); uploads = uploads[1:] {
+		k := s.steps[first]
+		end = first + 1
+		if len(combinations) > 0 && combinations[0].first == first {
+			k, end = combinations[0].kernel, combinations[0].end
+			combinations = combinations[1:]
+		}
+		for ; len(uploads) > 0 && (timed || s.ports[uploads[0]].firstStep < end); uploads = uploads[1:] {
 			err := s.upload(queue, uploads[0], ports[uploads[0]].Host)
 			if err == nil && timed { // the device's clock would count the wait for an input as the step's own
 				err = queue.Finish()
@@ -278,7 +295,7 @@ func (s *State) enqueue(ctx context.Context, queue *opencl.Queue, ports []backen
 			end, err = segments[0].end, unexported.Replay(queue, &segments[0].commands)
 			segments = segments[1:]
 		} else {
-			end, err = first+1, s.launch(queue, first, timed)
+			err = s.launch(queue, k, first, timed)
 		}
 
 		for i := first; i < end; i++ {
@@ -297,12 +314,11 @@ func (s *State) enqueue(ctx context.Context, queue *opencl.Queue, ports []backen
 	return nil
 }
 
-func (s *State) launch(queue *opencl.Queue, step int, timed bool) error {
+func (s *State) launch(queue *opencl.Queue, k *kernel, step int, timed bool) error {
 	var done *opencl.Event
 	if timed {
 		done = &s.events[step]
 	}
-	k := s.steps[step]
 	return queue.Launch(k.Kernel, k.global[:], k.local[:], done)
 }
 

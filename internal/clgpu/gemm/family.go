@@ -27,6 +27,11 @@ type Family struct {
 	TensorCoreRules, DepthwiseRules []Rule
 	// Int8Rules and BlockQuantisedRules are those for the products of quantised operands.
 	Int8Rules, BlockQuantisedRules []Rule
+	// MaxGEMVRows is the most rows that a block-quantised product takes one at a time. GEMVSteps is how many steps of eight
+	// weights a work-item then loads together.
+	MaxGEMVRows, GEMVSteps int
+	// ConvertsBytes says that one quick instruction makes a float of any byte of a word.
+	ConvertsBytes bool
 	// SteppedAddresses says that a load takes no offset, so that a kernel should step a pointer from one to the next.
 	SteppedAddresses bool
 	// MixedSignDot says that the instruction for a dot product of bytes takes unsigned inputs and signed weights.
@@ -70,6 +75,9 @@ var (
 		{Config: Config{M0: 4, N0: 4, K0: 16, LocalM: 8, LocalN: 8}, Rows: 9, Columns: ThinColumns + 1},
 		{Config: Config{M0: 1, N0: 4, K0: 4}},
 	}
+	desktopQuantisedRules = []Rule{
+		{Config: Config{M0: 8, N0: 4, K0: 4}, Rows: 8, Occupancy: 20}, {Config: Config{M0: 4, N0: 4, K0: 4}},
+	}
 	desktop = Family{GroupSize: 256, itemsPerUnit: 512, weights: Panels, Rules: desktopRules}
 )
 
@@ -97,7 +105,8 @@ func FamilyOf(device *opencl.Info) Family {
 	}
 
 	if f.Tiled() {
-		f.DepthwiseRules, f.Int8Rules, f.BlockQuantisedRules = []Rule{singlePixel}, blockRules, blockRules
+		f.DepthwiseRules, f.Int8Rules, f.BlockQuantisedRules = []Rule{singlePixel}, blockRules, desktopQuantisedRules
+		f.MaxGEMVRows, f.GEMVSteps = 4, 4
 	}
 	f.Image = f.Image && device.MaxImageBufferWidth > 0
 	f.LeftImage = f.LeftImage && device.MaxImageBufferWidth > 0

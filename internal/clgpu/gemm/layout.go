@@ -31,7 +31,7 @@ func (k Layout) IsPacked() bool { return k.Run > 0 }
 // Size returns the number of rows, and of elements in each.
 func (k Layout) Size(lines, depth int) (rows, width int) {
 	if k.Fragments {
-		depth = intmath.RoundUp(max(depth, 1), maxK0)
+		depth = intmath.RoundUp(max(depth, 1), MaxK0)
 	}
 	return intmath.CeilDiv(lines, k.Lines*k.Run), k.Lines * k.Run * intmath.RoundUp(max(depth, 1), k.Depth)
 }

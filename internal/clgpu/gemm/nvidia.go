@@ -79,6 +79,21 @@ func (f Family) fusedSplits(p Problem, m Config) int {
 	return best
 }
 
+// QuantisedTensorCoreRules are for block-quantised weights, which each warp dequantises for itself. They are fitted to
+// an H200, for depths and widths of 896 to 4,864 and 64 to 2,048 rows.
+var QuantisedTensorCoreRules = []Rule{
+	{Config: Config{M0: 16, N0: 4, K0: 64, LocalM: 4, LocalN: 32, Right: Fragments}, Rows: 64, Occupancy: 38},
+	{Config: Config{M0: 8, N0: 4, K0: 128, LocalM: 4, LocalN: 32, Right: Fragments}, Rows: 24},
+	{Config: Config{M0: 2, N0: 4, K0: 128, LocalM: 4, LocalN: 32, Right: Fragments}},
+}
+
+// QuantisedSplits returns into how many parts a block-quantised product on tensor cores cuts its depth: until each compute unit
+// has three tiles, as long as a part is worth the sums that it leaves in memory.
+func (f Family) QuantisedSplits(p Problem, m Config) int {
+	const tilesPerUnit, minChunk = 3, 448
+	return max(1, min(tilesPerUnit*f.units/p.Tiles(m), p.Depth()/minChunk, MaxSplits))
+}
+
 // MaxFusedSplitTiles is how many tiles of one launch can count their parts. Far fewer fill any device without
 // splitting.
 const MaxFusedSplitTiles = 4096

@@ -24,6 +24,8 @@ var (
 		{Config: Config{M0: 4, N0: 4, K0: 4}, Rows: 2},
 		{Config: Config{M0: 1, N0: 4, K0: 4}},
 	}
+	// Dequantising costs as much as two or three rows do, so that a small layer does better to split its depth.
+	phoneQuantisedRules = []Rule{{Config: Config{M0: 4, N0: 4, K0: 4}}}
 	phoneDepthwiseRules = []Rule{
 		{Config: Config{M0: 4, N0: 4, K0: 4, Depthwise: true}, Rows: 4, Occupancy: 150},
 		{Config: Config{M0: 2, N0: 4, K0: 4, Depthwise: true}, Rows: 2, Occupancy: 50},
@@ -33,7 +35,8 @@ var (
 	// phone serves the GPUs that are not known. Groups of 64 are allowed however many registers a work-item takes.
 	phone = Family{
 		GroupSize: 64, GroupWidth: 8, itemsPerUnit: 256, weights: phoneWeights,
-		Rules: blockRules, DepthwiseRules: phoneDepthwiseRules, Int8Rules: blockRules, BlockQuantisedRules: blockRules,
+		Rules: blockRules, DepthwiseRules: phoneDepthwiseRules, Int8Rules: blockRules,
+		BlockQuantisedRules: phoneQuantisedRules, MaxGEMVRows: 1, GEMVSteps: 4,
 	}
 )
 
@@ -42,8 +45,8 @@ func phoneFamily(name opencl.Family, generation string) Family {
 	f := phone
 	switch name {
 	case opencl.Mali:
-		f.SteppedAddresses = true
-		f.BlockQuantisedRules = blockRules[1:] // four rows, with the scales and zero points, would spill
+		f.SteppedAddresses, f.ConvertsBytes = true, true
+		f.BlockQuantisedRules = []Rule{{Config: Config{M0: 3, N0: 4, K0: 4}}} // a fourth row, with the weights, would spill
 		f.Winograd = WinogradRule{Channels: 64, Tiles: 32}
 		if generation == "Bifrost" || generation == "Midgard" { // warps of 8 lanes at most, where Valhall's have 16
 			f.GroupSize, f.GroupWidth, f.itemsPerUnit = 32, 4, 128

@@ -6,9 +6,9 @@
 //	formula.go    generates the code of an element-wise chain
 //	cost.go       how many instructions such a chain takes on a phone
 //	options.go    build options, and the macros for a device's extensions
-//	common/       the prelude of every program, maths, grids, blocks in registers, and the store of their results
+//	common/       the prelude of every program, maths, grids, indices, blocks in registers, and the store of their results
 //	gemm/         floating-point matrix products and convolutions, and the packing of their operands
-//	quantised/    int8 and block-quantised products
+//	quantised/    int8 and block-quantised products, and block-quantised embeddings
 //	spatial/      depthwise convolutions, Winograd's transforms, pools and resizing
 //	attention/    fused attention, writes to a KV cache, and the rotary embedding
 //	reduce/       reductions, softmax, norms and running sums
@@ -46,36 +46,42 @@ var Checksum = sync.OnceValue(func() uint32 {
 // includes lists the files that come before a kernel's own, after the prelude and the epilogue. Only maths comes
 // before the epilogue, whose formula may need it.
 var includes = map[string][]string{
-	"elementwise":          {"grid", "epilogue"},
-	"gather":               {"grid"},
-	"resize":               {"grid", "epilogue"},
-	"depthwise":            {"grid", "epilogue", "block"},
-	"pool":                 {"grid", "epilogue", "block", "average"},
-	"gemm_int8":            {"grid", "epilogue", "block", "dot_int8"},
-	"gemm_block_quantised": {"grid", "epilogue", "block"},
-	"gemm_direct":          {"grid", "epilogue", "block", "real", "packed", "direct_operands"},
-	"pad_rows":             {"grid"},
-	"pack_blocks":          {"grid", "packed"},
-	"winograd_filters":     {"grid"},
-	"winograd_in":          {"grid"},
-	"winograd_out":         {"grid", "epilogue", "block", "packed"},
-	"gemm_tiled":           {"window", "real", "packed", "gemm_common", "tile_epilogue"},
-	"gemm_tensor":          {"window", "real", "packed", "gemm_common", "tile_epilogue", "tensor_cores"},
-	"attention":            {"index", "key_range"},
-	"attention_tensor":     {"index", "key_range", "tensor_cores"},
-	"attention_decode":     {"maths", "grid", "index", "key_range", "partial_softmax"},
-	"attention_merge":      {"maths", "grid", "partial_softmax"},
-	"cache_write":          {"grid", "index"},
-	"rotary":               {"grid", "index"},
-	"ptx_probe":            {"tensor_cores"},
-	"filter":               {"grid", "border"},
-	"pixel":                {"grid", "border"},
-	"reduce":               {"maths", "group_reduce"},
-	"arg_reduce":           {"group_reduce"},
-	"softmax":              {"maths", "group_reduce"},
-	"mean":                 {"group_reduce", "average"},
-	"norm":                 {"group_reduce", "average"},
+	"elementwise":            {"grid", "epilogue"},
+	"gather":                 {"grid"},
+	"resize":                 {"grid", "epilogue"},
+	"depthwise":              {"grid", "epilogue", "block"},
+	"pool":                   {"grid", "epilogue", "block", "average"},
+	"gemm_int8":              {"grid", "epilogue", "block", "dot_int8"},
+	"gemm_block_quantised":   {"grid", "epilogue", "block", "block_weights"},
+	"gemv_block_quantised":   {"grid", "epilogue", "group_reduce", "block_weights"},
+	"gather_block_quantised": {"grid", "index", "block_weights"},
+	"gemm_direct":            {"grid", "epilogue", "block", "real", "packed", "direct_operands"},
+	"pad_rows":               {"grid"},
+	"pack_blocks":            {"grid", "packed"},
+	"winograd_filters":       {"grid"},
+	"winograd_in":            {"grid"},
+	"winograd_out":           {"grid", "epilogue", "block", "packed"},
+	"gemm_tiled":             {"window", "real", "packed", "gemm_common", "tile_epilogue"},
+	"gemm_tensor":            {"window", "real", "packed", "gemm_common", "tile_epilogue", "tensor_cores", "block_weights", "quantised_fragments"},
+	"attention":              {"index", "key_range"},
+	"attention_tensor":       {"index", "key_range", "tensor_cores"},
+	"attention_decode":       {"maths", "grid", "index", "key_range", "partial_softmax"},
+	"attention_merge":        {"maths", "grid", "index", "key_range", "partial_softmax"},
+	"cache_write":            {"grid", "index", "any_float", "cache_write_item"},
+	"rotary":                 {"grid", "index", "any_float", "rotary_item"},
+	"combined_steps":         {"grid", "index", "any_float", "rotary_item", "cache_write_item"},
+	"ptx_probe":              {"tensor_cores"},
+	"filter":                 {"grid", "border"},
+	"pixel":                  {"grid", "border"},
+	"reduce":                 {"maths", "group_reduce"},
+	"arg_reduce":             {"group_reduce"},
+	"softmax":                {"maths", "group_reduce"},
+	"mean":                   {"group_reduce", "average"},
+	"norm":                   {"group_reduce", "average"},
 }
+
+// CombinedKinds has the kernels that combined_steps.cl can run, and the number by which it knows each.
+var CombinedKinds = map[string]int{"rotary": 1, "cache_write": 2}
 
 // A Spec is all that decides the text of a program. It is cheap to make and to compare.
 type Spec struct {

@@ -1,9 +1,7 @@
 package layers
 
 import (
-	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -19,121 +17,173 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// Weight-only quantisation: the weights stay int4 or int8 on the device, with a scale and a zero point for each block
-// of the depth, and the kernel dequantises them in registers.
+// Weight-only quantisation: the weights stay int4 or int8 on the device, and kernels dequantise them in registers. One
+// packing serves three kernels: a GEMV for few rows, and for more a GEMM on tensor cores or else in registers.
 
-// blockQuantisedArgumentBytes is what the kernel takes beside its epilogue.
-const blockQuantisedArgumentBytes = blockArgumentBytes + 6*4 + 3*(8+4)
+// blockQuantisedArgumentBytes is the most that those kernels take beside their epilogue, but for tensor cores.
+const blockQuantisedArgumentBytes = blockArgumentBytes + 3*4 + 8 + 4 + blockWeightsArgumentBytes
 
-// A blockQuantisedProduct is a prepared ops.BlockQuantisedMatMul, with its weights as gemm_block_quantised.cl reads
-// them.
+// gemvBytesPerItem is the local memory of gemv_block_quantised.cl.
+const gemvBytesPerItem = 16
+
+// A blockQuantisedProduct is a prepared ops.BlockQuantisedMatMul.
 type blockQuantisedProduct struct {
 	product
-	op                     ops.BlockQuantisedMatMul
-	columns                int
-	quantised, quantParams backend.Operand
+	onTensorCores bool
 }
 
-func lowerBlockQuantised(d *clruntime.Device, op ops.BlockQuantisedMatMul, n *ir.Node) (clruntime.Preparer, error) {
+func lowerBlockQuantised(d *clruntime.Device, op ops.BlockQuantisedMatMul, n *ir.Node, wide bool) (clruntime.Preparer, error) {
 	f := ir.AsFused(n)
 	in := n.Infos()
-	if slices.ContainsFunc(in[1:f.AnchorInputs], func(v ir.Info) bool { return v.Const.Len() == 0 }) {
-		return nil, errors.New("its weights are not constants")
+	if err := checkBlockWeights(d, op, in[1:f.AnchorInputs]); err != nil {
+		return nil, err
 	}
-	t, err := elementwise.NewEpilogue(d, f.Epilogue, append([]ir.Info{{Type: tensor.Float32}}, in[f.AnchorInputs:]...),
-		true,
-		blockQuantisedArgumentBytes)
+	inputs := append([]ir.Info{{Type: tensor.Float32}}, in[f.AnchorInputs:]...)
+	t, err := elementwise.NewEpilogue(d, f.Epilogue, inputs, true, blockQuantisedArgumentBytes)
 	if err != nil {
 		return nil, err
 	}
 
 	return func(e *clruntime.Engine) (backend.Operator, error) {
-		op.BlockSize = min(op.BlockSize, op.Depth)
-		p := &blockQuantisedProduct{op: op, columns: in[1].Dim(0)}
-		p.product = product{Engine: e, epilogue: t, shapes: matMulRange(n, in[0].Dim(-2), op.Depth, p.columns)}
-		t.FitsHalf = t.FitsHalf && !slices.ContainsFunc(ir.Elements[float32](in[2].Const), func(scale float32) bool {
-			return math.Ldexp(math.Abs(float64(scale)), op.Bits) > ir.MaxHalf
-		})
-		var err error
-		if p.quantised, err = e.UploadConstant(p.packQuantised(in[1].Const)); err == nil {
-			p.quantParams, err = e.UploadConstant(p.packQuantParams(in[2].Const, in[3].Const))
+		w, err := packBlockWeights(e, op, in[1:f.AnchorInputs], wide)
+		if err != nil {
+			return backend.Operator{}, err
+		}
+		t.FitsHalf = t.FitsHalf && w.largest <= ir.MaxHalf
+
+		p := &blockQuantisedProduct{
+			product:       product{Engine: e, epilogue: t, quantised: w, shapes: matMulRange(n, in[0].Dim(-2), op.Depth, w.columns)},
+			onTensorCores: e.UsesTensorCores() && !wide && w.paramType == tensor.Float16 && w.hasRegularBlocks(),
 		}
 		reads := append([]backend.Layout{backend.RowStrided, backend.Prepacked, backend.Prepacked, backend.Prepacked},
 			t.InputLayouts()...)
-		return backend.Operator{InputLayouts: reads, OutputLayout: backend.RowStrided, Plan: p.planBlockQuantised}, err
+		return backend.Operator{InputLayouts: reads, OutputLayout: backend.RowStrided, Plan: p.planBlockQuantised}, nil
 	}, nil
 }
 
-// packQuantised returns words as [panels, words of a column, columns].
-func (p *blockQuantisedProduct) packQuantised(quantised *tensor.Tensor) *tensor.Tensor {
-	op := p.op
-	width := panelWidth
-	pitch := quantised.Shape()[1]
-	perWord := 32 / op.Bits
-	each := intmath.CeilDiv(op.BlockSize, perWord)
-	packed := ir.Zeros(tensor.Uint32, intmath.CeilDiv(p.columns, width), each*op.Blocks(), width)
-	for column := range p.columns {
-		row := quantised.Bytes()[column*pitch:]
-		words := ir.Elements[uint32](packed)[column/width*each*op.Blocks()*width+column%width:]
-		for word := range each * op.Blocks() {
-			block := word / each
-			first := block*op.BlockSize + word%each*perWord
-			for k := min(first+perWord, (block+1)*op.BlockSize, op.Depth) - 1; k >= first; k-- {
-				words[word*width] = words[word*width]<<op.Bits | uint32(op.QuantisedAt(row, k))
-			}
-		}
-	}
-	return packed
-}
-
-// packQuantParams returns the scales and the zero points as [blocks, 2, columns].
-func (p *blockQuantisedProduct) packQuantParams(quantParams ...*tensor.Tensor) *tensor.Tensor {
-	blocks := p.op.Blocks()
-	width := intmath.RoundUp(p.columns, 4)
-	packed := ir.Zeros(tensor.Float32, blocks, len(quantParams), width)
-	to := ir.Elements[float32](packed)
-	for which, t := range quantParams {
-		for i, level := range ir.Elements[float32](t) {
-			to[(i%blocks*len(quantParams)+which)*width+i/blocks] = level
-		}
-	}
-	return packed
-}
-
-func (p *blockQuantisedProduct) planBlockQuantised(b backend.Builder, in, out []backend.Operand) error {
+func (p *blockQuantisedProduct) planBlockQuantised(builder backend.Builder, in, out []backend.Operand) error {
 	x := asMatrix(in[0])
-	words := p.quantised.Shape[1]
-	head := ir.Dense(slices.Concat(in[0].Shape[:len(in[0].Shape)-1], ir.Shape{p.columns}))
-	j := ProductOperands{ResultShape: strided.WithRank(head, len(out[0].Shape)).Shape,
-		EpilogueOperands: p.epilogue.Operands(p.Engine, out[0], in[4:])}
-	q := gemm.Problem{Batch: 1, Rows: x.Shape[2], Columns: p.columns, Channels: p.op.Depth}
-	var prebuild []*clcache.Program
-	if p.shapes.varies() {
-		for other, maySplit := range p.reachable(q, slices.Values(p.Family.BlockQuantisedRules)) {
-			prebuild = append(prebuild, p.outputPrograms(p.spec(x, other), j, 0, maySplit)...)
-		}
+	head := ir.Dense(slices.Concat(in[0].Shape[:len(in[0].Shape)-1], ir.Shape{p.quantised.columns}))
+	j := ProductOperands{
+		Left:             x.With(ir.View{Shape: x.Shape[2:], Strides: x.Strides[2:], Offset: x.Offset}),
+		ResultShape:      strided.WithRank(head, len(out[0].Shape)).Shape,
+		EpilogueOperands: p.epilogue.Operands(p.Engine, out[0], in[4:]),
 	}
+	q := j.sizes()
+	q.Left, q.Right = clruntime.StorageType(x), tensor.Float16
+	q.Constant, q.TensorCores = true, p.onTensorCores
 
-	m := p.Family.FirstMet(q, slices.Values(p.Family.BlockQuantisedRules))
-	splits, _ := p.Family.Splits(q, m) // a decoder's one row leaves most of a device idle
-	chunk := intmath.CeilDiv(words, splits)
-	o := p.planOutput(b, p.spec(x, m), j, 0, intmath.CeilDiv(words, chunk))
-	results := withAllAxes(o.out)
-	l := o.newBlockLaunch(p.Engine, m, gemm.Window{}, results[0].Shape)
-	l.Prebuild = prebuild
-	l.Ints(p.op.Depth, p.op.BlockSize, words/p.op.Blocks(), words, chunk)
-	l.Operand(x)
-	l.Ints(x.Strides[2])
-	l.Operand(p.quantised)
-	l.Operand(p.quantParams)
-	o.addEpilogue(l, results)
-	b.Emit(fmt.Sprintf("gemm_%dbit", p.op.Bits), l)
-	p.emitSeparateEpilogue(b, "gemm_finish", j, o)
+	b := clruntime.Prebuilder{Emitter: builder, Prebuild: p.programsForOtherRows(j, q)}
+	switch {
+	case q.Rows <= p.Family.MaxGEMVRows:
+		p.emitGEMV(b, j, q)
+	case p.onTensorCores:
+		m := p.Family.FirstMet(q, slices.Values(gemm.QuantisedTensorCoreRules))
+		m.Splits = p.Family.QuantisedSplits(q, m)
+		p.emitTiled(b, j, q, m)
+	default:
+		p.emitInRegisters(b, j, q)
+	}
 	return nil
 }
 
-func (p *blockQuantisedProduct) spec(x backend.Operand, m gemm.Config) kernels.Spec {
-	defines := fmt.Sprintf("%s BITS=%d RUN=%d ALIGNED=%d", blockDefines(m, gemm.Window{}), p.op.Bits, quantisedRun,
-		kernels.Flag(strided.InQuads(x.View) && p.op.BlockSize%4 == 0))
-	return kernels.Spec{Kernel: "gemm_block_quantised", Defines: defines}.WithOperand('X', clruntime.StorageType(x))
+func (p *blockQuantisedProduct) programsForOtherRows(j ProductOperands, q gemm.Problem) (programs []*clcache.Program) {
+	if !p.shapes.varies() {
+		return nil
+	}
+	if p.shapes.minRows <= p.Family.MaxGEMVRows {
+		programs = p.outputPrograms(p.gemvSpec(j.Left), j, 0, false)
+	}
+
+	if p.onTensorCores {
+		for m := range p.reachable(q, slices.Values(gemm.QuantisedTensorCoreRules)) {
+			programs = append(programs, p.tiledPrograms(j, q, m)...)
+		}
+		return programs
+	}
+	for m, maySplit := range p.reachable(q, slices.Values(p.Family.BlockQuantisedRules)) {
+		programs = append(programs, p.outputPrograms(p.registerSpec(j.Left, m), j, 0, maySplit)...)
+	}
+	return programs
+}
+
+// inWholeSteps reports whether the rows are in quads, and no step is cut short by the end of a block or of the depth.
+func (p *blockQuantisedProduct) inWholeSteps(x backend.Operand) bool {
+	op := p.quantised.op
+	return strided.InQuads(x.View) && op.BlockSize%stepDepth == 0 && op.Depth%stepDepth == 0
+}
+
+func (p *blockQuantisedProduct) registerSpec(x backend.Operand, m gemm.Config) kernels.Spec {
+	defines := fmt.Sprintf("%s ALIGNED=%d", blockDefines(m, gemm.Window{}), kernels.Flag(p.inWholeSteps(x)))
+	s := kernels.Spec{Kernel: "gemm_block_quantised", Defines: defines}.WithOperand('X', clruntime.StorageType(x))
+	return p.quantised.describe(s, &p.Family)
+}
+
+func (p *blockQuantisedProduct) emitInRegisters(b clruntime.Emitter, j ProductOperands, q gemm.Problem) {
+	w := p.quantised
+	m := p.Family.FirstMet(q, slices.Values(p.Family.BlockQuantisedRules))
+	splits, _ := p.Family.Splits(q, m)
+	chunk := intmath.CeilDiv(w.op.Blocks(), splits)
+	o := p.planOutput(b, p.registerSpec(j.Left, m), j, 0, intmath.CeilDiv(w.op.Blocks(), chunk))
+
+	results := withAllAxes(o.out)
+	l := o.newBlockLaunch(p.Engine, m, gemm.Window{}, results[0].Shape)
+	l.Ints(w.op.Depth, chunk)
+	l.Operand(j.Left)
+	l.Ints(j.Left.Strides[0])
+	w.addArguments(l)
+	o.addEpilogue(l, results)
+	b.Emit(fmt.Sprintf("gemm_%dbit", w.op.Bits), l)
+	p.emitSeparateEpilogue(b, "gemm_finish", j, o)
+}
+
+// gemvSteps returns how many steps a work-item of the GEMV takes at a time, and whether it has the class ALIGNED.
+func (p *blockQuantisedProduct) gemvSteps(x backend.Operand) (steps int, aligned bool) {
+	w := p.quantised
+	if !p.inWholeSteps(x) || !w.hasRegularBlocks() {
+		return 1, false
+	}
+	steps = p.Family.GEMVSteps
+	for w.blockSteps()%steps != 0 || w.op.Depth/stepDepth%steps != 0 {
+		steps /= 2
+	}
+	return steps, true
+}
+
+func (p *blockQuantisedProduct) gemvGroupSize() int {
+	return min(p.Family.GroupSize, intmath.FloorPowerOfTwo(p.CL.LocalMemory/gemvBytesPerItem))
+}
+
+func (p *blockQuantisedProduct) gemvSpec(x backend.Operand) kernels.Spec {
+	steps, aligned := p.gemvSteps(x)
+	defines := fmt.Sprintf("STEPS=%d ALIGNED=%d GROUP=%d VALUE=float4 WRAPPING=float4",
+		steps, kernels.Flag(aligned), p.gemvGroupSize())
+	s := kernels.Spec{Kernel: "gemv_block_quantised", Defines: defines, PackedArguments: p.Family.PackArguments}
+	return p.quantised.describe(s.WithOperand('X', clruntime.StorageType(x)), &p.Family)
+}
+
+func (p *blockQuantisedProduct) emitGEMV(b clruntime.Emitter, j ProductOperands, q gemm.Problem) {
+	w := p.quantised
+	size := p.gemvGroupSize()
+	steps, _ := p.gemvSteps(j.Left)
+	turns := w.op.Blocks() * w.blockSteps() / steps
+
+	// Narrower work-groups are more, and each has more members to share the depth. Two quads still read whole sectors.
+	quads := intmath.CeilDiv(w.columns, 4)
+	width := min(blockPanelQuads, size)
+	for width > 2 && size/width < turns && q.Rows*quads/width*size < p.Family.SaturatingItems {
+		width /= 2
+	}
+
+	o := p.planOutput(b, p.gemvSpec(j.Left), j, 0, 1)
+	l := p.NewGroupLaunch(o.spec, intmath.CeilDiv(quads, width), q.Rows, 1)
+	l.GroupSize = min(size, width*intmath.CeilPowerOfTwo(turns))
+	l.MinGroupSize = width
+	l.Ints(w.columns, w.op.Depth, width)
+	l.Operand(j.Left)
+	l.Ints(j.Left.Strides[0])
+	w.addArguments(l)
+	o.addEpilogue(l, withAllAxes(o.out))
+	b.Emit(fmt.Sprintf("gemv_%dbit", w.op.Bits), l)
+	p.emitSeparateEpilogue(b, "gemm_finish", j, o)
 }

@@ -21,14 +21,18 @@ import (
 
 // These are fixed by attention_decode.cl.
 const (
-	decodeArgumentBytes = 4*16 + 14*4 + 7*(8+4) + 8
+	decodeArgumentBytes = 16 + 21*4 + 7*(8+4)
 	maxDecodeRowQuads   = 4
 	decodeBytesPerGroup = 16*16 + 16 // of local memory
-	decodeBytesPerItem  = 6 * 16
+	decodeBytesPerItem  = 8 * 16     // and half of that if another launch merges
 )
 
-// maxKeySplits bounds the parts that one work-item merges, one after another.
-const maxKeySplits = 32
+const (
+	// maxSoftmaxParts bounds those of a row, which one work-item merges one after another.
+	maxSoftmaxParts = 32
+	// minTeamLanes is the fewest keys that are worth the two barriers of a step.
+	minTeamLanes = 8
+)
 
 // MinTiledQueries is a whole tile of attention.cl. With fewer, splitting the keys fills a device better.
 const MinTiledQueries = attentionQueries
@@ -107,24 +111,30 @@ func (a *groupedAttention) programsForOtherShapes(o attentionOperands) []*clcach
 	return programs
 }
 
+// describe adds to a spec the macros of key_range.cl and partial_softmax.cl. As arguments, they would leave no room for a mask on
+// a device that allows only 256 bytes.
+func (a *groupedAttention) describe(s kernels.Spec, o attentionOperands) kernels.Spec {
+	s.Defines += fmt.Sprintf(" GROUPED=1 CAUSAL=%d SINKS=%d ZERO_NAN=%d", kernels.Flag(a.op.Causal),
+		kernels.Flag(o.sinks.Buffer != nil), kernels.Flag(a.op.ZeroNaN))
+	return s.WithOperand('S', clruntime.StorageType(o.sinks))
+}
+
 // addGrouped adds GROUPED_LIST of key_range.cl.
 func (a *groupedAttention) addGrouped(l *clruntime.Launch, o attentionOperands) {
 	window := o.k.Shape[2]
 	if a.op.Window > 0 {
 		window = min(window, a.op.Window)
 	}
-	l.Ints(o.q.Shape[1]/o.k.Shape[1], kernels.Flag(a.op.Causal), window)
+	l.Ints(o.q.Shape[1]/o.k.Shape[1], window)
 	addForEachEntry(l, o.offsets)
 	addForEachEntry(l, o.lengths)
-	l.Ints(kernels.Flag(o.sinks.Buffer != nil))
 	l.Operand(o.sinks)
 }
 
 func (a *groupedAttention) tiles(o attentionOperands) attentionTiles {
 	t := chooseAttentionTiles(a.Engine, o.q, o.k, o.v, a.wide)
-	t.spec.Defines += " GROUPED=1"
 	t.spec.Epilogue = a.scores.Spec(o.epilogue)
-	t.spec = t.spec.WithOperand('S', clruntime.StorageType(o.sinks))
+	t.spec = a.describe(t.spec, o)
 	return t
 }
 
@@ -146,70 +156,100 @@ func (a *groupedAttention) loadBatch() int {
 	if !a.Family.Tiled() {
 		return 1
 	}
-	return min(8, a.decodeGroupSize())
+	return min(minTeamLanes, a.decodeGroupSize())
 }
 
 func (a *groupedAttention) decodeSpec(o attentionOperands) kernels.Spec {
 	inQuads := func(x backend.Operand) bool { return strided.InQuads(x.View) || x.Buffer == nil && x.Shape[3]%4 == 0 }
 	depthBatch := a.loadBatch()
+	if depthBatch > 1 {
+		depthBatch *= 2 // only the key is far away, and takes few registers
+	}
 	for intmath.CeilDiv(o.q.Shape[3], 4)%depthBatch != 0 {
 		depthBatch /= 2
 	}
-	defines := fmt.Sprintf("GROUPED=1 GROUP=%d ALIGNED=%d BATCH=%d DEPTH_BATCH=%d FUSED_SPLIT_K=%d", a.decodeGroupSize(),
+	defines := fmt.Sprintf("GROUP=%d ALIGNED=%d BATCH=%d DEPTH_BATCH=%d FUSED_SPLIT_K=%d", a.decodeGroupSize(),
 		kernels.Flag(inQuads(o.q) && inQuads(o.k) && inQuads(o.v)), a.loadBatch(), depthBatch,
 		kernels.Flag(a.Family.FusedSplitK))
 	s := kernels.Spec{
 		Kernel: "attention_decode", Defines: defines, Epilogue: a.scores.Spec(o.epilogue), PackedArguments: a.Family.PackArguments,
 	}
 	s = s.WithOperand('Q', clruntime.StorageType(o.q)).WithOperand('K', clruntime.StorageType(o.k))
-	return s.WithOperand('U', clruntime.StorageType(o.v)).WithOperand('S', clruntime.StorageType(o.sinks))
+	return a.describe(s.WithOperand('U', clruntime.StorageType(o.v)), o)
 }
 
 func (a *groupedAttention) mergeSpec(o attentionOperands) kernels.Spec {
-	defines := fmt.Sprint("BATCH=", a.loadBatch())
-	return kernels.Spec{Kernel: "attention_merge", Defines: defines, Epilogue: plainStore.Spec(o.epilogue)}
+	s := kernels.Spec{Kernel: "attention_merge", Defines: fmt.Sprint("BATCH=", a.loadBatch()), Epilogue: plainStore.Spec(o.epilogue)}
+	return a.describe(s, o)
+}
+
+// A decodeShape is how attention_decode.cl divides its work.
+type decodeShape struct {
+	rowQuads, teams int // of a work-group, and for each quad
+	tiles, splits   int // of the rows that share a head, and of its keys
+	parts           int // that a row has in memory
+}
+
+func (a *groupedAttention) decodeShape(o attentionOperands) (s decodeShape) {
+	entries, shared, keys, width := o.v.Shape[0], o.v.Shape[1], o.v.Shape[2], o.v.Shape[3]
+	allRowQuads := intmath.CeilDiv(o.q.Shape[1]/shared*o.q.Shape[2], 4)
+	size := a.decodeGroupSize()
+	lanes := min(max(intmath.CeilPowerOfTwo(intmath.CeilDiv(width, 4)), minTeamLanes), size)
+	s.rowQuads = min(intmath.CeilPowerOfTwo(allRowQuads), size/lanes, maxDecodeRowQuads)
+	s.teams = size / lanes / s.rowQuads
+	s.tiles = intmath.CeilDiv(allRowQuads, s.rowQuads)
+
+	partsOfSplit := s.teams
+	if a.Family.FusedSplitK {
+		partsOfSplit = 1
+	}
+	idle := a.Family.SaturatingItems / size / (s.tiles * entries * shared)
+	s.splits = max(1, min(idle, intmath.CeilDiv(keys, lanes*s.teams), maxSoftmaxParts/partsOfSplit))
+	s.parts = s.splits * partsOfSplit
+	return s
 }
 
 func (a *groupedAttention) emitDecode(b clruntime.Emitter, o attentionOperands) {
 	entries, heads, queries, depth := o.q.Shape[0], o.q.Shape[1], o.q.Shape[2], o.q.Shape[3]
 	shared, keys, width := o.v.Shape[1], o.v.Shape[2], o.v.Shape[3]
 	columnQuads := intmath.CeilDiv(width, 4)
-	allRowQuads := intmath.CeilDiv(queries*heads/shared, 4)
-
-	size := a.decodeGroupSize()
-	lanes := min(max(intmath.CeilPowerOfTwo(columnQuads), a.loadBatch()), size)
-	rowQuads := min(intmath.CeilPowerOfTwo(allRowQuads), size/lanes, maxDecodeRowQuads)
-	tiles := intmath.CeilDiv(allRowQuads, rowQuads)
-	idle := a.Family.SaturatingItems / size / (tiles * entries * shared)
-	splits := max(1, min(idle, intmath.CeilDiv(keys, size/rowQuads), maxKeySplits))
-	parts := backend.Operand{}
-	if splits > 1 {
-		parts = b.Temporary(tensor.Float32, ir.Shape{entries, heads, queries, splits, 1 + columnQuads, 4})
-	}
-
-	l := a.NewGroupLaunch(a.decodeSpec(o), tiles, splits, entries*shared)
-	l.GroupSize = size
-	l.MinGroupSize = rowQuads * a.loadBatch()
-	l.Vector(o.q.Strides...)
-	l.Vector(o.k.Strides...)
-	l.Vector(o.v.Strides...)
-	l.Ints(shared, queries, keys, depth, width, kernels.Flag(a.op.ZeroNaN), rowQuads, lanes)
-	for _, x := range []backend.Operand{o.q, o.k, o.v, parts} {
-		l.Operand(x)
-	}
-	a.addGrouped(l, o)
 	quads := strided.InQuads(o.epilogue[0].View)
+	s := a.decodeShape(o)
+
+	var parts backend.Operand
+	if s.splits > 1 || !a.Family.FusedSplitK {
+		parts = b.Temporary(tensor.Float32, ir.Shape{entries, heads, queries, s.parts, 1 + columnQuads, 4})
+	}
+	addParts := func(l *clruntime.Launch) {
+		l.Ints(keys, width, s.parts)
+		l.Operand(parts)
+	}
+
+	l := a.NewGroupLaunch(a.decodeSpec(o), s.tiles, s.splits, entries*shared)
+	l.GroupSize = a.decodeGroupSize()
+	l.MinGroupSize = s.rowQuads * s.teams * a.loadBatch()
+	l.Ints(o.q.Strides[:3]...)
+	l.Ints(o.k.Strides[:3]...)
+	l.Ints(o.v.Strides[:3]...)
+	l.Ints(shared, queries, depth, s.rowQuads, s.teams)
+	l.Operand(o.q)
+	l.Operand(o.k)
+	l.Operand(o.v)
+	addParts(l)
+	a.addGrouped(l, o)
 	a.scores.AddArguments(l, o.epilogue, quads)
 	if a.Family.FusedSplitK {
-		l.SplitCounters(splits > 1)
+		l.SplitCounters(s.splits > 1)
 	}
 	b.Emit("attention_decode", l)
-
-	if splits > 1 && !a.Family.FusedSplitK {
-		l := a.NewGridLaunch(a.mergeSpec(o), columnQuads, queries, entries*heads)
-		l.Ints(heads, width, splits, kernels.Flag(a.op.ZeroNaN))
-		l.Operand(parts)
-		plainStore.AddArguments(l, o.epilogue, quads)
-		b.Emit("attention_merge", l)
+	if a.Family.FusedSplitK {
+		return
 	}
+
+	l = a.NewGridLaunch(a.mergeSpec(o), columnQuads, queries, entries*heads)
+	l.Ints(heads)
+	addParts(l)
+	a.addGrouped(l, o)
+	plainStore.AddArguments(l, o.epilogue, quads)
+	b.Emit("attention_merge", l)
 }

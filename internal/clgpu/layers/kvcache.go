@@ -27,20 +27,25 @@ func planCacheWrite(e *clruntime.Engine, b backend.Builder, in, out []backend.Op
 	}
 
 	s := kernels.Spec{Kernel: "cache_write", PackedArguments: e.Family.PackArguments}
-	s = s.WithOperand('X', clruntime.StorageType(x)).WithOperand('Y', clruntime.StorageType(y))
 	l := e.NewGridLaunch(s, y.Shape[3], rows, y.Shape[:2].Len())
 	l.Vector(past.Strides...)
 	l.Vector(x.Strides...)
 	l.Vector(y.Strides...)
-	l.Ints(y.Shape[1], past.Shape[ops.CacheAxis], added, length, kernels.Flag(inPlace), kernels.Flag(clruntime.IsHalf(past)))
-	l.Operand(past)
-	l.Operand(x)
-	l.Operand(y)
+	l.Ints(y.Shape[1], past.Shape[ops.CacheAxis], added, length, kernels.Flag(inPlace))
+	addFloats(l, past, x, y)
 	addForEachEntry(l, in[ops.CacheStarts])
 	addForEachEntry(l, in[ops.CacheEnds])
 	l.Fault(ops.ErrCacheBounds)
 	b.Emit("cache_write", l)
 	return nil
+}
+
+// addFloats adds operands as any_float.cl takes them.
+func addFloats(l *clruntime.Launch, operands ...backend.Operand) {
+	for _, o := range operands {
+		l.Ints(kernels.Flag(clruntime.IsHalf(o)))
+		l.Operand(o)
+	}
 }
 
 // addForEachEntry adds ENTRY_LIST of index.cl, for a dense operand that may be left out.

@@ -22,6 +22,8 @@
 //	int8.go              products and convolutions of 8-bit operands
 //	int8pack.go          packs their weights
 //	blockquantised.go    floating-point rows times int4 or int8 weights
+//	blockweights.go      packs those weights
+//	embedding.go         looks up embeddings in them
 //	groupreduce.go       divides a work-group among the lines that it reduces
 //	reduce.go            reductions, ArgMax and ArgMin
 //	softmaxnorm.go       softmax, layer norm and RMS norm
@@ -50,13 +52,15 @@ func Lower(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, erro
 		return lowerArgReduce(op), nil
 	case ops.Cumulative:
 		return lowerCumulative(op), nil
+	case ops.BlockQuantisedGather:
+		return lowerEmbedding(d, op, n, wide)
 	}
 
 	switch op := ir.AsFused(n).Anchor.(type) {
 	case ops.IntegerProduct:
 		return lowerInteger(d, op, n)
 	case ops.BlockQuantisedMatMul:
-		return lowerBlockQuantised(d, op, n)
+		return lowerBlockQuantised(d, op, n, wide)
 	case ops.Pool:
 		if !op.Average && ir.Is8Bit(n.Inputs[0].Type) {
 			return lowerPool(op, n)

@@ -26,6 +26,7 @@ type product struct {
 	*clruntime.Engine
 	epilogue      *elementwise.Epilogue
 	weights       *PackedWeights // nil when the right operand is not a constant
+	quantised     *blockWeights  // in place of those, for a block-quantised product
 	shapes        shapeRange
 	noTensorCores bool // it stays off tensor cores
 	wide          bool // nor does it round weights or products to half
@@ -146,6 +147,8 @@ func (p *product) packOperands(b clruntime.Emitter, j ProductOperands, m gemm.Co
 	}
 
 	switch {
+	case p.quantised != nil: // it has parameters of its own
+		right.View = ir.Dense(ir.Shape{1, 1})
 	case p.weights != nil:
 		right = p.weights.Operand
 		if right.Shape[0] == 1 {

@@ -22,16 +22,13 @@ func lowerRotary(op ops.Rotary, in []ir.Info) clruntime.Preparer {
 		e.ChooseStorage(y, inHalfRange && clruntime.IsHalf(x))
 
 		s := kernels.Spec{Kernel: "rotary", PackedArguments: e.Family.PackArguments}
-		s = s.WithOperand('X', clruntime.StorageType(x)).WithOperand('Y', clruntime.StorageType(y))
-		s = s.WithOperand('C', clruntime.StorageType(cosines)).WithOperand('S', clruntime.StorageType(sines))
 		l := e.NewGridLaunch(s, intmath.CeilDiv(size, 2), length, entries*heads)
 		l.Vector(x.Strides...)
 		l.Vector(y.Strides...)
 		l.Vector(positions.Broadcast(ir.Shape{entries, length}).Strides...)
 		l.Ints(heads, size, cosines.Shape[1], cosines.Shape[0], kernels.Flag(op.Interleaved))
-		for _, o := range []backend.Operand{x, cosines, sines, positions, y} {
-			l.Operand(o)
-		}
+		addFloats(l, x, cosines, sines, y)
+		l.Operand(positions)
 		l.Fault(ops.ErrRotaryPosition)
 		b.Emit("rotary", l)
 		return nil

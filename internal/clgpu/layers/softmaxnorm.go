@@ -47,7 +47,7 @@ func lowerNorm(op ops.Norm, in []ir.Info) clruntime.Preparer {
 			outer, length, _ := strided.SplitAtAxis(in[0].Shape, -1)
 			e.ChooseStorage(out[0], inHalfRange)
 			operands := []backend.Operand{in[0], optional(in, 1), optional(in, 2), out[0]}
-			s := kernels.Spec{Kernel: "norm"}
+			s := kernels.Spec{Kernel: "norm", Defines: fmt.Sprint("RMS=", kernels.Flag(op.RMS)), PackedArguments: e.Family.PackArguments}
 			const letters = "XSBY" // the input, the scale, the bias and the output
 			for i := range operands {
 				operands[i].Type = in[0].Type
@@ -55,7 +55,6 @@ func lowerNorm(op ops.Norm, in []ir.Info) clruntime.Preparer {
 			}
 
 			l := groupReduction(e, s, pairAccumulatorDefines, outer, length, length, 1)
-			l.Ints(kernels.Flag(op.RMS))
 			l.Float(op.Epsilon)
 			l.Ints(kernels.Flag(operands[1].Buffer != nil), kernels.Flag(operands[2].Buffer != nil))
 			for _, o := range operands {

@@ -49,13 +49,20 @@ func (p *product) tiledSpec(q gemm.Problem, m gemm.Config, aligned access, opera
 		kernels.Flag(q.HalfMath && !m.UsesTensorCores()), known, kernels.Flag(p.Family.FusedSplitK),
 		m.Right.Defines("B"), q.Window.Defines())
 	if m.UsesTensorCores() {
-		defines += fmt.Sprintf(" WEIGHT_SPACE=global COPIED=%d WIDE_A=%d WIDE_B=%d",
+		space := "global"
+		if p.quantised != nil {
+			space = "local"
+		}
+		defines += fmt.Sprintf(" WEIGHT_SPACE=%s COPIED=%d WIDE_A=%d WIDE_B=%d", space,
 			kernels.Flag(aligned&leftInEights != 0),
 			kernels.Flag(q.Left != tensor.Float16), kernels.Flag(q.Right != tensor.Float16))
 		q.Right = tensor.Float16
 	}
 	s := kernels.Spec{Kernel: "gemm_" + m.Style(), Defines: defines, Epilogue: p.epilogue.Spec(operands),
 		PackedArguments: p.Family.PackArguments}
+	if p.quantised != nil {
+		s = p.quantised.describe(s, &p.Family)
+	}
 	return s.WithOperand('A', q.Left).WithOperand('B', q.Right)
 }
 
@@ -133,7 +140,12 @@ func (p *product) emitTiled(b clruntime.Emitter, j ProductOperands, q gemm.Probl
 		for _, o := range rest[len(out):] {
 			l.Strided(o)
 		}
-		b.Emit(m.String(), l)
+		name := m.String()
+		if p.quantised != nil {
+			p.quantised.addArguments(l)
+			name += fmt.Sprintf("_%dbit", p.quantised.op.Bits)
+		}
+		b.Emit(name, l)
 	})
 	if !fused {
 		head, _ := parts.Slice(len(batch)+1, 0, q.Columns, 1).Reshape(j.ResultShape)

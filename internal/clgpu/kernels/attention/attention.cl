@@ -51,7 +51,7 @@ attention(int items, int4 size, int queries, int keys, int depth, int width, int
     v += v_at + place((int4)(tile.x, tile.y / sharers, 0, 0), v_strides);
 
     // The lanes of these are the item's four queries.
-    float4 largest = SINK(tile.y), total = has_sinks && across == 0 ? 1.0f : 0.0f;
+    float4 largest = SINK(tile.y), total = SINKS && across == 0 ? 1.0f : 0.0f;
     float4 sum[4] = {(float4)0.0f, (float4)0.0f, (float4)0.0f, (float4)0.0f};
     int4 row = min(first + down * 4 + (int4)(0, 1, 2, 3), (int4)(queries - 1)), row_end = KEY_ENDS(row);
     int end = KEY_END(min(first + QUERIES, queries) - 1);

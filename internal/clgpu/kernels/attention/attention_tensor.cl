@@ -39,7 +39,7 @@ attention_tensor(int items, int4 size, int queries, int keys, int depth, int wid
     }
 
     // The lanes of these are the item's four queries.
-    float4 largest = SINK(tile.y), total = has_sinks && lane % 4 == 0 ? 1.0f : 0.0f, sum[PARTS * 8];
+    float4 largest = SINK(tile.y), total = SINKS && lane % 4 == 0 ? 1.0f : 0.0f, sum[PARTS * 8];
     EACH(i, PARTS * 8) sum[i] = 0.0f;
     int4 row = min(first + (int4)(0, 1, 2, 3), (int4)(queries - 1)), row_end = KEY_ENDS(row);
     int begin = KEY_FIRST(KEY_END(tile.z * ITEMS)), end = KEY_END(min((tile.z + 1) * ITEMS, queries) - 1);

@@ -2,14 +2,13 @@
 
 #if GROUPED
 // Each head of keys and values serves so many sharers among the heads of queries. The window is at most the keys.
-#define GROUPED_LIST(V, M)                                                                                 \
-    V(int, sharers) V(int, causal) V(int, window) ENTRY_LIST(V, M, offsets) ENTRY_LIST(V, M, lengths)      \
-    V(int, has_sinks) LISTED_INPUT(V, M, S, sinks)
+#define GROUPED_LIST(V, M) \
+    V(int, sharers) V(int, window) ENTRY_LIST(V, M, offsets) ENTRY_LIST(V, M, lengths) LISTED_INPUT(V, M, S, sinks)
 
-// READ_BOUNDS declares what KEY_END needs. Without causality, every query stands after the last key.
+// READ_BOUNDS declares what KEY_END needs. Unless CAUSAL is set, every query stands after the last key.
 #define READ_BOUNDS(entry)                                        \
     int length = clamp(FOR_ENTRY(lengths, entry, keys), 0, keys); \
-    int offset = causal ? min(FOR_ENTRY(offsets, entry, 0), keys) : keys
+    int offset = CAUSAL ? min(FOR_ENTRY(offsets, entry, 0), keys) : keys
 
 // Neither bound ever falls from one query to the next.
 #define KEY_END(query) clamp((query) + (offset + 1), 0, length)
@@ -19,11 +18,12 @@
 // A query that sees no key gives zeros.
 #define UNLESS_BLIND(results, ends) as_float4(as_int4(results) & -min(ends, (int4)1))
 
-// A sink is the state with which the online softmax starts: its score is the largest, and the total is 1.
-#define SINK(head) (has_sinks ? LOAD(S, sinks + (sinks_at + (head))) : -INFINITY)
+// To the online softmax, a sink is a largest score with a total of 1 and no sum.
+#define SINK(head) (SINKS ? LOAD(S, sinks + (sinks_at + (head))) : -INFINITY)
 #else
+#define SINKS 0
 #define GROUPED_LIST(V, M)
-#define READ_BOUNDS(entry) const int sharers = 1, has_sinks = 0
+#define READ_BOUNDS(entry) const int sharers = 1
 #define KEY_END(query) keys
 #define KEY_FIRST(end) 0
 #define SEES(key, end) ((key) < (end))

@@ -11,5 +11,5 @@ INLINE int saturated(int2 words) {
 #define FOR_ENTRY(name, entry, otherwise) (name##_step < 0 ? (otherwise) : saturated(name[name##_at + (entry) * name##_step]))
 
 // The first step of a run that finds a bad index leaves its number in fault, as in gather.cl.
-#define FAULT_LIST(V, M) M(global int *fault) V(int, step)
+#define FAULT_LIST(V, M) M(global int *, fault) V(int, step)
 #define RECORD_FAULT atomic_cmpxchg(fault, 0, step + 1)

@@ -20,18 +20,19 @@
 #define OUTPUT(T, name) global T *RESTRICT name, int name##_at
 
 // A kernel that is launched often gives its parameters after items as a list, in which V(type, name) is a value and
-// M(declaration) is memory. With PACKED all values arrive in one struct, and UNPACK gives them their names.
-#define LISTED_INPUT(V, M, T, name) M(global const T *RESTRICT name) V(int, name##_at)
-#define LISTED_OUTPUT(V, M, T, name) M(global T *RESTRICT name) V(int, name##_at)
+// M(type, name) is memory. With PACKED all values arrive in one struct, and UNPACK gives them their names.
+#define LISTED_INPUT(V, M, T, name) M(global const T *RESTRICT, name) V(int, name##_at)
+#define LISTED_OUTPUT(V, M, T, name) M(global T *RESTRICT, name) V(int, name##_at)
 #define ITEM_COUNT int
 #define AS_VALUE(T, name) , T name
-#define AS_MEMORY(declaration) , declaration
+#define AS_MEMORY AS_VALUE
+#define AS_ARGUMENT(T, name) , name
 #if PACKED
 #define AS_FIELD(T, name) T name;
 #define AS_VARIABLE(T, name) T name = values.name;
 #define NO_VALUE(T, name)
-#define NO_MEMORY(declaration)
-#define DECLARE_PACK(LIST) struct pack { ITEM_COUNT items; LIST(AS_FIELD, NO_MEMORY) };
+#define NO_MEMORY(T, name)
+#define DECLARE_PACK(LIST) struct __attribute__((aligned(16))) pack { ITEM_COUNT items; LIST(AS_FIELD, NO_MEMORY) };
 #define PARAMETERS(LIST) struct pack values LIST(NO_VALUE, AS_MEMORY)
 #define UNPACK(LIST) LIST(AS_VARIABLE, NO_MEMORY) ITEM_COUNT items = values.items
 #else

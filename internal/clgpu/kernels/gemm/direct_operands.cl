@@ -14,7 +14,7 @@ INLINE void transpose(real4 *v) {
 // to zeros for a pixel that is not inside. READ_LEFT fills x with the next quad of each row, of whose elements count
 // exist. That is quad k of the depth, and done bytes past the first that the cursor gave.
 #if A_IMAGE
-#define A_LIST(V, M) M(read_only image1d_buffer_t a) V(int, a_at) V(int, zero_pixel)
+#define A_LIST(V, M) M(read_only image1d_buffer_t, a) V(int, a_at) V(int, zero_pixel)
 #else
 #define A_LIST(V, M) LISTED_INPUT(V, M, A, a) LISTED_INPUT(V, M, A, zeros)
 #endif
@@ -52,7 +52,7 @@ INLINE void transpose(real4 *v) {
 #define EACH_RIGHT UNROLL for (int j = 0; j < N0 / 4; j++)
 #define COLUMN(j) ((j) == 0 ? at.w : min(at.w + 4 * (j), (columns - 1) & ~3))
 #if B_IMAGE
-#define B_LIST(V, M) M(read_only image1d_buffer_t b) V(int, b_at)
+#define B_LIST(V, M) M(read_only image1d_buffer_t, b) V(int, b_at)
 #else
 #define B_LIST(V, M) LISTED_INPUT(V, M, B, b)
 #endif

@@ -23,7 +23,7 @@
 // of the depth are apart for the compiler's sake: k is a multiple of K0. An operand that is not packed has no
 // padding after its channels.
 #if B_IMAGE
-#define B_LIST(V, M) M(read_only image1d_buffer_t b) V(int, b_at)
+#define B_LIST(V, M) M(read_only image1d_buffer_t, b) V(int, b_at)
 #undef B_REAL4
 #define B_REAL4
 typedef real4 fetched_b;

@@ -4,12 +4,14 @@
 // is the same for both.
 //
 // WIDE_A and WIDE_B say that an operand is float32, which has to be rounded to half. With COPIED, A or a rounded copy
-// of it moves eight halves at a time, without passing through registers.
+// of it moves eight halves at a time, without passing through registers. With BITS, B is block-quantised
+// (quantised_fragments.cl) and its own parameters are not used.
 
 #define ITEMS (LOCAL_M * LOCAL_N)
 #define TILE_ROWS (LOCAL_M * M0)
 #define TILE_COLUMNS (LOCAL_N * N0)
 #define PARTS (K0 / 32)
+#define EACH_QUAD UNROLL for (int j = 0; j < N0 / 4; j++)
 
 #define ROW(i) (s.row + warp_row + (i) / 2 * 8 + lane % 4 * 2 + (i) % 2)
 #define COLUMN(j) (s.column + warp_column + (j) * 32 + lane / 4 * 4)
@@ -54,11 +56,38 @@
 #define LAND_A(side) EACH_A *A_PLACE(side) = (uint4)(A_WORDS(next[i][0]), A_WORDS(next[i][1]))
 #endif
 
+// DECLARE_RIGHT declares a lane's part of B for one step, FETCH_PART loads 32 of its depth, and PREPARE_PART makes FRAGMENTS
+// of those.
+#ifdef BITS
+#define DECLARE_RIGHT                                                                                             \
+    DECLARE_BOARD(ITEMS, N0);                                                                                     \
+    uint own_quads[N0 / 4];                                                                                       \
+    EACH_QUAD own_quads[j] = min(s.column + warp_column + j * 32, columns - 1) / 32 * RUN + lane / 4;             \
+    quantised_step right[PARTS][N0 / 4]
+#define OWN_STEP(k, p) ((uint)(k) / 8 + (p) * 4 + lane % 4)
 #define FETCH_PART(k, p)                                                                                          \
-    UNROLL for (int j = 0; j < N0 / 4; j++) UNROLL for (int f = 0; f < 4; f++)                                    \
+    EACH_QUAD right[p][j] = load_step(CODES(own_quads[j], OWN_STEP(k, 0)) + (p) * 4 * WORDS * RUN,                \
+                                      PARAMS(own_quads[j], BLOCK_OF(OWN_STEP(k, p))))
+#define PREPARE_PART(p)                                                                                           \
+    weight_fragment fragments[N0 / 4][4];                                                                         \
+    EACH_QUAD UNROLL for (int f = 0; f < 4; f++) fragments[j][f] = SHARE_WEIGHTS(dequantise(right[p][j], f), 4 * j + f)
+#define FRAGMENTS(p) fragments
+#else
+#define DECLARE_RIGHT                                                                                             \
+    global const B *lines[N0 / 4];                                                                                \
+    EACH_QUAD lines[j] = b + (b_at + B_BATCH + min(s.column + warp_column + j * 32, columns - 1) / 32 * b_strides.z); \
+    weight_fragment right[PARTS][N0 / 4][4]
+#define FETCH_PART(k, p)                                                                                          \
+    EACH_QUAD UNROLL for (int f = 0; f < 4; f++)                                                                  \
         right[p][j][f] = load_weights((global const uint4 *)(lines[j] + (k) * 32) + ((p) * 4 + f) * 32, lane)
+#define PREPARE_PART(p)
+#define FRAGMENTS(p) right[p]
+#endif
 
-#if WIDE_B
+#ifdef BITS
+#define ORIGINAL_LIST WEIGHTS_LIST
+#define EXACT_B(n, k) WEIGHTS_AT((n) / 4, (k) / 8, BLOCK_OF((k) / 8), (k) % 8)
+#elif WIDE_B
 #define ORIGINAL_LIST(V, M) LISTED_INPUT(V, M, float, original) V(int4, original_strides)
 #define EXACT_B(n, k)                                                                                             \
     ((k) >= channels ? (float4)0.0f                                                                               \
@@ -87,10 +116,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void gemm_tensor(PARAM
     uint item = get_local_id(0), lane = item % 32, a_row = item / (K0 / 8), a_k = item % (K0 / 8) * 8;
     int warp_row = item / 32 / (LOCAL_N / 8) * 4 * M0, warp_column = item / 32 % (LOCAL_N / 8) * 8 * N0;
 
-    global const B *lines[N0 / 4];
-    UNROLL for (int j = 0; j < N0 / 4; j++)
-        lines[j] = b + (b_at + B_BATCH + min(s.column + warp_column + j * 32, columns - 1) / 32 * b_strides.z);
-    weight_fragment right[PARTS][N0 / 4][4];
+    DECLARE_RIGHT;
     UNROLL for (int p = 0; p < PARTS; p++) FETCH_PART(s.start, p);
 
     a += a_at + s.batch.x * a_strides.x + s.batch.y * a_strides.y;
@@ -111,9 +137,10 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void gemm_tensor(PARAM
             FETCH_A(k + K0, side ^ 1);
         }
         UNROLL for (int p = 0; p < PARTS; p++) {
+            PREPARE_PART(p);
             UNROLL for (int i = 0; i < M0; i += 2) {
                 input_fragment left = load_inputs(slice[side][p] + (warp_row + i * 4) * 4, lane);
-                UNROLL for (int j = 0; j < N0 / 4; j++) multiply_quads(&sum[i][j], &sum[i + 1][j], right[p][j], left);
+                EACH_QUAD multiply_quads(&sum[i][j], &sum[i + 1][j], FRAGMENTS(p)[j], left);
             }
             FETCH_PART(more ? k + K0 : k, p);
             keep_order();
@@ -139,6 +166,9 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void gemm_tensor(PARAM
         }
         EACH_SUM sum[i][j] = quad == i * (N0 / 4) + j ? exact : sum[i][j];
     }
+#endif
+#ifdef BITS
+    EACH_SUM sum[i][j] *= gain;
 #endif
     STORE_SUMS_TILE
 }

@@ -25,7 +25,7 @@
 
 // Told that the operands never change, NVIDIA's compiler moves the fetches past the barrier and most of the products.
 #undef OPERAND
-#define OPERAND(V, M, T, name) M(global const T *name) V(int, name##_at)
+#define OPERAND(V, M, T, name) M(global const T *, name) V(int, name##_at)
 
 DECLARE_PACK(TILE_LIST)
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void gemm_tiled(PARAMETERS(TILE_LIST)) {

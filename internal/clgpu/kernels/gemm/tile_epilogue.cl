@@ -1,7 +1,7 @@
 // The epilogue of a product in which a work-group makes a tile.
 
 #if FUSED_SPLIT_K
-#define TILE_LIST(V, M) PRODUCT_LIST(V, M) M(global int *split_counters)
+#define TILE_LIST(V, M) PRODUCT_LIST(V, M) M(global int *, split_counters)
 
 // Each group of a split depth leaves its sums in parts, as they lie in its registers. The last of a tile's groups to
 // arrive adds them all, in an order that never changes, and goes on to the epilogue. No group waits for another.

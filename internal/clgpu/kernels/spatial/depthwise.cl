@@ -18,7 +18,7 @@ typedef QUAD_OF(SUM) sum4;
 // A cursor is a place in the input. CURSOR_AT makes one for an element, and MOVED moves one by a spacing that SPACING has
 // made from a number of elements. In place of a pixel that is not inside, READ_INPUT reads one of zeros, or of zero points.
 #if X_IMAGE
-#define X_LIST(V, M) M(read_only image1d_buffer_t x) V(int, x_at) V(int, zero_pixel)
+#define X_LIST(V, M) M(read_only image1d_buffer_t, x) V(int, x_at) V(int, zero_pixel)
 typedef int cursor;
 #define CURSOR_AT(element) ((element) >> 2)
 #define SPACING(elements) ((elements) >> 2)
