@@ -29,11 +29,16 @@ func (an *analysis) anchor(n *ir.Node, op ir.Op, in []*ir.Value) *term {
 	case ops.Attention:
 		return an.attention(n, op, in)
 	case ops.BlockQuantisedMatMul:
+		if isWeights(in[2]) {
+			return an.blockQuantisedLayer(an.value(in[0]), op, in[2])
+		}
 		x, weights := an.value(in[0]), an.value(in[2]).scaled(float64(int(1)<<op.Bits))
 		return an.add(times(x.magnitude, weights), propagating(x, weights.gain()))
 	case ops.CodebookMatMul: // whose entries are at most about 1
 		x, weights := an.value(in[0]), an.value(in[2]).magnitude
 		return an.add(times(x.magnitude, weights), propagating(x, weights.gain()))
+	case ops.Rotary: // a rotation keeps the length of each pair, however small a sine is
+		return an.selection(1, an.value(in[ops.RotaryHeads]))
 	case ops.BlockQuantisedGather:
 		return an.add(an.value(in[2]).scaled(float64(int(1) << op.Table.Bits)))
 	case ops.IntegerProduct:

@@ -116,6 +116,22 @@ func (an *analysis) layer(n *ir.Node, x *term, l layer) *term {
 	return t
 }
 
+// blockQuantisedLayer is layer for weights of which only the scales are known. It sums many channels, so that a small one
+// of the input is lost among the others.
+func (an *analysis) blockQuantisedLayer(x *term, op ops.BlockQuantisedMatMul, scales *ir.Value) *term {
+	maxima := channelMaxima(ir.Elements[float32](scales.Const), channelAxis{scales.Dim(1), scales.Dim(0)})
+	levels := float64(int(1) << (op.Bits - 1))
+	maxWeight := levels * float64(slices.Max(maxima))
+	growth := max(math.Sqrt(float64(op.Depth))/4, 1)
+	m := magnitude{smallest: 1, largest: x.largest * maxWeight * growth, nearZero: x.nearZero}
+	for _, peak := range maxima {
+		if peak > 0 {
+			m.smallest = min(m.smallest, x.largest*levels*float64(peak))
+		}
+	}
+	return an.add(m, edge{operand: x, gain: max(maxWeight, 1), propagates: x.nearZero})
+}
+
 // channelMaxima returns the largest absolute value in each channel, with infinities and NaN as the largest finite one.
 // It compares bits, which have the same order and are several times faster.
 func channelMaxima(weights []float32, channels channelAxis) []float32 {

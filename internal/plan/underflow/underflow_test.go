@@ -109,6 +109,15 @@ func TestWhichNodesStayWide(t *testing.T) {
 		"decoder": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return dense(s, transformer(s, x, ops.Norm{RMS: true, Epsilon: 1e-6}))
 		}},
+		"rotated heads of a 4-bit layer": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+			const scale, zeroPoint = 0.01, 8
+			parameter := func(v float32) *ir.Value { return ir.Const(tensor.Of(slices.Repeat([]float32{v}, side), side, 1)) }
+			y := s.Add(ops.BlockQuantisedMatMul{Bits: 4, Depth: side, BlockSize: side}, s.Add(ops.Norm{RMS: true, Epsilon: 1e-6}, x),
+				ir.Const(s.RandomTensor(tensor.Uint8, side, side/2)), parameter(scale), parameter(zeroPoint))
+			y = s.Add(ops.Rotary{}, s.Add(ops.Reshape{}, y, ir.Ints(1, side, 1, side)), ir.Const(noise(1, 1, side/2)),
+				ir.Const(noise(1e-7, 1, side/2)), s.InputOf(tensor.New(tensor.Int64, 1, 1)))
+			return s.Add(ops.Norm{RMS: true, Epsilon: 1e-6}, dense(s, y))
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := suite.NewTestGraph(1)
