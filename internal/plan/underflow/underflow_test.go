@@ -109,14 +109,19 @@ func TestWhichNodesStayWide(t *testing.T) {
 		"decoder": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return dense(s, transformer(s, x, ops.Norm{RMS: true, Epsilon: 1e-6}))
 		}},
-		"rotated heads of a 4-bit layer": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
-			const scale, zeroPoint = 0.01, 8
+		"rotated heads of 4-bit layers": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+			const scale, zeroPoint = 0.06, 8
+			sines := noise(1, 1, side/2)
+			ir.Elements[float32](sines)[0] = 1e-7
 			parameter := func(v float32) *ir.Value { return ir.Const(tensor.Of(slices.Repeat([]float32{v}, side), side, 1)) }
-			y := s.Add(ops.BlockQuantisedMatMul{Bits: 4, Depth: side, BlockSize: side}, s.Add(ops.Norm{RMS: true, Epsilon: 1e-6}, x),
-				ir.Const(s.RandomTensor(tensor.Uint8, side, side/2)), parameter(scale), parameter(zeroPoint))
+			y := x
+			for range 4 {
+				y = s.Add(ops.BlockQuantisedMatMul{Bits: 4, Depth: side, BlockSize: side}, y,
+					ir.Const(s.RandomTensor(tensor.Uint8, side, side/2)), parameter(scale), parameter(zeroPoint))
+			}
 			y = s.Add(ops.Rotary{}, s.Add(ops.Reshape{}, y, ir.Ints(1, side, 1, side)), ir.Const(noise(1, 1, side/2)),
-				ir.Const(noise(1e-7, 1, side/2)), s.InputOf(tensor.New(tensor.Int64, 1, 1)))
-			return s.Add(ops.Norm{RMS: true, Epsilon: 1e-6}, dense(s, y))
+				ir.Const(sines), s.InputOf(tensor.New(tensor.Int64, 1, 1)))
+			return s.Add(ops.Attention{Grouped: true}, y, s.Add(ops.Transpose{Perm: []int{0, 1, 3, 2}}, y), y)
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
