@@ -27,7 +27,7 @@ func inF16(d backend.Driver) []anylane.Option {
 	return []anylane.Option{anylane.On(backend.NewDevice[anylane.Device](d)), anylane.Precision(anylane.F16)}
 }
 
-// A trustingDriver takes a model's inputs to fit halves, so that even its first node computes on those.
+// A trustingDriver takes a model's float32 inputs to fit halves, so that even its first node computes on those.
 type trustingDriver struct{ cpu.Driver }
 
 type trustingEngine struct {
@@ -43,7 +43,7 @@ func (d trustingDriver) Open(s backend.Settings) (backend.Engine, error) {
 
 func (e trustingEngine) PrepareHalves(n *ir.Node, in []backend.Width, guard bool) (backend.Operator, backend.Width, error) {
 	for i, v := range n.Inputs {
-		if v != nil && v.Node == nil && v.Const == nil {
+		if v != nil && v.Node == nil && v.Const == nil && v.Type == tensor.Float32 {
 			in[i] = backend.Half
 		}
 	}

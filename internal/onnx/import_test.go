@@ -207,10 +207,10 @@ func TestLoweringsStayCanonical(t *testing.T) {
 		return initialiser(name, float32Type, []int64{4}, message(9, make([]byte, 16)))
 	}
 	for want, parts := range map[string][][]byte{
-		"Mul Add":                             {node("BatchNormalization", "x,v,v,v,v", "y")},
-		"LayerNorm":                           {node("LayerNormalization", "x,v,v", "y")},
-		"ReduceMean":                          {node("GlobalAveragePool", "x", "y")},
-		"Transpose MatMul Mul Softmax MatMul": {node("Attention", "x,x,x", "y")},
+		"Mul Add":             {node("BatchNormalization", "x,v,v,v,v", "y")},
+		"LayerNorm":           {node("LayerNormalization", "x,v,v", "y")},
+		"ReduceMean":          {node("GlobalAveragePool", "x", "y")},
+		"Transpose Attention": {node("Attention", "x,x,x", "y")},
 		"Transpose MatMul": {
 			node("Einsum", "x,x", "y", textAttribute("equation", "bhqd,bhkd->bhqk")),
 		},
