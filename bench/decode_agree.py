@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import onnx
@@ -15,11 +16,11 @@ from ours import Driver, Refusal
 from peer import OnnxRuntime, Settings
 from tokenizers import Tokenizer
 
-# Two engines that round one activation to different integers go on to differ in many. ONNX Runtime's own logits with
-# and without that rounding are 0.03 apart at the median step, and 0.13 at the worst of 64.
-INT8_TOLERANCE = 0.2
+# Two engines that round one activation to different integers go on to differ in many. When its norms' weights change in
+# their last bit, ONNX Runtime differs from itself by 0.04 at the median step, and by up to 0.21 at the worst of 64.
+INT8_FORM, INT8_MEDIAN, INT8_TOLERANCE = "smol-builder-int4", 0.06, 0.4
 
-FORMS = {name: INT8_TOLERANCE if name == "smol-builder-int4" else TOLERANCE for name in RECIPES}
+FORMS = {name: INT8_TOLERANCE if name == INT8_FORM else TOLERANCE for name in RECIPES}
 
 WHISPER_PROMPT = [50258, 50259, 50359, 50363]  # the start of a transcript in English, without timestamps
 HEAD_SIZE = 64  # of both models; the builder leaves it open
@@ -130,6 +131,8 @@ def check(driver: Driver, trial: Trial, tolerance: float) -> str:
             except (Disagreement, Refusal) as failure:
                 raise type(failure)(f"at step {step}: {failure}") from failure
             same_choices += int(got["logits"].argmax() == want["logits"].argmax())
+        if trial.form == INT8_FORM and median(errors) > INT8_MEDIAN:
+            raise Disagreement(f"the median step is off by {median(errors):.2f} of its norm")
         note = f", {len(ours.fallbacks)} nodes on the CPU" if ours.fallbacks else ""
         return f"{len(errors)} runs on {ours.device}{note}, error {max(errors):.0e}, same top token in {same_choices}"
 
