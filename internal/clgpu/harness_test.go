@@ -21,8 +21,8 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// scratch is a folder that lasts as long as the tests.
-var scratch string
+// scratch is a folder that lasts as long as the tests, and userCache one that outlasts them.
+var scratch, userCache string
 
 func TestMain(m *testing.M) {
 	var err error
@@ -30,11 +30,15 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(scratch)
+	if userCache, err = os.UserCacheDir(); err != nil {
+		userCache = scratch
+	}
 	m.Run()
 }
 
-// sharedCache spares tests from building what another has built.
-func sharedCache() string { return filepath.Join(scratch, "cache") }
+// sharedCache spares tests from building what another has built, in this run or an earlier one. Building is nine tenths
+// of a sweep's time. A program is known by its source, its options and its driver, so none goes stale.
+func sharedCache() string { return filepath.Join(userCache, "anylane-test", "opencl") }
 
 // childVariable is set in a process that inChild has started.
 const childVariable = "ANYLANE_TEST_CHILD"
