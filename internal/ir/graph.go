@@ -148,6 +148,8 @@ type Port struct {
 	Shape    Shape
 	Unranked bool
 	DimNames []string // empty, or one for each dimension, where "" is no name
+	// Labels names the classes that an output scores along its last axis, or whose indices it holds.
+	Labels []string
 	// If Scale is not 0, an element q stands for (q − ZeroPoint) · Scale.
 	Scale     float32
 	ZeroPoint int
