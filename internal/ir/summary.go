@@ -12,4 +12,6 @@ type Summary struct {
 	ParameterBytes int64
 	// Inputs and Outputs are as declared. The Type is zero for what a tensor cannot hold.
 	Inputs, Outputs []Port
+	// State lists the variables that the model keeps from one run to the next.
+	State []Port
 }
