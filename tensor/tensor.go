@@ -11,7 +11,7 @@
 // goroutines may read a tensor while none changes it.
 package tensor
 
-// tensor.go has the Tensor, type.go the element types, and size.go the check on a shape's size.
+// tensor.go has the Tensor, type.go and bfloat16.go the element types, and size.go the check on a shape's size.
 
 import (
 	"errors"

@@ -108,3 +108,25 @@ func TestNewKeepsItsFailureInTheTensor(t *testing.T) {
 		}
 	}
 }
+
+func ExampleToBF16() {
+	t := tensor.Of([]tensor.BF16{tensor.ToBF16(1), tensor.ToBF16(math.Pi)}, 2)
+	values, _ := tensor.Data[tensor.BF16](t)
+	fmt.Println(t, values[0].Float32(), values[1].Float32())
+	// Output: bfloat16[2] 1 3.140625
+}
+
+// Every float32 lies between two neighbours in bfloat16, and only those at the ends and around the middle can go wrong.
+func TestToBF16RoundsToNearestEven(t *testing.T) {
+	for upper := range uint32(1 << 16) {
+		wants := map[uint32]uint32{0: upper, 1: upper, 0x7FFF: upper, 0x8000: upper + upper%2, 0x8001: upper + 1, 0xFFFF: upper + 1}
+		for lower, want := range wants {
+			x := math.Float32frombits(upper<<16 | lower)
+			got := tensor.ToBF16(x)
+			isNaN := math.IsNaN(float64(x))
+			if isNaN != math.IsNaN(float64(got.Float32())) || !isNaN && uint32(got) != want {
+				t.Fatalf("%#04x%04x became %#04x", upper, lower, uint16(got))
+			}
+		}
+	}
+}

@@ -23,11 +23,12 @@ const (
 	Uint32
 	Uint64
 	Bool
+	BFloat16
 )
 
-// Element is the set of Go types that a tensor can hold.
+// Element is the set of Go types that a tensor can hold. A Float16 tensor holds float16.Float16, and a BFloat16 one [BF16].
 type Element interface {
-	float32 | float64 | float16.Float16 | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | bool
+	float32 | float64 | float16.Float16 | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | bool | BF16
 }
 
 var types = [...]struct {
@@ -37,7 +38,7 @@ var types = [...]struct {
 	Float32: {"float32", 32}, Float64: {"float64", 64}, Float16: {"float16", 16},
 	Int8: {"int8", 8}, Int16: {"int16", 16}, Int32: {"int32", 32}, Int64: {"int64", 64},
 	Uint8: {"uint8", 8}, Uint16: {"uint16", 16}, Uint32: {"uint32", 32}, Uint64: {"uint64", 64},
-	Bool: {"bool", 8},
+	Bool: {"bool", 8}, BFloat16: {"bfloat16", 16},
 }
 
 // Bits returns the storage that one element takes, or 0 for a type that is not valid.
@@ -48,7 +49,7 @@ func (t Type) Bits() int {
 	return types[t].bits
 }
 
-// String returns the name of the Go type, such as "float32".
+// String returns the name of the type, such as "float32".
 func (t Type) String() string {
 	if t.Bits() == 0 {
 		return fmt.Sprintf("Type(%d)", uint8(t))
@@ -65,6 +66,8 @@ func typeOf[T Element]() Type {
 		return Float64
 	case *float16.Float16:
 		return Float16
+	case *BF16:
+		return BFloat16
 	case *int8:
 		return Int8
 	case *int16:

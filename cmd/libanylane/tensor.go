@@ -30,7 +30,7 @@ func setShape(t *C.anylane_tensor, typ tensor.Type, shape []int) {
 }
 
 func typeOf(number C.int32_t) (tensor.Type, error) {
-	if number < C.ANYLANE_FLOAT32 || number > C.ANYLANE_BOOL {
+	if number < C.ANYLANE_FLOAT32 || number > C.ANYLANE_BFLOAT16 {
 		return 0, badArgument("%d is not an element type", number)
 	}
 	return tensor.Type(number), nil

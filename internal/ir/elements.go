@@ -33,8 +33,8 @@ func HasDenormal(t *tensor.Tensor) bool {
 	return t != nil && slices.ContainsFunc(Elements[float32](t), isDenormal)
 }
 
-// Borrow is tensor.OfBytes, but leaves float32 and float16 where they are on processors that need no alignment. Most
-// weights in a file have none.
+// Borrow is tensor.OfBytes, but leaves float32, float16 and bfloat16 where they are on processors that need no alignment.
+// Most weights in a file have none.
 func Borrow(typ tensor.Type, data []byte, shape ...int) *tensor.Tensor {
 	if len(data) > 0 && (runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64") {
 		start := unsafe.Pointer(&data[0])
@@ -43,6 +43,8 @@ func Borrow(typ tensor.Type, data []byte, shape ...int) *tensor.Tensor {
 			return tensor.Of(unsafe.Slice((*float32)(start), len(data)/4), shape...)
 		case typ == tensor.Float16 && len(data)%2 == 0:
 			return tensor.Of(unsafe.Slice((*float16.Float16)(start), len(data)/2), shape...)
+		case typ == tensor.BFloat16 && len(data)%2 == 0:
+			return tensor.Of(unsafe.Slice((*tensor.BF16)(start), len(data)/2), shape...)
 		}
 	}
 	return Allocated(tensor.OfBytes(typ, data, shape...))
@@ -102,6 +104,10 @@ func widen[T float64 | int64](t *tensor.Tensor) []T {
 		for i, v := range Elements[float16.Float16](t) {
 			out[i] = T(v.Float32())
 		}
+	case tensor.BFloat16:
+		for i, v := range Elements[tensor.BF16](t) {
+			out[i] = T(v.Float32())
+		}
 	case tensor.Int8:
 		convert(out, Elements[int8](t))
 	case tensor.Int16:
@@ -132,6 +138,11 @@ func narrow[T float64 | int64](t *tensor.Tensor, values []T) {
 		out := Elements[float16.Float16](t)
 		for i, v := range values {
 			out[i] = float16.Fromfloat32(float32(v))
+		}
+	case tensor.BFloat16:
+		out := Elements[tensor.BF16](t)
+		for i, v := range values {
+			out[i] = tensor.ToBF16(float32(v))
 		}
 	case tensor.Int8:
 		convert(Elements[int8](t), values)

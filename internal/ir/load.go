@@ -56,6 +56,10 @@ func (l Load) Float32(t *tensor.Tensor) (*tensor.Tensor, error) {
 			for i, half := range Elements[float16.Float16](part) {
 				to[i] = half.Float32()
 			}
+		case tensor.BFloat16:
+			for i, v := range Elements[tensor.BF16](part) {
+				to[i] = v.Float32()
+			}
 		case tensor.Float32:
 			copy(to, Elements[float32](part))
 		default:

@@ -11,8 +11,11 @@ func ElementSize(t tensor.Type) int { return t.Bits() / 8 }
 
 // IsFloat reports whether t is a floating-point type.
 func IsFloat(t tensor.Type) bool {
-	return t == tensor.Float32 || t == tensor.Float64 || t == tensor.Float16
+	return t == tensor.Float32 || t == tensor.Float64 || Is16BitFloat(t)
 }
+
+// Is16BitFloat reports whether t is float16 or bfloat16, in which values are stored but seldom computed.
+func Is16BitFloat(t tensor.Type) bool { return t == tensor.Float16 || t == tensor.BFloat16 }
 
 // IsSigned reports whether t is a signed integer type.
 func IsSigned(t tensor.Type) bool { return t >= tensor.Int8 && t <= tensor.Int64 }

@@ -42,7 +42,7 @@ func AddOptional(b *ir.Builder, x, y *ir.Value) *ir.Value {
 
 // AtLeastFloat32 returns x in a floating-point type of at least 32 bits that keeps its value.
 func AtLeastFloat32(b *ir.Builder, x *ir.Value) *ir.Value {
-	if x.Type == tensor.Float16 || x.Type == tensor.Float32 {
+	if ir.Is16BitFloat(x.Type) || x.Type == tensor.Float32 {
 		return b.Cast(x, tensor.Float32)
 	}
 	return b.Cast(x, tensor.Float64)

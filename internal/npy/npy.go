@@ -19,9 +19,10 @@ import (
 // Magic starts every .npy file.
 const Magic = "\x93NUMPY"
 
-// typeStrings are NumPy's names for the types, after the character that gives the byte order.
+// typeStrings are NumPy's names for the types, after the character that gives the byte order. NumPy has no bfloat16,
+// and saves that of ml_dtypes as two opaque bytes.
 var typeStrings = []string{
-	tensor.Float16: "f2", tensor.Float32: "f4", tensor.Float64: "f8", tensor.Bool: "b1",
+	tensor.Float16: "f2", tensor.Float32: "f4", tensor.Float64: "f8", tensor.Bool: "b1", tensor.BFloat16: "V2",
 	tensor.Int8: "i1", tensor.Int16: "i2", tensor.Int32: "i4", tensor.Int64: "i8",
 	tensor.Uint8: "u1", tensor.Uint16: "u2", tensor.Uint32: "u4", tensor.Uint64: "u8",
 }

@@ -63,7 +63,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 
 func TestWhatIsWrittenIsReadBack(t *testing.T) {
 	want := map[string]*tensor.Tensor{}
-	for typ := tensor.Float32; typ <= tensor.Bool; typ++ {
+	for typ := tensor.Float32; typ <= tensor.BFloat16; typ++ {
 		for _, shape := range [][]int{{}, {3}, {2, 0}, {2, 1, 3}} {
 			array := tensor.New(typ, shape...)
 			for i := range array.Bytes() {

@@ -17,12 +17,16 @@ import (
 	"github.com/anylane/anylane/internal/onnx"
 	"github.com/anylane/anylane/internal/testing/golden"
 	"github.com/anylane/anylane/internal/testing/testenv"
+	"github.com/anylane/anylane/tensor"
 )
 
 const nodeCases, otherCases = 2228, 140
 
 // suiteTolerance applies to each case that does not state its own.
 var suiteTolerance = tolerance{1e-3, 1e-7}
+
+// bfloat16Tolerance is the relative tolerance that ONNX's own runner gives every result in bfloat16: two steps.
+const bfloat16Tolerance = 0x1p-6
 
 // An exception is a case that runs but does not match at the suite's tolerance. It must match at its own.
 type exception struct {
@@ -73,13 +77,14 @@ func suiteCases(t *testing.T) (cases []testCase) {
 
 // statedTolerance returns the one that the suite gives a case.
 func (c testCase) statedTolerance(t *testing.T) tolerance {
-	data, err := fs.ReadFile(c.folder, "data.json")
-	if errors.Is(err, fs.ErrNotExist) {
-		return suiteTolerance
+	stated := struct{ Rtol, Atol float64 }{suiteTolerance.relative, suiteTolerance.absolute}
+	if data, err := fs.ReadFile(c.folder, "data.json"); !errors.Is(err, fs.ErrNotExist) {
+		if err := cmp.Or(err, json.Unmarshal(data, &stated)); err != nil {
+			t.Fatal(err)
+		}
 	}
-	var stated struct{ Rtol, Atol float64 }
-	if err := cmp.Or(err, json.Unmarshal(data, &stated)); err != nil {
-		t.Fatal(err)
+	if decode(t, c.sets[0].outputs[:1])[0].Type() == tensor.BFloat16 {
+		stated.Rtol = max(stated.Rtol, bfloat16Tolerance)
 	}
 	return tolerance{stated.Rtol, stated.Atol}
 }

@@ -42,7 +42,7 @@ func TestUnsupportedNodesAreListedTogether(t *testing.T) {
 		node("If", "c", "e", graphAttribute("then_branch", node("Third", "x", "t"), output("t")),
 			graphAttribute("else_branch", node("Relu", "x", "u", intAttribute("future", 1)), output("u"))),
 		node("Loop", "d", "f", graphAttribute("body", node("Fourth", "x", "g"))),
-		node("Own", "d", "h"), node("Cast", "x", "i", intAttribute("to", 16)), node("Abs", "x,x", "j"), output("f"),
+		node("Own", "d", "h"), node("Cast", "x", "i", intAttribute("to", 14)), node("Abs", "x,x", "j"), output("f"),
 	), function("Own", node("Fifth", "in", "out")))
 	_, err := onnx.Import(ir.Load{}, data, nil, ir.Limits{})
 	unsupported, ok := errors.AsType[*ir.UnsupportedError](err)
@@ -57,7 +57,7 @@ func TestUnsupportedNodesAreListedTogether(t *testing.T) {
 	if diff := cmp.Diff([][3]string{
 		{"words", "input", "string tensors are not supported"}, {"a", "First", unknown}, {"d", "Second", unknown},
 		{"t", "Third", unknown}, {"u", "Relu", `the attribute "future" is not supported`}, {"g", "Fourth", unknown},
-		{"out", "Fifth", unknown}, {"i", "Cast", "bfloat16 tensors are not supported"},
+		{"out", "Fifth", unknown}, {"i", "Cast", "complex64 tensors are not supported"},
 		{"j", "Abs", "input 1 is not supported"},
 	}, got); diff != "" {
 		t.Error(diff)

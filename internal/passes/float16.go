@@ -8,13 +8,14 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// widenFloat16 returns the rule that computes a float16 node in float32, unless the device keeps it as it is.
+// widenFloat16 returns the rule that computes a float16 node in float32, unless the device keeps it as it is. It does
+// the same for bfloat16, which no device keeps.
 //
-// Each widened result is cast back to float16, but a widened reader takes the value from before that cast, which is then
+// Each widened result is cast back to its type, but a widened reader takes the value from before that cast, which is then
 // pruned. A value is therefore rounded only by the model's own casts, at an output, and where a kept node reads it.
 func widenFloat16(deviceKeeps func(*ir.Node) bool) rule {
 	return func(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-		if !slices.ContainsFunc(in, isFloat16) || !r.shouldWiden(op, in, deviceKeeps) {
+		if !slices.ContainsFunc(in, is16BitFloat) || !r.shouldWiden(op, in, deviceKeeps) {
 			return nil
 		}
 		return r.emitWidened(op, in)
@@ -23,22 +24,25 @@ func widenFloat16(deviceKeeps func(*ir.Node) bool) rule {
 
 func isFloat16(v *ir.Value) bool { return v != nil && v.Type == tensor.Float16 }
 
-// shouldWiden decides for a node that has a float16 input.
+func is16BitFloat(v *ir.Value) bool { return v != nil && ir.Is16BitFloat(v.Type) }
+
+// shouldWiden decides for a node that has a float16 or bfloat16 input.
 func (r *rewriter) shouldWiden(op ir.Op, in []*ir.Value, deviceKeeps func(*ir.Node) bool) bool {
 	switch op := op.(type) {
 	case ir.ControlFlow, ir.DataDependent, ops.BitCast:
 		return false
 	case ops.CacheWrite:
-		return isFloat16(in[ops.CacheRows])
+		return is16BitFloat(in[ops.CacheRows])
 	case ir.Quantise:
-		if !ir.Is8Bit(op.To) { // rounding the quotient to float16 then moves it by more than a quantum
+		if !ir.Is8Bit(op.To) { // rounding the quotient to 16 bits then moves it by more than a quantum
 			return false
 		}
 	case ir.Viewer, ops.Concat, ops.Pad, ops.Gather, ir.ShapeOf:
-		// Data that is only moved, such as a table of embeddings or a KV cache, stays in float16.
+		// Data that is only moved, such as a table of embeddings or a KV cache, stays in 16 bits.
 		return slices.ContainsFunc(in, r.isWidenedResult)
 	}
-	return deviceKeeps == nil || isFunc(op, ir.Cast) || !deviceKeeps(r.candidate(op, in))
+	mayBeKept := deviceKeeps != nil && !isFunc(op, ir.Cast) && slices.ContainsFunc(in, isFloat16)
+	return !mayBeKept || !deviceKeeps(r.candidate(op, in))
 }
 
 func (r *rewriter) isWidenedResult(v *ir.Value) bool {
@@ -51,7 +55,7 @@ func (r *rewriter) candidate(op ir.Op, in []*ir.Value) *ir.Node {
 	return &ir.Node{Name: r.Label, Op: op, Inputs: in, Outputs: []*ir.Value{{Info: out[0]}}}
 }
 
-// emitWidened applies an op to float32 copies of its float16 inputs. The result has the type that the model declares.
+// emitWidened applies an op to float32 copies of its 16-bit inputs. The result has the type that the model declares.
 func (r *rewriter) emitWidened(op ir.Op, in []*ir.Value) *ir.Value {
 	if cast, ok := op.(ir.Map); ok && cast.Func == ir.Cast && cast.To == tensor.Float32 && in[0].Const != nil {
 		return r.widen(in[0])
@@ -60,22 +64,25 @@ func (r *rewriter) emitWidened(op ir.Op, in []*ir.Value) *ir.Value {
 	declared, _ := op.Infer(infos(in))
 	wide := slices.Clone(in)
 	for i, v := range in {
-		if isFloat16(v) && !r.staysFloat16(op, i, v) {
+		if is16BitFloat(v) && !r.staysFloat16(op, i, v) {
 			wide[i] = r.widen(v)
 		}
 	}
 	result := r.emit(op, wide...)
-	if declared[0].Type != tensor.Float16 || result.Type == tensor.Float16 {
+	if !ir.Is16BitFloat(declared[0].Type) || result.Type == declared[0].Type {
 		return result
 	}
 
-	half := r.emit(ir.Map{Func: ir.Cast, To: tensor.Float16}, result)
+	half := r.emit(ir.Map{Func: ir.Cast, To: declared[0].Type}, result)
 	r.wide[half] = result
 	return half
 }
 
-// staysFloat16 reports whether an input of a widened node is a KV cache, which its kernel reads as it is.
+// staysFloat16 reports whether an input of a widened node is a float16 KV cache, which its kernel reads as it is.
 func (r *rewriter) staysFloat16(op ir.Op, input int, v *ir.Value) bool {
+	if !isFloat16(v) {
+		return false
+	}
 	switch op := op.(type) {
 	case ops.CacheWrite:
 		return input == ops.CachePast
@@ -85,7 +92,7 @@ func (r *rewriter) staysFloat16(op ir.Op, input int, v *ir.Value) bool {
 	return false
 }
 
-// widen returns a float16 value as float32.
+// widen returns a 16-bit value as float32.
 func (r *rewriter) widen(v *ir.Value) *ir.Value {
 	if wide := r.wide[v]; wide != nil && !r.isGone(wide) {
 		return wide

@@ -84,3 +84,17 @@ func TestTheDeviceDecidesWhatStaysInFloat16(t *testing.T) {
 		})
 	}
 }
+
+func TestBFloat16IsComputedInFloat32AndMovedAsItIs(t *testing.T) {
+	s := suite.NewTestGraph(1)
+	table := ir.Const(s.RandomTensor(tensor.BFloat16, 10, 8))
+	rows := s.Add(ops.Gather{}, table, s.InputOf(s.RandomTensor(tensor.Int32, 5)))
+	s.Out(s.Map(ir.Tanh, s.Add(ops.MatMul{}, rows, ir.Const(s.RandomTensor(tensor.BFloat16, 8, 8)))))
+
+	driver := &float16Driver{Driver: cpu.Driver{Features: isa.Available()[0]}}
+	s.Check(t, 0x1p-8, anylane.On(backend.NewDevice[anylane.Device](driver)))
+	want := []string{"Gather[bfloat16 int32]", "Cast[bfloat16]", "MatMul[float32 float32]", "Tanh[float32]", "Cast[float32]"}
+	if !slices.Equal(driver.prepared, want) {
+		t.Errorf("the device was given %v, want %v", driver.prepared, want)
+	}
+}

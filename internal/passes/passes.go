@@ -22,7 +22,7 @@
 // The rules of Optimise:
 //
 //	kvcache.go        recognising a decoder's KV cache
-//	float16.go        widening float16 to float32
+//	float16.go        widening float16 and bfloat16 to float32
 //	simplify.go       algebraic simplification
 //	power.go          x^½ as a square root
 //	transpose.go      sinking and cancelling transposes
@@ -55,6 +55,7 @@ import (
 // memory are freed once the result has no use for them.
 //
 // A node with float16 inputs is computed in float32 unless keepsFloat16, which may be nil, says that the device takes it.
+// One with bfloat16 inputs always is.
 func Optimise(load ir.Load, g *ir.Graph, keepsFloat16 func(*ir.Node) bool) (_ *ir.Graph, err error) {
 	budget := newConstantBudget(g)
 	passes := [][]rule{

@@ -195,7 +195,7 @@ func isExactRoundTrip(from, to quantOperands) bool {
 	}
 	typ := from.x.Type
 	scale, _ := soleElement(to.scale)
-	isExact := typ.Bits() <= 16 && to.x.Type != tensor.Float16 && scale > 1e-30 && scale < 1e30
+	isExact := typ.Bits() <= 16 && !ir.Is16BitFloat(to.x.Type) && scale > 1e-30 && scale < 1e30
 	return isExact && same(from.scale, to.scale) && same(from.zeroPointOr(typ), to.zeroPointOr(typ))
 }
 

@@ -145,9 +145,10 @@ func (a *lengthAnalysis) keepsToLine(f ir.Map, args []samples) bool {
 		if f.To == tensor.Bool {
 			return zero.Type == tensor.Bool || a.neverCross(args[0], samples{zero, zero, zero})
 		}
-		// A half is exact only up to 2,048, which does not matter for elements that are the same at every length.
+		// A half is exact only up to 2,048 and a bfloat16 up to 256, which does not matter for elements that are the same
+		// at every length.
 		_, isConstant := args[0].soleElement()
-		return f.To != tensor.Float16 || isConstant
+		return !ir.Is16BitFloat(f.To) || isConstant
 	}
 	return false
 }

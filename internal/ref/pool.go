@@ -15,6 +15,8 @@ func lowest(t tensor.Type) float64 {
 	switch t {
 	case tensor.Float16:
 		return -65504
+	case tensor.BFloat16:
+		return -0x1.FEp127
 	case tensor.Float32:
 		return -math.MaxFloat32
 	case tensor.Float64:

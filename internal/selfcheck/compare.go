@@ -88,6 +88,9 @@ func (t tolerance) compare(got, want *tensor.Tensor) difference {
 
 func asBytes(t *tensor.Tensor) *tensor.Tensor { return ir.Borrow(tensor.Uint8, t.Bytes(), t.Len()) }
 
+// bfloat16Step is the most by which neighbours in bfloat16 differ, relative to their size.
+const bfloat16Step = 0x1p-7
+
 // compareFloats passes over results that should not be finite, which OpenCL's embedded profile leaves open.
 func (t tolerance) compareFloats(got, want *tensor.Tensor) (d difference) {
 	largest := math.MaxFloat32
@@ -95,6 +98,9 @@ func (t tolerance) compareFloats(got, want *tensor.Tensor) (d difference) {
 		largest = ir.MaxHalf * (1 - t.relative)
 	}
 	floor := t.relative*rootMeanSquare(want, largest) + t.absolute
+	if got.Type() == tensor.BFloat16 { // a value near a tie may be rounded either way
+		t.relative += bfloat16Step
+	}
 
 	for first := 0; first < want.Len(); first += chunkElements {
 		gotValues := ir.ToFloat64(chunkOf(got, first))

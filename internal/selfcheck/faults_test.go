@@ -176,7 +176,9 @@ func TestAStreamSaysThatItsStateIsLost(t *testing.T) {
 }
 
 func TestADroppedLaunchIsFoundForEachType(t *testing.T) {
-	for _, typ := range []tensor.Type{tensor.Bool, tensor.Int8, tensor.Uint16, tensor.Int32, tensor.Int64, tensor.Float16} {
+	for _, typ := range []tensor.Type{
+		tensor.Bool, tensor.Int8, tensor.Uint16, tensor.Int32, tensor.Int64, tensor.Float16, tensor.BFloat16,
+	} {
 		s := suite.NewTestGraph(1)
 		s.Out(s.Cast(s.Map(ir.Abs, s.In(3, 5)), typ))
 		for n := 1; n <= 2; n++ { // in the run on noise, and in that on the inputs

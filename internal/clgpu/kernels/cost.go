@@ -29,6 +29,7 @@ const (
 	floatToIntCost  = 16
 	floatToWideCost = 38
 	wideToFloatCost = 72
+	bfloat16Cost    = 16 // counted from its source: rounding, widening, and rounding again for the store
 )
 
 // MaxQuadCost is the longest formula that a program may have once for each element of a quad.
@@ -67,6 +68,8 @@ func functionCost(m ir.Map, t tensor.Type) int {
 
 func castCost(from, to tensor.Type) int {
 	switch {
+	case to == tensor.BFloat16:
+		return castCost(from, tensor.Float32) + bfloat16Cost
 	case ir.IsFloat(from) == ir.IsFloat(to) || to == tensor.Bool:
 		return leastCost
 	case from.Bits() == 64:

@@ -115,6 +115,9 @@ func FormulaSource(c ir.Chain, types []tensor.Type, numbers []int) (string, erro
 	}
 
 	var text strings.Builder
+	if slices.Contains(types[inputs:], tensor.BFloat16) {
+		text.WriteString(bfloat16Conversions)
+	}
 	fmt.Fprintf(&text, "INLINE %s formula(%s) {\n", ValueType(types[last]), strings.Join(parameters, ", "))
 	for i, link := range c.Links {
 		t, result := types[link.Args[len(link.Args)-1]], types[inputs+i]
@@ -130,8 +133,8 @@ func FormulaSource(c ir.Chain, types []tensor.Type, numbers []int) (string, erro
 		if value == "" {
 			return "", fmt.Errorf("there is no kernel for %v of %v", link.Func, t)
 		}
-		if result == tensor.Float16 {
-			value = "widen(narrow(" + value + "))"
+		if ir.Is16BitFloat(result) {
+			value = fmt.Sprintf("%[1]swiden(%[1]snarrow(%[2]s))", conversionPrefixes[result], value)
 		}
 		fmt.Fprintf(&text, "    %s v%d = %s;\n", ValueType(result), inputs+i, value)
 	}

@@ -25,6 +25,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
 )
@@ -108,26 +109,47 @@ func Flag(set bool) int {
 }
 
 var memoryTypes = [...]string{
-	tensor.Float32: "float", tensor.Float16: "ushort", tensor.Bool: "uchar",
+	tensor.Float32: "float", tensor.Float16: "ushort", tensor.BFloat16: "ushort", tensor.Bool: "uchar",
 	tensor.Int8: "char", tensor.Int16: "short", tensor.Int32: "int", tensor.Int64: "long",
 	tensor.Uint8: "uchar", tensor.Uint16: "ushort", tensor.Uint32: "uint", tensor.Uint64: "ulong",
 }
 
 // ValueType returns the type in which kernels compute with elements of t.
 func ValueType(t tensor.Type) string {
-	if t == tensor.Float16 {
+	if ir.Is16BitFloat(t) {
 		return "float"
 	}
 	return memoryTypes[t]
 }
 
+// conversionPrefixes start the names of the functions that widen and narrow each floating-point type of 16 bits.
+var conversionPrefixes = map[tensor.Type]string{tensor.Float16: "", tensor.BFloat16: "bfloat_"}
+
+// bfloat16Conversions round as tensor.ToBF16 does. Each operand or formula that needs them writes them, hence the guard.
+const bfloat16Conversions = `#ifndef BFLOAT16
+#define BFLOAT16
+INLINE float bfloat_widen(ushort bits) { return as_float((uint)bits << 16); }
+INLINE float4 bfloat_widen4(ushort4 bits) { return as_float4(convert_uint4(bits) << 16); }
+INLINE ushort bfloat_narrow(float x) {
+    uint bits = as_uint(x);
+    return (bits & 0x7FFFFFFF) > 0x7F800000 ? (bits >> 16) | 0x40 : (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
+}
+INLINE ushort4 bfloat_narrow4(float4 x) {
+    return (ushort4)(bfloat_narrow(x.x), bfloat_narrow(x.y), bfloat_narrow(x.z), bfloat_narrow(x.w));
+}
+#endif
+`
+
 // writeOperandMacros defines the macros that prelude.cl describes.
 func writeOperandMacros(text *strings.Builder, name string, t tensor.Type) {
+	if t == tensor.BFloat16 {
+		text.WriteString(bfloat16Conversions)
+	}
 	fmt.Fprintf(text, "typedef %[2]s %[1]s;\ntypedef %[2]s4 %[1]s4;\n", name, memoryTypes[t])
 	for _, conversion := range []string{"widen", "widen4", "narrow", "narrow4"} {
 		fmt.Fprintf(text, "#define %s_%s", name, strings.ToUpper(conversion))
-		if t == tensor.Float16 {
-			text.WriteString(" " + conversion)
+		if ir.Is16BitFloat(t) {
+			text.WriteString(" " + conversionPrefixes[t] + conversion)
 		}
 		text.WriteByte('\n')
 	}

@@ -196,6 +196,8 @@ func castInstruction(from, to tensor.Type) instruction {
 		return instruction{kernel: vector.Copy}
 	case to == tensor.Float16:
 		return instruction{roundsToHalf: true}
+	case to == tensor.BFloat16:
+		return instruction{goFunc: eachElement(func(x, _, _ float32) float32 { return tensor.ToBF16(x).Float32() })}
 	case to == tensor.Bool && ir.IsFloat(from):
 		return instruction{goFunc: eachElement(func(x, _, _ float32) float32 { return truth(x) })}
 	}

@@ -63,6 +63,18 @@ func cast[From, To number](dst []To, d, dStep int, src []From, s, sStep, n int) 
 	}
 }
 
+func widenBFloat16(dst []float32, d, dStep int, src []tensor.BF16, s, sStep, n int) {
+	for ; n > 0; n, d, s = n-1, d+dStep, s+sStep {
+		dst[d] = src[s].Float32()
+	}
+}
+
+func narrowBFloat16(dst []tensor.BF16, d, dStep int, src []float32, s, sStep, n int) {
+	for ; n > 0; n, d, s = n-1, d+dStep, s+sStep {
+		dst[d] = tensor.ToBF16(src[s])
+	}
+}
+
 // A converter moves n elements between strided lines, changing their type.
 type converter[From, To any] func(dst []To, d, dStep int, src []From, s, sStep, n int)
 
@@ -97,6 +109,7 @@ var accesses = map[tensor.Type]access{
 	tensor.Int8: byteAccess[int8](), tensor.Int16: castAccess[int16](), tensor.Int32: castAccess[int32](),
 	tensor.Int64: castAccess[int64](), tensor.Uint8: byteAccess[uint8](), tensor.Uint16: castAccess[uint16](),
 	tensor.Uint32: castAccess[uint32](), tensor.Float16: {load: [classes]loader{loadHalves}, store: [classes]storer{storeHalves}},
+	tensor.BFloat16: {load: [classes]loader{loadWith(widenBFloat16)}, store: [classes]storer{storeWith(narrowBFloat16)}},
 }
 
 func castAccess[T number]() access {

@@ -79,7 +79,8 @@ func (i IntegerProduct) Channels(weights ir.Info) int {
 func (i IntegerProduct) Flops(in []ir.Info, out ir.Shape) float64 { return ir.Flops(i.Op, in, out) }
 
 var singleOrHalf = ir.TypeConstraint{
-	Name: "float32 or float16", Contains: func(t tensor.Type) bool { return t == tensor.Float32 || t == tensor.Float16 },
+	Name:     "float32, float16 or bfloat16",
+	Contains: func(t tensor.Type) bool { return t == tensor.Float32 || ir.Is16BitFloat(t) },
 }
 
 // BlockQuantisedMatMul multiplies x [..., Depth] by weights that stay quantised in memory. Its other inputs are the

@@ -29,7 +29,7 @@ func bitCast(n *node) {
 	switch {
 	case x.Type.Bits() != to.Bits():
 		n.failf("cannot read %v as %v, which has another width", x.Type, to)
-	case ir.IsFloat(x.Type) == ir.IsFloat(to): // a conversion between integers of one width keeps the bits
+	case x.Type == to || !ir.IsFloat(x.Type) && !ir.IsFloat(to): // a conversion between integers of one width keeps the bits
 		n.out(n.Cast(x, to))
 	default:
 		n.out(n.Add(ops.BitCast{To: to}, x))

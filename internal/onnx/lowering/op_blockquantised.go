@@ -78,7 +78,7 @@ func (n *node) isEmbeddingTable(bits, blockSize int) bool {
 		return false
 	}
 	return blockSize%leastBlock == 0 && table.Dim(1)%(blockSize/(8/bits)) == 0 &&
-		(scales.Type == tensor.Float32 || scales.Type == tensor.Float16) &&
+		(scales.Type == tensor.Float32 || ir.Is16BitFloat(scales.Type)) &&
 		(zeroPoints == nil || zeroPoints.Const != nil && zeroPoints.Type == table.Type && n.isInt4(3) == n.isInt4(0))
 }
 

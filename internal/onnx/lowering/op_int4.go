@@ -83,9 +83,9 @@ func matMulNBits(n *node) {
 	n.out(n.addBroadcast(n.Cast(y, x.Type), "the bias", n.optional(5)))
 }
 
-// singleOrHalf casts x to float32, unless it is float16. The passes widen that, and do not round it between operators.
+// singleOrHalf casts x to float32, unless it has 16 bits. The passes widen those, and do not round them between operators.
 func (b *builder) singleOrHalf(x *ir.Value) *ir.Value {
-	if x.Type == tensor.Float16 {
+	if ir.Is16BitFloat(x.Type) {
 		return x
 	}
 	return b.Cast(x, tensor.Float32)

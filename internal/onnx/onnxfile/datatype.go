@@ -20,7 +20,7 @@ var dataTypes = [...]struct {
 	{"uint16", 16, tensor.Uint16}, {"int16", 16, tensor.Int16}, {"int32", 32, tensor.Int32},
 	{"int64", 64, tensor.Int64}, {"string", 0, 0}, {"bool", 8, tensor.Bool}, {"float16", 16, tensor.Float16},
 	{"float64", 64, tensor.Float64}, {"uint32", 32, tensor.Uint32}, {"uint64", 64, tensor.Uint64},
-	{"complex64", 64, 0}, {"complex128", 128, 0}, {"bfloat16", 16, 0}, {"float8e4m3fn", 8, 0},
+	{"complex64", 64, 0}, {"complex128", 128, 0}, {"bfloat16", 16, tensor.BFloat16}, {"float8e4m3fn", 8, 0},
 	{"float8e4m3fnuz", 8, 0}, {"float8e5m2", 8, 0}, {"float8e5m2fnuz", 8, 0}, {"uint4", 4, 0}, {"int4", 4, 0},
 	{"float4e2m1", 4, 0}, {"float8e8m0", 8, 0}, {"uint2", 2, 0}, {"int2", 2, 0},
 }

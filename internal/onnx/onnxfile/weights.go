@@ -91,10 +91,10 @@ func (w *Weights) decode(t *Tensor) (*tensor.Tensor, error) {
 	return contents, contents.Err()
 }
 
-// decodeVarints narrows varints to elements. A float16 is stored as its bits.
+// decodeVarints narrows varints to elements. A float16 or a bfloat16 is stored as its bits.
 func (w *Weights) decodeVarints(varints []byte, typ tensor.Type) ([]byte, error) {
 	const continued = 0x80 // set in every byte of a varint but its last
-	if typ == tensor.Float16 {
+	if ir.Is16BitFloat(typ) {
 		typ = tensor.Uint16
 	}
 

@@ -4,7 +4,7 @@
 //	testgraph.go                        building a small graph, and comparing its results with package ref's
 //	operators.go                        the list of operator tests, and the epilogues that they try
 //	convpool.go, matmul.go, elementwise.go, reductions.go, movement.go, controlflow.go, quantised.go, blockquantised.go, decoder.go
-//	                                    those tests, by family
+//	bfloat16.go                         those tests, by family
 //	decoding.go                         small decoders, and a conversation through their streams
 //	specialvalues.go                    NaN, infinities and other edges of float32
 //	halfrange.go                        values that are too small or too large for a half
