@@ -12,8 +12,8 @@
 //
 // A [Model] runs on the CPU unless it is loaded [On] a device from package gpu. A program that does not import that
 // package builds, with CGO_ENABLED=0, into a static binary for any platform that Go supports. [Outputs] and
-// [LastPosition] spare it the work for results that the caller does not want. [Threads], [Precision], [Strict], [Limit]
-// and [Context] are the other options.
+// [LastPosition] spare it the work for results that the caller does not want. [Signature] and [InputShape] choose how a file
+// is read. [Threads], [Precision], [Strict], [Limit] and [Context] are the other options.
 //
 // # Running it
 //

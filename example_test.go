@@ -84,6 +84,44 @@ func ExampleOutputs() {
 	// largest
 }
 
+func ExampleSignature() {
+	model, err := anylane.Load("internal/tflite/testdata/signatures.tflite", anylane.Signature("subtract"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+
+	for _, input := range model.Inputs() {
+		fmt.Println(input.Name, input)
+	}
+	// Output:
+	// amount float32[1 2]
+	// from float32[1 2]
+}
+
+func ExampleInputShape() {
+	// The file declares a batch of 1, and images of 2×2.
+	model, err := anylane.Load("internal/tflite/testdata/colours.tflite", anylane.InputShape("t0", -1, 64, 64, 3))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+
+	fmt.Println(model.Inputs()[0].Shape)
+	// Output: [-1 64 64 3]
+}
+
+func ExampleModel_Metadata() {
+	model, err := anylane.Load("internal/tflite/testdata/colours.tflite")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+
+	fmt.Println(model.Metadata()["name"], model.Inputs()[0].Mean, model.Outputs()[0].Labels)
+	// Output: Colours [10 20 30] [red green blue]
+}
+
 func ExampleLastPosition() {
 	g := graph.New()
 	hidden := g.Input("hidden", tensor.Float32, 1, g.Dim("positions"), 2)

@@ -45,7 +45,8 @@ var layers = [][]string{
 	{"internal/ir/ops"},
 	{"internal/ir"},
 	{"opencl", "internal/cpu/kernel", "tensor", "internal/testing/testenv"},
-	{"internal/cache", "internal/clbridge", "internal/filetype", "internal/pages", "internal/testing/golden"},
+	{"internal/cache", "internal/clbridge", "internal/filetype", "internal/labels", "internal/pages",
+		"internal/testing/golden"},
 }
 
 // home returns the longest entry of layers that holds a package, and its row.

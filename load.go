@@ -68,7 +68,7 @@ func Compile(g *graph.Graph, options ...Option) (model *Model, err error) {
 // fold together, such as a batch norm into weights, are computed.
 func Validate(g *graph.Graph, options ...Option) error {
 	return withScratch(options, func(target plan.Target) error {
-		source, err := bridge.BuilderOf(g).Model()
+		source, err := graphModel(bridge.BuilderOf(g), target)
 		if err != nil {
 			return err
 		}
@@ -141,7 +141,7 @@ func loadError(name string, err error) error {
 
 // compile loads a source, which a supervised model goes on to use and closes.
 func compile(source plan.Source, target plan.Target) (*Model, error) {
-	source = chosenOutputs{source, target.Outputs}
+	source = chosenSource{source, target.Load.Choice, target.Outputs}
 	if target.Supervisor != nil {
 		supervised, err := target.Supervisor.Load(source, target)
 		if err != nil {

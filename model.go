@@ -2,6 +2,7 @@ package anylane
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -75,6 +76,11 @@ type Port struct {
 	// If Scale is not 0 the tensor is quantised: an element q stands for the number (q − ZeroPoint) · Scale.
 	Scale     float32
 	ZeroPoint int
+	// If the file says how to normalise an input, a raw value x, such as a pixel from 0 to 255, becomes (x − Mean) / Std.
+	// Each has one element, or one for each channel.
+	Mean, Std []float32
+	// Labels names the classes that an output scores along its last axis, or whose indices it holds, if the file does.
+	Labels []string
 }
 
 // String gives the type and shape, as in "float32[batch 3 224 224]".
@@ -88,6 +94,7 @@ func ports(list []ir.Port) []Port {
 		out[i] = Port{
 			Name: p.Name, Type: p.Type, Shape: slices.Clone(p.Shape), DimNames: make([]string, len(p.Shape)),
 			AnyRank: p.Unranked, Scale: p.Scale, ZeroPoint: p.ZeroPoint,
+			Mean: slices.Clone(p.Mean), Std: slices.Clone(p.Std), Labels: slices.Clone(p.Labels),
 		}
 		copy(out[i].DimNames, p.DimNames)
 	}
@@ -108,6 +115,16 @@ func (m *Model) Outputs() []Port {
 		return nil
 	}
 	return ports(m.handle.planned.Current().Outputs)
+}
+
+// Metadata returns the text that the model's file has about itself: ONNX's metadata_props, or the entries of a TFLite
+// file that are text. The keys "name", "description", "version", "author" and "license" hold the formats' own fields of
+// that meaning. A model whose metadata is damaged still loads, and "anylane.fault" then says what could not be read.
+func (m *Model) Metadata() map[string]string {
+	if m.isZero() {
+		return nil
+	}
+	return maps.Clone(m.handle.planned.Current().Metadata)
 }
 
 // Device describes what the model runs on, such as "CPU (avx512)". On the device of gpu.Auto, a run may change that.

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu"
+	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/plan"
 )
 
@@ -48,6 +50,22 @@ func Precision(mode PrecisionMode) Option {
 // Context stops a load when ctx ends; the error then matches ctx.Err(). It serves every function that takes options.
 // The model does not keep ctx, and its runs have contexts of their own.
 func Context(ctx context.Context) Option { return func(c *config) { c.Load.Context = ctx } }
+
+// Signature loads one of the entry points of a TFLite file, whose ports then have the signature's names. Without it, or
+// with "", the model is the file's first graph, and its ports have the names of their tensors.
+func Signature(name string) Option { return func(c *config) { c.Load.Choice.Signature = name } }
+
+// InputShape replaces the shape that a file declares for an input, as to change a fixed batch or image size. A size of
+// -1 may vary from run to run. A model that has its own sizes built in, such as into a reshape, fails to load or to run.
+func InputShape(input string, shape ...int) Option {
+	shape = slices.Clone(shape)
+	return func(c *config) {
+		if c.Load.Choice.Shapes == nil {
+			c.Load.Choice.Shapes = map[string]ir.Shape{}
+		}
+		c.Load.Choice.Shapes[input] = shape
+	}
+}
 
 // Outputs keeps only the named outputs, in the model's own order. The work and the weights that only the others need are
 // dropped, and all the inputs stay. It is an error to name none, or one that the model lacks.

@@ -15,7 +15,7 @@ const nameless = "the model"
 
 // Read is the first half of [Load]: it returns a model file as a graph, to [Validate], to [Compile] for several
 // devices, or to make part of another with [graph.Graph.Call].
-// Of the options, only [Limit] and [Context] matter here.
+// Of the options, only [Signature], [InputShape], [Limit] and [Context] matter here.
 func Read(file string, options ...Option) (*graph.Graph, error) {
 	return ReadFS(modelfile.Local{}, file, options...)
 }

@@ -1,6 +1,8 @@
 package anylane
 
 import (
+	"errors"
+
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/modelfile"
 	"github.com/anylane/anylane/internal/pages"
@@ -37,28 +39,38 @@ func (bytesSource) Close() {}
 type graphSource struct{ model *ir.Model }
 
 func newGraphSource(builder *ir.ModelBuilder, target plan.Target) (graphSource, error) {
-	model, err := builder.Model()
+	model, err := graphModel(builder, target)
 	if err == nil && target.Supervisor != nil {
 		model.Graph = model.Graph.WithOwnConstants()
 	}
 	return graphSource{model}, err
 }
 
+// graphModel refuses the options that come too late for a graph.
+func graphModel(builder *ir.ModelBuilder, target plan.Target) (*ir.Model, error) {
+	if !target.Load.Choice.IsZero() {
+		return nil, errors.New("the options Signature and InputShape apply as a file is read; give them to Read instead")
+	}
+	return builder.Model()
+}
+
 func (s graphSource) Import(ir.Load) (*ir.Model, error) { return s.model, nil }
 func (graphSource) Close()                              {}
 
-// A chosenOutputs is another source with the caller's choice of outputs applied.
-type chosenOutputs struct {
+// A chosenSource is another source with the caller's choices applied, at each import.
+type chosenSource struct {
 	plan.Source
-	choice ir.OutputChoice
+	reading ir.ImportChoice
+	outputs ir.OutputChoice
 }
 
-func (s chosenOutputs) Import(load ir.Load) (*ir.Model, error) {
+func (s chosenSource) Import(load ir.Load) (*ir.Model, error) {
+	load.Choice = s.reading
 	model, err := s.Source.Import(load)
 	if err != nil {
 		return nil, err
 	}
-	return passes.ChooseOutputs(model, s.choice)
+	return passes.ChooseOutputs(model, s.outputs)
 }
 
 // A fileSource is a model file that the load and a supervised model share. The last of them to close it releases it.

@@ -40,7 +40,7 @@ func benchCommand() *cobra.Command {
 		Short: "Time a model",
 		Long: `Time a model's load, its first run, and then many runs, each from host inputs to host outputs.
 
-Inputs are given as for "anylane run". Those that are not given are made up.`,
+Inputs are given as for "anylane run". Those that are not given are made up. A model keeps its state from run to run.`,
 		Example: `  anylane bench resnet50.onnx --threads 1
   anylane bench resnet50.onnx --shape x=8x3x224x224 --device gpu --precision mixed --json
   anylane bench hf:Xenova/all-MiniLM-L6-v2/onnx/model.onnx --shape sequence_length=32 --profile`,
@@ -48,6 +48,7 @@ Inputs are given as for "anylane run". Those that are not given are made up.`,
 		RunE: f.run,
 	}
 	f.target.addFlags(cmd, "cpu")
+	f.target.addSignatureFlag(cmd)
 	f.target.addOutputFlags(cmd)
 	f.inputs.addFlags(cmd)
 	flags := cmd.Flags()
@@ -63,7 +64,7 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 	if f.span <= 0 {
 		return usageErrorf("--time is %v, expected more than 0", f.span)
 	}
-	model, err := f.target.load(cmd, args[0])
+	model, err := f.target.load(cmd, args[0], f.inputs.shapes)
 	if err != nil {
 		return err
 	}
@@ -73,10 +74,16 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
+	stream, err := model.NewStream(nil)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+
 	ctx := cmd.Context()
 	out := anylane.Tensors{}
 	start := time.Now()
-	if err := model.RunInto(ctx, in, out); err != nil {
+	if err := stream.RunInto(ctx, in, out); err != nil {
 		return withSyntheticHint(err, args[1:])
 	}
 	result := benchResult{
@@ -84,7 +91,7 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 		Device: model.Device(), Precision: f.target.precision, Threads: f.target.threadCount(),
 	}
 
-	times, err := timeCalls(ctx, f.runs, f.span, func() error { return model.RunInto(ctx, in, out) })
+	times, err := timeCalls(ctx, f.runs, f.span, func() error { return stream.RunInto(ctx, in, out) })
 	if err != nil {
 		return err
 	}

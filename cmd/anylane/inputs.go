@@ -38,30 +38,67 @@ func (f *inputFlags) addFlags(cmd *cobra.Command) {
 type inputFile struct {
 	file    string
 	input   string // empty for the first that nothing else names
+	run     int    // counted from 0, or everyRun
 	array   *tensor.Tensor
 	photo   *image.RGBA
 	profile picture.Profile // of the photo
 }
 
-// read takes arguments of the form FILE or NAME=FILE. It also returns the ports as --shape has constrained them.
+// givenInputs are what the files of a command line come to.
+type givenInputs struct {
+	runs       []anylane.Tensors // at least one
+	isNumbered bool              // the files name their runs
+	ports      portList          // as --shape has constrained them
+}
+
+// read is readRuns for a command that needs only the first run's inputs.
 func (f *inputFlags) read(cmd *cobra.Command, model *anylane.Model, args []string) (anylane.Tensors, portList, error) {
-	ports, err := f.shapes.constrain(model.Inputs())
+	given, err := f.readRuns(cmd, model, args)
 	if err != nil {
 		return nil, nil, err
 	}
+	return given.runs[0], given.ports, nil
+}
 
-	var named, unnamed []inputFile
+// readRuns takes arguments of the form FILE or NAME=FILE.
+func (f *inputFlags) readRuns(cmd *cobra.Command, model *anylane.Model, args []string) (givenInputs, error) {
+	ports, err := f.shapes.constrain(model.Inputs())
+	if err != nil {
+		return givenInputs{}, err
+	}
+
+	var files []inputFile
 	for _, arg := range args {
 		offers, err := f.readArgument(cmd, model, arg, ports)
 		if err != nil {
-			return nil, nil, err
+			return givenInputs{}, err
 		}
-		for _, o := range offers {
-			if o.input != "" {
-				named = append(named, o)
-			} else {
-				unnamed = append(unnamed, o)
-			}
+		files = append(files, offers...)
+	}
+	groups, isNumbered, err := groupByRun(files)
+	if err != nil {
+		return givenInputs{}, err
+	}
+
+	given := givenInputs{isNumbered: isNumbered, ports: ports}
+	for _, group := range groups {
+		in, err := f.match(cmd, group, ports)
+		if err != nil {
+			return givenInputs{}, err
+		}
+		given.runs = append(given.runs, in)
+	}
+	return given, nil
+}
+
+// match gives each of a run's files to an input.
+func (f *inputFlags) match(cmd *cobra.Command, files []inputFile, ports portList) (_ anylane.Tensors, err error) {
+	var named, unnamed []inputFile
+	for _, o := range files {
+		if o.input != "" {
+			named = append(named, o)
+		} else {
+			unnamed = append(unnamed, o)
 		}
 	}
 
@@ -72,20 +109,20 @@ func (f *inputFlags) read(cmd *cobra.Command, model *anylane.Model, args []strin
 		})
 		switch {
 		case i < 0 && o.input != "":
-			return nil, nil, usageErrorf("input %q is given twice", o.input)
+			return nil, usageErrorf("input %q is given twice", o.input)
 		case i < 0:
-			return nil, nil, usageErrorf("no input is left for %s; the model has %v", o.file, ports)
+			return nil, usageErrorf("no input is left for %s; the model has %v", o.file, ports)
 		}
 		if in[ports[i].Name], err = f.toTensor(cmd, o, ports[i]); err != nil {
-			return nil, nil, fmt.Errorf("%s, for input %q: %w", o.file, ports[i].Name, err)
+			return nil, fmt.Errorf("%s, for input %q: %w", o.file, ports[i].Name, err)
 		}
 	}
-	return in, ports, nil
+	return in, nil
 }
 
 func (f *inputFlags) toTensor(cmd *cobra.Command, o inputFile, port anylane.Port) (*tensor.Tensor, error) {
 	if o.photo != nil {
-		return f.preprocess.tensorOf(o.photo, o.profile, port, f.limits.image())
+		return f.preprocess.tensorOf(cmd, o, port, f.limits.image())
 	}
 	if shape, ok := f.shapes[port.Name]; ok && !slices.Equal(shape, o.array.Shape()) {
 		return nil, usageErrorf("it is %v, but --shape says %v", o.array, shape)
@@ -94,7 +131,7 @@ func (f *inputFlags) toTensor(cmd *cobra.Command, o inputFile, port anylane.Port
 	if err != nil {
 		return nil, fmt.Errorf("it is %v, expected %v, and %w", o.array, port, err)
 	}
-	if t != o.array {
+	if t != o.array && o.run <= 0 { // once is enough for a long sequence
 		note(cmd, "input %q: converted from %v to %v", port.Name, o.array.Type(), port.Type)
 	}
 	return t, nil
@@ -135,7 +172,7 @@ func (f *inputFlags) readArgument(
 		return nil, err
 	}
 
-	offers := []inputFile{{file: file, input: input}}
+	offers := []inputFile{{file: file, input: input, run: everyRun}}
 	o := &offers[0]
 	switch {
 	case bytes.HasPrefix(data, []byte(npy.Magic)):
@@ -193,8 +230,11 @@ func (f *inputFlags) unpackArchive(
 		}
 
 		o := whole
+		run, input, isNumbered := splitRun(name, ports)
 		if whole.input == "" && ports.has(name) {
 			o.input = name
+		} else if whole.input == "" && isNumbered {
+			o.run, o.input = run, input
 		} else if name != whole.input && len(archive) > 1 {
 			unused = append(unused, name)
 			continue

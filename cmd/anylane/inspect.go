@@ -3,12 +3,8 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/ir"
@@ -22,56 +18,13 @@ type inspectFlags struct {
 	json   bool
 }
 
-// An inspection is what inspect prints.
-type inspection struct {
-	Bytes          int              `json:"bytes"`
-	Producer       string           `json:"producer"`
-	Opsets         map[string]int64 `json:"opsets"`
-	Parameters     int64            `json:"parameters"`
-	ParameterBytes int64            `json:"parameter_bytes"`
-	Inputs         []portEntry      `json:"inputs"`
-	Outputs        []portEntry      `json:"outputs"`
-	Operators      map[string]int   `json:"operators"`
-
-	Device string `json:"device"`
-	Loads  bool   `json:"loads"`
-	// Error says why the model does not load or, if it does, why the FLOPs are unknown.
-	Error       string      `json:"error,omitempty"`
-	Unsupported []nodeEntry `json:"unsupported"`
-	Fallbacks   []nodeEntry `json:"fallbacks"`
-	Flops       *float64    `json:"flops,omitempty"`
-	// FlopsDependOn names the first node whose sizes depend on data. Flops is then a lower bound.
-	FlopsDependOn string           `json:"flops_depend_on,omitempty"`
-	Shapes        map[string][]int `json:"shapes,omitempty"`
-}
-
-type portEntry struct {
-	Name         string             `json:"name"`
-	Type         string             `json:"type"`
-	Shape        []int              `json:"shape"` // null if even the rank is open
-	DimNames     []string           `json:"dim_names,omitempty"`
-	Quantisation *quantisationEntry `json:"quantisation,omitempty"`
-	text         string
-}
-
-type quantisationEntry struct {
-	Scale     float32 `json:"scale"`
-	ZeroPoint int     `json:"zero_point"`
-}
-
-type nodeEntry struct {
-	Node     string `json:"node"`
-	Operator string `json:"operator"`
-	Reason   string `json:"reason"`
-}
-
 func inspectCommand() *cobra.Command {
 	var f inspectFlags
 	cmd := &cobra.Command{
 		Use:   "inspect MODEL [FILE | NAME=FILE]...",
 		Short: "Describe a model, and say what a device cannot run",
-		Long: `Show a model's inputs, outputs, size, operators and FLOPs, and the nodes that the device cannot
-run. A model that does not load is described too.
+		Long: `Show a model's inputs, outputs, state, signatures, metadata, size, operators and FLOPs, and the nodes
+that the device cannot run. A model that does not load is described too.
 
 FLOPs are counted from the shapes of the inputs, which are as for "anylane bench". Where sizes depend on data, the
 count is a lower bound, unless input files are given: the model is then run once.`,
@@ -81,6 +34,7 @@ count is a lower bound, unless input files are given: the model is then run once
 		RunE: f.run,
 	}
 	f.target.addFlags(cmd, "cpu")
+	f.target.addSignatureFlag(cmd)
 	f.inputs.addFlags(cmd)
 	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON")
 	return cmd
@@ -112,13 +66,18 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 		Bytes: len(data), Producer: summary.Producer, Opsets: summary.Opsets, Operators: summary.Operators,
 		Parameters: summary.Parameters, ParameterBytes: summary.ParameterBytes,
 		Inputs: portEntries(publicPorts(summary.Inputs)), Outputs: portEntries(publicPorts(summary.Outputs)),
+		State:      portEntries(publicPorts(summary.State)),
+		Signatures: signatureEntries(summary.Signatures), Metadata: summary.Metadata,
 		Device: device.String(), Unsupported: []nodeEntry{}, Fallbacks: []nodeEntry{},
 	}
 	if err := f.show(cmd, found.printContents); err != nil {
 		return err
 	}
 
-	g, err := file.readGraph(options)
+	g, err := f.readGraph(cmd, file, options)
+	if i := slices.IndexFunc(found.Signatures, f.isChosen); i >= 0 {
+		found.Inputs, found.Outputs = found.Signatures[i].Inputs, found.Signatures[i].Outputs
+	}
 	if err == nil {
 		inputs, outputs := anylane.Ports(g)
 		found.Inputs, found.Outputs = portEntries(inputs), portEntries(outputs)
@@ -153,6 +112,24 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 		return printJSON(cmd.OutOrStdout(), found)
 	}
 	return nil
+}
+
+func (f *inspectFlags) isChosen(s signatureEntry) bool {
+	return s.Name != "" && s.Name == f.target.signature
+}
+
+// readGraph applies --signature and --shape.
+func (f *inspectFlags) readGraph(cmd *cobra.Command, file *modelFile, options []anylane.Option) (*graph.Graph, error) {
+	options = append(slices.Clip(options), anylane.Signature(f.target.signature))
+	g, err := file.readGraph(options)
+	if err != nil {
+		return nil, err
+	}
+	inputs, _ := anylane.Ports(g)
+	if overrides := f.inputs.shapes.overrides(cmd, inputs); overrides != nil {
+		return file.readGraph(append(options, overrides...))
+	}
+	return g, nil
 }
 
 // show prints a part of the report, unless that is to be JSON. It fails after an interrupt.
@@ -211,127 +188,4 @@ func (f *inspectFlags) countFlops(
 		found.Shapes[p.Name] = append([]int{}, p.Shape...)
 	}
 	return nil
-}
-
-func publicPorts(ports []ir.Port) (list portList) {
-	for _, p := range ports {
-		list = append(list, anylane.Port{
-			Name: p.Name, Type: p.Type, Shape: p.Shape, DimNames: p.DimNames, AnyRank: p.Unranked,
-			Scale: p.Scale, ZeroPoint: p.ZeroPoint,
-		})
-	}
-	return list
-}
-
-func portEntries(ports portList) []portEntry {
-	entries := make([]portEntry, len(ports))
-	for i, p := range ports {
-		entries[i] = portEntry{Name: p.Name, Type: p.Type.String(), DimNames: p.DimNames, text: p.String()}
-		if !p.AnyRank {
-			entries[i].Shape = append([]int{}, p.Shape...)
-		}
-		if p.Scale != 0 {
-			entries[i].Quantisation = &quantisationEntry{p.Scale, p.ZeroPoint}
-			entries[i].text += fmt.Sprintf(", scale %v, zero point %d", p.Scale, p.ZeroPoint)
-		}
-		if p.Type == 0 {
-			entries[i].Type, entries[i].text = "unsupported", "of an unsupported type"
-		}
-	}
-	return entries
-}
-
-func nodeEntries(nodes []anylane.UnsupportedNode) []nodeEntry {
-	entries := make([]nodeEntry, len(nodes))
-	for i, n := range nodes {
-		entries[i] = nodeEntry(n)
-	}
-	return entries
-}
-
-func (s *inspection) printContents(report table) {
-	report.row("file", humanize.Bytes(uint64(s.Bytes)))
-	if s.Producer != "" {
-		report.row("producer", s.Producer)
-	}
-	for _, domain := range slices.Sorted(maps.Keys(s.Opsets)) {
-		report.row("opset", fmt.Sprintf("%s %d", domain, s.Opsets[domain]))
-	}
-	report.row("parameters",
-		fmt.Sprintf("%s (%s)", humanize.Comma(s.Parameters), humanize.Bytes(uint64(s.ParameterBytes))))
-	report.row()
-	report.row("nodes", "operator")
-	for _, name := range slices.SortedFunc(maps.Keys(s.Operators), func(a, b string) int {
-		return cmp.Or(cmp.Compare(s.Operators[b], s.Operators[a]), cmp.Compare(a, b))
-	}) {
-		report.row(s.Operators[name], name)
-	}
-	report.row()
-}
-
-func (s *inspection) printPorts(report table) {
-	for _, p := range s.Inputs {
-		report.row("input", p.Name, p.text)
-	}
-	for _, p := range s.Outputs {
-		report.row("output", p.Name, p.text)
-	}
-	report.row()
-}
-
-func (s *inspection) printVerdict(report table) {
-	explanation := s.Error
-	switch {
-	case len(s.Unsupported) > 0:
-		report.row(fmt.Sprintf("The model does not load on %s, which cannot run:", s.Device))
-		explanation = ""
-	case !s.Loads:
-		report.row(fmt.Sprintf("The model does not load on %s:", s.Device))
-	case len(s.Fallbacks) > 0:
-		report.row(fmt.Sprintf("%s leaves these to the CPU:", s.Device))
-	default:
-		report.row(fmt.Sprintf("%s runs every node.", s.Device))
-	}
-
-	// One line for each operator and reason.
-	var kinds []nodeEntry
-	counts := map[nodeEntry]int{}
-	for _, n := range slices.Concat(s.Unsupported, s.Fallbacks) {
-		kind := nodeEntry{Operator: n.Operator, Reason: n.Reason}
-		if counts[kind]++; counts[kind] == 1 {
-			kinds = append(kinds, n)
-		}
-	}
-	for _, n := range kinds {
-		which := fmt.Sprintf("%q", n.Node)
-		if more := counts[nodeEntry{Operator: n.Operator, Reason: n.Reason}] - 1; more > 0 {
-			which += fmt.Sprintf(" and %d more", more)
-		}
-		report.row("", n.Operator, which, n.Reason)
-	}
-	printIndented(report, explanation)
-}
-
-func (s *inspection) printFlops(report table) {
-	report.row()
-	if s.Flops == nil {
-		report.row("Its FLOPs are unknown:")
-		printIndented(report, s.Error)
-		return
-	}
-
-	work := humanize.SIWithDigits(*s.Flops, 2, "FLOP") + " for each run"
-	if s.FlopsDependOn == "" {
-		report.row("work", work)
-		return
-	}
-	report.row("work", "at least "+work)
-	report.row("", fmt.Sprintf("The rest depends on the data, from %s on.", s.FlopsDependOn))
-	report.row("", "Give real inputs as files to count it in a run.")
-}
-
-func printIndented(report table, text string) {
-	for line := range strings.Lines(text) {
-		report.row("", strings.TrimSpace(line))
-	}
 }

@@ -9,9 +9,9 @@
 //	doctor.go                               one command each
 //	model.go, target.go, limits.go          finding a model, and the flags that say where and how it runs
 //	inputs.go, shapes.go, preprocess.go,
-//	convert.go, files.go                    from files and flags to input tensors
+//	convert.go, files.go, runs.go           from files and flags to input tensors
 //	synthetic.go                            inputs that the command line does not give
-//	topk.go, labels.go                      a classifier's results, for run
+//	results.go, topk.go, inspection.go      what run and inspect print
 //	timing.go, profile.go, flops.go         measurements, for bench and inspect
 //	upscale.go, comparison.go               the demo's tiling, and its picture
 //	terminal.go, progress.go, save.go       output

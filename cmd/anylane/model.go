@@ -92,7 +92,7 @@ type loadedModel struct {
 	noted  string        // the reason for taking the CPU that has been printed
 }
 
-func (t *target) load(cmd *cobra.Command, arg string) (*loadedModel, error) {
+func (t *target) load(cmd *cobra.Command, arg string, shapes shapeFlag) (*loadedModel, error) {
 	file, err := findModel(cmd, arg)
 	if err != nil {
 		return nil, err
@@ -101,17 +101,31 @@ func (t *target) load(cmd *cobra.Command, arg string) (*loadedModel, error) {
 	if err != nil {
 		return nil, err
 	}
-	start := time.Now()
-	model, err := file.load(t.options(cmd, device))
+
+	loaded := &loadedModel{cmd: cmd, device: device}
+	options := append(t.options(cmd, device), anylane.Signature(t.signature))
+	err = loaded.load(file, options)
+	if overrides := shapes.overrides(cmd, loaded.Inputs()); overrides != nil {
+		_ = loaded.Model.Close() // it has not run
+		err = loaded.load(file, append(options, overrides...))
+	}
 	if err != nil {
 		return nil, errors.Join(err, device.Close())
 	}
-	loaded := &loadedModel{Model: model, cmd: cmd, device: device, took: time.Since(start) - file.fetching}
+
 	loaded.noteMove()
-	if n := len(model.Fallbacks()); n > 0 {
+	if n := len(loaded.Fallbacks()); n > 0 {
 		note(cmd, `the CPU runs %d of the nodes; "anylane inspect" says which and why`, n)
 	}
 	return loaded, nil
+}
+
+func (m *loadedModel) load(file *modelFile, options []anylane.Option) (err error) {
+	start := time.Now()
+	file.fetching = 0
+	m.Model, err = file.load(options)
+	m.took = time.Since(start) - file.fetching
+	return err
 }
 
 // noteMove says once why the model is on the CPU. It may move there as it loads, or in a run.

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"image"
 	"math"
 	"strings"
 
@@ -104,6 +103,55 @@ func (p *preprocessFlags) normalisation(port anylane.Port) picture.Normalisation
 	return levels
 }
 
+// withModelsOwn returns the flags that the model's own normalisation of an input comes to, unless any is given.
+func (p *preprocessFlags) withModelsOwn(cmd *cobra.Command, port anylane.Port) (*preprocessFlags, error) {
+	if len(port.Mean) == 0 || p.scale != 0 || p.mean.given || p.std.given {
+		return p, nil
+	}
+	for _, list := range [][]float32{port.Mean, port.Std} {
+		if len(list) != 1 && len(list) != 3 {
+			return nil, fmt.Errorf("the model has a normalisation for %d channels; give --scale, --mean and --std", len(list))
+		}
+	}
+
+	// The model's numbers are for pixels from 0 to 255, and in the order of its channels.
+	own := *p
+	own.scale = 1.0 / 255
+	for channel := range 3 {
+		colour := channel
+		if p.bgr {
+			colour = 2 - channel
+		}
+		own.mean.values[colour] = float64(port.Mean[channel%len(port.Mean)]) / 255
+		own.std.values[colour] = float64(port.Std[channel%len(port.Std)]) / 255
+	}
+	if !ir.IsFloat(port.Type) && !own.suitsQuantisation(port) {
+		return p, nil
+	}
+	note(cmd, "input %q: pixels become (value - %v) / %v, as the model says", port.Name, port.Mean, port.Std)
+	return &own, nil
+}
+
+// suitsQuantisation reports whether normalised pixels about fill an integer input. Tools give such an input its pixels as
+// they are, so that the metadata of many quantised models describes their float originals, and nobody has noticed.
+func (p *preprocessFlags) suitsQuantisation(port anylane.Port) bool {
+	const minLevels, maxOvershoot = 64, 0.1
+	if port.Scale == 0 {
+		return false
+	}
+	low, high := ir.IntegerRange(port.Type)
+	margin := maxOvershoot * (high - low)
+	levels := p.normalisation(port)
+	for colour := range 3 {
+		black := -levels.Mean[colour] / levels.Std[colour]
+		white := black + 255*levels.Scale/levels.Std[colour]
+		if black < low-margin || white > high+margin || white-black < minLevels {
+			return false
+		}
+	}
+	return true
+}
+
 // profileFor returns the colour profile of an output that is saved as an image. With the channels of the first photo,
 // it is taken to be a version of that photo. With others it is a mask, a depth map or the like, and has no profile.
 func (p *preprocessFlags) profileFor(output *tensor.Tensor) picture.Profile {
@@ -117,7 +165,7 @@ func (p *preprocessFlags) profileFor(output *tensor.Tensor) picture.Profile {
 // tensorOf lays a photo out as an input wants it. The model gets the stored values, whatever their profile, since that
 // is what Pillow and OpenCV gave it in training.
 func (p *preprocessFlags) tensorOf(
-	photo *image.RGBA, profile picture.Profile, port anylane.Port, limit picture.Limit,
+	cmd *cobra.Command, file inputFile, port anylane.Port, limit picture.Limit,
 ) (*tensor.Tensor, error) {
 	shape := port.Shape
 	if port.AnyRank {
@@ -128,17 +176,21 @@ func (p *preprocessFlags) tensorOf(
 		return nil, fmt.Errorf("it is an image, but the input is %v: %w", port, err)
 	}
 	if p.channels == 0 {
-		p.profile, p.channels = profile, layout.Channels
+		p.profile, p.channels = file.profile, layout.Channels
 	}
 
+	flags, err := p.withModelsOwn(cmd, port)
+	if err != nil {
+		return nil, err
+	}
 	layout.Limit = limit
-	reals, err := layout.Tensor(photo, p.crop, p.normalisation(port))
+	reals, err := layout.Tensor(file.photo, p.crop, flags.normalisation(port))
 	if err != nil {
 		return nil, err
 	}
 	if !ir.IsFloat(port.Type) {
 		low, high := math.Inf(-1), math.Inf(1)
-		if p.quantisesPixels(port) {
+		if flags.quantisesPixels(port) {
 			low, high = ir.IntegerRange(port.Type)
 		}
 		values := ir.Elements[float32](reals)

@@ -3,14 +3,11 @@ package main
 import (
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/cmd/anylane/internal/picture"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/npy"
-	"github.com/anylane/anylane/tensor"
 	"github.com/spf13/cobra"
 )
 
@@ -30,7 +27,9 @@ func runCommand() *cobra.Command {
 
 MODEL is a file or hf:OWNER/REPO[@REVISION]/PATH. A FILE is .npy, .npz (inputs by name), ONNX's .pb or an image.
 Files without a name fill the remaining inputs in order. An image is resized and laid out as its input wants, and
-each pixel becomes (value * scale - mean) / std.`,
+each pixel becomes (value * scale - mean) / std. The model's own normalisation and labels serve where no flag is given.
+
+An .npz whose arrays are named 0/NAME, 1/NAME and so on gives several runs, between which a model keeps its state.`,
 		Example: `  anylane run resnet50.onnx cat.jpg --crop --mean 0.485,0.456,0.406 \
       --std 0.229,0.224,0.225 --labels imagenet.txt
   anylane run model.onnx inputs.npz -o outputs.npz
@@ -39,6 +38,7 @@ each pixel becomes (value * scale - mean) / std.`,
 		RunE: f.run,
 	}
 	f.target.addFlags(cmd, "cpu")
+	f.target.addSignatureFlag(cmd)
 	f.target.addOutputFlags(cmd)
 	f.inputs.addFlags(cmd)
 	f.topK.addFlags(cmd)
@@ -57,34 +57,38 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	model, err := f.target.load(cmd, args[0])
+	model, err := f.target.load(cmd, args[0], f.inputs.shapes)
 	if err != nil {
 		return err
 	}
 	defer model.Close()
-	outputs := portList(model.Outputs())
-	if f.output != "" && format != ".npz" && len(outputs) != 1 {
+	holdsOne := f.output != "" && format != ".npz"
+	if outputs := portList(model.Outputs()); holdsOne && len(outputs) != 1 {
 		return usageErrorf("%s holds one output, but the model has %v; use .npz", format, outputs)
 	}
+	if fault := model.Metadata()[ir.MetadataFault]; fault != "" {
+		note(cmd, "ignoring a part of the model's metadata: %s", fault)
+	}
 
-	in, _, err := f.inputs.read(cmd, model.Model, args[1:])
+	given, err := f.inputs.readRuns(cmd, model.Model, args[1:])
 	if err != nil {
 		return err
 	}
-	out, err := model.Run(cmd.Context(), in)
+	if holdsOne && len(given.runs) > 1 {
+		return usageErrorf("%s holds one output, but there are %d runs; use .npz", format, len(given.runs))
+	}
+	outputs, out, err := runInTurn(cmd, model.Model, given)
 	if err != nil {
 		return err
 	}
 
 	report := newTable(cmd)
 	if f.topK.wanted() {
-		if err := f.topK.print(report, outputs, out, labels); err != nil {
+		if err := f.topK.printRuns(report, outputs, len(given.runs), out, labels); err != nil {
 			return err
 		}
 	} else {
-		for _, p := range outputs {
-			report.row(p.Name, out[p.Name], summariseValues(out[p.Name]))
-		}
+		printResults(report, outputs, out)
 	}
 
 	if f.output != "" {
@@ -114,19 +118,4 @@ func (f *runFlags) encode(w io.Writer, outputs portList, out anylane.Tensors) er
 		return fmt.Errorf("the output is %v: %w", only, err)
 	}
 	return picture.Encoders[format].Encode(w, photo, f.inputs.preprocess.profileFor(only))
-}
-
-// summariseValues gives all of a small tensor, and the start and the range of a large one.
-func summariseValues(t *tensor.Tensor) string {
-	const all, start = 10, 4
-	values := ir.ToFloat64(t)
-	verb := "%.0f"
-	if ir.IsFloat(t.Type()) {
-		verb = "%.5g"
-	}
-	if len(values) <= all {
-		return strings.Trim(fmt.Sprintf(verb, values), "[]")
-	}
-	return fmt.Sprintf("%s ... from "+verb+" to "+verb,
-		strings.Trim(fmt.Sprintf(verb, values[:start]), "[]"), slices.Min(values), slices.Max(values))
 }

@@ -20,7 +20,8 @@ type shapeFlag map[string][]int
 func (s *shapeFlag) addFlag(cmd *cobra.Command) {
 	*s = shapeFlag{}
 	cmd.Flags().Var(s, "shape",
-		"an input's shape, as x=1x3x224x224, or a named dimension's size, as batch=8; may be repeated")
+		"an input's shape, as x=1x3x224x224, even if the model has fixed another, or a named dimension's size, as batch=8; "+
+			"may be repeated")
 }
 
 func (shapeFlag) Type() string   { return "NAME=DIMS" }
@@ -43,12 +44,29 @@ func (s shapeFlag) Set(text string) error {
 	return nil
 }
 
-// constrain fixes the dimensions that the flag gives, and every other dimension that has the same name as one of those.
-func (s shapeFlag) constrain(ports portList) (portList, error) {
+func (s shapeFlag) nameFirstInput(ports portList) {
 	if shape, ok := s[""]; ok && len(ports) > 0 {
 		s[ports[0].Name] = shape
 		delete(s, "")
 	}
+}
+
+// overrides returns the options that load a model with the sizes that the flag gives in place of fixed ones.
+func (s shapeFlag) overrides(cmd *cobra.Command, ports portList) (options []anylane.Option) {
+	s.nameFirstInput(ports)
+	for _, p := range ports {
+		shape, isGiven := s[p.Name]
+		if isGiven && !shapeFits(p, shape) && len(shape) == len(p.Shape) {
+			note(cmd, "input %q is %v; loading the model for %v instead", p.Name, p, shape)
+			options = append(options, anylane.InputShape(p.Name, shape...))
+		}
+	}
+	return options
+}
+
+// constrain fixes the dimensions that the flag gives, and every other dimension that has the same name as one of those.
+func (s shapeFlag) constrain(ports portList) (portList, error) {
+	s.nameFirstInput(ports)
 
 	sizes := dimensionSizes{}
 	for _, name := range slices.Sorted(maps.Keys(s)) {

@@ -102,6 +102,7 @@ type target struct {
 	threads   count
 	strict    bool
 	limits    anylane.Limits
+	signature string
 	// These are set only in the commands that call addOutputFlags.
 	outputs, lastPosition []string
 }
@@ -119,6 +120,10 @@ func (t *target) addFlags(cmd *cobra.Command, device deviceID) {
 	} {
 		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 	}
+}
+
+func (t *target) addSignatureFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&t.signature, "signature", "", "use the entry point `NAME` of a TFLite file, and its names for ports")
 }
 
 // addOutputFlags lets a command compute only a part of a model's outputs.

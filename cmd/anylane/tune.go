@@ -32,6 +32,7 @@ Inputs are as for "anylane bench": tune with the shapes that you will use.`,
 		RunE: f.run,
 	}
 	f.target.addFlags(cmd, "gpu")
+	f.target.addSignatureFlag(cmd)
 	f.inputs.addFlags(cmd)
 	cmd.Flags().DurationVar(&f.budget, "budget", time.Minute, "stop after about this long")
 	return cmd
@@ -54,7 +55,7 @@ func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
 		f.target.device = "gpu"
 	}
 
-	model, err := f.target.load(cmd, args[0])
+	model, err := f.target.load(cmd, args[0], f.inputs.shapes)
 	if err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := model.RunInto(cmd.Context(), in, anylane.Tensors{}); err != nil {
+	if _, _, err := runInTurn(cmd, model.Model, givenInputs{runs: []anylane.Tensors{in}}); err != nil {
 		return withSyntheticHint(err, args[1:])
 	}
 

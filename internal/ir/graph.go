@@ -139,7 +139,12 @@ type Model struct {
 	Inputs, Outputs []Port
 	// Initialised names what the file lists as inputs but gives values to. They are constants of the graph.
 	Initialised []string
+	// Metadata is the text that the file has about itself.
+	Metadata map[string]string
 }
+
+// MetadataFault is the key in Model.Metadata that says why a part of the metadata could not be read.
+const MetadataFault = "anylane.fault"
 
 // A Port names an input or an output of a model.
 type Port struct {
@@ -148,6 +153,8 @@ type Port struct {
 	Shape    Shape
 	Unranked bool
 	DimNames []string // empty, or one for each dimension, where "" is no name
+	// Mean and Std normalise an input's raw values, such as pixels. Each has one element, or one for each channel.
+	Mean, Std []float32
 	// Labels names the classes that an output scores along its last axis, or whose indices it holds.
 	Labels []string
 	// If Scale is not 0, an element q stands for (q − ZeroPoint) · Scale.

@@ -16,6 +16,7 @@ type Load struct {
 	Context context.Context
 	// Scratch holds the large constants that the stages make. It is nil when the graph outlives the load.
 	Scratch *pages.Scratch
+	Choice  ImportChoice
 }
 
 // Ctx returns the context, which is never nil.

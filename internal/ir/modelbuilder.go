@@ -12,6 +12,7 @@ type ModelBuilder struct {
 	inputs, outputs []Port
 	portNames       map[portName]bool // made when the first port is added
 	initialised     []string
+	metadata        map[string]string
 	dimNames        map[int]string
 }
 
@@ -20,7 +21,7 @@ type portName struct{ kind, name string }
 // ModelBuilderOf returns a ModelBuilder that starts as m.
 func ModelBuilderOf(m *Model) *ModelBuilder {
 	return &ModelBuilder{builder: Builder{Graph: *m.Graph}, inputs: m.Inputs, outputs: m.Outputs,
-		initialised: m.Initialised}
+		initialised: m.Initialised, metadata: m.Metadata}
 }
 
 // Ports describes the inputs and the outputs so far. The caller must not change their shapes.
@@ -86,5 +87,7 @@ func (d *ModelBuilder) Model() (*Model, error) {
 		return nil, errors.New("the graph has no output; name one with Output")
 	}
 	inputs, outputs := d.portsWithQuantParams()
-	return &Model{Graph: new(d.builder.Graph), Inputs: inputs, Outputs: outputs, Initialised: d.initialised}, nil
+	return &Model{
+		Graph: new(d.builder.Graph), Inputs: inputs, Outputs: outputs, Initialised: d.initialised, Metadata: d.metadata,
+	}, nil
 }

@@ -13,5 +13,13 @@ type Summary struct {
 	// Inputs and Outputs are as declared. The Type is zero for what a tensor cannot hold.
 	Inputs, Outputs []Port
 	// State lists the variables that the model keeps from one run to the next.
-	State []Port
+	State      []Port
+	Signatures []Signature
+	Metadata   map[string]string // as in Model
+}
+
+// A Signature is a named entry point of a TFLite file.
+type Signature struct {
+	Name            string
+	Inputs, Outputs []Port
 }

@@ -12,6 +12,7 @@
 package onnx
 
 import (
+	"fmt"
 	"io/fs"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -26,6 +27,10 @@ func Import(load ir.Load, data []byte, folder fs.FS, limits ir.Limits) (*ir.Mode
 	file, err := onnxfile.Read(load, data, limits)
 	if err != nil {
 		return nil, err
+	}
+	if load.Choice.Signature != "" {
+		return nil, fmt.Errorf("there is no signature %q, since only TFLite files have them; load the model without one",
+			load.Choice.Signature)
 	}
 	return lowering.Lower(load, file, folder, limits)
 }

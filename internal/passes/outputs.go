@@ -59,7 +59,9 @@ func findOutputs(m *ir.Model, names []string) ([]int, error) {
 // keepOutputs drops the other outputs, and the nodes that only they need.
 func keepOutputs(source *ir.Model, kept []int) *ir.Model {
 	requireMemoryFor(source.Graph)
-	model := &ir.Model{Graph: &ir.Graph{Inputs: source.Graph.Inputs}, Inputs: source.Inputs, Initialised: source.Initialised}
+	model := new(*source)
+	model.Graph = &ir.Graph{Inputs: source.Graph.Inputs}
+	model.Outputs = nil
 	g := model.Graph
 	for _, i := range kept {
 		model.Outputs = append(model.Outputs, source.Outputs[i])

@@ -22,6 +22,7 @@ var ErrClosed = errors.New("the model or the stream is closed")
 type Model struct {
 	Inputs, Outputs []ir.Port
 	Initialised     []string // as in ir.Model
+	Metadata        map[string]string
 	Fallbacks       []ir.UnsupportedNode
 	Device, Reason  string // the driver's name, and Target.Reason
 
@@ -58,6 +59,7 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 		Inputs:      source.Inputs,
 		Outputs:     source.Outputs,
 		Initialised: source.Initialised,
+		Metadata:    source.Metadata,
 		Fallbacks:   fallbacks,
 		Device:      target.Device.Name(),
 		Reason:      target.Reason,

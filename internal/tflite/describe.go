@@ -9,10 +9,13 @@ func Describe(data []byte, limits ir.Limits) (ir.Summary, error) {
 		return ir.Summary{}, err
 	}
 
-	first := f.graphs[0]
+	first, err := f.entryPoint("")
+	if err != nil {
+		return ir.Summary{}, err
+	}
 	s := ir.Summary{
 		Producer: f.description, Opsets: map[string]int64{"tflite": schemaVersion}, Operators: map[string]int{},
-		Inputs: first.ports(first.inputs), Outputs: first.ports(first.outputs),
+		Inputs: first.inputPorts, Outputs: first.outputPorts, Signatures: f.describeSignatures(), Metadata: f.metadata(first),
 	}
 
 	for _, g := range f.graphs {

@@ -3,7 +3,6 @@ package tflite
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -31,7 +30,9 @@ func Recognise(data []byte) bool { return len(data) >= 8 && string(data[4:8]) ==
 type file struct {
 	*reader
 	description    string
-	graphs         []*fileGraph // the first is the one that runs, and the others are those that it may call
+	graphs         []*fileGraph // the first or a signature's is the one that runs, and may call the others
+	signatures     []signature
+	namedBuffers   []namedBuffer
 	limits         ir.Limits
 	constantBudget int64 // the bytes of constants that may still be made
 }
@@ -87,6 +88,8 @@ func readFile(load ir.Load, data []byte, limits ir.Limits) (*file, error) {
 		g.operators = tables(t, 3, "operator", func(t table) fileOperator { return g.readOperator(t, kinds) })
 		return g
 	})
+	f.namedBuffers = tables(root, 6, "named buffer", func(t table) namedBuffer { return readNamedBuffer(t, buffers) })
+	f.signatures = tables(root, 7, "signature", readSignature)
 
 	if len(f.graphs) == 0 {
 		f.corruptf("there is no graph")
@@ -119,9 +122,7 @@ func readTensor(t table, buffers [][]byte) fileTensor {
 	f := fileTensor{
 		name: t.text(3), element: elementType(t.enum(1)), shape: t.integers(0), signature: t.integers(7),
 		external: t.integer(10, 0) != 0, variable: t.flag(5), sparsity: t.table(6),
-		scales: list(quantisation, 2, 4, func(at int64) float32 {
-			return math.Float32frombits(uint32(t.unsigned(at, 4)))
-		}),
+		scales:     quantisation.floats(2),
 		zeroPoints: list(quantisation, 3, 8, func(at int64) int64 { return t.signed(at, 8) }),
 		axis:       quantisation.integer(6, 0), customQuantisation: quantisation.enum(4) != 0,
 	}

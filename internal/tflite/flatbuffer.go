@@ -184,6 +184,10 @@ func (t table) integers(field int) []int {
 	return list(t, field, 4, func(at int64) int { return int(t.signed(at, 4)) })
 }
 
+func (t table) floats(field int) []float32 {
+	return list(t, field, 4, func(at int64) float32 { return math.Float32frombits(uint32(t.unsigned(at, 4))) })
+}
+
 // partsPerNode bounds the tensors and the buffers of a file, each of which takes more memory here than there.
 const partsPerNode = 2
 

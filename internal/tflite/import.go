@@ -6,6 +6,7 @@
 //   - flatbuffer.go and flexbuffer.go: the two encodings, with every offset checked;
 //   - file.go and builtins.go: TFLite's schema, and its names for operators;
 //   - tensors.go and sparse.go: types, quantisation parameters and the contents of constants;
+//   - signatures.go and metadata.go: the entry points, and the labels and the normalisation of their ports;
 //   - describe.go: a summary, for which no weight is read.
 //
 // These lower it:
@@ -71,13 +72,22 @@ func Import(load ir.Load, data []byte, limits ir.Limits) (*ir.Model, error) {
 }
 
 func (f *file) model() (*ir.Model, error) {
+	entry, err := f.entryPoint(f.load.Choice.Signature)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.load.Choice.Resize(entry.inputPorts); err != nil {
+		return nil, err
+	}
+	metadata := f.metadata(entry)
+
 	budget := ref.FoldBudget(f.constantBudget)
 	fold := func(n *ir.Node) []*tensor.Tensor { return budget.Fold(f.load, n) }
 	state := &importState{file: f, lowerings: operators()}
-	m := state.newGraphImporter(&ir.Builder{Fold: fold}, 0, 0)
+	m := state.newGraphImporter(&ir.Builder{Fold: fold}, entry.graph, 0)
 
-	model := &ir.Model{Inputs: m.ports(m.inputs), Outputs: m.ports(m.outputs)}
-	for i, index := range m.inputs {
+	model := &ir.Model{Inputs: entry.inputPorts, Outputs: entry.outputPorts, Metadata: metadata}
+	for i, index := range entry.inputs {
 		port := model.Inputs[i]
 		m.values[index].failed = !m.checkPort(index, port.Name, "input")
 		if !m.values[index].failed {
@@ -86,7 +96,7 @@ func (f *file) model() (*ir.Model, error) {
 	}
 
 	m.lowerOperators()
-	for i, index := range m.outputs {
+	for i, index := range entry.outputs {
 		if port := &model.Outputs[i]; !m.values[index].failed && m.checkPort(index, port.Name, "output") {
 			v := m.value(index).Value
 			port.Shape = v.Shape
@@ -103,6 +113,8 @@ func (f *file) model() (*ir.Model, error) {
 		return nil, &ir.UnsupportedError{Nodes: m.unsupported}
 	case f.err != nil:
 		return nil, f.err
+	case m.Err != nil && f.load.Choice.Shapes != nil:
+		return nil, ir.ResizeError(m.Err)
 	case m.Err != nil:
 		return nil, fmt.Errorf("the TFLite model is corrupt or invalid: %w", m.Err)
 	case len(model.Outputs) == 0:

@@ -131,8 +131,9 @@ func transposeConvBias(n *node) {
 		Strides: []int{int(options.StrideY), int(options.StrideX)}}
 	op := ops.ConvTranspose{Window: window, Groups: 1}
 	x := n.in(0)
-	if declared := n.outputTensor().shape; len(declared) == 4 && x.Rank() == 4 && x.Shape.Spatial().Known() {
-		op.OutputShape = declared.Spatial()
+	from, to := n.inputTensor(0).shape, n.outputTensor().shape
+	if len(from) == 4 && len(to) == 4 && x.Rank() == 4 && slices.Equal(x.Shape.Spatial(), from.Spatial()) {
+		op.OutputShape = to.Spatial()
 	}
 	n.out(n.Add(op, x, n.weights(1), n.bias(2, 0, 1)))
 }

@@ -59,7 +59,7 @@ type importer struct {
 func Lower(load ir.Load, file *onnxfile.Model, folder fs.FS, limits ir.Limits) (*ir.Model, error) {
 	m := newImporter(load, file, folder, limits)
 	top := &scope{importer: m, names: map[string]value{}, opsets: file.Opsets}
-	model := &ir.Model{}
+	model := &ir.Model{Metadata: file.Metadata}
 	if err := top.declareInputs(model, file.Graph); err != nil {
 		return nil, err
 	}
@@ -70,6 +70,8 @@ func Lower(load ir.Load, file *onnxfile.Model, folder fs.FS, limits ir.Limits) (
 		return nil, m.fatal
 	case m.unsupported != nil:
 		return nil, &ir.UnsupportedError{Nodes: m.unsupported}
+	case m.Err != nil && load.Choice.Shapes != nil:
+		return nil, ir.ResizeError(m.Err)
 	case m.Err != nil:
 		return nil, m.Err
 	case len(model.Outputs) == 0:
@@ -105,12 +107,19 @@ func newImporter(load ir.Load, file *onnxfile.Model, folder fs.FS, limits ir.Lim
 
 // declareInputs names the inputs of the main graph, and describes them in the model.
 func (s *scope) declareInputs(model *ir.Model, g *onnxfile.Graph) error {
-	for _, p := range g.FreeInputs() {
+	inputs := g.FreeInputs()
+	for _, p := range inputs {
+		model.Inputs = append(model.Inputs, p.Port())
+	}
+	if err := s.load.Choice.Resize(model.Inputs); err != nil {
+		return err
+	}
+
+	for i, p := range inputs {
 		if _, taken := s.names[p.Name]; taken {
 			return fmt.Errorf("two inputs are named %q", p.Name)
 		}
-		model.Inputs = append(model.Inputs, p.Port())
-		s.names[p.Name] = s.input(p)
+		s.names[p.Name] = s.input(p, model.Inputs[i])
 	}
 
 	for _, p := range g.Inputs {
@@ -143,7 +152,7 @@ func (m *importer) refuse(name, operator string, reason error) {
 
 const onlyTensors onnxfile.Unsupported = "a model's inputs and outputs must be tensors, not sequences, optionals or maps"
 
-func (m *importer) input(p onnxfile.ValueInfo) value {
+func (m *importer) input(p onnxfile.ValueInfo, port ir.Port) value {
 	_, err := p.DataType.TensorType()
 	if p.Sequence || p.Optional || p.DataType == 0 {
 		err = onlyTensors
@@ -152,7 +161,6 @@ func (m *importer) input(p onnxfile.ValueInfo) value {
 		m.refuse(p.Name, "input", err)
 		return value{failed: true}
 	}
-	port := p.Port()
 	return value{tensor: m.Input(p.Name, ir.Info{Type: port.Type, Shape: port.Shape, Unranked: port.Unranked})}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -56,7 +57,8 @@ func notAModel(cause error) error {
 }
 
 func (r *reader) model(data []byte) (m *Model, failedInsideField bool) {
-	m = &Model{Opsets: Opsets{}}
+	m = &Model{Opsets: Opsets{}, Metadata: map[string]string{}}
+	var properties map[string]string
 	var producerVersion string
 	for f := range r.fields(field{wireType: protowire.BytesType, bytes: data}) {
 		switch f.number {
@@ -66,16 +68,27 @@ func (r *reader) model(data []byte) (m *Model, failedInsideField bool) {
 			m.Producer = f.text()
 		case 3:
 			producerVersion = f.text()
+		case 5:
+			if version := f.integer(); version != 0 {
+				m.Metadata["version"] = fmt.Sprint(version)
+			}
+		case 6:
+			if len(f.bytes) > 0 {
+				m.Metadata["description"] = f.text()
+			}
 		case 7:
 			m.Graph = r.graph(f)
 		case 8:
 			r.opset(m.Opsets, f)
+		case 14:
+			properties = r.entry(properties, f)
 		case 25:
 			m.Functions = append(m.Functions, r.function(f))
 		}
 		failedInsideField = r.err != nil
 	}
 
+	maps.Copy(m.Metadata, properties)
 	m.Cost = r.cost
 	if producerVersion != "" {
 		m.Producer += " " + producerVersion
@@ -300,7 +313,7 @@ func (r *reader) tensor(message field) *Tensor {
 		case 8:
 			t.Name = f.text()
 		case 13:
-			r.externalEntry(t, f)
+			t.external = r.entry(t.external, f)
 		case 14:
 			t.isExternal = f.integer() == 1
 		}
@@ -316,8 +329,8 @@ func (r *reader) tensor(message field) *Tensor {
 	return t
 }
 
-// externalEntry reads one of the keys that say where a tensor's external data is.
-func (r *reader) externalEntry(t *Tensor, message field) {
+// entry adds a StringStringEntryProto to a map, which may be nil.
+func (r *reader) entry(into map[string]string, message field) map[string]string {
 	var key, value string
 	for f := range r.fields(message) {
 		switch f.number {
@@ -328,10 +341,11 @@ func (r *reader) externalEntry(t *Tensor, message field) {
 		}
 	}
 
-	if t.external == nil {
-		t.external = map[string]string{}
+	if into == nil {
+		into = map[string]string{}
 	}
-	t.external[key] = value
+	into[key] = value
+	return into
 }
 
 func (r *reader) sparseTensor(message field) *Tensor {

@@ -13,6 +13,7 @@ func Describe(data []byte, limits ir.Limits) (ir.Summary, error) {
 
 	s := summary{
 		Producer: file.Producer, IRVersion: file.IRVersion, Opsets: map[string]int64{}, Operators: map[string]int{},
+		Metadata: file.Metadata,
 	}
 	for name, version := range file.Opsets {
 		if name == "" {

@@ -23,7 +23,8 @@ type Model struct {
 	Opsets    Opsets
 	Graph     *Graph
 	Functions []*Function
-	Cost      int // the sum of the costs of all nodes
+	Metadata  map[string]string // its properties, and where those leave room its description and its version
+	Cost      int               // the sum of the costs of all nodes
 }
 
 // Opsets holds the version of each domain.

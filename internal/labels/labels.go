@@ -1,7 +1,10 @@
-package main
+// Package labels reads a list of class names, with one on each line. The command line takes such a file, and a TFLite
+// model may hold one.
+package labels
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,24 +14,17 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// readLabels returns the lines of the labels file, or nil if none is named.
-func (f *topKFlags) readLabels(limits *fileLimits) ([]string, error) {
-	if f.labels == "" {
-		return nil, nil
-	}
-	data, err := limits.read(f.labels)
-	if err != nil {
-		return nil, err
-	}
+// Parse returns the lines of UTF-8 text, or of UTF-16 with a byte-order mark.
+func Parse(data []byte) ([]string, error) {
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", f.labels, err)
+		return nil, err
 	}
 
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
 	text = strings.TrimRight(text, "\n\t ")
 	if text == "" {
-		return nil, fmt.Errorf("%s is empty; give one label on each line", f.labels)
+		return nil, errors.New("it is empty; give one label on each line")
 	}
 	labels := strings.Split(text, "\n")
 
@@ -37,8 +33,7 @@ func (f *topKFlags) readLabels(limits *fileLimits) ([]string, error) {
 	for i, label := range labels {
 		// NUL is how UTF-32, or UTF-16 without a byte-order mark, looks in the wrong encoding.
 		if !utf8.ValidString(label) || strings.Contains(label, "\x00") || replaced && strings.Contains(label, "\ufffd") {
-			return nil, fmt.Errorf("%s: line %d is not valid UTF-8, or UTF-16 with a byte-order mark; save the file as UTF-8",
-				f.labels, i+1)
+			return nil, fmt.Errorf("line %d is not valid UTF-8, or UTF-16 with a byte-order mark; save the file as UTF-8", i+1)
 		}
 		labels[i] = strings.TrimSpace(label)
 	}
