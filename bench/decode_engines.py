@@ -20,16 +20,16 @@ class CachedDecoder(ABC):
     length = 0
 
     @abstractmethod
-    def run(self, runs: list[list[int]]) -> float:
-        """Make a run with each list of tokens, from an empty cache if length is 0. Return the seconds for all."""
+    def run(self, runs: list[list[int]], warm_ups: int) -> float:
+        """Make a run with each list of tokens, from an empty cache if length is 0. Time those after the warm-ups."""
 
     @abstractmethod
     def logits(self) -> Arrays:
         """Return those of the last run."""
 
-    def feed(self, runs: int, tokens: int) -> float:
+    def feed(self, runs: int, tokens: int, warm_ups: int = 0) -> float:
         starts = range(self.length, self.length + runs * tokens, tokens)
-        seconds = self.run([TOKENS[start : start + tokens] for start in starts])
+        seconds = self.run([TOKENS[start : start + tokens] for start in starts], warm_ups)
         self.length += runs * tokens
         return seconds
 
@@ -42,8 +42,7 @@ class CachedDecoder(ABC):
         """Return the seconds for so many tokens, one at a time, after past others. The last of those warms up."""
         if self.length != past - 1:
             self.prompt(past - 1)
-        self.feed(1, 1)
-        return self.feed(tokens, 1)
+        return self.feed(1 + tokens, 1, warm_ups=1)
 
 
 class OurDecoder(CachedDecoder):
@@ -52,9 +51,9 @@ class OurDecoder(CachedDecoder):
         self.empty_cache = encode(qwen.empty_cache(dtype))
         self.allocations = self.allocated_bytes = 0  # in the last call of run
 
-    def run(self, runs: list[list[int]]) -> float:
+    def run(self, runs: list[list[int]], warm_ups: int) -> float:
         start = {} if self.length else self.empty_cache
-        cost = self.engine.call("Feed", {"Runs": runs, "Past": self.length, "Start": start})
+        cost = self.engine.call("Feed", {"Runs": runs, "Past": self.length, "WarmUps": warm_ups, "Start": start})
         self.allocations, self.allocated_bytes = cost["Allocations"], cost["Bytes"]
         return float(cost["Seconds"])
 
@@ -82,10 +81,10 @@ class OnnxRuntimeDecoder(CachedDecoder):
             self.binding.bind_output(present, "cpu", 0, np.float32, shape, buffer.ctypes.data)
             self.cache[past] = buffer
 
-    def run(self, runs: list[list[int]]) -> float:
+    def run(self, runs: list[list[int]], warm_ups: int) -> float:
         if self.length == 0:
             self.bind_cache(len(runs[0]) + self.spare)
-        seconds, length = 0.0, self.length
+        times, length = [], self.length
         for tokens in runs:
             length += len(tokens)
             inputs = {"input_ids": np.array([tokens], np.int64), "attention_mask": np.ones((1, length), np.int64)}
@@ -93,8 +92,8 @@ class OnnxRuntimeDecoder(CachedDecoder):
                 self.binding.bind_cpu_input(name, array)
             start = time.perf_counter()
             self.session.run_with_iobinding(self.binding)
-            seconds += time.perf_counter() - start
-        return seconds
+            times.append(time.perf_counter() - start)
+        return sum(times[warm_ups:])
 
     def prompt(self, tokens: int) -> float:
         seconds = super().prompt(tokens)

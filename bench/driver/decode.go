@@ -15,11 +15,13 @@ import (
 type Feed struct {
 	Runs [][]int64 // the tokens of each
 	Past int       // how many tokens the stream has had
+	// WarmUps is how many of the runs come before the clock starts. They refill the pools that a collection empties.
+	WarmUps int
 	// Start has the carried inputs with which the first run starts the stream afresh, if it does.
 	Start map[string]Array
 }
 
-// A Cost is what all the runs of a Feed took.
+// A Cost is what the runs of a Feed took, after its warm-ups.
 type Cost struct {
 	Seconds            float64
 	Allocations, Bytes uint64
@@ -40,18 +42,29 @@ func (e *Engine) Feed(f Feed, cost *Cost) error {
 	maps.Copy(inputs[0], decode(f.Start))
 
 	runtime.GC() // of what crossed the pipe
+	if err := e.runAll(inputs[:f.WarmUps]); err != nil {
+		return err
+	}
+
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	start := time.Now()
-	for _, in := range inputs {
-		if err := e.runInto(context.Background(), in, e.out); err != nil {
-			return err
-		}
+	if err := e.runAll(inputs[f.WarmUps:]); err != nil {
+		return err
 	}
 	took := time.Since(start)
 	runtime.ReadMemStats(&after)
 
 	*cost = Cost{took.Seconds(), after.Mallocs - before.Mallocs, after.TotalAlloc - before.TotalAlloc}
+	return nil
+}
+
+func (e *Engine) runAll(inputs []anylane.Tensors) error {
+	for _, in := range inputs {
+		if err := e.runInto(context.Background(), in, e.out); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
