@@ -36,6 +36,9 @@ func (m *Model) run(ctx context.Context, r plan.Request) error {
 
 // Run computes every output. The results are ordinary Go memory that belongs to the caller. A run stops early, with the
 // context's error, when ctx ends.
+//
+// A TFLite model that assigns resource variables cannot run this way; use [Model.NewStream]. The state of a fused recurrent
+// operator starts from zero in each run.
 func (m *Model) Run(ctx context.Context, in Tensors) (Tensors, error) {
 	return collect(func(out Tensors) error { return m.RunInto(ctx, in, out) })
 }
@@ -159,10 +162,10 @@ type Step struct {
 	Duration time.Duration // on a GPU, by the device's clock
 }
 
-// Profile runs the model once and returns the time of each step.
+// Profile runs the model once and returns the time of each step. Any variables have their initial values.
 func (m *Model) Profile(ctx context.Context, in Tensors) ([]Step, error) {
 	var timings []plan.Timing
-	if err := m.run(ctx, plan.Request{In: in, Out: Tensors{}, Profile: &timings}); err != nil {
+	if err := m.run(ctx, plan.Request{In: in, Out: Tensors{}, Profile: &timings, IsRehearsal: true}); err != nil {
 		return nil, err
 	}
 	steps := make([]Step, len(timings))

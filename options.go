@@ -67,8 +67,8 @@ func InputShape(input string, shape ...int) Option {
 	}
 }
 
-// Outputs keeps only the named outputs, in the model's own order. The work and the weights that only the others need are
-// dropped, and all the inputs stay. It is an error to name none, or one that the model lacks.
+// Outputs keeps only the named outputs, in the model's own order. The work, the weights and the variables that only the
+// others need are dropped, and all the inputs stay. It is an error to name none, or one that the model lacks.
 func Outputs(names ...string) Option {
 	names = append([]string{}, names...) // never nil, which would keep all
 	return func(c *config) { c.Outputs.Only = names }

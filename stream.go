@@ -11,6 +11,9 @@ import (
 // A Stream carries some outputs of each run into inputs of the next, such as a key-value (KV) cache or a recurrent
 // state. They stay on the device. A stream is for one goroutine at a time, and a model can have many.
 //
+// Every stream also carries the model's own variables, such as TFLite's resource variables and the state of its fused
+// recurrent operators. They start from their initial values, and are not among the inputs and outputs.
+//
 // A KV cache of shape [batch, heads, tokens, size] grows in place, and is held in halves at [Mixed] and [F16]. When a
 // merged decoder gives its empty placeholder for the keys and values of cross-attention, the stream keeps those it has.
 type Stream struct {
@@ -30,7 +33,8 @@ func (s *Stream) usable() error {
 	return nil
 }
 
-// NewStream returns a stream in which each output that is a key of carry becomes the input that is its value.
+// NewStream returns a stream in which each output that is a key of carry becomes the input that is its value. With a
+// nil map, it carries only the model's variables, if there are any.
 func (m *Model) NewStream(carry map[string]string) (*Stream, error) {
 	if m.isZero() {
 		return nil, errNoModel
@@ -71,13 +75,13 @@ func (r streamRunner) Run(ctx context.Context, request plan.Request) error {
 	return r.stream.model.run(ctx, request)
 }
 
-// Carried returns a copy of what the next run will get for a carried input.
-func (s *Stream) Carried(ctx context.Context, input string) (*tensor.Tensor, error) {
+// Carried returns a copy of what the next run will get for a carried input, or for a variable of the model.
+func (s *Stream) Carried(ctx context.Context, name string) (*tensor.Tensor, error) {
 	if err := s.usable(); err != nil {
 		return nil, err
 	}
 	defer runtime.KeepAlive(s)
-	carried, err := s.model.handle.planned.Carried(ctx, s.handle.planned, input)
+	carried, err := s.model.handle.planned.Carried(ctx, s.handle.planned, name)
 	return carried, publicError(err)
 }
 
@@ -89,6 +93,16 @@ func (s *Stream) Rewind(tokens int) error {
 	}
 	defer runtime.KeepAlive(s)
 	return publicError(s.handle.planned.Rewind(tokens))
+}
+
+// Reset returns the stream to how [Model.NewStream] made it: variables have their initial values, and the next run must be
+// given the carried inputs. Forks are not affected.
+func (s *Stream) Reset() error {
+	if err := s.usable(); err != nil {
+		return err
+	}
+	defer runtime.KeepAlive(s)
+	return publicError(s.handle.planned.Reset())
 }
 
 // Fork returns a new stream that carries what this one does. Neither sees the other's later runs, and they may run at the

@@ -9,7 +9,8 @@ import (
 
 // Call applies another graph, such as one from anylane.Read, to values of this one. Inputs and results are in the
 // order in which that graph declares them; anylane.Ports lists them. Its operators are copied in as they stand, so
-// that the two are optimised as one, and its constants are shared.
+// that the two are optimised as one, and its constants are shared. If it has variables, each call gives this graph a set of
+// its own, which a stream carries.
 func (g *Graph) Call(callee *Graph, inputs ...Value) []Value {
 	model, err := callee.builder().Model()
 	if err != nil {
@@ -20,7 +21,7 @@ func (g *Graph) Call(callee *Graph, inputs ...Value) []Value {
 				return nil
 			})
 	}
-	return bridge.BuildAll(g.builder(), len(model.Outputs), func(b *ir.Builder, in []*ir.Value) []*ir.Value {
-		return b.Inline(model, in)
+	return bridge.BuildAll(g.builder(), len(model.Outputs), func(_ *ir.Builder, in []*ir.Value) []*ir.Value {
+		return g.builder().Inline(model, in)
 	}, inputs...)
 }

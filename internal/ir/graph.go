@@ -23,6 +23,7 @@
 //	modelbuilder.go  a builder with named inputs and outputs
 //	dimname.go       named dimensions
 //	quantparams.go   the scale and zero point of a model's inputs and outputs
+//	variable.go      the state that a model keeps between runs
 //	inline.go        adding one model to another
 //	load.go          what the stages of a load share: cancellation, and memory for weights
 //	allocate.go      allocating tensors when memory may be refused
@@ -137,6 +138,7 @@ type Graph struct {
 type Model struct {
 	Graph           *Graph
 	Inputs, Outputs []Port
+	Variables       []Variable
 	// Initialised names what the file lists as inputs but gives values to. They are constants of the graph.
 	Initialised []string
 	// Metadata is the text that the file has about itself.

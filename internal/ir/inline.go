@@ -18,29 +18,48 @@ func (c ValueMap) Lookup(values []*Value) []*Value {
 	return found
 }
 
-// Inline adds the nodes of a model, applied to the given inputs, and returns its outputs. It leaves the model as it is.
-func (b *Builder) Inline(m *Model, inputs []*Value) []*Value {
+// Inline adds the nodes of a model, applied to the given inputs, and returns its outputs. Its variables become this
+// model's, anew for each call.
+func (d *ModelBuilder) Inline(m *Model, inputs []*Value) []*Value {
 	if len(inputs) != len(m.Inputs) {
-		b.Fail(fmt.Errorf("got %d inputs, expected %d", len(inputs), len(m.Inputs)))
+		d.builder.Fail(fmt.Errorf("got %d inputs, expected %d", len(inputs), len(m.Inputs)))
 		return nil
 	}
 
 	copies := ValueMap{}
-	for i, v := range m.Graph.Inputs {
+	for i, v := range m.Graph.Inputs[:len(inputs)] {
 		copies[v] = inputs[i]
 		if !inputs[i].alwaysMatches(v.Info) {
-			b.Fail(fmt.Errorf("input %q is %v, expected %v", m.Inputs[i].Name, inputs[i].Info, v.Info))
+			d.builder.Fail(fmt.Errorf("input %q is %v, expected %v", m.Inputs[i].Name, inputs[i].Info, v.Info))
 		}
 	}
+	hidden := m.Graph.Inputs[len(inputs):]
+	for _, v := range hidden {
+		copies[v] = &Value{Info: v.Info, Name: v.Name}
+	}
 
+	outputs := d.builder.copyNodes(m.Graph, copies)
+	names := UniqueNames{}
+	for _, v := range d.variables {
+		names.Take(v.Name)
+	}
+	for i, v := range m.Variables {
+		v.Name = names.Take(v.Name)
+		d.variables = append(d.variables, threadedVariable{v, copies[hidden[i]], outputs[len(m.Outputs)+i]})
+	}
+	return outputs[:len(m.Outputs)]
+}
+
+// copyNodes adds the nodes of a graph whose inputs are in copies, and returns its outputs. It leaves the graph as it is.
+func (b *Builder) copyNodes(g *Graph, copies ValueMap) []*Value {
 	defer func(label string) { b.Label = label }(b.Label)
-	for _, n := range m.Graph.Nodes {
+	for _, n := range g.Nodes {
 		b.Label = n.Name
 		for i, v := range b.AddAll(n.Op, copies.Lookup(n.Inputs)...) {
 			copies[n.Outputs[i]] = v
 		}
 	}
-	return copies.Lookup(m.Graph.Outputs)
+	return copies.Lookup(g.Outputs)
 }
 
 // WithOwnConstants returns a copy of the graph that shares no constant's memory with it.

@@ -13,6 +13,7 @@ type ModelBuilder struct {
 	portNames       map[portName]bool // made when the first port is added
 	initialised     []string
 	metadata        map[string]string
+	variables       []threadedVariable // whose values are not yet among the inputs and outputs of the graph
 	dimNames        map[int]string
 }
 
@@ -20,8 +21,15 @@ type portName struct{ kind, name string }
 
 // ModelBuilderOf returns a ModelBuilder that starts as m.
 func ModelBuilderOf(m *Model) *ModelBuilder {
-	return &ModelBuilder{builder: Builder{Graph: *m.Graph}, inputs: m.Inputs, outputs: m.Outputs,
+	d := &ModelBuilder{builder: Builder{Graph: *m.Graph}, inputs: m.Inputs, outputs: m.Outputs,
 		initialised: m.Initialised, metadata: m.Metadata}
+
+	g := &d.builder.Graph
+	for i, v := range m.Variables {
+		d.variables = append(d.variables, threadedVariable{v, g.Inputs[len(m.Inputs)+i], g.Outputs[len(m.Outputs)+i]})
+	}
+	g.Inputs, g.Outputs = slices.Clip(g.Inputs[:len(m.Inputs)]), slices.Clip(g.Outputs[:len(m.Outputs)])
+	return d
 }
 
 // Ports describes the inputs and the outputs so far. The caller must not change their shapes.
@@ -87,7 +95,13 @@ func (d *ModelBuilder) Model() (*Model, error) {
 		return nil, errors.New("the graph has no output; name one with Output")
 	}
 	inputs, outputs := d.portsWithQuantParams()
-	return &Model{
-		Graph: new(d.builder.Graph), Inputs: inputs, Outputs: outputs, Initialised: d.initialised, Metadata: d.metadata,
-	}, nil
+	m := &Model{Graph: new(d.builder.Graph), Inputs: inputs, Outputs: outputs, Initialised: d.initialised, Metadata: d.metadata}
+
+	g := m.Graph
+	g.Inputs, g.Outputs = slices.Clip(g.Inputs), slices.Clip(g.Outputs)
+	for _, v := range d.variables {
+		m.Variables = append(m.Variables, v.Variable)
+		g.Inputs, g.Outputs = append(g.Inputs, v.before), append(g.Outputs, v.after)
+	}
+	return m, nil
 }

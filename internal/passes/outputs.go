@@ -56,7 +56,7 @@ func findOutputs(m *ir.Model, names []string) ([]int, error) {
 	return slices.Compact(found), nil
 }
 
-// keepOutputs drops the other outputs, and the nodes that only they need.
+// keepOutputs drops the other outputs, and the nodes and the variables that only they need.
 func keepOutputs(source *ir.Model, kept []int) *ir.Model {
 	requireMemoryFor(source.Graph)
 	model := new(*source)
@@ -67,12 +67,20 @@ func keepOutputs(source *ir.Model, kept []int) *ir.Model {
 		model.Outputs = append(model.Outputs, source.Outputs[i])
 		g.Outputs = append(g.Outputs, source.Graph.Outputs[i])
 	}
+	keepVariables(model, source)
 
 	// Prune alone would keep every ShapeCheck, and with it the dropped nodes whose shapes it reads.
 	wasNeeded := ancestors(source.Graph, source.Graph.Outputs)
 	isNeeded := ancestors(source.Graph, g.Outputs)
 	isDropped := map[*ir.Node]bool{}
-	comesFromDropped := func(v *ir.Value) bool { return v != nil && isDropped[v.Node] }
+	isDroppedInput := map[*ir.Value]bool{}
+	for _, v := range source.Graph.Inputs {
+		isDroppedInput[v] = true
+	}
+	for _, v := range g.Inputs {
+		delete(isDroppedInput, v)
+	}
+	comesFromDropped := func(v *ir.Value) bool { return v != nil && (isDropped[v.Node] || isDroppedInput[v]) }
 	for _, n := range source.Graph.Nodes {
 		if wasNeeded[n] && !isNeeded[n] || slices.ContainsFunc(n.Inputs, comesFromDropped) {
 			isDropped[n] = true
@@ -82,6 +90,39 @@ func keepOutputs(source *ir.Model, kept []int) *ir.Model {
 	}
 	g.Prune()
 	return model
+}
+
+// keepVariables gives a model the variables of its source on which its outputs depend, in this run or in a later one.
+func keepVariables(model, source *ir.Model) {
+	before, after := source.Graph.Inputs[len(source.Inputs):], source.Graph.Outputs[len(source.Outputs):]
+	next := map[*ir.Value]*ir.Value{}
+	for i, v := range before {
+		next[v] = after[i]
+	}
+
+	isNeeded, isVisited := map[*ir.Value]bool{}, map[*ir.Node]bool{}
+	for pending := slices.Clone(model.Graph.Outputs); len(pending) > 0; {
+		v := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		switch {
+		case v == nil:
+		case v.Node != nil && !isVisited[v.Node]:
+			isVisited[v.Node] = true
+			pending = append(pending, v.Node.Inputs...)
+		case next[v] != nil && !isNeeded[v]:
+			isNeeded[v] = true
+			pending = append(pending, next[v])
+		}
+	}
+
+	g := model.Graph
+	g.Inputs, model.Variables = slices.Clone(source.Graph.Inputs[:len(source.Inputs)]), nil
+	for i, v := range source.Variables {
+		if isNeeded[before[i]] {
+			model.Variables = append(model.Variables, v)
+			g.Inputs, g.Outputs = append(g.Inputs, before[i]), append(g.Outputs, after[i])
+		}
+	}
 }
 
 // ancestors returns the nodes of g on which some values depend.

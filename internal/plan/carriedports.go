@@ -54,10 +54,10 @@ func mayBePlaceholder(v *ir.Value) bool {
 	return mayBePlaceholder(branching.Then.Outputs[i]) || mayBePlaceholder(branching.Else.Outputs[i])
 }
 
-// findPlaceholders reports for each output of a graph whether it may be a placeholder.
-func findPlaceholders(g *ir.Graph) []bool {
-	placeholders := make([]bool, len(g.Outputs))
-	for i, v := range g.Outputs {
+// findPlaceholders reports for each output of a model's graph whether it may be a placeholder. No variable is.
+func findPlaceholders(m *ir.Model) []bool {
+	placeholders := make([]bool, len(m.Graph.Outputs))
+	for i, v := range m.Graph.Outputs[:len(m.Outputs)] {
 		placeholders[i] = mayBePlaceholder(v)
 	}
 	return placeholders

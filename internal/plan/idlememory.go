@@ -95,7 +95,7 @@ func (m *Model) closeIdleSessions(unwanted func(*session) bool) (retained float6
 // closeSession closes a session that is not in use. It needs the mutex.
 func (m *Model) closeSession(s *session, delay time.Duration) error {
 	m.sessions--
-	err := s.frame.close()
+	err := s.close()
 	pages.ScavengeAfter(delay, s.frame.budget.retainedBytes())
 	return err
 }

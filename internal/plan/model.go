@@ -26,6 +26,10 @@ type Model struct {
 	Fallbacks       []ir.UnsupportedNode
 	Device, Reason  string // the driver's name, and Target.Reason
 
+	// variables are the inputs of the graph after Inputs, and its outputs after Outputs.
+	variables     []ir.Variable
+	withoutStream error // of a run that has none, or nil
+
 	pasts            []int  // for each output, the input that it extends as a KV cache, or none
 	mayBePlaceholder []bool // for each output
 
@@ -64,8 +68,11 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 		Device:      target.Device.Name(),
 		Reason:      target.Reason,
 
+		variables:     source.Variables,
+		withoutStream: withoutStreamError(source.Variables),
+
 		pasts:            findPasts(source.Graph),
-		mayBePlaceholder: findPlaceholders(source.Graph),
+		mayBePlaceholder: findPlaceholders(source),
 
 		isTraced: target.Supervisor != nil,
 		limits:   target.Limits.WithDefaults(),
@@ -181,7 +188,9 @@ type Request struct {
 	DeviceIn, DeviceOut DeviceTensors
 	Stream              *Stream
 	Profile             *[]Timing
-	Checker             Checker // for a model that has traces
+	// IsRehearsal says that the outputs are not wanted, so that any model may start from its initial state without a stream.
+	IsRehearsal bool
+	Checker     Checker // for a model that has traces
 	// Deliver, if it is set, takes the outputs once they are ready. If it fails, so does the run, and Stream stays as it was.
 	Deliver func() error
 }
@@ -195,6 +204,9 @@ func (m *Model) Run(ctx context.Context, r Request) (err error) {
 		return err
 	}
 	defer m.endRun()
+	if m.withoutStream != nil && r.Stream == nil && !r.IsRehearsal {
+		return m.withoutStream
+	}
 	if r.Stream != nil {
 		r.Stream.mutex.Lock()
 		defer r.Stream.finishRun()

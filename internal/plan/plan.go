@@ -47,7 +47,8 @@
 //	stagetensor.go       a tensor between stages, on the host or on a device
 //	kvcache.go           a tensor that grows in place
 //	stream.go            state that is carried between runs
-//	streamedit.go        rewinding and forking a stream
+//	variables.go         the state that a model keeps by itself
+//	streamedit.go        rewinding, resetting and forking a stream
 //	limits.go            the limits on a run's memory and loop iterations
 //
 // Apart from those, idlememory.go frees what recent runs have not needed, and flops.go counts a graph's arithmetic

@@ -25,6 +25,8 @@ type session struct {
 	staging []stageTensor // for each output
 	staged  []int         // the outputs that use it in this run
 
+	ownVariables []sessionVariable
+
 	borrowed []borrowedPort // for each input and then each output; made on first need
 
 	use, stagingUse, mirrorUse highWaterMark
@@ -43,8 +45,10 @@ func (m *Model) newSession() (*session, error) {
 		frame:   f,
 		in:      make([]stageTensor, len(m.Inputs)),
 		out:     make([]stageTensor, len(m.Outputs)),
-		given:   make([]*stageTensor, len(m.Inputs)),
+		given:   make([]*stageTensor, len(f.in)),
 		staging: make([]stageTensor, len(m.Outputs)),
+
+		ownVariables: newSessionVariables(m.variables),
 	}, nil
 }
 
@@ -62,6 +66,9 @@ func (s *session) run(ctx context.Context, r *Request) error {
 		}
 	}
 	if err := s.bindInputs(r.In, r.Stream); err != nil {
+		return err
+	}
+	if err := s.bindVariables(r.Stream); err != nil {
 		return err
 	}
 	s.bindOutputs(r.Out, r.Stream)

@@ -33,7 +33,7 @@ type Stream struct {
 // A carriedValue is double-buffered, since a run reads current while it writes next. A run that fails leaves current as
 // it was. For a KV cache that grows in place, both are in one buffer.
 type carriedValue struct {
-	input, output int // of the model
+	input, output int // of the model's graph
 	current, next stageTensor
 	hasValue      bool // some run has succeeded
 	isKept        bool // this run has left current as it is
@@ -44,9 +44,11 @@ func newCarriedValue(input, output int) *carriedValue {
 	return &carriedValue{input: input, output: output, current: empty, next: empty}
 }
 
-// NewStream returns a stream that feeds each output that is a key of carry into the input that is its value.
+// NewStream returns a stream that feeds each output that is a key of carry into the input that is its value. It carries
+// the model's variables too.
 func (m *Model) NewStream(carry map[string]string) (*Stream, error) {
 	s := m.emptyStream()
+	s.carryVariables()
 	for _, output := range slices.Sorted(maps.Keys(carry)) {
 		from, to := portIndex(m.Outputs, output), portIndex(m.Inputs, carry[output])
 		switch {
@@ -69,7 +71,11 @@ func (m *Model) NewStream(carry map[string]string) (*Stream, error) {
 }
 
 func (m *Model) emptyStream() *Stream {
-	return &Stream{model: m, byInput: make([]*carriedValue, len(m.Inputs)), byOutput: make([]*carriedValue, len(m.Outputs))}
+	return &Stream{
+		model:    m,
+		byInput:  make([]*carriedValue, len(m.Inputs)+len(m.variables)),
+		byOutput: make([]*carriedValue, len(m.Outputs)+len(m.variables)),
+	}
 }
 
 func (s *Stream) carry(c *carriedValue) { s.byInput[c.input], s.byOutput[c.output] = c, c }
@@ -213,7 +219,7 @@ func (s *Stream) stopTracking(delay time.Duration) {
 	s.use = highWaterMark{}
 }
 
-// Carried returns a copy of what the next run of one of the model's streams will get for an input.
+// Carried returns a copy of what the next run of one of the model's streams will get for an input or a variable.
 func (m *Model) Carried(ctx context.Context, s *Stream, input string) (*tensor.Tensor, error) {
 	if err := m.beginRun(ctx); err != nil {
 		return nil, err
@@ -222,11 +228,24 @@ func (m *Model) Carried(ctx context.Context, s *Stream, input string) (*tensor.T
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 
-	i := portIndex(m.Inputs, input)
-	if i < 0 || s.input(i) == nil {
-		return nil, s.notCarriedError(input)
+	for i, c := range s.byInput {
+		switch v := m.variableAt(i); {
+		case c == nil || m.inputName(i) != input:
+		case c.hasValue:
+			return c.current.clone()
+		case v != nil && s.lost == nil:
+			return (&stageTensor{host: v.Initial}).clone()
+		}
 	}
-	return s.input(i).clone()
+	return nil, s.notCarriedError(input)
+}
+
+// inputName returns the name of an input of the graph.
+func (m *Model) inputName(input int) string {
+	if v := m.variableAt(input); v != nil {
+		return v.Name
+	}
+	return m.Inputs[input].Name
 }
 
 func (s *Stream) notCarriedError(input string) error {

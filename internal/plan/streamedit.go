@@ -55,6 +55,9 @@ func (s *Stream) cachesToRewind(length int) (caches []*stageTensor, _ error) {
 		if c == nil || s.model.mayBePlaceholder[c.output] {
 			continue
 		}
+		if v := s.model.variableAt(c.input); v != nil {
+			return nil, fmt.Errorf("cannot rewind variable %q; fork the stream to keep a state, or reset it", v.Name)
+		}
 		port := s.model.Inputs[c.input]
 		name := port.Name
 		switch {
@@ -74,6 +77,25 @@ func (s *Stream) cachesToRewind(length int) (caches []*stageTensor, _ error) {
 		return nil, errors.New("the stream carries no KV cache")
 	}
 	return caches, nil
+}
+
+// Reset makes the stream forget all that it has carried. It keeps its memory for the next runs, except that of KV caches,
+// which may be large or shared with a fork.
+func (s *Stream) Reset() (err error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.isClosed {
+		return ErrClosed
+	}
+
+	for _, c := range s.byOutput {
+		if c != nil {
+			c.hasValue, c.isKept = false, false
+			err = errors.Join(err, c.current.dropCache(), c.next.dropCache())
+		}
+	}
+	s.lost = nil
+	return err
 }
 
 // Fork returns a new stream of the model that carries what s does. The two share their KV caches until either runs.

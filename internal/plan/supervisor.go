@@ -74,7 +74,7 @@ func (s *Stream) moveTo(successor *Model) {
 			value, err := c.current.clone()
 			c.current.host, c.hasValue = value, err == nil
 			if err != nil {
-				s.lost = fmt.Errorf("what the stream carried was lost with the device; give it again: %w", err)
+				s.lost = fmt.Errorf("what the stream carried was lost with the device; give it again, or reset the stream: %w", err)
 			}
 		}
 		_ = errors.Join(c.current.release(), c.next.release()) // the device has failed already

@@ -63,7 +63,7 @@ func (m *model) startCatchUp(r plan.Request) {
 		defer func() { _ = recover() }() // the caller's next run meets the same fault, and reports it
 		ctx, cancel := context.WithTimeout(c.lifetime, maxCatchUp)
 		defer cancel()
-		if err := m.runOnGPU(ctx, plan.Request{In: in, Out: plan.Tensors{}}); IsDeviceFault(err) {
+		if err := m.runOnGPU(ctx, plan.Request{In: in, Out: plan.Tensors{}, IsRehearsal: true}); IsDeviceFault(err) {
 			_ = m.recoverFrom(ctx, err) // likewise
 		}
 		c.hasGivenUp.Store(ctx.Err() != nil)

@@ -25,7 +25,7 @@ const (
 // trial checks the GPU on some inputs and times it beside the CPU. It moves the model to the CPU unless the GPU wins.
 func (m *model) trial(ctx context.Context, in plan.Tensors) error {
 	defer m.catchUp.noteIfInterrupted(ctx)
-	request := plan.Request{In: in, Out: plan.Tensors{}}
+	request := plan.Request{In: in, Out: plan.Tensors{}, IsRehearsal: true}
 	request.Checker = &checker{model: m, agreed: map[string]bool{}, isRehearsal: true}
 	err := m.gpu.Run(ctx, request)
 	m.closeReference()

@@ -90,16 +90,28 @@ func importAndRun(t *testing.T, data []byte) {
 	}
 }
 
+// validFiles returns the recorded models by name, with and without variables.
+func validFiles(t testing.TB) map[string][]byte {
+	files := map[string][]byte{}
+	for name, c := range recorded("model") {
+		files[name] = c["model"].Bytes()
+	}
+	for name, m := range suite.ReadStatefulModels(t) {
+		files["variables-"+name] = m.File
+	}
+	return files
+}
+
 func TestDamageNeverPanics(t *testing.T) {
 	rounds := 60
 	if os.Getenv("ANYLANE_TEST_FULL") != "" {
 		rounds = 3000
 	}
-	cases, random := recorded("model"), rand.New(rand.NewPCG(1, 1))
+	cases, random := validFiles(t), rand.New(rand.NewPCG(1, 1))
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		t.Run(name, func(t *testing.T) {
 			for range rounds {
-				data := slices.Clone(cases[name]["model"].Bytes())
+				data := slices.Clone(cases[name])
 				for range 1 + random.IntN(2) {
 					// Most fields are small numbers of four bytes.
 					at := random.IntN(len(data))
@@ -117,8 +129,8 @@ func TestDamageNeverPanics(t *testing.T) {
 }
 
 func FuzzImport(f *testing.F) {
-	for _, c := range recorded("model") {
-		f.Add(c["model"].Bytes())
+	for _, file := range validFiles(f) {
+		f.Add(file)
 	}
 	f.Fuzz(importAndRun)
 }

@@ -13,6 +13,7 @@
 //
 //   - import.go: the walk over a graph's operators;
 //   - operators.go: the table of operators, and op_*.go: one family of them each;
+//   - variables.go: what the model's variables hold, at each operator and between runs;
 //   - node.go and weights.go: an operator's view of its inputs and outputs;
 //   - builder.go and check.go: shorthand for emitting primitives and assertions;
 //   - rounding.go: the rounding of LiteRT's integer kernels, where it shows in results.
@@ -42,6 +43,12 @@ type importState struct {
 	lowerings   lowerings
 	steps       int // tensors set up and nodes made, in every graph as often as it is called
 	unsupported []ir.UnsupportedNode
+
+	variables      *variableSet
+	scopes         map[*ir.Builder]*scope
+	handles        map[*ir.Value]*variable
+	calledOnce     map[int]bool // by graph
+	isInitialising bool         // such a graph is being lowered
 }
 
 // A graphImporter lowers one call of a graph.
@@ -71,7 +78,7 @@ func Import(load ir.Load, data []byte, limits ir.Limits) (*ir.Model, error) {
 	return f.model()
 }
 
-func (f *file) model() (*ir.Model, error) {
+func (f *file) lowerModel(variables *variableSet) (*ir.Model, error) {
 	entry, err := f.entryPoint(f.load.Choice.Signature)
 	if err != nil {
 		return nil, err
@@ -83,8 +90,12 @@ func (f *file) model() (*ir.Model, error) {
 
 	budget := ref.FoldBudget(f.constantBudget)
 	fold := func(n *ir.Node) []*tensor.Tensor { return budget.Fold(f.load, n) }
-	state := &importState{file: f, lowerings: operators()}
+	state := &importState{
+		file: f, lowerings: operators(), variables: variables,
+		scopes: map[*ir.Builder]*scope{}, handles: map[*ir.Value]*variable{}, calledOnce: map[int]bool{},
+	}
 	m := state.newGraphImporter(&ir.Builder{Fold: fold}, entry.graph, 0)
+	m.openScope(m.Builder, atStartOfRun)
 
 	model := &ir.Model{Inputs: entry.inputPorts, Outputs: entry.outputPorts, Metadata: metadata}
 	for i, index := range entry.inputs {
@@ -103,6 +114,7 @@ func (f *file) model() (*ir.Model, error) {
 			m.Graph.Outputs = append(m.Graph.Outputs, v)
 		}
 	}
+	m.settle()
 
 	switch {
 	case f.load.Err() != nil:
@@ -121,6 +133,7 @@ func (f *file) model() (*ir.Model, error) {
 		return nil, errors.New("the TFLite model has no outputs")
 	}
 
+	model.Variables = m.threadVariables()
 	model.Graph = new(m.Graph) // a copy, so that the model does not keep the importer alive
 	model.Graph.Prune()
 	return model, nil
@@ -149,6 +162,9 @@ func (m *graphImporter) value(index int) value {
 	t := &m.tensors[index]
 	if m.values[index].Value != nil {
 		return m.values[index]
+	}
+	if t.variable {
+		return value{Value: m.read(m.fusedVariable(t, t.shape))}
 	}
 	if err := t.supported(); err != nil {
 		m.Fail(err)
@@ -219,14 +235,11 @@ func (m *graphImporter) lowerOperator(index int) {
 
 // ports describes tensors under names that differ, as those in a file need not.
 func (g *fileGraph) ports(indices []int) (ports []ir.Port) {
-	taken := map[string]bool{"": true}
+	names := ir.UniqueNames{}
 	for _, index := range indices {
 		port := g.tensors[index].port()
-		for taken[port.Name] {
-			port.Name += fmt.Sprint("#", len(ports))
-		}
+		port.Name = names.Take(port.Name)
 		ports = append(ports, port)
-		taken[port.Name] = true
 	}
 	return ports
 }

@@ -178,7 +178,11 @@ func (n *node) outCast(y *ir.Value) {
 // outParts gives the next output a value, which may be complex, and checks it against the type that the file declares.
 func (n *node) outParts(y value) {
 	t := n.outputTensor()
-	if y.imaginary == nil || t.element != complex64Element {
+	isHandle := t.element == resourceElement
+	if isHandle && n.handles[y.Value] == nil {
+		n.Fail(errChosenVariable)
+	}
+	if !isHandle && (y.imaginary == nil || t.element != complex64Element) {
 		n.Fail(t.supported())
 		if y.Type != t.typ() || y.imaginary != nil {
 			n.failf("its result is %v, but tensor %q is %v", y.Type, t.name, t.element)

@@ -66,17 +66,69 @@ func (n *node) nested() *ir.Builder { return &ir.Builder{Fold: n.Fold, Label: n.
 
 func ifThenElse(n *node) {
 	in := n.all(n.raw)
-	var graphs [2]*ir.Graph
-	for field := range graphs {
-		b := n.nested()
-		var given []*ir.Value
-		for _, v := range in[1:] {
-			given = append(given, b.Input("", v.Like()))
-		}
-		b.Graph.Outputs = n.call(b, field, given, len(n.outputIndices))
-		graphs[field] = &b.Graph
+	builders := []*ir.Builder{n.nested(), n.nested()}
+	for field, b := range builders {
+		b.Graph.Outputs = n.call(b, field, n.enterBranch(b, in[1:]), len(n.outputIndices))
 	}
-	for _, y := range n.AddAll(ir.If{Then: graphs[0], Else: graphs[1]}, in...) {
+	n.outBranches(ir.If{Then: &builders[0].Graph, Else: &builders[1].Graph}, builders, in)
+}
+
+// enterBranch gives the builder of a branch its inputs and a scope, and returns what stands there for the operands.
+func (n *node) enterBranch(b *ir.Builder, operands []*ir.Value) []*ir.Value {
+	n.openScope(b, func(v *variable) *ir.Value { return standIn(n.peek(v)) })
+	given := make([]*ir.Value, len(operands))
+	for i, x := range operands {
+		given[i] = b.Input("", x.Like())
+		if n.handles[x] != nil {
+			given[i] = x
+		}
+	}
+	return given
+}
+
+// outBranches adds an op that runs one of the builders' graphs, and gives its results to the outputs. The variables that
+// any branch uses become further operands, and those that any assigns further results.
+func (n *node) outBranches(op ir.Op, branches []*ir.Builder, in []*ir.Value) {
+	var used, assigned []*variable
+	isUsed, isAssigned := map[*variable]bool{}, map[*variable]bool{}
+	for _, b := range branches {
+		for _, v := range n.scopes[b].used {
+			if !isUsed[v] {
+				used = append(used, v)
+			}
+			isUsed[v] = true
+			isAssigned[v] = isAssigned[v] || n.scopes[b].assigned[v] != nil
+		}
+	}
+
+	n.steps += len(used)
+	for _, v := range used {
+		if x := n.peek(v); x != nil {
+			in = append(in, x)
+			for _, b := range branches {
+				b.Graph.Inputs = append(b.Graph.Inputs, n.scopes[b].input(v))
+			}
+		}
+
+		leavesEmpty := func(b *ir.Builder) bool { return n.scopes[b].read(v) == nil }
+		if isAssigned[v] && !slices.ContainsFunc(branches, leavesEmpty) {
+			assigned = append(assigned, v)
+			for _, b := range branches {
+				b.Graph.Outputs = append(b.Graph.Outputs, n.scopes[b].read(v))
+			}
+		}
+	}
+
+	for i, y := range n.AddAll(op, in...) {
+		if i >= len(n.outputIndices) {
+			n.assign(assigned[i-len(n.outputIndices)], y)
+			continue
+		}
+		first := branches[0].Graph.Outputs[i]
+		differs := func(b *ir.Builder) bool { return n.handles[b.Graph.Outputs[i]] != n.handles[first] }
+		if n.handles[first] != nil && !slices.ContainsFunc(branches, differs) {
+			y = first
+		}
 		n.out(y)
 	}
 }
@@ -87,51 +139,97 @@ const (
 	bodyGraph
 )
 
+// A loop is what a WHILE carries from turn to turn: its operands, and then the variables that its graphs use.
+type loop struct {
+	operands  []*ir.Value
+	infos     []ir.Info // of the operands, in any turn
+	variables []*variable
+	shapes    map[*variable]ir.Shape // in any turn, of those that have been lowered
+}
+
 // whileLoop lowers its body for the shapes with which it starts, and again if an iteration changes some of them.
 func whileLoop(n *node) {
-	start := n.all(n.raw)
-	condition := n.call(n.Builder, conditionGraph, start, 1)[0]
-	infos := make([]ir.Info, len(start))
-	for i, v := range start {
-		infos[i] = v.Like()
+	l := &loop{operands: n.all(n.raw), shapes: map[*variable]ir.Shape{}}
+	condition := n.call(n.Builder, conditionGraph, l.operands, 1)[0]
+	for _, v := range l.operands {
+		l.infos = append(l.infos, v.Like())
 	}
 
 	var body *ir.Graph
 	for changed := true; changed && n.Err == nil; {
-		body = n.loopBody(start, infos)
-		changed = false
-		for i, v := range body.Outputs[1:] {
-			either := ir.Union(infos[i], v.Info)
-			if either.Unranked {
-				n.refusef("a value whose rank changes from turn to turn is not supported")
-			}
-			changed = changed || !slices.Equal(either.Shape, infos[i].Shape)
-			infos[i] = either
-		}
+		body = n.loopBody(l)
+		changed = n.widenLoop(l, body)
 	}
 
-	for _, y := range n.AddAll(ir.Loop{Body: body, Carried: len(start)},
-		append([]*ir.Value{nil, condition}, start...)...) {
-		n.out(y)
+	in := append([]*ir.Value{nil, condition}, l.operands...)
+	for _, v := range l.variables {
+		in = append(in, n.peek(v))
+	}
+	for i, y := range n.AddAll(ir.Loop{Body: body, Carried: len(in) - 2}, in...) {
+		switch {
+		case i >= len(l.operands):
+			if body.Outputs[1+i] != body.Inputs[2+i] {
+				n.assign(l.variables[i-len(l.operands)], y)
+			}
+		case n.handles[l.operands[i]] != nil && body.Outputs[1+i] == l.operands[i]:
+			n.out(l.operands[i])
+		default:
+			n.out(y)
+		}
 	}
 }
 
-// loopBody returns the body of an ir.Loop. Weights that are only passed through stay constants in it.
-func (n *node) loopBody(start []*ir.Value, infos []ir.Info) *ir.Graph {
+// loopBody returns the body of an ir.Loop. Weights and handles that are only passed through stay constants in it.
+func (n *node) loopBody(l *loop) *ir.Graph {
 	b := n.nested()
 	index := n.options.integer(bodyGraph, 0)
 	b.Input("", ir.Info{Type: tensor.Int64})
 	b.Input("", ir.Info{Type: tensor.Bool})
-	given := make([]*ir.Value, len(start))
-	for i, v := range start {
-		given[i] = b.Input("", infos[i])
+	given := make([]*ir.Value, len(l.operands))
+	for i, v := range l.operands {
+		given[i] = b.Input("", l.infos[i])
 		if v.Const != nil && index >= 0 && index < len(n.graphs) && n.graphs[index].passesThrough(i) {
 			given[i] = v
 		}
 	}
-	next := n.call(b, bodyGraph, given, len(start))
+	inside := n.openScope(b, func(v *variable) *ir.Value {
+		x := standIn(n.peek(v))
+		if shape, isWidened := l.shapes[v]; isWidened {
+			x.Shape = shape
+		}
+		return x
+	})
+
+	next := n.call(b, bodyGraph, given, len(given))
 	b.Graph.Outputs = append(n.call(b, conditionGraph, next, 1), next...)
+
+	// A variable that is empty before the loop may be so after it, and so is not carried.
+	n.steps += len(inside.used)
+	l.variables = slices.DeleteFunc(inside.used, func(v *variable) bool { return inside.inputs[v] == nil })
+	for _, v := range l.variables {
+		b.Graph.Inputs = append(b.Graph.Inputs, inside.input(v))
+		b.Graph.Outputs = append(b.Graph.Outputs, inside.read(v))
+	}
 	return &b.Graph
+}
+
+// widenLoop makes each shape of a loop cover that which the body leaves, and reports whether any has changed.
+func (n *node) widenLoop(l *loop, body *ir.Graph) (changed bool) {
+	for i, after := range body.Outputs[1:] {
+		before := body.Inputs[2+i]
+		either := ir.Union(before.Info, after.Info)
+		if either.Unranked {
+			n.refusef("a value whose rank changes from turn to turn is not supported")
+		}
+		changed = changed || !slices.Equal(either.Shape, before.Shape)
+
+		if i < len(l.infos) {
+			l.infos[i] = either
+		} else {
+			l.shapes[l.variables[i-len(l.infos)]] = either.Shape
+		}
+	}
+	return changed
 }
 
 // passesThrough reports whether input i of a graph is also its output i.

@@ -114,6 +114,11 @@ func TestAgreesWithLiteRT(t *testing.T) {
 			})
 		}
 	}
+	for _, m := range suite.ReadStatefulModels(t) {
+		if len(m.Inputs) > 0 {
+			maps.Copy(seen, must(tflite.Describe(m.File, ir.Limits{})).Operators)
+		}
+	}
 	for _, family := range tflite.Families() {
 		for _, name := range family.Operators {
 			if seen[name] == 0 {

@@ -17,6 +17,7 @@ type elementType int
 const (
 	complex64Element elementType = 8
 	int8Element      elementType = 9
+	resourceElement  elementType = 13
 	int4Element      elementType = 17 // unpacked to int8; the passes pack the weights of a matrix product again
 )
 
@@ -117,7 +118,7 @@ func (t *fileTensor) sameScale(other *fileTensor) bool {
 
 // constant reports whether no operator and no caller need give the tensor a value.
 func (t *fileTensor) constant() bool {
-	return len(t.data) > 0 || t.variable || t.sparsity.reader != nil || t.shape.Len() == 0
+	return len(t.data) > 0 || t.sparsity.reader != nil || t.shape.Len() == 0
 }
 
 // contents returns a constant, or the state with which a variable starts. Those that the file does not spell out count

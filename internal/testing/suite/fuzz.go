@@ -16,8 +16,8 @@ import (
 // fuzzLimits keep each attempt quick.
 var fuzzLimits = anylane.Limits{Nodes: 5000, RunBytes: 16 << 20, LoopTurns: 100}
 
-// RunAnyBytes loads any bytes and, if they are a model, runs it on noise with two sets of shapes. Either may fail, but
-// not by a fault in anylane, and the outputs must be as the model describes them.
+// RunAnyBytes loads any bytes and, if they are a model, runs it through a stream on noise with two sets of shapes. Either
+// may fail, but not by a fault in anylane, and the outputs must be as the model describes them.
 func RunAnyBytes(t testing.TB, data []byte, options ...anylane.Option) {
 	model, err := anylane.LoadBytes(data, append(options, anylane.Limit(fuzzLimits))...)
 	if errors.Is(err, backend.ErrInternal) {
@@ -26,6 +26,12 @@ func RunAnyBytes(t testing.TB, data []byte, options ...anylane.Option) {
 		return
 	}
 	defer model.Close()
+	stream, err := model.NewStream(nil)
+	if err != nil {
+		t.Fatalf("%v\nin the model %q", err, data)
+	}
+	defer stream.Close()
+
 	s := NewTestGraph(uint64(len(data)))
 	for _, open := range []int{3, len(data) % 3} {
 		in := anylane.Tensors{}
@@ -42,7 +48,7 @@ func RunAnyBytes(t testing.TB, data []byte, options ...anylane.Option) {
 			in[port.Name] = s.RandomTensor(port.Type, shape...)
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		out, err := model.Run(ctx, in)
+		out, err := stream.Run(ctx, in)
 		cancel()
 		if errors.Is(err, backend.ErrInternal) {
 			t.Fatalf("%v\nin the model %q", err, data)

@@ -67,13 +67,17 @@ func (c ModelCase) Check(t testing.TB, options ...anylane.Option) *anylane.Model
 	if err != nil {
 		t.Fatal(err)
 	}
+	closeAtEnd(t, model)
+	c.Recheck(t, model)
+	return model
+}
+
+func closeAtEnd(t testing.TB, model *anylane.Model) {
 	t.Cleanup(func() {
 		if err := model.Close(); err != nil {
 			t.Error(err)
 		}
 	})
-	c.Recheck(t, model)
-	return model
 }
 
 // Recheck runs the case on a model that is loaded already.
