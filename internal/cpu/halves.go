@@ -133,17 +133,15 @@ func allVaryingFit(values []*ir.Value, widths []backend.Width) bool {
 
 // widening has an operator's inputs converted to the types that its node states.
 func (e halfEngine) widening(operator backend.Operator, n *ir.Node) backend.Operator {
+	if _, takesAnyType := n.Op.(ops.CacheWrite); takesAnyType {
+		return operator
+	}
+
 	types := make([]tensor.Type, len(n.Inputs))
 	for i, v := range n.Infos() {
 		types[i] = v.Type
-	}
-
-	switch op := n.Op.(type) {
-	case ops.CacheWrite:
-		return operator
-	case ops.Attention:
-		if op.Grouped {
-			types[ops.AttentionKeys], types[ops.AttentionValues] = anyType, anyType
+		if ops.ReadsCache(n.Op, i) {
+			types[i] = anyType
 		}
 	}
 	return e.converting(operator, types)

@@ -166,25 +166,39 @@ type Port struct {
 
 // Prune removes the nodes on which no output and no ShapeCheck depends.
 func (g *Graph) Prune() {
-	live := map[*Node]bool{}
+	isCheck := func(n *Node) bool {
+		_, ok := n.Op.(ShapeCheck)
+		return ok
+	}
+	wanted := slices.Clone(g.Outputs)
+	for _, n := range g.Nodes {
+		if isCheck(n) {
+			wanted = append(wanted, n.Inputs...)
+		}
+	}
+
+	live := g.Ancestors(wanted)
+	g.Nodes = slices.DeleteFunc(g.Nodes, func(n *Node) bool { return !live[n] && !isCheck(n) })
+}
+
+// Ancestors returns the nodes on which some values depend.
+func (g *Graph) Ancestors(values []*Value) map[*Node]bool {
+	found := map[*Node]bool{}
 	mark := func(values []*Value) {
 		for _, v := range values {
 			if v != nil && v.Node != nil {
-				live[v.Node] = true
+				found[v.Node] = true
 			}
 		}
 	}
 
-	mark(g.Outputs)
+	mark(values)
 	for _, n := range slices.Backward(g.Nodes) {
-		if _, isCheck := n.Op.(ShapeCheck); isCheck {
-			live[n] = true
-		}
-		if live[n] {
+		if found[n] {
 			mark(n.Inputs)
 		}
 	}
-	g.Nodes = slices.DeleteFunc(g.Nodes, func(n *Node) bool { return !live[n] })
+	return found
 }
 
 // Readers lists, for each value whose elements an output depends on, the nodes that read those elements, once for each

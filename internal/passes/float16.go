@@ -80,16 +80,8 @@ func (r *rewriter) emitWidened(op ir.Op, in []*ir.Value) *ir.Value {
 
 // staysFloat16 reports whether an input of a widened node is a float16 KV cache, which its kernel reads as it is.
 func (r *rewriter) staysFloat16(op ir.Op, input int, v *ir.Value) bool {
-	if !isFloat16(v) {
-		return false
-	}
-	switch op := op.(type) {
-	case ops.CacheWrite:
-		return input == ops.CachePast
-	case ops.Attention:
-		return op.Grouped && (input == ops.AttentionKeys || input == ops.AttentionValues) && !r.isWidenedResult(v)
-	}
-	return false
+	_, isWrite := op.(ops.CacheWrite)
+	return isFloat16(v) && ops.ReadsCache(op, input) && (isWrite || !r.isWidenedResult(v))
 }
 
 // widen returns a 16-bit value as float32.

@@ -70,8 +70,8 @@ func keepOutputs(source *ir.Model, kept []int) *ir.Model {
 	keepVariables(model, source)
 
 	// Prune alone would keep every ShapeCheck, and with it the dropped nodes whose shapes it reads.
-	wasNeeded := ancestors(source.Graph, source.Graph.Outputs)
-	isNeeded := ancestors(source.Graph, g.Outputs)
+	wasNeeded := source.Graph.Ancestors(source.Graph.Outputs)
+	isNeeded := source.Graph.Ancestors(g.Outputs)
 	isDropped := map[*ir.Node]bool{}
 	isDroppedInput := map[*ir.Value]bool{}
 	for _, v := range source.Graph.Inputs {
@@ -123,24 +123,4 @@ func keepVariables(model, source *ir.Model) {
 			g.Inputs, g.Outputs = append(g.Inputs, before[i]), append(g.Outputs, after[i])
 		}
 	}
-}
-
-// ancestors returns the nodes of g on which some values depend.
-func ancestors(g *ir.Graph, values []*ir.Value) map[*ir.Node]bool {
-	found := map[*ir.Node]bool{}
-	mark := func(values []*ir.Value) {
-		for _, v := range values {
-			if v != nil && v.Node != nil {
-				found[v.Node] = true
-			}
-		}
-	}
-
-	mark(values)
-	for _, n := range slices.Backward(g.Nodes) {
-		if found[n] {
-			mark(n.Inputs)
-		}
-	}
-	return found
 }

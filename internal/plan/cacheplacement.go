@@ -102,17 +102,6 @@ func (v *value) isHalfCache() bool {
 	return v.location.Buffer != nil && v.location.Buffer.Space == backend.InPort && v.location.Type != v.Type
 }
 
-// readsHalfCache reports whether every back end takes such a value for an input of an op.
-func readsHalfCache(op ir.Op, input int) bool {
-	switch op := op.(type) {
-	case ops.CacheWrite:
-		return input == ops.CachePast
-	case ops.Attention:
-		return op.Grouped && (input == ops.AttentionKeys || input == ops.AttentionValues)
-	}
-	return false
-}
-
 // widenCache copies a cache that is stored as halves for a reader that does not expect those.
 func (p *planner) widenCache(v *value) {
 	wide := p.newBuffer(v.Type, v.Shape)

@@ -245,7 +245,7 @@ func (p *planner) placeOperands(n *node) (in, out []backend.Operand) {
 			in[i] = backend.Operand{View: ir.Dense(v.Shape), Type: v.Type, Const: v.Const}
 			continue
 		}
-		if v.isHalfCache() && !readsHalfCache(n.op, i) {
+		if v.isHalfCache() && !ops.ReadsCache(n.op, i) {
 			p.widenCache(v)
 		}
 		in[i] = p.inLayout(v, n.inputLayout(i))

@@ -37,6 +37,17 @@ func ValidCacheBounds(start, end int64, past, added, length int) bool {
 	return 0 <= start && start <= int64(past) && max(start, 1) <= end && end <= min(start+int64(added), int64(length))
 }
 
+// ReadsCache reports whether an input of an op is a KV cache. Every back end takes one as it is stored, also in halves.
+func ReadsCache(op ir.Op, input int) bool {
+	switch op := op.(type) {
+	case CacheWrite:
+		return input == CachePast
+	case Attention:
+		return op.Grouped && (input == AttentionKeys || input == AttentionValues)
+	}
+	return false
+}
+
 // DataMovement implements ir.DataMovement.
 func (CacheWrite) DataMovement() {}
 

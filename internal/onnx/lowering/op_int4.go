@@ -122,7 +122,7 @@ func (n *node) blockWeights(op ops.BlockQuantisedMatMul, columns int, quantised,
 		return nil
 	}
 
-	// Every node is charged, since a GPU packs the weights for each.
+	// Every node is charged, since a device may need another packing for each.
 	const bytesPerBlock = 8
 	n.expansionBudget -= bytesPerBlock * float64(shape.Len())
 	if n.expansionBudget < 0 {
