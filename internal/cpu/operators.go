@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"github.com/anylane/anylane/internal/cpu/classical"
 	"github.com/anylane/anylane/internal/cpu/elementwise"
 	"github.com/anylane/anylane/internal/cpu/gemm"
 	"github.com/anylane/anylane/internal/cpu/imaging"
@@ -22,6 +23,9 @@ func preparerFor(n *ir.Node) task.Preparer {
 		return onlyIf(imaging.CanChain(chain), imaging.Prepare)
 	}
 	if prepare := indexingPreparer(n); prepare != nil {
+		return prepare
+	}
+	if prepare := classicalPreparer(n); prepare != nil {
 		return prepare
 	}
 	if prepare := quantisedPreparer(n); prepare != nil {
@@ -53,6 +57,20 @@ func indexingPreparer(n *ir.Node) task.Preparer {
 		return onlyIf(!op.Product, layers.Summing[n.Inputs[0].Type])
 	case ops.Reduce:
 		return onlyIf(op.Kind == ops.ReduceSum && ir.IsIndex(n.Inputs[0].Type), layers.Summing[n.Inputs[0].Type])
+	}
+	return nil
+}
+
+func classicalPreparer(n *ir.Node) task.Preparer {
+	switch n.Op.(type) {
+	case ops.TreeEnsemble:
+		return classical.TreeEnsemble
+	case ops.SquaredDistances:
+		return classical.SquaredDistances
+	case ops.PairwiseCoupling:
+		return classical.PairwiseCoupling
+	case ops.Find:
+		return classical.Find
 	}
 	return nil
 }

@@ -17,6 +17,7 @@
 //	resize.go, gridsample.go, detection.go  resampling, RoiAlign and non-maximum suppression
 //	quantise.go, quantisedproduct.go, packing.go  quantised values and their formats
 //	dft.go, determinant.go, random.go  one op each
+//	trees.go, pairwise.go  decision trees; distances, and the coupling of probabilities
 //	image.go             the 8-bit image ops
 //	controlflow.go       If and Loop
 package ref
@@ -159,6 +160,14 @@ func compute(op ir.Op, c *call) error {
 		dft(op, c)
 	case ops.Determinant:
 		determinant(c)
+	case ops.TreeEnsemble:
+		treeEnsemble(op, c)
+	case ops.SquaredDistances:
+		squaredDistances(c)
+	case ops.PairwiseCoupling:
+		pairwiseCoupling(op, c)
+	case ops.Find:
+		find(c)
 	case ir.Quantise:
 		quantise(op, c)
 	case ir.Dequantise:

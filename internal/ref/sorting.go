@@ -139,3 +139,23 @@ func nonZero(c *call) {
 	}
 	c.out[0] = tensor.Of(out, len(whole.Shape), len(found))
 }
+
+func find(c *call) {
+	out := ir.Elements[int64](c.out[0])
+	if c.in[0].Type() == tensor.Int64 {
+		Find(out, load[int64](c.in[0]), load[int64](c.in[1]))
+	} else {
+		Find(out, load[float64](c.in[0]), load[float64](c.in[1]))
+	}
+}
+
+// Find is ops.Find on slices.
+func Find[T int64 | float32 | float64](out []int64, x, keys []T) {
+	for i, v := range x {
+		position, found := slices.BinarySearch(keys, v)
+		if !found {
+			position = len(keys)
+		}
+		out[i] = int64(position)
+	}
+}

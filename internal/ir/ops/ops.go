@@ -11,7 +11,7 @@
 //	recurrent.go                        RNN, GRU and LSTM
 //	normalise.go                        softmax, layer norm and RMS norm
 //	reduce.go, cumulative.go            reductions and running sums
-//	sorting.go                          ArgMax, TopK, Unique and NonZero
+//	sorting.go                          ArgMax, TopK, Unique, NonZero and Find
 //	reshape.go, slice.go, movement.go   reshapes, slices, transposes, expansions and concatenations
 //	pad.go                              padding, and the kinds of border
 //	gather.go, scatter.go               indexing
@@ -19,6 +19,7 @@
 //	gridsample.go, detection.go         sampling at given points; non-maximum suppression and RoiAlign
 //	bitcast.go, packing.go, gguf.go     reinterpreting bits, bit packing, and GGUF's block formats
 //	dft.go, determinant.go              the Fourier transform and the determinant
+//	trees.go, pairwise.go               decision trees; distances, and the coupling of probabilities
 //	range.go, random.go                 ops that generate values
 package ops
 

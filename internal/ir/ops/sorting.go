@@ -98,3 +98,19 @@ func (NonZero) Infer(in []ir.Info) ([]ir.Info, error) {
 	}
 	return ir.OneOutput(tensor.Int64, ir.Shape{in[0].Rank(), ir.Unknown})
 }
+
+// Find gives, as int64, the position of each element of x among the keys in its second input. For one that is not among
+// them it gives their number. The keys are distinct and ascend as for cmp.Compare, so that a NaN is first, and is found.
+type Find struct{}
+
+// Infer implements ir.Op.
+func (Find) Infer(in []ir.Info) ([]ir.Info, error) {
+	keyTypes := ir.TypeConstraint{Name: "int64, float32 or float64", Contains: func(t tensor.Type) bool {
+		return t == tensor.Int64 || float32Or64.Contains(t)
+	}}
+	in, err := ir.CheckInputs(in, ir.Required("the input", keyTypes), ir.Required("the list of keys", ir.SameType))
+	if err != nil {
+		return nil, err
+	}
+	return []ir.Info{in[0].WithType(tensor.Int64)}, ir.ExpectShape("the list of keys", in[1], ir.Unknown)
+}

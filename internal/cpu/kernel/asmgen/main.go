@@ -37,6 +37,7 @@
 //	window.go                     pooling, and depthwise convolution with any window
 //	depthwise*.go                 depthwise convolution with the usual square filters
 //	winograd.go                   the transforms of Winograd's convolution
+//	bitvectors.go                 the intersection of bit vectors, for decision trees
 //	pixel*.go                     8-bit images; pixels.go has their map
 package main
 
@@ -71,6 +72,7 @@ var families = map[string]family{
 	"attention":     {"vector/attention", (*generator).attentionFamily},
 	"halfattention": {"vector/attention", (*generator).halfAttentionFamily},
 	"winograd":      {"vector/winograd", (*generator).winogradFamily},
+	"bitvectors":    {"vector/bitvectors", (*generator).bitVectorFamily},
 	"float32":       {"matrix/float32", (*generator).float32Family},
 	"halfwindow":    {"vector/window", (*generator).halfWindowFamily},
 	"halfconvert":   {"vector/convert", (*generator).halfConvertFamily},

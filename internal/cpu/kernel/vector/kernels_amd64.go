@@ -104,6 +104,7 @@ var accelerated = []Set{
 			scoreKeys: []func(*cacheArgs){score_keys_f16_1_avx512, score_keys_f16_2_avx512, score_keys_f16_3_avx512, score_keys_f16_4_avx512},
 			sumValues: []func(*cacheArgs){sum_values_f16_1_avx512, sum_values_f16_2_avx512, sum_values_f16_3_avx512, sum_values_f16_4_avx512},
 		},
+		intersect: intersect_avx512,
 	},
 	{
 		Name: "avx2", Needs: isa.AVX2, Lanes: 8,
@@ -202,6 +203,7 @@ var accelerated = []Set{
 			scoreKeys: []func(*cacheArgs){score_keys_f16_1_avx2, score_keys_f16_2_avx2, score_keys_f16_3_avx2},
 			sumValues: []func(*cacheArgs){sum_values_f16_1_avx2, sum_values_f16_2_avx2, sum_values_f16_3_avx2},
 		},
+		intersect: intersect_avx2,
 	},
 }
 
@@ -314,6 +316,7 @@ func score_keys_f16_3_avx512(p *cacheArgs)
 func sum_values_f16_3_avx512(p *cacheArgs)
 func score_keys_f16_4_avx512(p *cacheArgs)
 func sum_values_f16_4_avx512(p *cacheArgs)
+func intersect_avx512(p *intersectArgs)
 func map_copy_avx2(p *rowArgs)
 func map_abs_avx2(p *rowArgs)
 func map_neg_avx2(p *rowArgs)
@@ -419,3 +422,4 @@ func score_keys_f16_2_avx2(p *cacheArgs)
 func sum_values_f16_2_avx2(p *cacheArgs)
 func score_keys_f16_3_avx2(p *cacheArgs)
 func sum_values_f16_3_avx2(p *cacheArgs)
+func intersect_avx2(p *intersectArgs)

@@ -104,6 +104,7 @@ var accelerated = []Set{
 			scoreKeys: []func(*cacheArgs){score_keys_f16_1_neon, score_keys_f16_2_neon, score_keys_f16_3_neon, score_keys_f16_4_neon},
 			sumValues: []func(*cacheArgs){sum_values_f16_1_neon, sum_values_f16_2_neon, sum_values_f16_3_neon, sum_values_f16_4_neon},
 		},
+		intersect: intersect_neon,
 	},
 	{
 		Name: "fp16", Needs: isa.NEON | isa.FP16, Lanes: 4,
@@ -244,6 +245,7 @@ func score_keys_f16_3_neon(p *cacheArgs)
 func sum_values_f16_3_neon(p *cacheArgs)
 func score_keys_f16_4_neon(p *cacheArgs)
 func sum_values_f16_4_neon(p *cacheArgs)
+func intersect_neon(p *intersectArgs)
 func window_convolve_1_fp16(p *tileArgs)
 func window_convolve_2_fp16(p *tileArgs)
 func window_convolve_3_fp16(p *tileArgs)

@@ -12,6 +12,7 @@
 //	window.go         pooling, and depthwise convolution with any window
 //	depthwise.go      depthwise convolution with the usual square filters
 //	winograd.go       the transforms of Winograd's convolution
+//	bitvectors.go     the intersection of bit vectors, for decision trees
 //	tile.go           the epilogue, and what else the kernels that hold a tile of pixels share
 //	kernels_*.go      the sets for each architecture; asmgen writes these and the assembly
 package vector
@@ -37,6 +38,8 @@ type Set struct {
 	floatCache, halfCache                       cacheKernels
 	exponentials, maskedExponentials, scaleRows func(*rowArgs)
 	rotateApart, rotateInterleaved              func(*rowArgs)
+
+	intersect func(*intersectArgs)
 
 	windowVectors int                     // the width of a window's tile
 	window        [Mean][]func(*tileArgs) // by pixels
