@@ -16,10 +16,11 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 )
 
-// recordedCases returns the cases that testdata/generate.py, quantised.py and decoders.py made with ONNX Runtime.
+// recordedCases returns the cases that the scripts in testdata made with ONNX Runtime.
 func recordedCases(t testing.TB) []testCase {
 	t.Helper()
-	return slices.Concat(archived(t, "cases.tar.gz"), archived(t, "quantised.tar.gz"), archived(t, "decoders.tar.gz"))
+	return slices.Concat(archived(t, "cases.tar.gz"), archived(t, "quantised.tar.gz"), archived(t, "decoders.tar.gz"),
+		archived(t, "classical.tar.gz"))
 }
 
 func archived(t testing.TB, file string) (cases []testCase) {

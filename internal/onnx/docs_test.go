@@ -22,7 +22,7 @@ func TestOperatorsPageIsCurrent(t *testing.T) {
 			if name, ok := strings.CutPrefix(rest[0].Name, "com.microsoft."); ok {
 				microsoft = append(microsoft, name)
 			} else {
-				standard = append(standard, name)
+				standard = append(standard, strings.TrimPrefix(name, "ai.onnx.ml."))
 			}
 		}
 		fmt.Fprintf(&families, "| %s | %s | %s |\n",

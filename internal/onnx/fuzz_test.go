@@ -93,6 +93,9 @@ func FuzzImport(f *testing.F) {
 			f.Add(constant)
 		}
 	}
+	for _, c := range labelCases() {
+		f.Add(c.model())
+	}
 	f.Fuzz(importAndRun)
 }
 

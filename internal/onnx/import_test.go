@@ -55,7 +55,8 @@ func TestUnsupportedNodesAreListedTogether(t *testing.T) {
 		got = append(got, [3]string{n.Node, n.Operator, n.Reason})
 	}
 	if diff := cmp.Diff([][3]string{
-		{"words", "input", "string tensors are not supported"}, {"a", "First", unknown}, {"d", "Second", unknown},
+		{"words", "input", "string inputs are not supported: turn text and categories into numbers before the model, " +
+"and convert it again without that step"}, {"a", "First", unknown}, {"d", "Second", unknown},
 		{"t", "Third", unknown}, {"u", "Relu", `the attribute "future" is not supported`}, {"g", "Fourth", unknown},
 		{"out", "Fifth", unknown}, {"i", "Cast", "complex64 tensors are not supported"},
 		{"j", "Abs", "input 1 is not supported"},

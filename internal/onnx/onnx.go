@@ -1,10 +1,12 @@
 // Package onnx turns an ONNX file into a graph of primitives, in two stages. Package onnxfile decodes the protocol
-// buffer and reads the weights, and package lowering rewrites each operator as primitives.
+// buffer and reads the weights, and package lowering rewrites each operator as primitives. Package forest
+// reads decision trees for it.
 //
 // The tests here cover both stages:
 //
 //   - conformance_*: the answers, against ONNX's own suite and those recorded from ONNX Runtime;
 //   - import, errors_* and fuzz: what particular models lower to, and how bad ones fail;
+//   - classical_*: labels, and decision trees that are damaged or very large;
 //   - load_*: cancellation, files that change, symbolic links and peak memory;
 //   - limits* and scaling_*: models that ask for too much, and that loading is linear in the graph;
 //   - harness_*: what the others share, such as an encoder of models;

@@ -8,6 +8,7 @@
 //   - operators.go: the table of operators;
 //   - node.go: an operator's view of its inputs, attributes and outputs;
 //   - builder.go and shapecheck.go: shorthand for emitting primitives and assertions about shapes;
+//   - labels.go: strings as indices, and the names of the classes that an output scores;
 //   - subgraph.go and valuetype.go: the construction of branches and loops, and how values cross into them.
 //
 // Each file op_*.go lowers one family of operators, and most open with their rows of the table. The tests are in the
@@ -45,9 +46,10 @@ type importer struct {
 	weights         *onnxfile.Weights
 	operators       map[onnxfile.OperatorID]operator
 	functions       map[onnxfile.OperatorID]*onnxfile.Function
-	foldBudget      ref.FoldBudget // what constant folding may still make
-	expansionBudget float64        // the same, in bytes, for MatMulNBits's scales and zero points and for packed weights
-	nodeCount       int            // nodes, in all graphs
+	foldBudget      ref.FoldBudget         // what constant folding may still make
+	expansionBudget float64                // the same, in bytes, for MatMulNBits's scales and zero points and for packed weights
+	nodeCount       int                    // nodes, in all graphs
+	columnNames     map[*ir.Value][]string // the classes along the last axis of scores
 	sharedWeights   map[blockWeightsKey][]*ir.Value
 
 	unsupported []ir.UnsupportedNode
@@ -95,6 +97,7 @@ func newImporter(load ir.Load, file *onnxfile.Model, folder fs.FS, limits ir.Lim
 		functions:       map[onnxfile.OperatorID]*onnxfile.Function{},
 		foldBudget:      foldAllowance,
 		expansionBudget: foldAllowance,
+		columnNames:     map[*ir.Value][]string{},
 		sharedWeights:   map[blockWeightsKey][]*ir.Value{},
 		reported:        map[*onnxfile.Node]bool{},
 	}
@@ -132,6 +135,7 @@ func (s *scope) declareInputs(model *ir.Model, g *onnxfile.Graph) error {
 
 // declareOutputs makes the results of the main graph the model's outputs. A name that is listed twice counts once.
 func (m *importer) declareOutputs(model *ir.Model, g *onnxfile.Graph, results []value) {
+	m.spreadColumnNames()
 	listed := map[string]bool{}
 	for i, v := range results {
 		p := g.Outputs[i]
@@ -140,7 +144,9 @@ func (m *importer) declareOutputs(model *ir.Model, g *onnxfile.Graph, results []
 			m.refuse(p.Name, "output", onlyTensors)
 		case v.tensor != nil && !listed[p.Name]:
 			listed[p.Name] = true
-			model.Outputs = append(model.Outputs, inferredPort(p, v.tensor.Info))
+			port := inferredPort(p, v.tensor.Info)
+			port.Labels = m.labelsOf(v)
+			model.Outputs = append(model.Outputs, port)
 			m.Graph.Outputs = append(m.Graph.Outputs, v.tensor)
 		}
 	}
@@ -154,8 +160,13 @@ const onlyTensors onnxfile.Unsupported = "a model's inputs and outputs must be t
 
 func (m *importer) input(p onnxfile.ValueInfo, port ir.Port) value {
 	_, err := p.DataType.TensorType()
-	if p.Sequence || p.Optional || p.DataType == 0 {
+	switch {
+	case p.Map:
+		err = noMaps
+	case p.Sequence || p.Optional || p.DataType == 0:
 		err = onlyTensors
+	case p.DataType == onnxfile.String:
+		err = noStringInputs
 	}
 	if err != nil {
 		m.refuse(p.Name, "input", err)

@@ -41,7 +41,11 @@ func constant(n *node) {
 	for name, a := range n.attributes {
 		switch name {
 		case "value", "sparse_value":
-			n.out(n.tensor(name))
+			if a.Tensor == nil {
+				n.failf("the attribute %q is not a tensor", name)
+				return
+			}
+			n.outputs = []value{n.constantValue(a.Tensor)}
 		case "value_float":
 			n.out(n.toScalar(floats(a.Floats)))
 		case "value_floats":
@@ -51,7 +55,11 @@ func constant(n *node) {
 		case "value_ints":
 			n.out(ir.Ints(a.Ints...))
 		default:
-			n.refusef("string tensors are not supported")
+			v := n.strings(a.Strings)
+			if name == "value_string" {
+				v.tensor = n.toScalar(v.tensor)
+			}
+			n.outputs = []value{v}
 		}
 	}
 }

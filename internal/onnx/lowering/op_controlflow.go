@@ -48,6 +48,9 @@ func (n *node) subgraph(name string, least int, inputs ...value) []value {
 	}
 
 	out := inner.lowerGraph(g)
+	if slices.ContainsFunc(out, holdsStrings) {
+		n.Fail(onlyLabels)
+	}
 	if n.Err != nil {
 		return nil
 	}

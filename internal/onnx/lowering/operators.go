@@ -70,7 +70,7 @@ func families() []family {
 	return []family{
 		arithmetic(), activations(), convolutions(), pools(), products(), norms(), reductions(), constants(),
 		movements(), indexing(), resizes(), samplers(), attentions(), rotations(), recurrents(), controlFlow(),
-		sequences(), signals(), quantised(), contribQuantised(), packings(), randoms(), losses(),
+		sequences(), signals(), quantised(), contribQuantised(), packings(), randoms(), losses(), features(), predictors(),
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 type value struct {
 	tensor      *ir.Value
 	sequence    *sequence
+	vocabulary  *vocabulary      // for strings, what the elements of the tensor are indices of
 	present     *ir.Value        // for an optional, the bool that says whether the tensor or sequence means anything
 	initialiser *onnxfile.Tensor // an initialiser, which is decoded only if it is used
 	wasInt4     bool             // the tensor has a byte for each element of an int4 or uint4 initialiser
@@ -61,7 +62,7 @@ func (s *scope) find(name string) value {
 
 func (s *scope) decode(v value) value {
 	if v.initialiser != nil {
-		return value{tensor: s.constant(v.initialiser)}
+		return s.constantValue(v.initialiser)
 	}
 	return v
 }
@@ -148,6 +149,9 @@ func (s *scope) recordFailure(source *onnxfile.Node) error {
 const unknownOperator onnxfile.Unsupported = "the operator is not supported"
 
 func (m *importer) refuseNode(n *onnxfile.Node, reason onnxfile.Unsupported) {
+	if takesMap(n.OperatorID) {
+		reason = noMaps
+	}
 	m.reported[n] = true
 	m.refuse(n.Label(), n.String(), reason)
 }
@@ -251,7 +255,11 @@ func (n *node) apply(op operator) {
 	if n.file.Domain == "" && n.opset < 1 {
 		n.failf("the model gives no version for the default operator set")
 	}
-	if n.Err == nil {
+	switch {
+	case n.Err != nil:
+	case slices.ContainsFunc(n.inputs, holdsStrings):
+		n.applyToStrings(op)
+	default:
 		n.withRanks(op)
 	}
 }

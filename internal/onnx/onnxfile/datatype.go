@@ -10,6 +10,9 @@ import (
 // A DataType is a value of ONNX's TensorProto.DataType.
 type DataType int64
 
+// String is the type of text, which no tensor holds.
+const String DataType = 8
+
 // dataTypes is indexed by DataType.
 var dataTypes = [...]struct {
 	name       string

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 )
 
 // The numbers of the fields here are those of onnx.proto.
@@ -201,7 +202,7 @@ func (r *reader) attribute(message field) *Attribute {
 		case 3, 8:
 			a.Ints = r.integers(a.Ints, f)
 		case 4, 9:
-			a.Strings = append(a.Strings, f.text())
+			a.Strings = pages.Append(a.Strings, f.text())
 		case 5:
 			a.Tensor = r.tensor(f)
 		case 6:
@@ -245,7 +246,7 @@ func (r *reader) valueInfo(message field) (p ValueInfo) {
 
 // typeProto reads a tensor's type, through any sequences and optionals around it.
 func (r *reader) typeProto(t *Type, message field) {
-	const tensorType, sequenceType, optionalType = 1, 4, 9
+	const tensorType, sequenceType, mapType, optionalType = 1, 4, 5, 9
 	for f := range r.fields(message) {
 		switch f.number {
 		case tensorType:
@@ -253,6 +254,8 @@ func (r *reader) typeProto(t *Type, message field) {
 		case sequenceType:
 			t.Sequence = true
 			r.containedType(t, f)
+		case mapType:
+			t.Map = true
 		case optionalType:
 			t.Optional = true
 			r.containedType(t, f)
@@ -310,6 +313,8 @@ func (r *reader) tensor(message field) *Tensor {
 			t.rawData = f.appendTo(t.rawData)
 		case 5, 7, 11: // int32_data, int64_data and uint64_data
 			t.varints = f.appendTo(t.varints)
+		case 6:
+			t.Strings = pages.Append(t.Strings, f.text())
 		case 8:
 			t.Name = f.text()
 		case 13:

@@ -1,6 +1,11 @@
 package onnxfile
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"cmp"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
 
 type summary ir.Summary
 
@@ -25,15 +30,41 @@ func Describe(data []byte, limits ir.Limits) (ir.Summary, error) {
 	for _, p := range file.Graph.FreeInputs() {
 		s.Inputs = append(s.Inputs, p.Port())
 	}
-	for _, p := range file.Graph.Outputs {
-		s.Outputs = append(s.Outputs, p.Port())
-	}
+	s.Outputs = outputPorts(file.Graph)
 
 	s.count(file.Graph)
 	for _, fn := range file.Functions {
 		s.count(&Graph{Nodes: fn.Nodes})
 	}
 	return ir.Summary(s), nil
+}
+
+// outputPorts describes a classifier's outputs as the tensors that they become: strings are indices, and a list of maps
+// is a matrix of scores.
+func outputPorts(g *Graph) (ports []ir.Port) {
+	classes := map[string]int{} // of each list of maps
+	for _, n := range g.Nodes {
+		if n.OpType == "Identity" && len(n.Inputs) == 1 && len(n.Outputs) == 1 {
+			classes[n.Outputs[0]] = classes[n.Inputs[0]]
+		}
+		for _, a := range n.Attributes {
+			if n.OpType == "ZipMap" && len(n.Outputs) == 1 {
+				classes[n.Outputs[0]] += len(a.Ints) + len(a.Strings)
+			}
+		}
+	}
+
+	for _, p := range g.Outputs {
+		port := p.Port()
+		switch {
+		case p.Sequence && p.Map:
+			port = ir.Port{Name: p.Name, Type: tensor.Float32, Shape: ir.Shape{ir.Unknown, cmp.Or(classes[p.Name], ir.Unknown)}}
+		case p.DataType == String && !p.Sequence:
+			port.Type = tensor.Int64
+		}
+		ports = append(ports, port)
+	}
+	return ports
 }
 
 func (s *summary) count(g *Graph) {

@@ -107,6 +107,7 @@ type ValueInfo struct {
 type Type struct {
 	DataType           DataType // zero for a map or a sparse tensor
 	Sequence, Optional bool
+	Map                bool
 	Ranked             bool
 	Shape              ir.Shape
 	DimNames           []string
@@ -117,8 +118,9 @@ type Tensor struct {
 	Name       string
 	DataType   DataType
 	Dims       []int64
-	rawData    []byte // little-endian elements
-	varints    []byte // elements that are one varint each
+	Strings    []string // the elements, if they are text
+	rawData    []byte   // little-endian elements
+	varints    []byte   // elements that are one varint each
 	external   map[string]string
 	isExternal bool
 	// A sparse tensor has its dims, and these in place of elements.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -114,9 +115,12 @@ func (r *reader) integers(list []int64, f field) []int64 {
 
 // floats appends the elements of a repeated float, packed or not.
 func (r *reader) floats(list []float32, f field) []float32 {
-	added := pages.Make[float32]((len(f.bytes) + 3) / 4)
-	if _, err := binary.Decode(f.bytes, binary.LittleEndian, added); err != nil {
+	if len(f.bytes)%4 != 0 {
 		r.failf("a list of floats has %d bytes", len(f.bytes))
+		return list
 	}
-	return pages.Append(list, added...)
+	for encoded := range slices.Chunk(f.bytes, 4) {
+		list = pages.Append(list, math.Float32frombits(binary.LittleEndian.Uint32(encoded)))
+	}
+	return list
 }

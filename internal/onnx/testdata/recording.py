@@ -15,6 +15,7 @@ from onnx import helper, numpy_helper
 
 Array = NDArray[Any]
 MS = "com.microsoft."
+ML = "ai.onnx.ml."
 IR_VERSION = 10
 RNG = np.random.default_rng(1)
 FILES: dict[str, bytes] = {}
@@ -64,7 +65,7 @@ def record(name: str, model: onnx.ModelProto, *feeds: list[Array]) -> str:
     return folder
 
 
-def one(operator: str, *inputs: Array | None, opset: int = 21, outputs: str = "y", **attributes: Any) -> None:
+def one(operator: str, *inputs: Array | None, opset: int = 21, ml_opset: int = 3, outputs: str = "y", **attributes: Any) -> None:
     """A model of one node. Each letter of outputs names one, and a dash leaves one out."""
     domain, _, kind = operator.rpartition(".")
     attributes = {name.rstrip("_"): value for name, value in attributes.items()}
@@ -77,6 +78,8 @@ def one(operator: str, *inputs: Array | None, opset: int = 21, outputs: str = "y
         [helper.make_empty_tensor_value_info(o) for o in outputs if o != "-"],
     )
     opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    if operator.startswith(ML):
+        opsets.append(helper.make_opsetid(domain, ml_opset))
     record(operator, helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION), list(given.values()))
 
 
