@@ -13,7 +13,7 @@ from folders import ROOT, WORK
 from ours import Driver, Refusal
 
 # Each of these modules has a function recipes(). One is imported only if its models have not been made yet.
-SOURCES = ["keras_models", "tensorflow_models"]
+SOURCES = ["keras_models", "tensorflow_models", "classical_models"]
 
 
 def convert(source: str, again: list[str]) -> list[Path]:

@@ -17,9 +17,10 @@ from litert import LiteRT
 from ours import PRECISIONS, Anylane, Driver, Refusal
 from peer import OnnxRuntime, Settings
 from quantised_cases import QUANTISED
+from tree_cases import TREES
 from turns import Timed, add_turn_options, processor, turn, wait_until_idle
 
-CASES = TIMED | QUANTISED
+CASES = TIMED | QUANTISED | TREES
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,11 @@ def ensembles() -> None:
 
 def linear() -> None:
     for transform, columns in itertools.product(TRANSFORMS, (1, 2, 3)):
-        model = {"coefficients": weights(columns * FEATURES), "intercepts": weights(columns), "post_transform": transform}
+        model = {
+            "coefficients": weights(columns * FEATURES),
+            "intercepts": weights(columns),
+            "post_transform": transform,
+        }
         one(ML + "LinearRegressor", f(7, FEATURES), targets=columns, **model)
         labels = [5, -1, 7][: max(2, columns)]
         one(ML + "LinearClassifier", f(7, FEATURES), outputs="ys", classlabels_ints=labels, **model)

@@ -65,7 +65,9 @@ def record(name: str, model: onnx.ModelProto, *feeds: list[Array]) -> str:
     return folder
 
 
-def one(operator: str, *inputs: Array | None, opset: int = 21, ml_opset: int = 3, outputs: str = "y", **attributes: Any) -> None:
+def one(
+    operator: str, *inputs: Array | None, opset: int = 21, ml_opset: int = 3, outputs: str = "y", **attributes: Any
+) -> None:
     """A model of one node. Each letter of outputs names one, and a dash leaves one out."""
     domain, _, kind = operator.rpartition(".")
     attributes = {name.rstrip("_"): value for name, value in attributes.items()}
