@@ -45,7 +45,7 @@ var layers = [][]string{
 	{"internal/ir/ops"},
 	{"internal/ir"},
 	{"opencl", "internal/cpu/kernel", "tensor", "internal/testing/testenv"},
-	{"internal/cache", "internal/clbridge", "internal/filetype", "internal/labels", "internal/pages",
+	{"internal/cache", "internal/clbridge", "internal/filetype", "internal/fixedpoint", "internal/labels", "internal/pages",
 		"internal/testing/golden"},
 }
 

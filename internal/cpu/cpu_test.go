@@ -39,6 +39,12 @@ func TestOperators(t *testing.T) {
 	})
 }
 
+func TestRecurrentVariants(t *testing.T) {
+	for _, extensions := range []bool{false, true} {
+		eachOf(t, extensions, func(t *testing.T, on anylane.Option) { suite.RecurrentVariants(t, 1e-5, on) })
+	}
+}
+
 func TestSpecialValues(t *testing.T) {
 	eachSet(t, func(t *testing.T, on anylane.Option) { suite.SpecialValues(t, nil, on) })
 }

@@ -79,6 +79,8 @@ func quantisedPreparer(n *ir.Node) task.Preparer {
 	switch op := ir.AsFused(n).Anchor.(type) {
 	case ops.IntegerProduct:
 		return onlyIf(elementwise.CanFuse(n) && n.Inputs[ops.IntegerWeights].Len() != 0, quantised.PrepareInt8)
+	case ops.IntegerLSTM:
+		return onlyIf(quantised.CanPrepareLSTM(n), quantised.PrepareLSTM)
 	case ops.BlockQuantisedMatMul:
 		return onlyIf(quantised.CanPack(op, n) && elementwise.CanFuseInPlace(n), quantised.PrepareBlocks)
 	case ops.CodebookMatMul:

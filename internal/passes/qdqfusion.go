@@ -20,7 +20,7 @@ func fuseQuantisedProduct(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		if v := integerProduct(r, op, in); v != nil {
 			return v
 		}
-	case ops.ConvTranspose, ops.Recurrent, ops.Norm:
+	case ops.ConvTranspose, ops.Norm:
 	default:
 		return nil
 	}
@@ -31,6 +31,15 @@ func fuseQuantisedProduct(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return r.emit(op, wide...)
 	}
 	return nil
+}
+
+// dequantiseRecurrentWeights returns the inputs of an op, with real weights if it is a recurrent layer, since those are packed as
+// float32. It is not a rule, because no rule is offered an op with several outputs.
+func dequantiseRecurrentWeights(r *rewriter, op ir.Op, in []*ir.Value) []*ir.Value {
+	if _, isRecurrent := op.(ops.Recurrent); isRecurrent {
+		return dequantiseConstants(r, in)
+	}
+	return in
 }
 
 // dequantiseConstants replaces each dequantised constant by its real values.

@@ -120,7 +120,7 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, refs *refCounter) []*
 		case len(n.Outputs) == 1:
 			replace(n.Outputs, []*ir.Value{r.add(r.nested(op), in...)})
 		default:
-			replace(n.Outputs, r.AddAll(r.nested(op), in...))
+			replace(n.Outputs, r.AddAll(r.nested(op), dequantiseRecurrentWeights(r, op, in)...))
 		}
 		if refs != nil && r.Err == nil {
 			refs.transfer(n, in, copies, r.Graph.Nodes[before:])

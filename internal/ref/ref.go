@@ -12,6 +12,7 @@
 //	movement.go          views, Concat, Pad, Gather and Range
 //	scatter.go           GatherElements, GatherND and Scatter
 //	matmul.go, conv.go, convtranspose.go, pool.go, attention.go, recurrent.go  the layers of a network
+//	integerlstm.go       the LSTM in fixed point
 //	normalise.go         softmax, layer norm and RMS norm
 //	reduce.go, cumulative.go, sorting.go  reductions, scans, TopK, Unique and their like
 //	resize.go, gridsample.go, detection.go  resampling, RoiAlign and non-maximum suppression
@@ -182,6 +183,8 @@ func compute(op ir.Op, c *call) error {
 		blockQuantisedGather(op.Table, c)
 	case ops.Recurrent:
 		return recurrent(op, c)
+	case ops.IntegerLSTM:
+		integerLSTM(op, c)
 	case ops.Random:
 		random(op, c)
 	case imageops.Op:

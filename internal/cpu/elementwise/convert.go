@@ -106,7 +106,7 @@ type access struct {
 
 var accesses = map[tensor.Type]access{
 	tensor.Float32: floatAccess(), tensor.Bool: castAccess[uint8](),
-	tensor.Int8: byteAccess[int8](), tensor.Int16: castAccess[int16](), tensor.Int32: castAccess[int32](),
+	tensor.Int8: byteAccess[int8](), tensor.Int16: int16Access(), tensor.Int32: castAccess[int32](),
 	tensor.Int64: castAccess[int64](), tensor.Uint8: byteAccess[uint8](), tensor.Uint16: castAccess[uint16](),
 	tensor.Uint32: castAccess[uint32](), tensor.Float16: {load: [classes]loader{loadHalves}, store: [classes]storer{storeHalves}},
 	tensor.BFloat16: {load: [classes]loader{loadWith(widenBFloat16)}, store: [classes]storer{storeWith(narrowBFloat16)}},
@@ -133,6 +133,23 @@ func loadFloats(w *task.Worker, out kernel.Matrix, src []byte, from task.Plane, 
 	}
 	w.CopyFloats(out.Data, task.RowMajor(columns), kernel.As[float32](src), from, rows, columns)
 	return out
+}
+
+// int16Access has a kernel for rows that are read as float32.
+func int16Access() access {
+	a := castAccess[int16]()
+	load := a.load[floats]
+	a.load[floats] = func(w *task.Worker, out kernel.Matrix, src []byte, from task.Plane, rows, columns int) kernel.Matrix {
+		if from.Column != 1 || from.Row <= 0 && rows > 1 {
+			return load(w, out, src, from, rows, columns)
+		}
+		c := &w.Conversion
+		c.Shorts, c.Floats = kernel.Bytes{Data: src[2*from.Offset:], Pitch: 2 * max(from.Row, 0)}, out
+		c.Rows, c.Columns = rows, columns
+		w.Vector.ShortsToFloats(c)
+		return out
+	}
+	return a
 }
 
 // byteAccess has kernels for rows of bytes that are read as float32, or were made so by quantising.

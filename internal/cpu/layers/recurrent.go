@@ -2,6 +2,7 @@ package layers
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/gemm"
@@ -11,30 +12,63 @@ import (
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
 // The cells are those of ONNX: Elman's RNN, the GRU of Cho et al. (2014), and the LSTM of Hochreiter and Schmidhuber (1997).
+// An LSTM may have the projection of Sak et al. (2014), and the coupled gates (CIFG) of Greff et al. (2017).
 // The products with the input, for all the steps, are a matrix product that comes before an ops.Recurrent.
 
-// usualActivations are those that have kernels, by cell.
-var usualActivations = [...][]ops.ActivationKind{
-	ops.RNN:  {ops.TanhActivation},
-	ops.GRU:  {ops.SigmoidActivation, ops.TanhActivation},
-	ops.LSTM: {ops.SigmoidActivation, ops.TanhActivation, ops.TanhActivation},
-}
+// activationCounts is how many of its activations each cell has.
+var activationCounts = [...]int{ops.RNN: 1, ops.GRU: 2, ops.LSTM: 3, ops.CIFG: 3}
 
-// CanRecur reports whether a cell is of the usual kind: constant weights, the usual activations, and no extras.
+// CanRecur reports whether a cell has constant weights, activations that have kernels, and neither of ONNX's rare options.
 func CanRecur(op ops.Recurrent, n *ir.Node) bool {
-	for i, curve := range usualActivations[op.Cell] {
-		if op.Activations[i].Kind != curve {
+	for _, a := range op.Activations[:activationCounts[op.Cell]] {
+		if _, hasKernel := newActivation(a, 0); !hasKernel {
 			return false
 		}
 	}
-	weights := n.Inputs[ops.RecurrentWeights]
-	return weights.Const != nil && weights.Len() > 0 && n.Input(ops.RecurrentPeepholes) == nil &&
-		op.Clip == 0 && !op.CoupledGates
+	for _, i := range []int{ops.RecurrentWeights, ops.RecurrentProjection, ops.RecurrentProjectionBias} {
+		if v := n.Input(i); v != nil && v.Const.Len() == 0 {
+			return false
+		}
+	}
+	return op.Clip == 0 && !op.CoupledGates
 }
+
+// An activation is a kernel, with the rows that are its second and third arguments.
+type activation struct {
+	kernel vector.Func
+	b, c   []float32
+}
+
+// newActivation returns the one for rows of up to a length.
+func newActivation(a ops.Activation, length int) (_ activation, hasKernel bool) {
+	row := func(v float64) []float32 {
+		values := pages.Make[float32](length)
+		task.Fill(values, float32(v))
+		return values
+	}
+	switch a.Kind {
+	case ops.SigmoidActivation:
+		return activation{kernel: vector.Sigmoid}, true
+	case ops.TanhActivation:
+		return activation{kernel: vector.Tanh}, true
+	case ops.ReluActivation:
+		return activation{vector.Max, row(0), nil}, true
+	case ops.AffineActivation:
+		return activation{vector.MulAdd, row(a.Alpha), row(a.Beta)}, true
+	case ops.ClampActivation:
+		return activation{vector.Clamp, row(a.Alpha), row(a.Beta)}, a.Alpha <= a.Beta
+	case ops.NegativeActivation:
+		return activation{vector.Less, row(0), nil}, true
+	}
+	return activation{}, false
+}
+
+func (a *activation) apply(w *task.Worker, out, in []float32) { w.MapLine(a.kernel, out, in, a.b, a.c) }
 
 // mostSequences go through their steps together: a few tiles of the GEMM kernel.
 const mostSequences = 24
@@ -42,45 +76,93 @@ const mostSequences = 24
 // A recurrentTask takes a few sequences through all their steps.
 type recurrentTask struct {
 	op               ops.Recurrent
-	in, out          []backend.Operand
-	gates, candidate gemm.Packed // a GRU's candidate is apart
+	size, stateSize  int         // of a gate, and of the hidden state
+	gates, candidate gemm.Packed // a GRU's candidate is apart; diagonal weights are not packed
 	depth            []gemm.DepthBlock
-	size             int // of the hidden state
-	sequences        task.Split
+	activations      [3]activation
+	cellClip         activation
+	projection       *projection // or nil
+	zeros            []float32   // in place of the bias of a norm
+
+	in, out   []backend.Operand
+	sequences task.Split
+}
+
+// A projection makes an LSTM's hidden state from the output of its cell.
+type projection struct {
+	weights gemm.Packed
+	depth   []gemm.DepthBlock
+	bias    []float32 // or nil
+	clip    kernel.Clamp
 }
 
 // A cellState is a row for each of some sequences, in a worker's scratch.
 type cellState struct {
 	gates    kernel.Matrix // up to four times the size
-	hidden   kernel.Matrix
 	memory   kernel.Matrix // an LSTM's cell state, or a GRU's hidden state after its reset gate
-	recalled kernel.Matrix // a GRU's product for its candidate
+	recalled kernel.Matrix // a GRU's product for its candidate, or an LSTM's normalised gate and then its output
+	hidden   kernel.Matrix
 }
 
-// cellStateSizes is the scratch of one sequence, in units of the size.
-const cellStateSizes = 7
+// cellStateSizes is the scratch of one sequence before its hidden state, in units of the size.
+const cellStateSizes = 6
 
 // Recurrent prepares an ops.Recurrent.
 func Recurrent(e *task.Engine, n *ir.Node) backend.Operator {
-	op, weights := n.Op.(ops.Recurrent), n.Inputs[ops.RecurrentWeights]
-	gates, size := ir.Dense(weights.Shape), weights.Dim(0)
-	prepared := recurrentTask{op: op, size: size, depth: gemm.MatMulDepth(size)}
-	if op.Cell == ops.GRU {
-		prepared.candidate = gemm.Prepack(e, weights.Const, gates.Slice(1, 2*size, size, 1))
-		gates = gates.Slice(1, 0, 2*size, 1)
+	prepared := newRecurrentTask(e, n)
+	reads := slices.Repeat([]backend.Layout{backend.Dense}, ops.RecurrentInputs)
+	reads[ops.RecurrentProjection], reads[ops.RecurrentProjectionBias] = backend.Prepacked, backend.Prepacked
+	if !prepared.op.Diagonal {
+		reads[ops.RecurrentWeights] = backend.Prepacked
 	}
-	prepared.gates = gemm.Prepack(e, weights.Const, gates)
 
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
-		t := prepared
-		t.in, t.out = append(in, make([]backend.Operand, ops.RecurrentCandidateBias+1-len(in))...), out
+		t := *prepared
+		t.in, t.out = append(in, make([]backend.Operand, ops.RecurrentInputs-len(in))...), out
 		t.sequences = task.SplitBy(out[1].Shape[0], 1, mostSequences)
-		threads := e.CountTiles(float64(in[0].Shape.Len())*float64(size), min(e.Threads, t.sequences.Length))
+		threads := e.CountTiles(float64(in[0].Shape.Len())*float64(t.stateSize), min(e.Threads, t.sequences.Length))
 		t.sequences.Parts = max(t.sequences.Parts, threads)
-		b.Emit("recurrent", &task.Step{Task: &t, Tiles: t.sequences.Parts, Scratch: cellStateSizes * size * t.sequences.Longest()})
+		scratch := (cellStateSizes*t.size + t.stateSize) * t.sequences.Longest()
+		b.Emit("recurrent", &task.Step{Task: &t, Tiles: t.sequences.Parts, Scratch: scratch})
 		return nil
 	}
-	return backend.Operator{InputLayouts: []backend.Layout{backend.Dense, backend.Prepacked}, Plan: plan}
+	return backend.Operator{InputLayouts: reads, Plan: plan}
+}
+
+func newRecurrentTask(e *task.Engine, n *ir.Node) *recurrentTask {
+	op, weights := n.Op.(ops.Recurrent), n.Inputs[ops.RecurrentWeights]
+	size, stateSize := n.Outputs[len(n.Outputs)-1].Dim(1), n.Outputs[1].Dim(1)
+	t := &recurrentTask{op: op, size: size, stateSize: stateSize, depth: gemm.MatMulDepth(stateSize)}
+	for i, a := range op.Activations[:activationCounts[op.Cell]] {
+		t.activations[i], _ = newActivation(a, op.Cell.Gates()*size)
+	}
+	if op.CellClip > 0 {
+		t.cellClip, _ = newActivation(ops.Activation{Kind: ops.ClampActivation, Alpha: -op.CellClip, Beta: op.CellClip}, size)
+	}
+	if n.Input(ops.RecurrentNormScale) != nil {
+		t.zeros = pages.Make[float32](size)
+	}
+
+	gates := ir.Dense(weights.Shape)
+	if op.Cell == ops.GRU {
+		t.candidate = gemm.Prepack(e, weights.Const, gates.Slice(1, 2*size, size, 1))
+		gates = gates.Slice(1, 0, 2*size, 1)
+	}
+	if !op.Diagonal {
+		t.gates = gemm.Prepack(e, weights.Const, gates)
+	}
+
+	if matrix := n.Input(ops.RecurrentProjection); matrix != nil {
+		bound := float32(op.ProjectionClip)
+		t.projection = &projection{
+			weights: gemm.Prepack(e, matrix.Const, ir.Dense(matrix.Shape)), depth: gemm.MatMulDepth(size),
+			clip: kernel.Clamp{Enabled: bound > 0, Low: -bound, High: bound},
+		}
+		if bias := n.Input(ops.RecurrentProjectionBias); bias != nil {
+			t.projection.bias = gemm.PadRows(1, stateSize, stateSize, ir.Elements[float32](bias.Const))
+		}
+	}
+	return t
 }
 
 // length returns the steps of a sequence that count.
@@ -105,14 +187,19 @@ func (t *recurrentTask) initialState(w *task.Worker, first, count int) cellState
 	part := func(at, columns int) kernel.Matrix {
 		return kernel.Matrix{Data: w.Scratch[at*t.size*count:][:columns*count], Pitch: columns}
 	}
-	s := cellState{part(0, t.size*t.op.Cell.Gates()), part(4, t.size), part(5, t.size), part(6, t.size)}
-	for i, m := range [...]kernel.Matrix{s.hidden, s.memory} {
-		clear(m.Data)
-		if given := t.in[ops.RecurrentHiddenState+i]; given.Buffer != nil {
-			copy(m.Data, task.Elements[float32](w, given)[first*t.size:])
-		}
-	}
+	s := cellState{part(0, t.size*t.op.Cell.Gates()), part(4, t.size), part(5, t.size), part(cellStateSizes, t.stateSize)}
+	t.loadState(w, s.hidden.Data, ops.RecurrentHiddenState, first*t.stateSize)
+	t.loadState(w, s.memory.Data, ops.RecurrentCellState, first*t.size)
 	return s
+}
+
+// loadState fills a state from an element of an input on, or with zeros if that is left out.
+func (t *recurrentTask) loadState(w *task.Worker, state []float32, input, from int) {
+	if t.in[input].Buffer == nil {
+		clear(state)
+		return
+	}
+	copy(state, task.Elements[float32](w, t.in[input])[from:])
 }
 
 func (t *recurrentTask) Tile(w *task.Worker, tile int) {
@@ -125,11 +212,15 @@ func (t *recurrentTask) Tile(w *task.Worker, tile int) {
 
 	finals := [...]kernel.Matrix{s.hidden, s.memory}
 	for i, out := range t.out[1:] {
+		size := finals[i].Pitch
 		for j := range count {
-			final := task.Elements[float32](w, out)[(first+j)*t.size:][:t.size]
-			if t.length(w, first+j) > 0 {
-				copy(final, finals[i].Row(j, t.size))
-			} else {
+			final := task.Elements[float32](w, out)[(first+j)*size:][:size]
+			switch {
+			case t.length(w, first+j) > 0:
+				copy(final, finals[i].Row(j, size))
+			case t.op.KeepsIdleState:
+				t.loadState(w, final, ops.RecurrentHiddenState+i, (first+j)*size)
+			default:
 				clear(final)
 			}
 		}
@@ -138,14 +229,14 @@ func (t *recurrentTask) Tile(w *task.Worker, tile int) {
 
 // advance takes some sequences through one step.
 func (t *recurrentTask) advance(w *task.Worker, s *cellState, step, first, count int) {
-	size, width, batch := t.size, s.gates.Pitch, t.sequences.Length
+	size, stateSize, width, batch := t.size, t.stateSize, s.gates.Pitch, t.sequences.Length
 	x, y := task.Elements[float32](w, t.in[0]), task.Elements[float32](w, t.out[0])
 	// eachSequence calls f for those that have this step, with their row of the input and the output.
 	eachSequence := func(f func(i, row int)) {
 		for i := range count {
 			switch length := t.length(w, first+i); {
 			case step >= length:
-				clear(y[(step*batch+first+i)*size:][:size])
+				clear(y[(step*batch+first+i)*stateSize:][:stateSize])
 			case t.op.Reverse:
 				f(i, (length-1-step)*batch+first+i)
 			default:
@@ -154,11 +245,12 @@ func (t *recurrentTask) advance(w *task.Worker, s *cellState, step, first, count
 		}
 	}
 
-	product := gemm.Small{A: s.hidden, B: t.gates.First(w), C: s.gates, Rows: count, Columns: t.gates.Columns, Depth: t.depth}
-	product.Multiply(w)
-	eachSequence(func(i, row int) {
-		t.applyGates(w, s.gates.Row(i, width), x[row*width:], s.hidden.Row(i, size), s.memory.Row(i, size))
-	})
+	product := gemm.Small{A: s.hidden, C: s.gates, Rows: count, Columns: t.gates.Columns, Depth: t.depth}
+	if !t.op.Diagonal {
+		product.B = t.gates.First(w)
+		product.Multiply(w)
+	}
+	eachSequence(func(i, row int) { t.applyGates(w, s, i, x[row*width:]) })
 
 	if t.op.Cell == ops.GRU {
 		product.B, product.C, product.Columns = t.candidate.First(w), s.recalled, size
@@ -170,34 +262,100 @@ func (t *recurrentTask) advance(w *task.Worker, s *cellState, step, first, count
 			t.updateGRU(w, s.gates.Row(i, width), x[row*width:], s.hidden.Row(i, size), s.recalled.Row(i, size))
 		})
 	}
-	eachSequence(func(i, row int) { copy(y[row*size:], s.hidden.Row(i, size)) })
+	if p := t.projection; p != nil { // a sequence that has ended gets the same state again
+		product.A, product.B, product.C, product.Columns = s.recalled, p.weights.First(w), s.hidden, stateSize
+		product.Depth, product.Bias, product.Clamp = p.depth, p.bias, p.clip
+		product.Multiply(w)
+	}
+	eachSequence(func(i, row int) { copy(y[row*stateSize:], s.hidden.Row(i, stateSize)) })
 }
 
-// applyGates computes the gates from their products with the hidden state. That completes the step of an RNN or an LSTM. A
-// GRU gets its hidden state after the reset gate in memory.
-func (t *recurrentTask) applyGates(w *task.Worker, gates, x, hidden, memory []float32) {
+// applyGates computes a sequence's gates from their products with the hidden state. That completes the step of an RNN, or of an
+// LSTM up to its projection. A GRU gets its hidden state after the reset gate in memory.
+func (t *recurrentTask) applyGates(w *task.Worker, s *cellState, i int, x []float32) {
 	n := t.size
-	w.MapLine(vector.Add, gates[:t.gates.Columns], gates, x, nil)
+	gates, hidden, memory := s.gates.Row(i, s.gates.Pitch), s.hidden.Row(i, t.stateSize), s.memory.Row(i, n)
+	if t.op.Diagonal {
+		weights := task.Elements[float32](w, t.in[ops.RecurrentWeights])
+		for at := 0; at < len(gates); at += n {
+			w.MapLine(vector.MulAdd, gates[at:at+n], hidden, weights[at:], x[at:])
+		}
+	} else {
+		w.MapLine(vector.Add, gates[:t.gates.Columns], gates, x, nil)
+	}
+
 	switch t.op.Cell {
 	case ops.RNN:
-		w.MapLine(vector.Tanh, hidden, gates, nil, nil)
+		t.activations[0].apply(w, hidden, gates)
 	case ops.GRU:
-		w.MapLine(vector.Sigmoid, gates[:2*n], gates, nil, nil)
+		t.activations[0].apply(w, gates[:2*n], gates)
 		w.MapLine(vector.Mul, memory, hidden, gates[n:], nil)
 	default:
-		input, output, forget, candidate := gates[:n], gates[n:2*n], gates[2*n:3*n], gates[3*n:]
-		w.MapLine(vector.Sigmoid, gates[:3*n], gates, nil, nil)
-		w.MapLine(vector.Tanh, candidate, candidate, nil, nil)
-		w.MapLine(vector.Mul, input, input, candidate, nil)
-		w.MapLine(vector.MulAdd, memory, forget, memory, input)
-		if bound := float32(t.op.CellClip); bound > 0 {
-			for i, m := range memory {
-				memory[i] = min(max(m, -bound), bound)
-			}
+		spare := s.recalled.Row(i, n)
+		if t.projection != nil {
+			hidden = spare
 		}
-		w.MapLine(vector.Tanh, hidden, memory, nil, nil)
-		w.MapLine(vector.Mul, hidden, hidden, output, nil)
+		t.updateLSTM(w, gates, memory, hidden, spare)
 	}
+}
+
+// updateLSTM advances the cell state, and computes the output of the cell, which may be in the spare row.
+func (t *recurrentTask) updateLSTM(w *task.Worker, gates, memory, out, spare []float32) {
+	n := t.size
+	output, forget, candidate := t.op.Cell.LastGates()
+	outputs, forgets, candidates := gates[output*n:][:n], gates[forget*n:][:n], gates[candidate*n:]
+	// Without peepholes or norms, all the gates before the candidate are activated at once.
+	isPlain := t.in[ops.RecurrentPeepholes].Buffer == nil && t.in[ops.RecurrentNormScale].Buffer == nil
+	if isPlain {
+		t.activations[0].apply(w, gates[:candidate*n], gates)
+		t.activations[1].apply(w, candidates, candidates)
+	}
+	for which := 0; which <= candidate && !isPlain; which++ {
+		if which != output {
+			t.activateGate(w, which, gates, memory, spare)
+		}
+	}
+
+	if t.op.Cell == ops.CIFG {
+		w.MapLine(vector.Sub, memory, memory, candidates, nil)
+	} else {
+		w.MapLine(vector.Mul, candidates, gates, candidates, nil)
+	}
+	w.MapLine(vector.MulAdd, memory, forgets, memory, candidates)
+	if t.op.CellClip > 0 {
+		t.cellClip.apply(w, memory, memory)
+	}
+
+	if !isPlain {
+		t.activateGate(w, output, gates, memory, spare)
+	}
+	t.activations[2].apply(w, out, memory)
+	w.MapLine(vector.Mul, out, out, outputs, nil)
+}
+
+// activateGate takes one of an LSTM's gates through its peephole, its norm and its activation.
+func (t *recurrentTask) activateGate(w *task.Worker, which int, gates, memory, spare []float32) {
+	first := which * t.size
+	gate, activation := gates[first:][:t.size], &t.activations[0]
+	if first+t.size == len(gates) {
+		activation = &t.activations[1]
+	} else if peepholes := task.Elements[float32](w, t.in[ops.RecurrentPeepholes]); peepholes != nil {
+		w.MapLine(vector.MulAdd, gate, peepholes[first:], memory, gate)
+	}
+
+	scale, bias := task.Elements[float32](w, t.in[ops.RecurrentNormScale]), t.zeros
+	if scale == nil {
+		activation.apply(w, gate, gate)
+		return
+	}
+	if given := task.Elements[float32](w, t.in[ops.RecurrentNormBias]); given != nil {
+		bias = given[first:]
+	}
+	r := &w.Rows
+	r.Out, r.In = kernel.Matrix{Data: spare}, [3]kernel.Matrix{{Data: gate}, {Data: scale[first:]}, {Data: bias}}
+	r.Rows, r.Columns, r.X, r.Y = 1, t.size, 1, ops.RecurrentNormEpsilon
+	w.Vector.MapRows(vector.LayerNorm, r)
+	activation.apply(w, gate, spare)
 }
 
 // updateGRU completes the step of a GRU.
@@ -212,7 +370,7 @@ func (t *recurrentTask) updateGRU(w *task.Worker, gates, x, hidden, recalled []f
 	} else {
 		w.MapLine(vector.Add, candidate, recalled, x[2*n:], nil)
 	}
-	w.MapLine(vector.Tanh, candidate, candidate, nil, nil)
+	t.activations[1].apply(w, candidate, candidate)
 	w.MapLine(vector.Sub, hidden, hidden, candidate, nil)
 	w.MapLine(vector.MulAdd, hidden, update, hidden, candidate)
 }

@@ -7,6 +7,7 @@
 //	parameters.go  each channel's zero-point terms, scale and bias
 //	input.go       converting and padding the input
 //	requantise.go  recognising an epilogue that only requantises
+//	lstm.go        the integer LSTM, which calls the kernels itself
 //	block.go       block-quantised weights, and their product with float32
 //	dot.go         their product with activations that are quantised to int8 in each run
 //	dotpack.go     packing them for that
@@ -36,6 +37,8 @@ type local struct {
 	blocks         matrix.BlockCall
 	quantisation   matrix.Quantisation
 	dot            matrix.DotCall
+	stateCall      matrix.Call
+	rescaling      vector.Rescaling
 }
 
 var locals = task.NewLocal[local]()
@@ -44,6 +47,8 @@ func (l *local) Forget() {
 	l.requantisation, l.conversion, l.blocks = matrix.Requantisation{}, vector.Conversion{}, matrix.BlockCall{}
 	l.quantisation.Forget()
 	l.dot.Forget()
+	l.stateCall.Forget()
+	l.rescaling = vector.Rescaling{}
 }
 
 // signFlip returns the bit that turns a byte of one type into the same number in the other: int8 less 128 or uint8 plus 128.

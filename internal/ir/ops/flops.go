@@ -32,8 +32,18 @@ func (p MaxPoolIndices) Flops(in []ir.Info, out ir.Shape) float64 {
 }
 
 // Flops implements ir.FlopCounter.
-func (Recurrent) Flops(in []ir.Info, _ ir.Shape) float64 {
-	return 2 * float64(in[RecurrentInput].Len()) * float64(in[RecurrentWeights].Dim(0))
+func (Recurrent) Flops(in []ir.Info, out ir.Shape) float64 {
+	return recurrentFlops(out, in[RecurrentWeights], ir.InputAt(in, RecurrentProjection))
+}
+
+// recurrentFlops counts a multiply-add for each weight in each step of each sequence.
+func recurrentFlops(out ir.Shape, weights ...ir.Info) (flops float64) {
+	for _, w := range weights {
+		if !w.Absent() {
+			flops += 2 * float64(out[:2].Len()) * float64(w.Len())
+		}
+	}
+	return flops
 }
 
 // Flops implements ir.FlopCounter. A line takes its length times the sum of that length's prime factors.

@@ -8,7 +8,7 @@
 //	matmul.go, attention.go             matrix products, and fused attention
 //	kvcache.go, rotary.go               writing to a decoder's KV cache, and its rotary position embedding
 //	quantisedproduct.go                 products of int8 operands, and of block-quantised weights
-//	recurrent.go                        RNN, GRU and LSTM
+//	recurrent.go, integerlstm.go        RNN, GRU and LSTM; the LSTM in fixed point
 //	normalise.go                        softmax, layer norm and RMS norm
 //	reduce.go, cumulative.go            reductions and running sums
 //	sorting.go                          ArgMax, TopK, Unique, NonZero and Find

@@ -22,7 +22,11 @@ func Operators(t *testing.T, wanted func(name string) bool, tolerance float64, o
 	for _, family := range families {
 		family(all)
 	}
+	checkAll(t, all, wanted, tolerance, options...)
+}
 
+// checkAll checks the test graphs that are wanted. The place of a name among them all is its seed.
+func checkAll(t *testing.T, all map[string]func(*TestGraph), wanted func(string) bool, tolerance float64, options ...anylane.Option) {
 	for i, name := range slices.Sorted(maps.Keys(all)) {
 		if wanted == nil || wanted(name) {
 			t.Run(name, func(t *testing.T) {

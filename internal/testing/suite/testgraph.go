@@ -6,6 +6,7 @@
 //	convpool.go, matmul.go, elementwise.go, reductions.go, movement.go, controlflow.go, quantised.go, blockquantised.go, decoder.go
 //	bfloat16.go                         those tests, by family
 //	classical.go                        random forests, and the tests of the primitives for classical models
+//	recurrent.go                        the variants of the LSTM, in floating and in fixed point
 //	decoding.go                         small decoders, and a conversation through their streams
 //	specialvalues.go                    NaN, infinities and other edges of float32
 //	halfrange.go                        values that are too small or too large for a half

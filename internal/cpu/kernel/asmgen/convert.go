@@ -7,10 +7,11 @@ import (
 )
 
 func (g *generator) convertFamily() string {
-	return fmt.Sprintf("bytesToFloats: %s,\nfloatsToBytes: %s,\nwidenBytes: %s,\n",
+	return fmt.Sprintf("bytesToFloats: %s,\nfloatsToBytes: %s,\nwidenBytes: %s,\nshortsToFloats: %s,\n",
 		g.kernel("bytes_to_floats", "convertArgs", g.bytesToFloats),
 		g.kernel("floats_to_bytes", "convertArgs", g.floatsToBytes),
-		g.kernel("widen_bytes", "convertArgs", g.widenBytes))
+		g.kernel("widen_bytes", "convertArgs", g.widenBytes),
+		g.kernel("shorts_to_floats", "convertArgs", g.shortsToFloats))
 }
 
 // bytesToFloats gives each byte with the bits of flip inverted, plus shift.
@@ -47,6 +48,23 @@ func (g *generator) widenBytes() {
 			g.Apply(asm.Xor, v, v, flip)
 			g.Store(asm.Address{Base: rowOut, Offset: i * g.size()}, v)
 		}
+		g.release(vs...)
+	})
+}
+
+// shortsToFloats converts whole vectors of int16.
+func (g *generator) shortsToFloats() {
+	in := inputStream(2)
+	g.walk([]stream{outputStream(4), in}, func() {}, func(count int, tail asm.Field) {
+		if tail != "" {
+			return
+		}
+		vs := g.take(count)
+		for i, v := range vs {
+			g.integers().LoadInt16(v, asm.Address{Base: in.pointer, Offset: 2 * i * g.lanes})
+			g.Apply(asm.ToFloat, v, v)
+		}
+		g.writeOut(vs, false)
 		g.release(vs...)
 	})
 }

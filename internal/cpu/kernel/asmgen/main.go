@@ -33,6 +33,7 @@
 //	rows.go                       softmax, layer norm and reductions
 //	attention.go                  products with a KV cache, the online softmax, and the rotary embedding
 //	convert.go                    between bytes and float32
+//	rescale.go                    fixed-point products of int32
 //	half.go                       windows of halves, and conversions to and from them
 //	window.go                     pooling, and depthwise convolution with any window
 //	depthwise*.go                 depthwise convolution with the usual square filters
@@ -67,6 +68,7 @@ var families = map[string]family{
 	"elementwise":   {"vector/elementwise", (*generator).elementwiseFamily},
 	"rows":          {"vector/rows", (*generator).rowsFamily},
 	"convert":       {"vector/convert", (*generator).convertFamily},
+	"rescale":       {"vector/rescale", (*generator).rescaleFamily},
 	"window":        {"vector/window", (*generator).windowFamily},
 	"depthwise":     {"vector/depthwise", (*generator).depthwiseFamily},
 	"attention":     {"vector/attention", (*generator).attentionFamily},

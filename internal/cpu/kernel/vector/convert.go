@@ -6,12 +6,13 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel"
 )
 
-// A Conversion is between float32 and bytes or halves, or from bytes to uint16. It has at least one row and column.
+// A Conversion is between float32 and bytes, int16 or halves, or from bytes to uint16. It has at least one row and column.
 type Conversion struct {
 	Bytes         kernel.Bytes
 	Signed        bool // they are int8
 	Floats        kernel.Matrix
 	Widened       kernel.Bytes // uint16
+	Shorts        kernel.Bytes // int16
 	Halves        kernel.Bytes
 	Rows, Columns int
 	args          convertArgs
@@ -85,6 +86,25 @@ func (s *Set) WidenBytes(c *Conversion) {
 		out := c.Widened.Data[i*c.Widened.Pitch+2*done:]
 		for j, b := range c.Bytes.Data[i*c.Bytes.Pitch:][done:c.Columns] {
 			binary.NativeEndian.PutUint16(out[2*j:], uint16(b^byte(p.flip)))
+		}
+	}
+}
+
+// ShortsToFloats sets Floats to Shorts.
+func (s *Set) ShortsToFloats(c *Conversion) {
+	p, done := &c.args, 0
+	p.in, p.inPitch = c.Shorts.Address(c.Rows, 2*c.Columns), c.Shorts.Pitch
+	p.out, p.outPitch = c.Floats.Address(c.Rows, c.Columns), 4*c.Floats.Pitch
+	if s.shortsToFloats != nil { // which does only whole vectors
+		done, p.rows = c.Columns&^(s.Lanes-1), c.Rows
+		p.vectors, p.tail = s.split(done)
+		s.shortsToFloats(p)
+	}
+
+	for i := 0; i < c.Rows && done < c.Columns; i++ {
+		out := c.Floats.Row(i, c.Columns)[done:]
+		for j, v := range kernel.As[int16](c.Shorts.Data[i*c.Shorts.Pitch:])[done:c.Columns] {
+			out[j] = float32(v)
 		}
 	}
 }

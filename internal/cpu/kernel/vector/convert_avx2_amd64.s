@@ -239,6 +239,58 @@ skip6:
 	VZEROUPPER
 	RET
 
+// func shorts_to_floats_avx2(p *convertArgs)
+TEXT ·shorts_to_floats_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+rows1:
+	MOVQ convertArgs_out(AX), BX
+	MOVQ convertArgs_out(AX), R8
+	ADDQ convertArgs_outPitch(AX), R8
+	MOVQ R8, convertArgs_out(AX)
+	MOVQ convertArgs_in(AX), CX
+	MOVQ convertArgs_in(AX), R8
+	ADDQ convertArgs_inPitch(AX), R8
+	MOVQ R8, convertArgs_in(AX)
+	MOVQ convertArgs_vectors(AX), DI
+	CMPQ DI, $2
+	JLT skip2
+sweep3:
+	VPMOVSXWD (CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VPMOVSXWD 16(CX), Y1
+	VCVTDQ2PS Y1, Y1
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ $64, BX
+	ADDQ $32, CX
+	ADDQ $-2, DI
+	CMPQ DI, $2
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VPMOVSXWD (CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ $32, BX
+	ADDQ $16, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ convertArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+skip6:
+	MOVQ convertArgs_rows(AX), R8
+	ADDQ $-1, R8
+	MOVQ R8, convertArgs_rows(AX)
+	CMPQ R8, $0
+	JNE rows1
+	VZEROUPPER
+	RET
+
 // func widen_halves_avx2(p *convertArgs)
 TEXT ·widen_halves_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX

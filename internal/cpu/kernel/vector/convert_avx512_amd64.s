@@ -278,6 +278,79 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func shorts_to_floats_avx512(p *convertArgs)
+TEXT ·shorts_to_floats_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+rows1:
+	MOVQ convertArgs_out(AX), BX
+	MOVQ convertArgs_out(AX), R8
+	ADDQ convertArgs_outPitch(AX), R8
+	MOVQ R8, convertArgs_out(AX)
+	MOVQ convertArgs_in(AX), CX
+	MOVQ convertArgs_in(AX), R8
+	ADDQ convertArgs_inPitch(AX), R8
+	MOVQ R8, convertArgs_in(AX)
+	MOVQ convertArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VPMOVSXWD (CX), Z0
+	VCVTDQ2PS Z0, Z0
+	VPMOVSXWD 32(CX), Z1
+	VCVTDQ2PS Z1, Z1
+	VPMOVSXWD 64(CX), Z2
+	VCVTDQ2PS Z2, Z2
+	VPMOVSXWD 96(CX), Z3
+	VCVTDQ2PS Z3, Z3
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ $256, BX
+	ADDQ $128, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $2
+	JLT skip4
+sweep5:
+	VPMOVSXWD (CX), Z0
+	VCVTDQ2PS Z0, Z0
+	VPMOVSXWD 32(CX), Z1
+	VCVTDQ2PS Z1, Z1
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ $128, BX
+	ADDQ $64, CX
+	ADDQ $-2, DI
+	CMPQ DI, $2
+	JGE sweep5
+skip4:
+	CMPQ DI, $1
+	JLT skip6
+sweep7:
+	VPMOVSXWD (CX), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ $64, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep7
+skip6:
+	MOVQ convertArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip8
+skip8:
+	MOVQ convertArgs_rows(AX), R8
+	ADDQ $-1, R8
+	MOVQ R8, convertArgs_rows(AX)
+	CMPQ R8, $0
+	JNE rows1
+	VZEROUPPER
+	RET
+
 // func widen_halves_avx512(p *convertArgs)
 TEXT ·widen_halves_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX

@@ -247,4 +247,55 @@ skip6:
 	BNE rows1
 	RET
 
+// func shorts_to_floats_neon(p *convertArgs)
+TEXT ·shorts_to_floats_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+rows1:
+	MOVW convertArgs_out(R0), R1
+	MOVW convertArgs_out(R0), R6
+	MOVW convertArgs_outPitch(R0), R11
+	ADD R11, R6
+	MOVW R6, convertArgs_out(R0)
+	MOVW convertArgs_in(R0), R2
+	MOVW convertArgs_in(R0), R6
+	MOVW convertArgs_inPitch(R0), R11
+	ADD R11, R6
+	MOVW R6, convertArgs_in(R0)
+	MOVW convertArgs_vectors(R0), R5
+	CMP $2, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422078d // vld1.32 {d0}, [r2]!
+	WORD $0xf422278d // vld1.32 {d2}, [r2]!
+	WORD $0xf2900a10 // vmovl.s16 q0, d0
+	WORD $0xf2902a12 // vmovl.s16 q1, d2
+	WORD $0xf3bb0640 // vcvt.f32.s32 q0, q0
+	WORD $0xf3bb2642 // vcvt.f32.s32 q1, q1
+	WORD $0xf401028d // vst1.32 {d0, d1, d2, d3}, [r1]!
+	SUB $2, R5
+	CMP $2, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0xf422078d // vld1.32 {d0}, [r2]!
+	WORD $0xf2900a10 // vmovl.s16 q0, d0
+	WORD $0xf3bb0640 // vcvt.f32.s32 q0, q0
+	WORD $0xf4010a8d // vst1.32 {d0, d1}, [r1]!
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVW convertArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+skip6:
+	MOVW convertArgs_rows(R0), R6
+	SUB $1, R6
+	MOVW R6, convertArgs_rows(R0)
+	CMP $0, R6
+	BNE rows1
+	RET
+
 GLOBL constants<>(SB), RODATA|NOPTR, $4

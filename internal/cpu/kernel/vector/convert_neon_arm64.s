@@ -340,6 +340,88 @@ skip8:
 	BNE rows1
 	RET
 
+// func shorts_to_floats_neon(p *convertArgs)
+TEXT ·shorts_to_floats_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+rows1:
+	MOVD convertArgs_out(R0), R1
+	MOVD convertArgs_out(R0), R6
+	MOVD convertArgs_outPitch(R0), R15
+	ADD R15, R6
+	MOVD R6, convertArgs_out(R0)
+	MOVD convertArgs_in(R0), R2
+	MOVD convertArgs_in(R0), R6
+	MOVD convertArgs_inPitch(R0), R15
+	ADD R15, R6
+	MOVD R6, convertArgs_in(R0)
+	MOVD convertArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0xfd400040 // ldr d0, [x2, #0]
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0xfd400441 // ldr d1, [x2, #8]
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0xfd400842 // ldr d2, [x2, #16]
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0xfd400c43 // ldr d3, [x2, #24]
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0x3d800822 // str q2, [x1, #32]
+	WORD $0x3d800c23 // str q3, [x1, #48]
+	ADD $64, R1
+	ADD $32, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $2, R5
+	BLT skip4
+sweep5:
+	WORD $0xfd400040 // ldr d0, [x2, #0]
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0xfd400441 // ldr d1, [x2, #8]
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3d800421 // str q1, [x1, #16]
+	ADD $32, R1
+	ADD $16, R2
+	ADD $-2, R5
+	CMP $2, R5
+	BGE sweep5
+skip4:
+	CMP $1, R5
+	BLT skip6
+sweep7:
+	WORD $0xfd400040 // ldr d0, [x2, #0]
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $8, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep7
+skip6:
+	MOVD convertArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+skip8:
+	MOVD convertArgs_rows(R0), R6
+	ADD $-1, R6
+	MOVD R6, convertArgs_rows(R0)
+	CMP $0, R6
+	BNE rows1
+	RET
+
 // func widen_halves_neon(p *convertArgs)
 TEXT ·widen_halves_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0

@@ -52,10 +52,11 @@ var accelerated = []Set{
 			RowMax:    row_max_avx512,
 			RowMin:    row_min_avx512,
 		},
-		bytesToFloats: bytes_to_floats_avx512,
-		floatsToBytes: floats_to_bytes_avx512,
-		widenBytes:    widen_bytes_avx512,
-		windowVectors: 2,
+		bytesToFloats:  bytes_to_floats_avx512,
+		floatsToBytes:  floats_to_bytes_avx512,
+		widenBytes:     widen_bytes_avx512,
+		shortsToFloats: shorts_to_floats_avx512,
+		windowVectors:  2,
 		window: [Mean][]func(*tileArgs){
 			Convolve: {window_convolve_1_avx512, window_convolve_2_avx512, window_convolve_3_avx512, window_convolve_4_avx512, window_convolve_5_avx512, window_convolve_6_avx512},
 			MaxPool:  {window_maxpool_1_avx512, window_maxpool_2_avx512, window_maxpool_3_avx512, window_maxpool_4_avx512, window_maxpool_5_avx512, window_maxpool_6_avx512},
@@ -104,7 +105,9 @@ var accelerated = []Set{
 			scoreKeys: []func(*cacheArgs){score_keys_f16_1_avx512, score_keys_f16_2_avx512, score_keys_f16_3_avx512, score_keys_f16_4_avx512},
 			sumValues: []func(*cacheArgs){sum_values_f16_1_avx512, sum_values_f16_2_avx512, sum_values_f16_3_avx512, sum_values_f16_4_avx512},
 		},
-		intersect: intersect_avx512,
+		intersect:       intersect_avx512,
+		rescaleSums:     rescale_sums_avx512,
+		rescaleProducts: rescale_products_avx512,
 	},
 	{
 		Name: "avx2", Needs: isa.AVX2, Lanes: 8,
@@ -151,10 +154,11 @@ var accelerated = []Set{
 			RowMax:    row_max_avx2,
 			RowMin:    row_min_avx2,
 		},
-		bytesToFloats: bytes_to_floats_avx2,
-		floatsToBytes: floats_to_bytes_avx2,
-		widenBytes:    widen_bytes_avx2,
-		windowVectors: 2,
+		bytesToFloats:  bytes_to_floats_avx2,
+		floatsToBytes:  floats_to_bytes_avx2,
+		widenBytes:     widen_bytes_avx2,
+		shortsToFloats: shorts_to_floats_avx2,
+		windowVectors:  2,
 		window: [Mean][]func(*tileArgs){
 			Convolve: {window_convolve_1_avx2, window_convolve_2_avx2, window_convolve_3_avx2, window_convolve_4_avx2, window_convolve_5_avx2, window_convolve_6_avx2},
 			MaxPool:  {window_maxpool_1_avx2, window_maxpool_2_avx2, window_maxpool_3_avx2, window_maxpool_4_avx2, window_maxpool_5_avx2, window_maxpool_6_avx2},
@@ -203,7 +207,9 @@ var accelerated = []Set{
 			scoreKeys: []func(*cacheArgs){score_keys_f16_1_avx2, score_keys_f16_2_avx2, score_keys_f16_3_avx2},
 			sumValues: []func(*cacheArgs){sum_values_f16_1_avx2, sum_values_f16_2_avx2, sum_values_f16_3_avx2},
 		},
-		intersect: intersect_avx2,
+		intersect:       intersect_avx2,
+		rescaleSums:     rescale_sums_avx2,
+		rescaleProducts: rescale_products_avx2,
 	},
 }
 
@@ -249,6 +255,7 @@ func row_min_avx512(p *rowArgs)
 func bytes_to_floats_avx512(p *convertArgs)
 func floats_to_bytes_avx512(p *convertArgs)
 func widen_bytes_avx512(p *convertArgs)
+func shorts_to_floats_avx512(p *convertArgs)
 func window_convolve_1_avx512(p *tileArgs)
 func window_convolve_2_avx512(p *tileArgs)
 func window_convolve_3_avx512(p *tileArgs)
@@ -317,6 +324,8 @@ func sum_values_f16_3_avx512(p *cacheArgs)
 func score_keys_f16_4_avx512(p *cacheArgs)
 func sum_values_f16_4_avx512(p *cacheArgs)
 func intersect_avx512(p *intersectArgs)
+func rescale_sums_avx512(p *rescaleArgs)
+func rescale_products_avx512(p *rescaleArgs)
 func map_copy_avx2(p *rowArgs)
 func map_abs_avx2(p *rowArgs)
 func map_neg_avx2(p *rowArgs)
@@ -359,6 +368,7 @@ func row_min_avx2(p *rowArgs)
 func bytes_to_floats_avx2(p *convertArgs)
 func floats_to_bytes_avx2(p *convertArgs)
 func widen_bytes_avx2(p *convertArgs)
+func shorts_to_floats_avx2(p *convertArgs)
 func window_convolve_1_avx2(p *tileArgs)
 func window_convolve_2_avx2(p *tileArgs)
 func window_convolve_3_avx2(p *tileArgs)
@@ -423,3 +433,5 @@ func sum_values_f16_2_avx2(p *cacheArgs)
 func score_keys_f16_3_avx2(p *cacheArgs)
 func sum_values_f16_3_avx2(p *cacheArgs)
 func intersect_avx2(p *intersectArgs)
+func rescale_sums_avx2(p *rescaleArgs)
+func rescale_products_avx2(p *rescaleArgs)

@@ -52,10 +52,11 @@ var accelerated = []Set{
 			RowMax:    row_max_neon,
 			RowMin:    row_min_neon,
 		},
-		bytesToFloats: bytes_to_floats_neon,
-		floatsToBytes: floats_to_bytes_neon,
-		widenBytes:    widen_bytes_neon,
-		windowVectors: 2,
+		bytesToFloats:  bytes_to_floats_neon,
+		floatsToBytes:  floats_to_bytes_neon,
+		widenBytes:     widen_bytes_neon,
+		shortsToFloats: shorts_to_floats_neon,
+		windowVectors:  2,
 		window: [Mean][]func(*tileArgs){
 			Convolve: {window_convolve_1_neon, window_convolve_2_neon, window_convolve_3_neon, window_convolve_4_neon},
 			MaxPool:  {window_maxpool_1_neon, window_maxpool_2_neon, window_maxpool_3_neon, window_maxpool_4_neon},
@@ -98,6 +99,8 @@ var accelerated = []Set{
 		scaleRows:          scale_rows_neon,
 		rotateApart:        rotate_apart_neon,
 		rotateInterleaved:  rotate_interleaved_neon,
+		rescaleSums:        rescale_sums_neon,
+		rescaleProducts:    rescale_products_neon,
 	},
 }
 
@@ -143,6 +146,7 @@ func row_min_neon(p *rowArgs)
 func bytes_to_floats_neon(p *convertArgs)
 func floats_to_bytes_neon(p *convertArgs)
 func widen_bytes_neon(p *convertArgs)
+func shorts_to_floats_neon(p *convertArgs)
 func window_convolve_1_neon(p *tileArgs)
 func window_convolve_2_neon(p *tileArgs)
 func window_convolve_3_neon(p *tileArgs)
@@ -189,3 +193,5 @@ func masked_exponentials_neon(p *rowArgs)
 func scale_rows_neon(p *rowArgs)
 func rotate_apart_neon(p *rowArgs)
 func rotate_interleaved_neon(p *rowArgs)
+func rescale_sums_neon(p *rescaleArgs)
+func rescale_products_neon(p *rescaleArgs)

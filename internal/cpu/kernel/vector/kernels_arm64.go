@@ -52,10 +52,11 @@ var accelerated = []Set{
 			RowMax:    row_max_neon,
 			RowMin:    row_min_neon,
 		},
-		bytesToFloats: bytes_to_floats_neon,
-		floatsToBytes: floats_to_bytes_neon,
-		widenBytes:    widen_bytes_neon,
-		windowVectors: 2,
+		bytesToFloats:  bytes_to_floats_neon,
+		floatsToBytes:  floats_to_bytes_neon,
+		widenBytes:     widen_bytes_neon,
+		shortsToFloats: shorts_to_floats_neon,
+		windowVectors:  2,
 		window: [Mean][]func(*tileArgs){
 			Convolve: {window_convolve_1_neon, window_convolve_2_neon, window_convolve_3_neon, window_convolve_4_neon, window_convolve_5_neon, window_convolve_6_neon},
 			MaxPool:  {window_maxpool_1_neon, window_maxpool_2_neon, window_maxpool_3_neon, window_maxpool_4_neon, window_maxpool_5_neon, window_maxpool_6_neon},
@@ -104,7 +105,9 @@ var accelerated = []Set{
 			scoreKeys: []func(*cacheArgs){score_keys_f16_1_neon, score_keys_f16_2_neon, score_keys_f16_3_neon, score_keys_f16_4_neon},
 			sumValues: []func(*cacheArgs){sum_values_f16_1_neon, sum_values_f16_2_neon, sum_values_f16_3_neon, sum_values_f16_4_neon},
 		},
-		intersect: intersect_neon,
+		intersect:       intersect_neon,
+		rescaleSums:     rescale_sums_neon,
+		rescaleProducts: rescale_products_neon,
 	},
 	{
 		Name: "fp16", Needs: isa.NEON | isa.FP16, Lanes: 4,
@@ -178,6 +181,7 @@ func row_min_neon(p *rowArgs)
 func bytes_to_floats_neon(p *convertArgs)
 func floats_to_bytes_neon(p *convertArgs)
 func widen_bytes_neon(p *convertArgs)
+func shorts_to_floats_neon(p *convertArgs)
 func window_convolve_1_neon(p *tileArgs)
 func window_convolve_2_neon(p *tileArgs)
 func window_convolve_3_neon(p *tileArgs)
@@ -246,6 +250,8 @@ func sum_values_f16_3_neon(p *cacheArgs)
 func score_keys_f16_4_neon(p *cacheArgs)
 func sum_values_f16_4_neon(p *cacheArgs)
 func intersect_neon(p *intersectArgs)
+func rescale_sums_neon(p *rescaleArgs)
+func rescale_products_neon(p *rescaleArgs)
 func window_convolve_1_fp16(p *tileArgs)
 func window_convolve_2_fp16(p *tileArgs)
 func window_convolve_3_fp16(p *tileArgs)

@@ -7,7 +7,8 @@
 //	onlinesoftmax.go  softmax a piece of a row at a time
 //	rotary.go         the rotary embedding
 //	transpose.go      transposition
-//	convert.go        between bytes and float32
+//	convert.go        between bytes or int16 and float32
+//	rescale.go        fixed-point products of int32
 //	halves.go         the kernels on float16, and conversions to and from it
 //	window.go         pooling, and depthwise convolution with any window
 //	depthwise.go      depthwise convolution with the usual square filters
@@ -33,7 +34,10 @@ type Set struct {
 	rows        [rowKinds]func(*rowArgs)
 
 	bytesToFloats, floatsToBytes, widenBytes func(*convertArgs)
+	shortsToFloats                           func(*convertArgs)
 	widenHalves, narrowFloats                func(*convertArgs)
+
+	rescaleSums, rescaleProducts func(*rescaleArgs)
 
 	floatCache, halfCache                       cacheKernels
 	exponentials, maskedExponentials, scaleRows func(*rowArgs)

@@ -285,3 +285,16 @@ func TestConversions(t *testing.T) {
 		}
 	})
 }
+
+func TestShortsToFloats(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
+		for columns := 1; columns <= 8*s.Lanes; columns++ {
+			rows := 1 + r.IntN(3)
+			c := &Conversion{Shorts: guarded.Bytes(r, rows, 2*columns, 2), Floats: guarded.Matrix(r, rows, columns)}
+			c.Rows, c.Columns = rows, columns
+			guarded.Check(t, fmt.Sprint(columns, " int16"), c.Floats, rows, columns, func(i, j int) float64 {
+				return float64(int16(binary.NativeEndian.Uint16(c.Shorts.Data[i*c.Shorts.Pitch+2*j:])))
+			}, func() { s.ShortsToFloats(c) })
+		}
+	})
+}

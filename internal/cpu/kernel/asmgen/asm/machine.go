@@ -9,6 +9,7 @@
 //	lanes.go           sums and exchanges across lanes, for every instruction set
 //	lookup.go          tables of 16 float32, likewise
 //	indices.go         16-bit indices, and the search for a set bit, on the 64-bit instruction sets
+//	fixedpoint.go      multiplying int32 by a real number, for every instruction set
 //	storedhalves.go    loads and stores that convert halves, likewise
 //
 // The implementations of the first three interfaces:
@@ -63,9 +64,11 @@ const (
 	Xor
 	ZipLow // interleaves the low halves within each group of four lanes
 	ZipHigh
-	SubInt // of int32, as are the next two
+	SubInt // of int32, as are the next four
+	AddInt
 	MulInt
 	MaxInt
+	MinInt
 
 	Sqrt // of one operand from here on
 	Floor

@@ -16,7 +16,7 @@ var neonMnemonics = map[Opcode]string{
 	Maximum: "fmax", Minimum: "fmin", And: "and", Xor: "eor", ZipLow: "zip1", ZipHigh: "zip2",
 	Sqrt: "fsqrt", Floor: "frintm", Ceil: "frintp", Round: "frintn", Move: "mov", MulAdd: "fmla",
 	IfLess: "fcmgt", IfEqual: "fcmeq",
-	SubInt: "sub", MulInt: "mul", MaxInt: "smax", ToFloat: "scvtf", ToInt: "fcvtns",
+	SubInt: "sub", AddInt: "add", MulInt: "mul", MaxInt: "smax", MinInt: "smin", ToFloat: "scvtf", ToInt: "fcvtns",
 }
 
 // neonSizes has the letter for a register or a lane of so many bytes.

@@ -22,7 +22,8 @@ var neon32Mnemonics = map[Opcode]string{
 	Add: "vadd.f32", Sub: "vsub.f32", Mul: "vmul.f32", Max: "vmax.f32", Min: "vmin.f32",
 	Maximum: "vmax.f32", Minimum: "vmin.f32", And: "vand", Xor: "veor", Move: "vmov", MulAdd: "vmla.f32",
 	IfLess: "vcgt.f32", IfEqual: "vceq.f32", ReciprocalEstimate: "vrecpe.f32", ReciprocalStep: "vrecps.f32",
-	SubInt: "vsub.i32", MulInt: "vmul.i32", MaxInt: "vmax.s32", ToFloat: "vcvt.f32.s32",
+	SubInt: "vsub.i32", AddInt: "vadd.i32", MulInt: "vmul.i32", MaxInt: "vmax.s32", MinInt: "vmin.s32",
+	ToFloat: "vcvt.f32.s32",
 }
 
 // LowVectors is how many vectors, from the first, can give a factor by lane or be addressed as S registers.

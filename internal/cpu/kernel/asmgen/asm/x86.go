@@ -15,7 +15,8 @@ var x86Mnemonics = map[Opcode]string{
 	Add: "VADDPS", Sub: "VSUBPS", Mul: "VMULPS", Div: "VDIVPS", Max: "VMAXPS", Min: "VMINPS",
 	And: "VANDPS", Xor: "VXORPS", ZipLow: "VUNPCKLPS", ZipHigh: "VUNPCKHPS",
 	Sqrt: "VSQRTPS", Exponent: "VPSLLD $23,", Move: "VMOVAPS", MulAdd: "VFMADD231PS",
-	SubInt: "VPSUBD", MulInt: "VPMULLD", MaxInt: "VPMAXSD", ToFloat: "VCVTDQ2PS", ToInt: "VCVTPS2DQ",
+	SubInt: "VPSUBD", AddInt: "VPADDD", MulInt: "VPMULLD", MaxInt: "VPMAXSD", MinInt: "VPMINSD",
+	ToFloat: "VCVTDQ2PS", ToInt: "VCVTPS2DQ",
 }
 
 // The immediates of a rounding that raises no exception, and of the ordered, quiet comparisons.
