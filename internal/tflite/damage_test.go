@@ -20,6 +20,7 @@ import (
 )
 
 func TestUnsupportedOperatorsAreListedTogether(t *testing.T) {
+	tflite.Withhold(t, "SVDF")
 	_, err := anylane.LoadBytes(recorded("file")["unsupported"]["file"].Bytes())
 	refusal, ok := errors.AsType[*anylane.UnsupportedError](err)
 	if !ok {
@@ -40,6 +41,7 @@ func TestUnsupportedOperatorsAreListedTogether(t *testing.T) {
 }
 
 func TestErrorsNameTheCause(t *testing.T) {
+	tflite.Withhold(t, "RNN")
 	files := recorded("file")
 	for name, want := range map[string]string{
 		"short weights": `operator 0 (ADD): tensor "t1": float32[2 4] needs 32 bytes, got 24`,
@@ -98,6 +100,9 @@ func validFiles(t testing.TB) map[string][]byte {
 	}
 	for name, m := range suite.ReadStatefulModels(t) {
 		files["variables-"+name] = m.File
+	}
+	for name, c := range recurrentCases("model") {
+		files["recurrent-"+name] = c["model"].Bytes()
 	}
 	return files
 }

@@ -59,8 +59,8 @@ func checkRejections(t *testing.T, options ...anylane.Option) {
 
 func TestFailsWhereLiteRTDoes(t *testing.T) { checkRejections(t) }
 
-// TestEdgesOnOpenCL takes the first edge case of each operator, or in a full run all of them.
-func TestEdgesOnOpenCL(t *testing.T) {
+// openCL opens a device until the test ends, or skips the test.
+func openCL(t *testing.T) *anylane.Device {
 	switch runtime.GOARCH {
 	case "amd64":
 		t.Setenv("ANYLANE_OPENCL", testenv.Intel(t))
@@ -73,8 +73,13 @@ func TestEdgesOnOpenCL(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer device.Close()
+	t.Cleanup(func() { device.Close() })
+	return device
+}
 
+// TestEdgesOnOpenCL takes the first edge case of each operator, or in a full run all of them.
+func TestEdgesOnOpenCL(t *testing.T) {
+	device := openCL(t)
 	cases, full := recorded("model"), os.Getenv("ANYLANE_TEST_FULL") != ""
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		if strings.HasPrefix(name, "edge-") && (full || strings.HasSuffix(name, "-1")) {

@@ -62,6 +62,7 @@ type fileTensor struct {
 type fileOperator struct {
 	kind                        string
 	inputIndices, outputIndices []int
+	intermediateIndices         []int // tensors that only carry the scales of an integer LSTM
 	options                     table
 	customOptions               []byte
 }
@@ -147,10 +148,11 @@ func readTensor(t table, buffers [][]byte) fileTensor {
 
 func (g *fileGraph) readOperator(t table, kinds []string) fileOperator {
 	o := fileOperator{
-		inputIndices:  g.indices(t, 1, absent),
-		outputIndices: g.indices(t, 2, 0),
-		options:       t.table(4),
-		customOptions: t.bytes(5),
+		inputIndices:        g.indices(t, 1, absent),
+		outputIndices:       g.indices(t, 2, 0),
+		intermediateIndices: g.indices(t, 8, absent),
+		options:             t.table(4),
+		customOptions:       t.bytes(5),
 	}
 	if index := t.integer(0, 0); index >= 0 && index < len(kinds) {
 		o.kind = kinds[index]

@@ -34,8 +34,10 @@ func must[T any](v T, err error) T {
 // recorded returns the cases that testdata/record.py made and that have a given part. A "model" comes with its inputs
 // and LiteRT's outputs by name. A "rejected" one comes with inputs for which LiteRT fails, and the "cause" that an error
 // must name. A "file" is not meant to run.
-func recorded(part string) map[string]anylane.Tensors {
-	file := must(os.Open(filepath.Join("testdata", "cases.npz.gz")))
+func recorded(part string) map[string]anylane.Tensors { return recordedIn("cases.npz.gz", part) }
+
+func recordedIn(archive, part string) map[string]anylane.Tensors {
+	file := must(os.Open(filepath.Join("testdata", archive)))
 	defer file.Close()
 	cases := map[string]anylane.Tensors{}
 	for key, array := range must(npy.DecodeArchive(must(io.ReadAll(must(gzip.NewReader(file)))))) {
@@ -71,6 +73,9 @@ func check(t *testing.T, name string, model *ir.Model, arrays anylane.Tensors, o
 	in, list := anylane.Tensors{}, []*tensor.Tensor{}
 	for _, port := range model.Inputs {
 		in[port.Name], list = arrays[port.Name], append(list, arrays[port.Name])
+	}
+	for _, v := range model.Variables {
+		list = append(list, v.Initial)
 	}
 	plain, err := ref.Run(t.Context(), model.Graph, list...)
 	if err != nil {
@@ -118,6 +123,9 @@ func TestAgreesWithLiteRT(t *testing.T) {
 		if len(m.Inputs) > 0 {
 			maps.Copy(seen, must(tflite.Describe(m.File, ir.Limits{})).Operators)
 		}
+	}
+	for _, c := range recurrentCases("model") {
+		maps.Copy(seen, must(tflite.Describe(c["model"].Bytes(), ir.Limits{})).Operators)
 	}
 	for _, family := range tflite.Families() {
 		for _, name := range family.Operators {

@@ -151,7 +151,7 @@ func (f *file) contents(t *fileTensor) (*tensor.Tensor, error) {
 		for i := range size {
 			c.Bytes()[i] = ops.BlockQuantisedMatMul{Bits: 4}.QuantisedAt(t.data, i) ^ 8 - 8 // extends the sign
 		}
-	case t.quantised() && len(t.zeroPoints) > 0:
+	case t.quantised() && len(t.zeroPoints) > 0 && t.element == int8Element: // LiteRT starts any other type from 0
 		ir.StoreIntegers(c, slices.Repeat(t.zeroPoints[:1], size/ir.ElementSize(t.typ())))
 	}
 	return c, nil

@@ -235,7 +235,7 @@ func (n *node) isState(i int) bool {
 }
 
 // readVariable returns the elements, as they are stored, of the state that a fused recurrent operator has in input i.
-// If that is a matrix, it has batch rows, which is a vector of one int64. A state starts as the zero point, whatever batch
+// If that is a matrix, it has batch rows, which is a vector of one int64. A state starts afresh, whatever batch
 // the file declares for it. An input that is not a variable is read like any other.
 func (n *node) readVariable(i int, batch *ir.Value) *ir.Value {
 	t := n.inputTensor(i)
