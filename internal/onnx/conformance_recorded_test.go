@@ -20,7 +20,7 @@ import (
 func recordedCases(t testing.TB) []testCase {
 	t.Helper()
 	return slices.Concat(archived(t, "cases.tar.gz"), archived(t, "quantised.tar.gz"), archived(t, "decoders.tar.gz"),
-		archived(t, "classical.tar.gz"))
+		archived(t, "classical.tar.gz"), archived(t, "formats.tar.gz"))
 }
 
 func archived(t testing.TB, file string) (cases []testCase) {
@@ -65,6 +65,8 @@ func TestAgreesWithONNXRuntime(t *testing.T) {
 			tol = tolerance{absolute: 1} // one quantum
 		} else if strings.Contains(c.name, "DynamicQuantizeLSTM") {
 			tol = tolerance{absolute: 0.02} // ONNX Runtime also rounds the activations, to 1/128 or 1/64
+		} else if strings.HasPrefix(c.name, "CastTo") || strings.HasPrefix(c.name, "CastFrom") {
+			tol = tolerance{}
 		}
 		c.check(t, tol, true)
 	}

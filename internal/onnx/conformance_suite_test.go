@@ -36,12 +36,16 @@ type exception struct {
 	reason string
 }
 
+const oneDraw = "random: the suite holds one draw of NumPy's generator"
+
 const lostInTheSum = "differs: this expansion adds 1 to a number too small for its type, " +
 	"as it does in ONNX's reference evaluator"
 
 // exceptions has a pattern of cases for each. Where the suite is said to err, ONNX Runtime gives our answer too.
 var exceptions = map[string]exception{
-	"node/test_bernoulli*": {shapesOnly, "random: the suite holds one draw of NumPy's generator"},
+	"node/test_bernoulli*":             {shapesOnly, oneDraw},
+	"node/test_training_dropout":       {shapesOnly, oneDraw},
+	"node/test_training_dropout_[dm]*": {shapesOnly, oneDraw},
 	"node/test_dft_inverse*": {tolerance{1e-3, 1e-6},
 		"differs: the suite holds float32 noise of 2e-7 where the answer is 0"},
 	"node/test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": {shapesOnly,

@@ -116,9 +116,26 @@ func (m mutator) integers(count int) []int64 {
 }
 
 func (m mutator) attribute(name string) []byte {
+	if (name == "to" || strings.HasSuffix(name, "dtype")) && m.IntN(2) == 0 {
+		return intAttribute(name, int64(m.lowPrecisionType()))
+	}
 	return among(m, intAttribute(name, m.integers(1)...), intAttribute(name, m.integers(m.IntN(5))...),
 		floatAttribute(name, among(m, 0, -1, 0.5, float32(math.NaN()), 1e30)),
 		textAttribute(name, among(m, "", "SAME_UPPER", "ij,j...->i", "bidirectional", "cubic", "reflect", "add")))
+}
+
+// lowPrecisionType returns bfloat16 or one of the narrow types, which follow it.
+func (m mutator) lowPrecisionType() onnxfile.DataType {
+	return bfloat16Type + onnxfile.DataType(m.IntN(int(onnxfile.Float6E3M2-bfloat16Type)+1))
+}
+
+func (m mutator) lowPrecisionTensor(name string, dims []int64, count int) []byte {
+	typ := m.lowPrecisionType()
+	data := make([]byte, (count*typ.Bits()+7)/8)
+	for i := range data {
+		data[i] = byte(m.Uint32())
+	}
+	return initialiser(name, int64(typ), dims, message(9, data))
 }
 
 func (m mutator) tensor(name string) []byte {
@@ -128,6 +145,9 @@ func (m mutator) tensor(name string) []byte {
 		count *= int(dims[i])
 	}
 	typ := among[int64](m, float32Type, float32Type, int64Type, int64Type, uint8Type, boolType)
+	if m.IntN(8) == 0 {
+		return m.lowPrecisionTensor(name, dims, count)
+	}
 	switch m.IntN(6) {
 	case 0:
 		return message(11, text(1, name), message(2, message(1, number(1, typ))))
@@ -198,6 +218,9 @@ func (m mutator) mutate(c testCase, rows []lowering.OperatorRow) []byte {
 func FuzzMisuse(f *testing.F) {
 	rows, cases := lowering.OperatorRows(), recordedCases(f)
 	f.Add(uint16(0), uint64(1))
+	for i := len(cases) - len(archived(f, "formats.tar.gz")); i < len(cases); i += 4 {
+		f.Add(uint16(i), uint64(i))
+	}
 	f.Fuzz(func(t *testing.T, which uint16, seed uint64) {
 		m := mutator{rand.New(rand.NewPCG(seed, 2))}
 		importAndRun(t, m.randomNode(rows[int(which)%len(rows)]))

@@ -11,13 +11,14 @@ import (
 // These write the messages of onnx.proto, so that a test can spell out a model, valid or not.
 
 const (
-	float32Type = 1
-	uint8Type   = 2
-	int8Type    = 3
-	int64Type   = 7
-	stringType  = 8
-	boolType    = 9
-	float16Type = 10
+	float32Type  = 1
+	uint8Type    = 2
+	int8Type     = 3
+	int64Type    = 7
+	stringType   = 8
+	boolType     = 9
+	float16Type  = 10
+	bfloat16Type = 16
 )
 
 // message encodes a field that holds the joined parts.

@@ -56,7 +56,7 @@ func TestUnsupportedNodesAreListedTogether(t *testing.T) {
 	}
 	if diff := cmp.Diff([][3]string{
 		{"words", "input", "string inputs are not supported: turn text and categories into numbers before the model, " +
-"and convert it again without that step"}, {"a", "First", unknown}, {"d", "Second", unknown},
+			"and convert it again without that step"}, {"a", "First", unknown}, {"d", "Second", unknown},
 		{"t", "Third", unknown}, {"u", "Relu", `the attribute "future" is not supported`}, {"g", "Fourth", unknown},
 		{"out", "Fifth", unknown}, {"i", "Cast", "complex64 tensors are not supported"},
 		{"j", "Abs", "input 1 is not supported"},

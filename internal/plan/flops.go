@@ -181,7 +181,7 @@ func (c *flopCounter) lazyOutputs(op ir.Op, in []*lazyValue, infos []ir.Info) []
 	switch op.(type) {
 	case ir.ShapeOf:
 		computable, static = false, true // its rule has given all that can be known
-	case ops.Random, ops.RoiAlign: // the one differs between runs, and the other's work has no bound in its shapes
+	case ops.Random, ops.RoiAlign, ops.MaxRoiPool: // the first differs between runs, and the others' work is not in their shapes
 		computable, static = false, false
 	}
 

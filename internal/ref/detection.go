@@ -137,3 +137,44 @@ func roiAlign(op ops.RoiAlign, c *call) error {
 	store(c.out[0], out)
 	return nil
 }
+
+// binPixels returns the pixels of one bin along an axis of length pixels, on which a region runs from low to high. It
+// computes in float32, as Caffe and ONNX Runtime do, because the rounding decides which bin an edge belongs to.
+func binPixels(op ops.MaxRoiPool, low, high float64, bin, bins, length int) (first, end int) {
+	pixel := func(at float64) float64 { return math.Round(float64(float32(at) * op.SpatialScale)) }
+	start := pixel(low)
+	size := float32(max(pixel(high)-start+1, 1)) / float32(bins)
+	within := func(offset float64) int { return int(min(max(ir.Truncate(start+offset, false), 0), int64(length))) }
+	return within(math.Floor(float64(float32(bin) * size))), within(math.Ceil(float64(float32(bin+1) * size)))
+}
+
+// maxRoiPool is the pooling of Fast R-CNN (Girshick, 2015).
+func maxRoiPool(op ops.MaxRoiPool, c *call) error {
+	x, regions := ir.ToFloat64(c.in[0]), ir.ToFloat64(c.in[1])
+	out := pages.Make[float64](c.out[0].Len())
+	shape := c.infos[0].Shape
+	height, width, channels := shape[1], shape[2], shape[3]
+	for bin := 0; bin < len(out)/channels && c.ctx.Err() == nil; bin++ {
+		r, result := bin/op.Width/op.Height, out[bin*channels:][:channels]
+		region := regions[5*r:][:5]
+		if !(region[0] > -1 && region[0] < float64(shape[0])) {
+			return fmt.Errorf("region %d lies in image %v of %d", r, region[0], shape[0])
+		}
+
+		top, bottom := binPixels(op, region[2], region[4], bin/op.Width%op.Height, op.Height, height)
+		left, right := binPixels(op, region[1], region[3], bin%op.Width, op.Width, width)
+		for row := top; row < bottom && left < right; row++ {
+			for column := left; column < right; column++ {
+				pixel := x[((int(region[0])*height+row)*width+column)*channels:][:channels]
+				if row == top && column == left {
+					copy(result, pixel)
+				}
+				for k, v := range pixel {
+					result[k] = max(result[k], v)
+				}
+			}
+		}
+	}
+	store(c.out[0], out)
+	return c.ctx.Err()
+}

@@ -49,7 +49,7 @@ func fold(load ir.Load, n *ir.Node) (out []*tensor.Tensor, failed bool) {
 	switch n.Op.(type) {
 	case ir.ControlFlow, ir.DataDependent, ir.Dequantise: // quantised weights stay quantised, however small
 		return nil, false
-	case ops.RoiAlign: // its work depends on the regions, and so is not in its Flops
+	case ops.RoiAlign, ops.MaxRoiPool: // their work depends on the regions, and so is not in their Flops
 		return nil, false
 	}
 

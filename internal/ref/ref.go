@@ -15,9 +15,9 @@
 //	integerlstm.go       the LSTM in fixed point
 //	normalise.go         softmax, layer norm and RMS norm
 //	reduce.go, cumulative.go, sorting.go  reductions, scans, TopK, Unique and their like
-//	resize.go, gridsample.go, detection.go  resampling, RoiAlign and non-maximum suppression
+//	resize.go, gridsample.go, detection.go  resampling, pooling of regions, and non-maximum suppression
 //	quantise.go, quantisedproduct.go, packing.go  quantised values and their formats
-//	dft.go, determinant.go, random.go  one op each
+//	dft.go, determinant.go, ngrams.go, random.go  one op each
 //	trees.go, pairwise.go  decision trees; distances, and the coupling of probabilities
 //	image.go             the 8-bit image ops
 //	controlflow.go       If and Loop
@@ -155,6 +155,10 @@ func compute(op ir.Op, c *call) error {
 		nonMaxSuppression(op, c)
 	case ops.RoiAlign:
 		return roiAlign(op, c)
+	case ops.MaxRoiPool:
+		return maxRoiPool(op, c)
+	case ops.CountNGrams:
+		return countNGrams(op, c)
 	case ops.GridSample:
 		gridSample(op, c)
 	case ops.DFT:

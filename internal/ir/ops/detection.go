@@ -62,3 +62,25 @@ func (r RoiAlign) Infer(in []ir.Info) ([]ir.Info, error) {
 		ir.ExpectShape("the list of regions", in[1], ir.Unknown, 4),
 		ir.ExpectShape("the list of images", in[2], in[1].Dim(0)))
 }
+
+// MaxRoiPool divides regions of x [N, H, W, C] into bins of whole pixels, and takes the maximum of each, or 0 where a bin
+// is outside the image. The result is [regions, Height, Width, C]. Its other input is the regions [regions, 5], as the
+// image and x1, y1, x2, y2, with both corners included.
+type MaxRoiPool struct {
+	Height, Width int
+	SpatialScale  float32 // from the regions' units to pixels
+}
+
+// Infer implements ir.Op.
+func (p MaxRoiPool) Infer(in []ir.Info) ([]ir.Info, error) {
+	in, err := ir.CheckInputs(in, ir.Required("the input", ir.FloatTypes), ir.Required("the regions", ir.SameType))
+	if err != nil {
+		return nil, err
+	}
+	if p.Height < 1 || p.Width < 1 || !(p.SpatialScale > 0) {
+		return nil, fmt.Errorf("cannot take %d by %d bins at a scale of %v", p.Height, p.Width, p.SpatialScale)
+	}
+	return []ir.Info{{Type: in[0].Type, Shape: ir.Shape{in[1].Dim(0), p.Height, p.Width, in[0].Dim(3)}}}, cmp.Or(
+		ir.ExpectShape("the input", in[0], ir.UnknownShape(4)...),
+		ir.ExpectShape("the list of regions", in[1], ir.Unknown, 5))
+}

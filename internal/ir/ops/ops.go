@@ -16,10 +16,11 @@
 //	pad.go                              padding, and the kinds of border
 //	gather.go, scatter.go               indexing
 //	resize.go, resample.go              the shapes of a Resize, and its filter taps
-//	gridsample.go, detection.go         sampling at given points; non-maximum suppression and RoiAlign
-//	bitcast.go, packing.go, gguf.go     reinterpreting bits, bit packing, and GGUF's block formats
+//	gridsample.go, detection.go         sampling at given points; non-maximum suppression and pooling of regions
+//	packing.go, gguf.go                 reinterpreting bits, bit packing, and GGUF's block formats
 //	dft.go, determinant.go              the Fourier transform and the determinant
 //	trees.go, pairwise.go               decision trees; distances, and the coupling of probabilities
+//	ngrams.go                           counting n-grams
 //	range.go, random.go                 ops that generate values
 package ops
 

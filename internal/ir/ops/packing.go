@@ -97,3 +97,20 @@ func (u Unpack) Infer(in []ir.Info) ([]ir.Info, error) {
 	out, axisErr := ir.WithDim(in[0].WithType(tensor.Uint8), u.Axis, digits)
 	return []ir.Info{out}, cmp.Or(err, axisErr)
 }
+
+// BitCast reads the bits of each element of x as another number type of the same width.
+type BitCast struct {
+	To tensor.Type
+}
+
+// Infer implements ir.Op.
+func (b BitCast) Infer(in []ir.Info) ([]ir.Info, error) {
+	in, err := ir.CheckInputs(in, ir.Required("the input", ir.NumberTypes))
+	if err != nil {
+		return nil, err
+	}
+	if !ir.NumberTypes.Contains(b.To) || b.To.Bits() != in[0].Type.Bits() {
+		return nil, fmt.Errorf("cannot read %v as %v, expected a number type of the same width", in[0].Type, b.To)
+	}
+	return []ir.Info{in[0].WithType(b.To)}, nil
+}

@@ -65,10 +65,10 @@ func (m *importer) strings(list []string) value {
 	return value{tensor: m.encode(v, list), vocabulary: v}
 }
 
-// constantValue returns a tensor of the file, which may hold strings.
+// constantValue returns a tensor of the file, which may hold strings or a narrow type.
 func (m *importer) constantValue(t *onnxfile.Tensor) value {
 	if t.DataType != onnxfile.String || t.Values != nil {
-		return value{tensor: m.constant(t)}
+		return tagged(m.constant(t), t.DataType)
 	}
 	v := m.strings(t.Strings)
 	v.tensor = m.reshape(v.tensor, ir.Ints(t.Dims...))

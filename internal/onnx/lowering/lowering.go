@@ -7,7 +7,7 @@
 //   - scope.go: the walk over a graph's nodes, with its names, its function calls and its errors;
 //   - operators.go: the table of operators;
 //   - node.go: an operator's view of its inputs, attributes and outputs;
-//   - builder.go and shapecheck.go: shorthand for emitting primitives and assertions about shapes;
+//   - builder.go: shorthand for emitting primitives and assertions about shapes;
 //   - labels.go: strings as indices, and the names of the classes that an output scores;
 //   - subgraph.go and valuetype.go: the construction of branches and loops, and how values cross into them.
 //
@@ -142,6 +142,8 @@ func (m *importer) declareOutputs(model *ir.Model, g *onnxfile.Graph, results []
 		switch {
 		case v.sequence != nil || v.present != nil:
 			m.refuse(p.Name, "output", onlyTensors)
+		case v.narrow != 0:
+			m.refuse(p.Name, "output", narrowPortError(v.narrow))
 		case v.tensor != nil && !listed[p.Name]:
 			listed[p.Name] = true
 			port := inferredPort(p, v.tensor.Info)
@@ -167,6 +169,8 @@ func (m *importer) input(p onnxfile.ValueInfo, port ir.Port) value {
 		err = onlyTensors
 	case p.DataType == onnxfile.String:
 		err = noStringInputs
+	case p.DataType.IsNarrow():
+		err = narrowPortError(p.DataType)
 	}
 	if err != nil {
 		m.refuse(p.Name, "input", err)
@@ -204,7 +208,7 @@ func (m *importer) fold(n *ir.Node) []*tensor.Tensor {
 	return folded
 }
 
-// constant returns a tensor of the file.
+// constant returns a tensor of the file. Package onnxfile says what stands for a narrow type.
 func (m *importer) constant(t *onnxfile.Tensor) *ir.Value {
 	if t.Values != nil {
 		return m.densify(t)

@@ -32,7 +32,7 @@ func (n *node) optional(i int) *ir.Value {
 	if v := n.value(i); v.sequence != nil || v.present != nil {
 		n.failf("input %d is a sequence or an optional, expected a tensor", i)
 	}
-	return n.value(i).tensor
+	return n.decode(n.value(i)).tensor
 }
 
 // in returns input i.

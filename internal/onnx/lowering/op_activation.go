@@ -1,12 +1,12 @@
 package lowering
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
-	"github.com/anylane/anylane/internal/onnx/onnxfile"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -19,7 +19,7 @@ func activations() family {
 		"SwiGLU":                op(gatedUnit(swishGate), 2, "alpha"),
 		"Selu":                  op(selu, 1, "alpha gamma"),
 		"Shrink":                op(shrink, 1, "bias lambd"),
-		"Dropout":               op(dropout, 3, "ratio seed is_test").withNote("Inference only."),
+		"Dropout":               op(dropout, 3, "ratio seed is_test").withNote(randomNote),
 		"Softmax":               op(softmax(false), 1, "axis"),
 		"LogSoftmax":            op(softmax(true), 1, "axis"),
 		microsoft + "Gelu":      direct(ir.Map{Func: ir.Gelu}, 1),
@@ -167,23 +167,23 @@ func biased(f ir.Func) func(*node) {
 
 func dropout(n *node) {
 	x := n.in(0)
-	mask := tensor.Bool
-	if training := n.optional(2); training != nil {
-		ratio := n.optional(1)
-		if ratio == nil {
-			ratio = scalarLike(x, 0.5)
+	keepAll := func() []value { return values(x, n.expand(ir.Scalar(tensor.Bool, 1), n.shape(x))) }
+	training, ratio := n.optional(2), cmp.Or(n.optional(1), scalarLike(x, 0.5))
+	if training == nil {
+		n.outputs = keepAll()
+		if n.opset < 10 {
+			n.outputs[1].tensor = n.Cast(n.outputs[1].tensor, x.Type)
 		}
-		isIdentity := n.Map(ir.Or, n.Map(ir.Not, training), n.Map(ir.Equal, ratio, scalarLike(ratio, 0)))
-		x = n.assert(isIdentity, x, onnxfile.Unsupported("dropout in training mode is not supported"))
+		return
 	}
 
-	if n.opset < 10 {
-		mask = x.Type
-	}
-	n.out(x)
-	if n.hasOutput(1) {
-		n.out(n.expand(ir.Scalar(mask, 1), n.shape(x)))
-	}
+	drops := n.Map(ir.And, training, n.Map(ir.Not, n.Map(ir.Equal, ratio, scalarLike(ratio, 0))))
+	n.outputs = n.ifElse(drops, func() []value {
+		wide, ratio := n.atLeastFloat32(x), n.toScalar(ratio)
+		isKept := n.Map(ir.LessEqual, n.Cast(ratio, tensor.Float32), n.noise(false, n.shape(x)))
+		share := n.sub(scalarLike(wide, 1), n.Cast(ratio, wide.Type))
+		return values(n.Cast(n.div(n.mul(wide, n.Cast(isKept, wide.Type)), share), x.Type), isKept)
+	}, keepAll)
 }
 
 // flattenFrom makes x a matrix whose rows hold the axes from one onwards. Unlike Flatten, it needs x to have that axis.

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/onnx/onnxfile"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -23,8 +24,8 @@ func arithmetic() family {
 		"Mean":           op(mean, anyNumber, ""),
 		"Where":          direct(ir.Map{Func: ir.Where}, 3),
 		"IsInf":          op(isInf, 1, "detect_negative detect_positive"),
-		"Cast":           op(cast, 1, "to saturate round_mode"),
-		"CastLike":       op(func(n *node) { n.out(n.Cast(n.in(0), n.in(1).Type)) }, 2, "saturate round_mode"),
+		"Cast":           op(cast, 1, "to saturate round_mode").takingNarrow(0),
+		"CastLike":       op(castLike, 2, "saturate round_mode").takingNarrow(0, 1),
 		"BitwiseNot":     direct(ir.Map{Func: ir.Not}, 1),
 	}
 
@@ -116,6 +117,20 @@ func isInf(n *node) {
 }
 
 func cast(n *node) {
-	n.positive("to", 0)
-	n.out(n.Cast(n.in(0), n.elementType("to", tensor.Float32)))
+	if len(n.required("to").Strings) > 0 {
+		n.refusef("a type that is given by name, as before opset 6, is not supported")
+	}
+	if to := onnxfile.DataType(n.positive("to", 0)); to.IsNarrow() {
+		n.castToNarrow(to)
+	} else {
+		n.castTo(n.elementType("to", tensor.Float32))
+	}
+}
+
+func castLike(n *node) {
+	if to := n.value(1).narrow; to != 0 {
+		n.castToNarrow(to)
+	} else {
+		n.castTo(n.in(1).Type)
+	}
 }

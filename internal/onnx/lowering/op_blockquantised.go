@@ -6,11 +6,13 @@ import (
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/onnx/onnxfile"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
-// This file has ONNX Runtime's block-quantised table of embeddings, and its product with bitsandbytes' 4-bit weights.
+// This file has ONNX Runtime's block-quantised operators: its table of embeddings, its product with bitsandbytes' 4-bit
+// weights, and MatMulNBits.
 
 // leastBlock is the shortest that the definitions of these operators allow.
 const leastBlock = 16
@@ -21,6 +23,11 @@ func gatherBlockQuantised(n *node) {
 	axis, blockAxis := n.axis(n.integer("gather_axis", 0), table.Rank()), n.axis(n.integer("quantize_axis", 1), table.Rank())
 	blockSize := n.positive("block_size", 128)
 	bits := n.tableBits(axis, blockAxis)
+	for _, i := range []int{0, 3} {
+		if narrow := n.value(i).narrow; narrow != 0 && !n.isInt4(i) {
+			n.refusef("a table of %v is not supported", narrow)
+		}
+	}
 	if n.Err != nil {
 		return
 	}
@@ -244,4 +251,140 @@ func (n *node) multiplyByCodebook(op ops.CodebookMatMul, columns int) *ir.Value 
 		n.shareWeights(key, weights)
 	}
 	return n.Add(op, append([]*ir.Value{n.singleOrHalf(n.in(0))}, weights...)...)
+}
+
+// isInt4 reports whether the file gives input i as int4 or uint4.
+func (n *node) isInt4(i int) bool {
+	return n.value(i).narrow == onnxfile.Int4 || n.value(i).narrow == onnxfile.Uint4
+}
+
+// int8Accuracy is the accuracy_level that allows int8 activations. The others allow types that are computed as float32 here.
+const int8Accuracy = 4
+
+func matMulNBits(n *node) {
+	op := ops.BlockQuantisedMatMul{
+		Bits: n.integer("bits", 4), Depth: n.positive("K", 0), BlockSize: n.positive("block_size", 0),
+	}
+	columns, accuracy := n.positive("N", 0), n.integer("accuracy_level", 0)
+	x, scale, zero := n.in(0), n.in(2), n.optional(3)
+	switch {
+	case op.Bits != 4 && op.Bits != 8:
+		n.refusef("weights of %d bits are not supported", op.Bits)
+	case n.optional(4) != nil:
+		n.refusef("g_idx is not supported")
+	case n.in(1).Const == nil || scale.Const == nil || zero != nil && zero.Const == nil:
+		n.refusef("weights that are not constant are not supported")
+	}
+	weights := n.blockWeights(op, columns, n.in(1), scale, zero)
+	if n.Err != nil {
+		return
+	}
+
+	// ONNX Runtime too keeps the activations in floating point if the zero points are.
+	op.Int8Activations = accuracy == int8Accuracy && (zero == nil || zero.Type == tensor.Uint8)
+	y := n.Add(op, append([]*ir.Value{n.singleOrHalf(x)}, weights...)...)
+	n.out(n.addBroadcast(n.Cast(y, x.Type), "the bias", n.optional(5)))
+}
+
+// singleOrHalf casts x to float32, unless it has 16 bits. The passes widen those, and do not round them between operators.
+func (b *builder) singleOrHalf(x *ir.Value) *ir.Value {
+	if ir.Is16BitFloat(x.Type) {
+		return x
+	}
+	return b.Cast(x, tensor.Float32)
+}
+
+// A blockWeightsKey names block-quantised weights by their memory, which a reshaped initialiser shares with the original.
+type blockWeightsKey struct {
+	op        ir.Op
+	columns   int
+	constants [3]constantKey
+}
+
+type constantKey struct {
+	first  *byte
+	length int
+	typ    tensor.Type
+}
+
+func keyOfConstant(v *ir.Value) constantKey {
+	if v == nil || v.Const.Len() == 0 {
+		return constantKey{}
+	}
+	return constantKey{&v.Const.Bytes()[0], v.Len(), v.Type}
+}
+
+// blockWeights returns the three constants of an ops.BlockQuantisedMatMul, from those of the file. Nodes that share those
+// get the same values, which a device then packs once.
+func (n *node) blockWeights(op ops.BlockQuantisedMatMul, columns int, quantised, scale, zero *ir.Value) []*ir.Value {
+	if n.Err != nil {
+		return nil
+	}
+	shape := n.reshapeTo(scale, columns, op.Blocks()).Shape
+	if n.Err != nil {
+		return nil
+	}
+
+	// Every node is charged, since a device may need another packing for each.
+	const bytesPerBlock = 8
+	n.expansionBudget -= bytesPerBlock * float64(shape.Len())
+	if n.expansionBudget < 0 {
+		n.abort(errors.New("too many block-quantised nodes share their weights for a file of this size"))
+		return nil
+	}
+
+	key := blockWeightsKey{op, columns, [3]constantKey{keyOfConstant(quantised), keyOfConstant(scale), keyOfConstant(zero)}}
+	if weights := n.sharedWeights[key]; weights != nil {
+		return weights
+	}
+	if scale.Type != tensor.Float32 {
+		scale = ir.Const(n.toFloat32(scale.Const))
+	}
+	weights := []*ir.Value{
+		n.reshapeTo(quantised, columns, -1), n.reshapeTo(scale, shape...), n.blockZeroPoints(op, zero, columns),
+	}
+	n.shareWeights(key, weights)
+	return weights
+}
+
+// shareWeights keeps constants for other nodes. Any other value belongs to its own graph.
+func (n *node) shareWeights(key blockWeightsKey, weights []*ir.Value) {
+	if n.Err == nil && !slices.ContainsFunc(weights, func(v *ir.Value) bool { return v.Const == nil }) {
+		n.sharedWeights[key] = weights
+	}
+}
+
+// blockZeroPoints returns one for each block of each column. The file may pack them as it does the weights, give them
+// in floating point, or leave them out, which means the middle of the range.
+func (n *node) blockZeroPoints(op ops.BlockQuantisedMatMul, given *ir.Value, columns int) *ir.Value {
+	blocks := op.Blocks()
+	rowBytes := (blocks*op.Bits + 7) / 8
+	result := n.load.NewTensor(tensor.Float32, columns, blocks)
+	zeroPoints := ir.Elements[float32](result)
+	switch {
+	case given == nil:
+		for i := range zeroPoints {
+			zeroPoints[i] = float32(int(1) << (op.Bits - 1))
+		}
+	case given.Type == tensor.Uint8 && given.Len() == columns*rowBytes:
+		for i := range zeroPoints {
+			row := given.Const.Bytes()[i/blocks*rowBytes:]
+			zeroPoints[i] = float32(op.QuantisedAt(row, i%blocks))
+		}
+	case ir.IsFloat(given.Type) && given.Len() == len(zeroPoints):
+		copy(zeroPoints, ir.Elements[float32](n.toFloat32(given.Const)))
+	default:
+		n.failf("the zero points are %v, expected %d rows of %d, packed or as floating point", given.Info,
+			columns, blocks)
+	}
+	return ir.Const(result)
+}
+
+// toFloat32 converts a constant to float32, however large: folding would not.
+func (b *builder) toFloat32(t *tensor.Tensor) *tensor.Tensor {
+	converted, err := b.load.Float32(t)
+	if err != nil {
+		b.abort(err)
+	}
+	return converted
 }

@@ -1,6 +1,8 @@
 package lowering
 
 import (
+	"math"
+
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/onnx/onnxfile"
@@ -12,22 +14,22 @@ func constants() family {
 		"Constant": op(constant, 0,
 			"value sparse_value value_float value_floats value_int value_ints value_string value_strings"),
 		"ConstantOfShape": op(constantOfShape, 1, "value"),
-		"Shape":           op(shape, 1, "start end"),
+		"Shape":           op(shape, 1, "start end").takingNarrow(0),
 		"Size": op(func(n *node) { n.out(n.Add(ops.Reduce{Kind: ops.ReduceProd}, n.shape(n.in(0)))) },
-			1, ""),
+			1, "").takingNarrow(0),
 		"Range":   op(func(n *node) { n.primitive(ops.Range{}) }, 3, "stash_type"),
 		"EyeLike": op(eyeLike, 1, "dtype k"),
 		"OneHot":  op(oneHot, 3, "axis"),
 	}}
 }
 
-func (n *node) tensor(name string) *ir.Value {
+func (n *node) tensorAttribute(name string) value {
 	t := n.required(name).Tensor
 	if t == nil {
 		n.failf("the attribute %q is not a tensor", name)
-		return ir.Placeholder()
+		return value{tensor: ir.Placeholder()}
 	}
-	return n.constant(t)
+	return n.constantValue(t)
 }
 
 func floats(list []float32) *ir.Value { return ir.Const(tensor.Of(list, len(list))) }
@@ -41,11 +43,7 @@ func constant(n *node) {
 	for name, a := range n.attributes {
 		switch name {
 		case "value", "sparse_value":
-			if a.Tensor == nil {
-				n.failf("the attribute %q is not a tensor", name)
-				return
-			}
-			n.outputs = []value{n.constantValue(a.Tensor)}
+			n.outputs = []value{n.tensorAttribute(name)}
 		case "value_float":
 			n.out(n.toScalar(floats(a.Floats)))
 		case "value_floats":
@@ -65,11 +63,12 @@ func constant(n *node) {
 }
 
 func constantOfShape(n *node) {
-	fill := ir.Scalar(tensor.Float32, 0)
+	fill := value{tensor: ir.Scalar(tensor.Float32, 0)}
 	if n.has("value") {
-		fill = n.toScalar(n.tensor("value"))
+		fill = n.tensorAttribute("value")
 	}
-	n.out(n.expand(fill, n.in(0)))
+	fill.tensor = n.expand(n.toScalar(fill.tensor), n.in(0))
+	n.outputs = []value{fill}
 }
 
 func shape(n *node) {
@@ -116,4 +115,57 @@ func (m *importer) densify(t *onnxfile.Tensor) *ir.Value {
 		zeros = m.flatten(zeros)
 	}
 	return m.reshape(m.Add(ops.Scatter{ND: indices.Rank() != 1}, zeros, indices, elements), shape)
+}
+
+const randomNote = "With a seed, every run gives the same numbers, which are not ONNX Runtime's."
+
+func randoms() family {
+	return family{"Random numbers", map[string]operator{
+		"RandomNormal":      op(randomNormal, 0, "dtype seed mean scale shape").withNote(randomNote),
+		"RandomNormalLike":  op(randomNormal, 1, "dtype seed mean scale").withNote(randomNote),
+		"RandomUniform":     op(randomUniform, 0, "dtype seed low high shape").withNote(randomNote),
+		"RandomUniformLike": op(randomUniform, 1, "dtype seed low high").withNote(randomNote),
+		"Bernoulli":         op(bernoulli, 1, "dtype seed").withNote(randomNote),
+		"Multinomial":       op(multinomial, 1, "dtype seed sample_size").withNote(randomNote),
+	}}
+}
+
+func (n *node) noise(normal bool, shape *ir.Value) *ir.Value {
+	op := ops.Random{Normal: normal, Seeded: n.has("seed"), Seed: uint64(n.nodeCount)}
+	switch {
+	case op.Seeded && n.file.OpType == "Dropout": // whose seed alone is an integer
+		op.Seed = uint64(n.integer("seed", 0))
+	case op.Seeded:
+		op.Seed = math.Float64bits(n.float("seed", 0))
+	}
+	return n.Add(op, shape)
+}
+
+// random stretches and shifts noise, in the shape and type that the attributes or the input give.
+func (n *node) random(normal bool, scale, shift float64) {
+	shape := n.attributeOrInput(1, "shape")
+	typ := tensor.Float32
+	if shape == nil {
+		shape = n.shape(n.in(0))
+		typ = n.in(0).Type
+	}
+	x := n.noise(normal, shape)
+	n.out(n.Cast(n.Map(ir.MulAdd, x, scalarLike(x, scale), scalarLike(x, shift)), n.elementType("dtype", typ)))
+}
+
+func randomNormal(n *node)  { n.random(true, n.float("scale", 1), n.float("mean", 0)) }
+func randomUniform(n *node) { n.random(false, n.float("high", 1)-n.float("low", 0), n.float("low", 0)) }
+
+func bernoulli(n *node) {
+	p := n.in(0)
+	n.out(n.Cast(n.less(n.noise(false, n.shape(p)), n.Cast(p, tensor.Float32)), n.elementType("dtype", p.Type)))
+}
+
+// multinomial counts, for each sample, the classes whose cumulative probability is not above a uniform number.
+func multinomial(n *node) {
+	x := n.Cast(n.withRank(n.in(0), 2), tensor.Float32)
+	bounds := n.slice(n.Add(ops.Cumulative{}, n.Add(ops.Softmax{Axis: 1}, x), intScalar(1)), 1, ints(0), ints(-1))
+	draws := n.noise(false, n.joinInts(n.dim(x, 0), ints(n.positive("sample_size", 1), 1)))
+	passed := n.Cast(n.Map(ir.LessEqual, n.unsqueeze(bounds, 1), draws), n.elementType("dtype", tensor.Int32))
+	n.out(n.Add(ops.Reduce{Kind: ops.ReduceSum}, passed, ints(2)))
 }

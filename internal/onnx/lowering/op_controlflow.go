@@ -51,6 +51,11 @@ func (n *node) subgraph(name string, least int, inputs ...value) []value {
 	if slices.ContainsFunc(out, holdsStrings) {
 		n.Fail(onlyLabels)
 	}
+	for _, v := range out {
+		if v.narrow != 0 {
+			n.Fail(narrowPortError(v.narrow))
+		}
+	}
 	if n.Err != nil {
 		return nil
 	}

@@ -1,6 +1,8 @@
 package lowering
 
 import (
+	"slices"
+
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 )
@@ -164,4 +166,142 @@ func (b *builder) depthwise(x, w, bias *ir.Value, dilation int) *ir.Value {
 		y = b.add(y, b.alongAxisOf(bias, y, 1))
 	}
 	return y
+}
+
+// DeformConv (Dai et al., "Deformable Convolutional Networks", 2017) and Col2Im both need the position of every tap of
+// every window. What follows computes those as tensors: DeformConv samples at them, and Col2Im scatters to them.
+
+// A windowAxis has the stride, the dilation and the pads along one axis. The sizes of the kernel and the image are
+// apart from it, since they may be known only in a run.
+type windowAxis struct{ stride, dilation, before, after int }
+
+func (n *node) windowAxes(axes int) []windowAxis {
+	w := n.window()
+	setting := func(list []int, count, i, least int) int {
+		if list == nil {
+			return least
+		}
+		if len(list) != count || list[i] < least {
+			n.failf("the strides, dilations or pads %v: expected %d numbers of at least %d", list, count, least)
+			return least
+		}
+		return list[i]
+	}
+
+	all := make([]windowAxis, axes)
+	for i := range all {
+		all[i] = windowAxis{
+			setting(w.Strides, axes, i, 1), setting(w.Dilations, axes, i, 1),
+			setting(w.Pads, 2*axes, i, 0), setting(w.Pads, 2*axes, axes+i, 0),
+		}
+	}
+	return all
+}
+
+// tapPositions returns the place in the padded image that each tap of each window reads along one of several axes. It
+// broadcasts to [taps..., windows...].
+func (b *builder) tapPositions(c windowAxis, taps, windows *ir.Value, axis, axes int) *ir.Value {
+	return b.add(b.appendUnitAxes(b.mul(b.arange(taps), intScalar(c.dilation)), 2*axes-1-axis),
+		b.appendUnitAxes(b.mul(b.arange(windows), intScalar(c.stride)), axes-1-axis))
+}
+
+// outputLength returns how many windows fit along one axis of a padded image.
+func (b *builder) outputLength(c windowAxis, length, taps *ir.Value) *ir.Value {
+	padded := b.add(b.add(length, intScalar(c.before)), intScalar(c.after))
+	span := b.add(b.mul(b.sub(taps, intScalar(1)), intScalar(c.dilation)), intScalar(1))
+	b.require(padded, ir.AtLeast, span, "a window that spans %d does not fit a padded side of %d", span, padded)
+	return b.add(b.div(b.sub(padded, span), intScalar(c.stride)), intScalar(1))
+}
+
+// requireDeformable checks the operands of a deformable convolution, whose reshapes accept any of the right size.
+func (n *node) requireDeformable(x, w *ir.Value) {
+	var sides []*ir.Value
+	for axis, c := range n.windowAxes(x.Rank() - 2) {
+		sides = append(sides, n.outputLength(c, n.dim(x, 2+axis), n.dim(w, 2+axis)))
+	}
+	taps := n.mul(n.product(n.dimRange(w, 2, toEnd)), ints(n.positive("offset_group", 1)))
+	n.requireShape("the array of offsets", n.in(2), n.dim(x, 0), n.mul(taps, ints(len(sides))), n.joinInts(sides...))
+	n.requireShape("the mask", n.optional(4), n.dim(x, 0), taps, n.joinInts(sides...))
+	n.requireShape("the bias", n.optional(3), n.dim(w, 0))
+
+	channels := n.mul(n.dim(w, 1), ints(n.positive("group", 1)))
+	n.require(n.dim(x, 1), ir.Matches, channels, "the input has %d channels, but the weights expect %d", n.dim(x, 1), channels)
+	if size := n.integers("kernel_shape"); size != nil {
+		n.requireShape("the array of weights", w, ints(ir.Unknown, ir.Unknown), ints(size...))
+	}
+}
+
+// deformConv samples every tap of every window, and multiplies the samples by the weights.
+func deformConv(n *node) {
+	x, axes := n.in(0), n.in(0).Rank()-2
+	if axes < 1 {
+		n.failf("the input has shape %v, expected a batch, channels and at least one more axis", x.Shape)
+		return
+	}
+
+	w, offsets := n.withRank(n.in(1), axes+2), n.withRank(n.in(2), axes+2)
+	n.requireDeformable(x, w)
+	batch := n.dim(x, 0)
+	kernel := n.dimRange(w, 2, toEnd)
+	windows := n.dimRange(offsets, 2, toEnd)
+	offsetGroups := ints(n.positive("offset_group", 1))
+	taps := n.product(kernel)
+	pixels := n.product(windows)
+	images := n.mul(batch, offsetGroups)
+	offsets = n.reshape(offsets, images, taps, ints(axes), pixels)
+	var grid []*ir.Value
+	for axis, c := range slices.Backward(n.windowAxes(axes)) {
+		positions := n.sub(n.tapPositions(c, n.gatherInts(kernel, axis), n.gatherInts(windows, axis), axis, axes),
+			intScalar(c.before))
+		positions = n.atLeastFloat32(n.Cast(n.reshape(n.expand(positions, kernel, windows), taps, pixels), x.Type))
+		grid = append(grid, n.unsqueeze(n.add(n.atLeastFloat32(n.sliceAt(offsets, 2, axis)), positions), 3))
+	}
+
+	grouped := n.moveAxis(n.reshape(x, images, n.div(n.dim(x, 1), offsetGroups), n.dimRange(x, 2, toEnd)), 1, -1)
+	samples := n.Add(ops.GridSample{Interpolation: ops.Linear, Units: ops.GridPixels}, grouped, n.concat(3, grid...))
+	if mask := n.optional(4); mask != nil {
+		samples = n.mul(samples, n.reshape(mask, images, taps, pixels, ints(1)))
+	}
+
+	groups := ints(n.positive("group", 1))
+	depth := n.mul(n.dim(w, 1), taps)
+	columns := n.reshape(n.transpose(samples, 0, 3, 1, 2), batch, groups, depth, pixels)
+	y := n.reshape(n.matMul(n.reshape(w, groups, ints(-1), depth), columns), batch, n.dim(w, 0), windows)
+	if bias := n.optional(3); bias != nil {
+		y = n.add(y, n.alongAxisOf(bias, y, 1))
+	}
+	n.out(y)
+}
+
+func col2Im(n *node) {
+	n.outputs = n.switchOnCount(n.dim(n.joinInts(n.in(1)), 0), func(axes int) []value { return values(n.col2Im(axes)) })
+}
+
+// col2Im adds each element into its place in the padded image, and then cuts the padding off.
+func (n *node) col2Im(axes int) *ir.Value {
+	x := n.withRank(n.in(0), 3)
+	image := n.joinInts(n.in(1))
+	block := n.joinInts(n.in(2))
+	n.requireLength("the block shape", block, ints(axes))
+	indices := intScalar(0)
+	padded := make([]*ir.Value, axes)
+	cuts := make([]int, 2*axes)
+	columns := ints(1)
+	for axis, c := range n.windowAxes(axes) {
+		taps := n.gatherInts(block, axis)
+		padded[axis] = n.add(n.add(n.gatherInts(image, axis), intScalar(c.before)), intScalar(c.after))
+		windows := n.outputLength(c, n.gatherInts(image, axis), taps)
+		columns = n.mul(columns, windows)
+		indices = n.add(n.mul(indices, padded[axis]), n.tapPositions(c, taps, windows, axis, axes))
+		cuts[axis], cuts[axes+axis] = -c.before, -c.after
+	}
+	n.requireShape("the input", x, ints(ir.Unknown, ir.Unknown), columns)
+	n.require(n.dim(x, 1), ir.MultipleOf, n.product(block), "cannot divide %d rows into blocks of %v", n.dim(x, 1), block)
+
+	planes := n.joinInts(n.dim(x, 0), n.div(n.dim(x, 1), n.product(block)))
+	indices = n.expand(n.flatten(indices), planes, ints(1))
+	zeros := n.expand(scalarLike(x, 0), planes, n.product(n.joinInts(padded...)))
+	sums := n.Add(ops.Scatter{Axis: 2, Reduction: ir.Add}, zeros, indices, n.reshape(x, n.shape(indices)))
+	sums = n.reshape(sums, planes, n.joinInts(padded...))
+	return n.Add(ops.Pad{}, sums, ints(cuts...), nil, ints(ir.Iota(2 + axes)[2:]...))
 }

@@ -15,9 +15,9 @@ func products() family {
 	return family{"Matrix products", map[string]operator{
 		"Einsum":                      op(einsumOfAnyRank, anyNumber, "equation"),
 		"Det":                         direct(ops.Determinant{}, 1),
-		"MatMul":                      direct(ops.MatMul{}, 2),
+		"MatMul":                      op(matMul, 2, "").takingFloat4(1),
 		"GroupedMatMul":               op(groupedMatMul, 4, "transB"),
-		"Gemm":                        op(gemm, 3, gemmAttributes),
+		"Gemm":                        op(gemm, 3, gemmAttributes).takingFloat4(1),
 		microsoft + "FusedGemm":       op(fusedGemm, 3, gemmAttributes+" activation activation_alpha activation_beta"),
 		microsoft + "FusedMatMul":     op(fusedMatMul, 2, transposeAttributes).needsRanks(2),
 		microsoft + "TransposeMatMul": op(fusedMatMul, 2, transposeAttributes).needsRanks(2),
@@ -51,7 +51,31 @@ func (b *builder) transposeLastTwo(x *ir.Value) *ir.Value {
 	return b.moveAxis(x, -1, -2)
 }
 
-func gemm(n *node) { n.out(n.gemm(n.in(0), n.in(1), n.optional(2))) }
+func matMul(n *node) {
+	if y := n.float4Product(n.in(0), false); y != nil {
+		n.out(y)
+		return
+	}
+	n.primitive(ops.MatMul{})
+}
+
+func gemm(n *node) {
+	a, c := n.in(0), n.optional(2)
+	var product *ir.Value
+	if a.Rank() == 2 && !n.flag("transA") {
+		product = n.float4Product(a, n.flag("transB"))
+	}
+	if product == nil {
+		n.out(n.gemm(a, n.in(1), c))
+		return
+	}
+
+	y := n.mulScalar(product, n.float("alpha", 1))
+	if beta := n.float("beta", 1); c != nil && beta != 0 {
+		y = n.addBroadcast(y, "the addend", n.mulScalar(c, beta))
+	}
+	n.out(y)
+}
 
 func fusedGemm(n *node) {
 	parameters := []float32{float32(n.float("activation_alpha", 0)), float32(n.float("activation_beta", 0))}

@@ -11,18 +11,18 @@ import (
 
 func movements() family {
 	return family{"Data movement", map[string]operator{
-		"Identity":  op(func(n *node) { n.outputs = append(n.outputs, n.anyInput(0)) }, 1, ""),
-		"Reshape":   op(reshape, 2, "shape allowzero"),
-		"Flatten":   op(func(n *node) { n.primitive(ops.Flatten{Axis: n.integer("axis", 1)}) }, 1, "axis"),
-		"Squeeze":   op(withAxes(ops.Squeeze{}), 2, "axes"),
-		"Unsqueeze": op(withAxes(ops.Unsqueeze{}), 2, "axes"),
-		"Transpose": op(func(n *node) { n.primitive(ops.Transpose{Perm: n.integers("perm")}) }, 1, "perm"),
+		"Identity":  op(identity, 1, "").movingNarrow(),
+		"Reshape":   op(reshape, 2, "shape allowzero").movingNarrow(),
+		"Flatten":   op(func(n *node) { n.primitive(ops.Flatten{Axis: n.integer("axis", 1)}) }, 1, "axis").movingNarrow(),
+		"Squeeze":   op(withAxes(ops.Squeeze{}), 2, "axes").movingNarrow(),
+		"Unsqueeze": op(withAxes(ops.Unsqueeze{}), 2, "axes").movingNarrow(),
+		"Transpose": op(transpose, 1, "perm").movingNarrow().takingFloat4(0),
 		"Expand":    direct(ops.Expand{}, 2),
 		"Concat": op(func(n *node) { n.out(n.concat(n.integer("axis", 1), n.allInputs()...)) },
 			anyNumber, "axis"),
 		"Slice":         op(slice, 5, "starts ends axes"),
 		"Split":         op(split, 2, "axis split num_outputs"),
-		"Pad":           op(pad, 4, "mode pads value"),
+		"Pad":           op(pad, 4, "mode pads value").movingNarrow().takingNarrow(0, 2),
 		"Tile":          op(tile, 2, "").needsRanks(1),
 		"DepthToSpace":  op(depthToSpace, 1, "blocksize mode"),
 		"SpaceToDepth":  op(spaceToDepth, 1, "blocksize mode"),
@@ -37,6 +37,16 @@ func (n *node) anyInput(i int) value {
 		return value{tensor: n.in(i)}
 	}
 	return n.value(i)
+}
+
+func identity(n *node) { n.outputs = append(n.outputs, n.anyInput(0)) }
+
+func transpose(n *node) {
+	if w := n.transposeFloat4(); w != nil {
+		n.outputs = []value{{float4: w}}
+		return
+	}
+	n.primitive(ops.Transpose{Perm: n.integers("perm")})
 }
 
 func reshape(n *node) {
@@ -98,7 +108,7 @@ func split(n *node) {
 }
 
 func pad(n *node) {
-	x, fill := n.in(0), n.optional(2)
+	x, fill := n.requiredNumbers(0), n.numbers(2)
 	if n.has("value") {
 		fill = scalarLike(x, n.float("value", 0))
 	} else if fill != nil && fill.Len() == 0 {

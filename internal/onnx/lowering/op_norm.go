@@ -18,7 +18,7 @@ func norms() family {
 		"RMSNormalization":             op(layerNorm(true), 2, layerNormAttributes),
 		"SimplifiedLayerNormalization": op(layerNorm(true), 2, layerNormAttributes),
 		"LpNormalization":              op(lpNorm, 1, "axis p"),
-		"MeanVarianceNormalization":    op(meanVarianceNorm, 1, "axes epsilon"),
+		"MeanVarianceNormalization":    op(meanVarianceNorm, 1, "axes epsilon across_channels normalize_variance"),
 		"LRN":                          op(localResponseNorm, 1, "alpha beta bias size"),
 
 		microsoft + "SimplifiedLayerNormalization":     op(layerNorm(true), 2, layerNormAttributes),
@@ -213,12 +213,20 @@ func lpNorm(n *node) {
 func meanVarianceNorm(n *node) {
 	x := n.atLeastFloat32(n.in(0))
 	axes := n.attributeOrInput(1, "axes")
-	if axes == nil {
+	switch {
+	case axes == nil && n.flag("across_channels"):
+		axes = ints(0, 1, 2, 3)
+	case axes == nil:
 		axes = ints(0, 2, 3)
-	} else if axes.Len() == 0 {
+	case axes.Len() == 0:
 		axes = n.axesFrom(x, 0)
 	}
+
 	mean, variance := n.moments(x, axes)
+	if n.integer("normalize_variance", 1) == 0 {
+		n.outLike(n.sub(x, mean))
+		return
+	}
 	n.outLike(n.div(n.sub(x, mean), n.add(n.Map(ir.Sqrt, variance), scalarLike(x, n.float("epsilon", 1e-9)))))
 }
 

@@ -23,8 +23,10 @@ type operator struct {
 	inputs     int    // the most that it takes
 	attributes string // all that it understands, in any operator set
 	ranks      int    // how many of the first inputs lower needs the rank of
-	takesInt4  bool   // it takes int4 and uint4 initialisers, as int8 and uint8
 	note       string // for docs/operators.md
+
+	narrowInputs []int // those that may be of a narrow type
+	float4Inputs []int // those that it may take as a float4Matrix
 }
 
 // op makes a row of a table. The attributes are separated by spaces.
@@ -70,7 +72,8 @@ func families() []family {
 	return []family{
 		arithmetic(), activations(), convolutions(), pools(), products(), norms(), reductions(), constants(),
 		movements(), indexing(), resizes(), samplers(), attentions(), rotations(), recurrents(), controlFlow(),
-		sequences(), signals(), quantised(), contribQuantised(), packings(), randoms(), losses(), features(), predictors(),
+		sequences(), signals(), quantised(), contribQuantised(), packings(), randoms(), losses(), nGrams(), legacy(),
+		features(), predictors(),
 	}
 }
 

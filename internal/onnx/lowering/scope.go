@@ -17,11 +17,12 @@ import (
 type value struct {
 	tensor      *ir.Value
 	sequence    *sequence
-	vocabulary  *vocabulary      // for strings, what the elements of the tensor are indices of
-	present     *ir.Value        // for an optional, the bool that says whether the tensor or sequence means anything
-	initialiser *onnxfile.Tensor // an initialiser, which is decoded only if it is used
-	wasInt4     bool             // the tensor has a byte for each element of an int4 or uint4 initialiser
-	failed      bool             // it comes from a node that could not be lowered
+	vocabulary  *vocabulary       // for strings, what the elements of the tensor are indices of
+	present     *ir.Value         // for an optional, the bool that says whether the tensor or sequence means anything
+	initialiser *onnxfile.Tensor  // an initialiser, which is decoded only if it is used
+	float4      *float4Matrix     // dequantised weights, which are widened only if they are used so
+	narrow      onnxfile.DataType // the type in the file, if the tensor only stands in for it; see op_narrow.go
+	failed      bool              // it comes from a node that could not be lowered
 }
 
 // A scope holds the names of one graph or one call of a function.
@@ -61,8 +62,11 @@ func (s *scope) find(name string) value {
 }
 
 func (s *scope) decode(v value) value {
-	if v.initialiser != nil {
+	switch {
+	case v.initialiser != nil:
 		return s.constantValue(v.initialiser)
+	case v.float4 != nil:
+		return value{tensor: s.widen(v.float4)}
 	}
 	return v
 }
@@ -228,11 +232,10 @@ func (s *scope) resolveInputs(source *onnxfile.Node, op operator) []value {
 		if name == "" {
 			continue
 		}
-		v := s.find(name)
-		if op.takesInt4 {
-			v = s.decodeInt4(v)
+		inputs[i] = s.find(name)
+		if inputs[i].float4 == nil || !slices.Contains(op.float4Inputs, i) {
+			inputs[i] = s.decode(inputs[i])
 		}
-		inputs[i] = s.decode(v)
 		if inputs[i].failed {
 			s.Fail(errFailedInput)
 		}
@@ -243,13 +246,19 @@ func (s *scope) resolveInputs(source *onnxfile.Node, op operator) []value {
 // apply lowers an operator. What its row does not list is refused, so that a newer operator set is never misread.
 func (n *node) apply(op operator) {
 	for _, name := range slices.Sorted(maps.Keys(n.attributes)) {
-		if !slices.Contains(strings.Fields(op.attributes), name) && !strings.HasPrefix(name, "__") {
+		isHint := strings.HasPrefix(name, "__") || name == "consumed_inputs" && n.opset < 6 // which allowed work in place
+		if !slices.Contains(strings.Fields(op.attributes), name) && !isHint {
 			n.refusef("the attribute %q is not supported", name)
 		}
 	}
 	for i := op.inputs; i < len(n.inputs); i++ {
 		if n.inputs[i] != (value{}) {
 			n.refusef("input %d is not supported", i)
+		}
+	}
+	for i, v := range n.inputs {
+		if v.narrow != 0 && !slices.Contains(op.narrowInputs, i) {
+			n.refusef("input %d is %v, which is not supported there; cast or dequantise it first", i, v.narrow)
 		}
 	}
 	if n.file.Domain == "" && n.opset < 1 {

@@ -134,14 +134,6 @@ func firstTensor(list []value) *ir.Value {
 	return orPlaceholder(list[0].tensor)
 }
 
-// assert returns x, but fails, at load if it can tell, unless the condition holds.
-func (b *builder) assert(condition, x *ir.Value, reason error) *ir.Value {
-	return firstTensor(b.ifElse(condition, func() []value { return values(x) }, func() []value {
-		b.Fail(reason)
-		return nil
-	}))
-}
-
 // switchOnCount lets a lowering depend on a number of axes. If that is not known at load, it writes a case for each, of
 // which the planner keeps one.
 func (b *builder) switchOnCount(axes *ir.Value, lower func(axes int) []value) []value {

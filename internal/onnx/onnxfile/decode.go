@@ -325,7 +325,7 @@ func (r *reader) tensor(message field) *Tensor {
 	}
 
 	if t.isExternal {
-		size := float64(t.DataType.bits()) / 8
+		size := float64(t.DataType.Bits()) / 8
 		for _, d := range t.Dims {
 			size = min(size*float64(max(d, 0)), math.MaxInt64) // an infinity times a later 0 would be NaN
 		}

@@ -94,5 +94,5 @@ func (s *summary) countParameters(t *Tensor) {
 		count = min(count*float64(max(d, 0)), maxCount)
 	}
 	s.Parameters += int64(count)
-	s.ParameterBytes += (int64(count)*int64(t.DataType.bits()) + 7) / 8
+	s.ParameterBytes += (int64(count)*int64(t.DataType.Bits()) + 7) / 8
 }

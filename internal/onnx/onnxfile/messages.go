@@ -7,6 +7,7 @@
 //   - decode.go: a function for each message;
 //   - datatype.go: ONNX's element types;
 //   - weights.go: the contents of tensors, inside the file or in external files;
+//   - narrow.go: those of the types that no tensor holds;
 //   - describe.go: a summary of a model, for which no weight is read.
 package onnxfile
 

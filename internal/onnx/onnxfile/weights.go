@@ -46,7 +46,8 @@ func NewWeights(load ir.Load, folder fs.FS) *Weights {
 	return &Weights{load: load, folder: folder, Decoded: map[*Tensor]*ir.Value{}, bytesRead: map[string]int64{}}
 }
 
-// Constant returns the contents of t. They share memory with the file where they can.
+// Constant returns the contents of t. They share memory with the file where they can. Those of a narrow type have
+// its ByteType.
 func (w *Weights) Constant(t *Tensor) (*ir.Value, error) {
 	if w.Decoded[t] == nil {
 		contents, err := w.decode(t)
@@ -61,7 +62,9 @@ func (w *Weights) Constant(t *Tensor) (*ir.Value, error) {
 
 func (w *Weights) decode(t *Tensor) (*tensor.Tensor, error) {
 	typ, err := t.DataType.TensorType()
-	if err != nil {
+	if t.DataType.IsNarrow() {
+		typ = t.DataType.ByteType()
+	} else if err != nil {
 		return nil, err
 	}
 
@@ -76,19 +79,27 @@ func (w *Weights) decode(t *Tensor) (*tensor.Tensor, error) {
 	if err := (ir.Info{Type: typ, Shape: shape}).Check(); err != nil {
 		return nil, err
 	}
-	data := t.rawData
-	switch {
-	case t.isExternal:
-		data, err = w.readExternal(t.external, int64(shape.Len()*ir.ElementSize(typ)))
-	case len(t.varints) > 0:
-		data, err = w.decodeVarints(t.varints, typ)
+	if t.DataType.IsNarrow() {
+		return w.decodeNarrow(t, shape)
 	}
 
+	data, err := w.contents(t, typ, int64(shape.Len()*ir.ElementSize(typ)))
 	if err != nil {
 		return nil, err
 	}
 	contents := ir.Borrow(typ, data, shape...)
 	return contents, contents.Err()
+}
+
+// contents returns the bytes of t, wherever it keeps them. Varints become elements of typ, and size is for an external file.
+func (w *Weights) contents(t *Tensor, typ tensor.Type, size int64) ([]byte, error) {
+	switch {
+	case t.isExternal:
+		return w.readExternal(t.external, size)
+	case len(t.varints) > 0:
+		return w.decodeVarints(t.varints, typ)
+	}
+	return t.rawData, nil
 }
 
 // decodeVarints narrows varints to elements. A float16 or a bfloat16 is stored as its bits.
@@ -206,6 +217,9 @@ func ReadTensor(data []byte) (name string, t *tensor.Tensor, err error) {
 	stored := r.tensor(field{wireType: protowire.BytesType, bytes: data})
 	if r.err != nil {
 		return "", nil, fmt.Errorf("the file is cut short, damaged or not an ONNX tensor: %w", r.err)
+	}
+	if _, err := stored.DataType.TensorType(); err != nil {
+		return "", nil, err
 	}
 	t, err = new(Weights).decode(stored)
 	return stored.Name, t, err

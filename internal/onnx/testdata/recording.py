@@ -12,6 +12,7 @@ import onnx
 import onnxruntime  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 Array = NDArray[Any]
 MS = "com.microsoft."
@@ -48,16 +49,23 @@ def s8(*shape: int) -> Array:
     return np.asarray(RNG.integers(-64, 64, shape), np.int8)
 
 
-def record(name: str, model: onnx.ModelProto, *feeds: list[Array]) -> str:
+def record(name: str, model: onnx.ModelProto, *feeds: list[Array], by_reference: bool = False) -> str:
+    """With by_reference, the answers are those of ONNX's reference evaluator."""
     COUNTS[name] += 1
     folder = f"{name}_{COUNTS[name]}"
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
     FILES[f"{folder}/model.onnx"] = model.SerializeToString()
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    session: Any
+    if by_reference:
+        session = ReferenceEvaluator(model)
+        names = [port.name for port in model.graph.input]
+    else:
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+        names = [port.name for port in session.get_inputs()]
     for number, inputs in enumerate(feeds):
-        outputs = session.run(None, dict(zip([i.name for i in session.get_inputs()], inputs, strict=True)))
+        outputs = session.run(None, dict(zip(names, inputs, strict=True)))
         for kind, arrays in (("input", inputs), ("output", outputs)):
             for place, array in enumerate(arrays):
                 data = numpy_helper.from_array(array).SerializeToString()

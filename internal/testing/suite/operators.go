@@ -17,7 +17,7 @@ func Operators(t *testing.T, wanted func(name string) bool, tolerance float64, o
 	all := map[string]func(*TestGraph){}
 	families := []func(map[string]func(*TestGraph)){
 		convolutions, matMuls, pools, elementwise, reductions, dataMovement, controlFlow, quantisedOperators,
-		decoderOperators, widenedBFloat16,
+		decoderOperators, widenedTypes,
 	}
 	for _, family := range families {
 		family(all)

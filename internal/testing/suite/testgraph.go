@@ -4,7 +4,7 @@
 //	testgraph.go                        building a small graph, and comparing its results with package ref's
 //	operators.go                        the list of operator tests, and the epilogues that they try
 //	convpool.go, matmul.go, elementwise.go, reductions.go, movement.go, controlflow.go, quantised.go, blockquantised.go, decoder.go
-//	bfloat16.go                         those tests, by family
+//	widened.go                          those tests, by family
 //	classical.go                        random forests, and the tests of the primitives for classical models
 //	recurrent.go                        the variants of the LSTM, in floating and in fixed point
 //	decoding.go                         small decoders, and a conversation through their streams

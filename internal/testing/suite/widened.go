@@ -5,11 +5,13 @@ import (
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/onnx/minifloat"
 	"github.com/anylane/anylane/tensor"
 )
 
-// widenedBFloat16 has graphs that round no result of arithmetic to bfloat16, whose step is above any tolerance.
-func widenedBFloat16(all map[string]func(*TestGraph)) {
+// widenedTypes has graphs of bfloat16 and float8. None rounds a result of arithmetic to those, whose steps are above any
+// tolerance.
+func widenedTypes(all map[string]func(*TestGraph)) {
 	input := func(s *TestGraph, shape ...int) *ir.Value {
 		return s.InputOf(s.RandomTensor(tensor.BFloat16, shape...))
 	}
@@ -40,5 +42,8 @@ func widenedBFloat16(all map[string]func(*TestGraph)) {
 		weights := s.Cast(ir.Const(s.RandomTensor(tensor.BFloat16, 97, 131)), tensor.Float32)
 		product := s.Add(ops.MatMul{}, s.Cast(input(s, 5, 97), tensor.Float32), weights)
 		s.Out(s.Map(ir.Add, product, s.Cast(input(s, 5, 131), tensor.Float32)))
+	}
+	all["widened/float8-rounding"] = func(s *TestGraph) {
+		s.Out(minifloat.E4M3FN.Round(s.Builder, s.Cast(input(s, 5, 37), tensor.Float32), true))
 	}
 }
