@@ -22,6 +22,7 @@ class Case:
     forms: dict[str, Path] = field(default_factory=dict)  # other files of the model, which the peer may run instead
     tolerance: float = TOLERANCE
     forms_tolerance: float = 0.0  # for the forms, if they are further from the model than that
+    earlier: tuple[Arrays, ...] = ()  # for a model with state, the runs that come first, and fill all that it remembers
 
     def tolerance_in(self, precision: str) -> float:
         """Return the tolerance for anylane in one of its precision modes."""
@@ -93,6 +94,29 @@ TIMED: dict[str, Callable[[], Case]] = {
     "distilgpt2-step": lambda: Case(exported("distilgpt2-dynamo"), continuation([464], 64) | cache(64)),
     **{name: partial(shared, name) for name in TINY},
 }
+
+
+def wake_word() -> Case:
+    """Return a step of microWakeWord's voice detector, whose score is compared where it is highest."""
+    folder = SHARED / "cases" / "wake-word-vad"
+    about = json.loads((folder / "case.json").read_text())
+    inputs, expected = (runs_in(folder / f"{part}.npz", about["runs"]) for part in ("inputs", "expected"))
+    scores = [int(score.item()) for run in expected for score in run.values()]
+    peak = int(np.argmax(scores))
+    return Case(folder / "model.tflite", inputs[peak], tolerance=about["quanta"] / scores[peak], earlier=inputs[:peak])
+
+
+def runs_in(path: Path, count: int) -> tuple[Arrays, ...]:
+    """Return the arrays of consecutive runs, which are named RUN/NAME."""
+    runs: tuple[Arrays, ...] = tuple({} for _ in range(count))
+    for key, array in np.load(path).items():
+        run, name = key.split("/", 1)
+        runs[int(run)][name] = array
+    return runs
+
+
+# Models with variables. They are tiny too, and only speed runs them.
+STREAMING: dict[str, Callable[[], Case]] = {"wake-word-vad": wake_word}
 
 
 def add_models(parser: argparse.ArgumentParser, names: Collection[str] = TIMED) -> None:

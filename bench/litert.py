@@ -37,11 +37,14 @@ class LiteRT:
 
     def time(self, seconds: float) -> list[float]:
         """Repeat the last run for so long, and return the time of each once the workers have stopped spinning."""
+        # Straight into the extension module, since its Python wrapper would show in the time of a tiny model.
+        invoke, clock = self.interpreter._interpreter.Invoke, time.perf_counter
         times, spent = [], 0.0
         while spent < seconds:
-            start = time.perf_counter()
-            self.interpreter.invoke()
-            times.append(time.perf_counter() - start)
-            spent += times[-1]
+            start = clock()
+            invoke()
+            took = clock() - start
+            times.append(took)
+            spent += took
         wait_until_idle()
         return times

@@ -11,7 +11,7 @@ import litert
 import peer
 import vino
 from agreement import Arrays, Disagreement, compare
-from cases import TIMED, TINY, Case, add_models, chosen
+from cases import STREAMING, TIMED, TINY, Case, add_models, chosen
 from folders import ROOT
 from litert import LiteRT
 from ours import PRECISIONS, Anylane, Driver, Refusal
@@ -72,14 +72,20 @@ def second_peer(case: Case, threads: int, want: Arrays) -> list[Timed]:
     return [engine]
 
 
+def answer(engine: Anylane | OnnxRuntime | LiteRT, case: Case) -> Arrays:
+    for inputs in case.earlier:
+        engine.run(inputs)
+    return engine.run(case.inputs)
+
+
 def measure(name: str, case: Case, ours: Anylane, threads: int, options: argparse.Namespace) -> Row:
-    got = ours.run(case.inputs)
+    got = answer(ours, case)
     theirs: OnnxRuntime | LiteRT
     if case.model.suffix == ".tflite":
         theirs = LiteRT(Settings(case.model, f"LiteRT {litert.VERSION} with XNNPACK"), threads)
     else:
         theirs = OnnxRuntime(Settings(case.model), threads)
-    want = {key: array.copy() for key, array in theirs.run(case.inputs).items()}
+    want = {key: array.copy() for key, array in answer(theirs, case).items()}
     tolerance = case.tolerance_in(options.precision)
     error = compare(got, want, case.classifier, tolerance)
     if isinstance(theirs, OnnxRuntime) and not options.default_settings:
@@ -89,7 +95,7 @@ def measure(name: str, case: Case, ours: Anylane, threads: int, options: argpars
         engines += second_peer(case, threads, theirs.outputs)
     wait_until_idle()
     rounds = [[turn(engine, options.seconds) for engine in engines] for _ in range(options.rounds)]
-    error = max(error, compare(ours.run(case.inputs), want, case.classifier, tolerance))
+    error = max(error, compare(answer(ours, case), want, case.classifier, tolerance))
     our_ms, their_ms, *others = (median(times) for times in zip(*rounds, strict=True))
     ratios = [a / b for a, b, *_ in rounds]
     return Row(
@@ -133,7 +139,7 @@ def line(row: Row) -> str:
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run speed", description=__doc__)
-    add_models(parser, CASES)
+    add_models(parser, CASES | STREAMING)
     add_turn_options(parser)
     parser.add_argument("--device", default="cpu", help="anylane's device: cpu, gpu or opencl:N")
     parser.add_argument("--precision", default="f32", choices=PRECISIONS, help="anylane's precision mode")
@@ -141,13 +147,13 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--no-openvino", action="store_true", help="leave OpenVINO out")
     parser.add_argument("--json", action="store_true", help="print JSON, and the table to standard error")
     options = parser.parse_args()
-    options.models = chosen(parser, options, CASES)
+    options.models = chosen(parser, options, CASES | STREAMING)
     return options
 
 
 def main() -> int:
     options = arguments()
-    cases = {name: CASES[name]() for name in options.models}
+    cases = {name: (CASES | STREAMING)[name]() for name in options.models}
     driver = Driver(options.device, options.precision)
     table = sys.stderr if options.json else sys.stdout
     about = {"processor": processor(), "anylane": revision(), "onnxruntime": peer.VERSION, "openvino": vino.VERSION}

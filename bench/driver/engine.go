@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"time"
@@ -20,7 +21,7 @@ type Engine struct {
 	in, out  anylane.Tensors
 }
 
-// A Model says what to load. With Carry, runs go through a stream.
+// A Model says what to load. With Carry, runs go through a stream. So do those of a TFLite file, which may have variables.
 type Model struct {
 	Path    string
 	Side    int // if not 0, load a product of square matrices with this side instead
@@ -54,7 +55,7 @@ func (e *Engine) Load(m Model, reply *Loaded) (err error) {
 	}
 	*reply = Loaded{e.model.Device(), runtime.Version(), time.Since(start).Seconds(), e.model.Fallbacks()}
 	e.runInto, e.out = e.model.RunInto, anylane.Tensors{}
-	if len(m.Carry) > 0 {
+	if len(m.Carry) > 0 || filepath.Ext(m.Path) == ".tflite" {
 		stream, err := e.model.NewStream(m.Carry)
 		if err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu"
 	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
+	"github.com/anylane/anylane/internal/cpu/quantised"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
@@ -45,12 +46,31 @@ func TestRecurrentVariants(t *testing.T) {
 	}
 }
 
+func TestSmallIntegerProducts(t *testing.T) {
+	limits := &quantised.SmallLimits
+	defer func(rows int) { limits.Rows = rows }(limits.Rows)
+	for way, rows := range map[string]int{"prepared": limits.Rows, "driver": 0} {
+		limits.Rows = rows
+		t.Run(way, func(t *testing.T) {
+			for _, extensions := range []bool{false, true} {
+				eachOf(t, extensions, func(t *testing.T, on anylane.Option) { suite.SmallIntegerProducts(t, on) })
+			}
+		})
+	}
+}
+
 func TestSpecialValues(t *testing.T) {
 	eachSet(t, func(t *testing.T, on anylane.Option) { suite.SpecialValues(t, nil, on) })
 }
 
 func TestAnswers(t *testing.T) {
 	eachSet(t, func(t *testing.T, on anylane.Option) { suite.Answers(t, on) })
+}
+
+func TestVariables(t *testing.T) {
+	for _, extensions := range []bool{false, true} {
+		eachOf(t, extensions, func(t *testing.T, on anylane.Option) { suite.Variables(t, on) })
+	}
 }
 
 func TestModels(t *testing.T) {

@@ -101,7 +101,7 @@ func (t *stageTensor) allocateCache(ctx context.Context, engine backend.Engine, 
 
 	storage := layout.storage(v.Shape)
 	if engine.Limits().HostMemory {
-		return b.memory.allocateOnHost(ctx, storage)
+		return b.memory.allocateOnHost(ctx, &storage)
 	}
 	return b.memory.allocateOnDevice(engine, storage.Type, storage.Shape, int(bytesOf(storage)))
 }

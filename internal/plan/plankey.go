@@ -105,20 +105,20 @@ func (r *staticRunner) makeKey(f *executionFrame, origin int) error {
 func (r *staticRunner) appendInputKey(t *stageTensor, input, origin int) error {
 	role := r.decoding.roles[input]
 	typ, shape := t.typeAndShape()
-	r.key = append(r.key, byte(role), byte(len(shape)))
+	key, growing := append(r.key, byte(role), byte(len(shape))), role.growingAxis(len(shape))
 	for axis, d := range shape {
-		if axis == role.growingAxis(len(shape)) {
+		if axis == growing {
 			d -= origin
 		}
-		r.key = binary.AppendUvarint(r.key, uint64(d))
+		key = binary.AppendUvarint(key, uint64(d))
 	}
 
 	var layout cacheLayout
 	if cache := t.cacheOn(r.engine); cache != nil {
 		layout = cache.cacheLayout
 	}
-	r.key = binary.AppendUvarint(r.key, uint64(layout.capacity))
-	r.key = append(r.key, byte(layout.stored), asByte(r.decoding.isShared[input]))
+	key = binary.AppendUvarint(key, uint64(layout.capacity))
+	r.key = append(key, byte(layout.stored), asByte(r.decoding.isShared[input]))
 
 	switch {
 	case role == growingMask:

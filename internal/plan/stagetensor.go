@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
@@ -53,8 +54,13 @@ func (t *stageTensor) resizeHost(typ tensor.Type, shape []int) {
 }
 
 // allocateOnHost is reset for a value that may be so large that the context ends while it is allocated.
-func (t *stageTensor) allocateOnHost(ctx context.Context, v ir.Info) error {
-	if size := bytesOf(v); size > pages.BriefBytes && size > float64(cap(t.host.Bytes())) {
+func (t *stageTensor) allocateOnHost(ctx context.Context, v *ir.Info) error {
+	if t.cache == nil && t.host.Type() == v.Type && slices.Equal(t.host.Shape(), v.Shape) && t.host.Err() == nil {
+		t.resident = false // as in every warm run
+		return nil
+	}
+
+	if size := bytesOf(*v); size > pages.BriefBytes && size > float64(cap(t.host.Bytes())) {
 		t.reset(v.Type, []int{0})
 		*t.host = tensor.Tensor{} // so that the collector can reuse the old memory
 		fresh, err := pages.Await(ctx, func() *tensor.Tensor { return ir.Zeros(v.Type, v.Shape...) })

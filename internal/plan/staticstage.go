@@ -166,7 +166,7 @@ func (r *staticRunner) bindPorts(ctx context.Context, p *plan, f *executionFrame
 	}
 
 	for i, id := range r.out {
-		output, info, cache := f.tensors[id], p.outputs[i], p.caches[i]
+		output, info, cache := f.tensors[id], &p.outputs[i], &p.caches[i]
 		port := p.Inputs + i
 		switch {
 		case info.Const != nil:
@@ -177,7 +177,7 @@ func (r *staticRunner) bindPorts(ctx context.Context, p *plan, f *executionFrame
 			}
 			output.shape[ops.CacheAxis] -= r.unusedRows(p, cache.past)
 		case cache.capacity > 0:
-			if err := output.allocateCache(ctx, r.engine, info, cache.cacheLayout); err != nil {
+			if err := output.allocateCache(ctx, r.engine, *info, cache.cacheLayout); err != nil {
 				return err
 			}
 			r.ports[port] = output.cache.port()

@@ -94,6 +94,11 @@ func (p *Product) Step(e *task.Engine) *task.Step {
 // BlockRows returns the most rows that a block has, after Step.
 func (p *Product) BlockRows() int { return p.grid.Rows.Longest() }
 
+// IsOneChunk reports whether the whole product is one chunk of one block, after Step.
+func (p *Product) IsOneChunk() bool {
+	return p.grid.CountBlocks() == 1 && (p.NC == 0 || p.grid.Columns.Length <= p.NC)
+}
+
 // Tile implements task.Task.
 func (p *Product) Tile(w *task.Worker, tile int) {
 	for i, end := p.grid.BlocksOf(tile); i < end; i++ {

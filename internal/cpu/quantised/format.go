@@ -59,6 +59,11 @@ func (f *int8Format) emit(e *task.Engine, b backend.Builder, name string, in gem
 	*p = gemm.Product{Kernel: f.kernel, Format: f, Input: in, Output: out, Blocking: f.blocking(taps), ChunksInScratch: true}
 	step := p.Step(e)
 	step.Scratch = p.BlockRows() * (p.NC + f.kernel.ColumnStep) // the accumulators, then the row sums
+	if f.isSmall() {
+		if small := newSmallProduct(f); small != nil {
+			step.Task = small
+		}
+	}
 	b.Emit(name, step)
 }
 
@@ -84,8 +89,7 @@ func (f *int8Format) blocking(taps []int) gemm.Blocking {
 
 func (f *int8Format) BeginBlock(w *task.Worker, c *matrix.Call, b task.Block) {
 	r := &locals.Of(w).requantisation
-	r.Output, r.Quantiser, r.Rows = f.output, f.quantiser, b.Rows
-	r.Accumulators, r.Pitch, r.ZeroPoints = kernel.As[int32](w.Scratch), f.product.NC, nil
+	f.beginRequantisation(w, r, b.Rows)
 	c.Requantise = nil
 	if !f.needsRowSums {
 		return
@@ -98,6 +102,11 @@ func (f *int8Format) BeginBlock(w *task.Worker, c *matrix.Call, b task.Block) {
 	c.B, c.Bias = f.panels(w.Bytes(f.packed), f.matrices(), 0), w.Bytes(f.parameters)[4*rowSumBiasAt:]
 	c.C = kernel.Bytes{Data: kernel.As[byte](r.RowSums), Pitch: 4 * r.RowSumsPitch}
 	summer.Multiply(c)
+}
+
+func (f *int8Format) beginRequantisation(w *task.Worker, r *matrix.Requantisation, rows int) {
+	r.Output, r.Quantiser, r.Rows = f.output, f.quantiser, rows
+	r.Accumulators, r.Pitch, r.ZeroPoints = kernel.As[int32](w.Scratch), f.product.NC, nil
 }
 
 func (f *int8Format) BeginChunk(w *task.Worker, c *matrix.Call, chunk task.Block) {

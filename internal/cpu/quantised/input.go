@@ -1,7 +1,8 @@
 package quantised
 
 import (
-	"encoding/binary"
+	"bytes"
+	"crypto/subtle"
 	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -22,6 +23,25 @@ type inputTask struct {
 	tiles      int
 }
 
+// A denseInputTask is an inputTask for a dense input that needs no border, which is one run of bytes whatever its shape.
+type denseInputTask struct {
+	src, dst backend.Operand
+	parts    task.Split
+}
+
+func (t *denseInputTask) Tile(w *task.Worker, tile int) {
+	first, count := t.parts.Part(tile)
+	src, dst, signed := w.Bytes(t.src.Buffer)[t.src.Offset+first:][:count], w.Bytes(t.dst.Buffer), t.src.Type == tensor.Int8
+	switch {
+	case t.dst.Type == tensor.Uint16:
+		widen(w, dst[2*first:], kernel.Bytes{Data: src}, signed, 1, count)
+	case signed:
+		flipSigns(dst[first:], src)
+	default:
+		copy(dst[first:], src)
+	}
+}
+
 // convertInput returns an input as the kernel reads it. There are no window axes for a matrix product.
 func (f *int8Format) convertInput(
 	e *task.Engine, b backend.Builder, x backend.Operand, axes []ops.WindowAxis,
@@ -38,6 +58,13 @@ func (f *int8Format) convertInput(
 	}
 
 	converted := b.Temporary(typ, shape)
+	if slices.Equal(shape, x.Shape) && x.Contiguous(0) {
+		t := &denseInputTask{src: x, dst: converted, parts: task.Whole(shape.Len(), task.CacheLine)}
+		t.parts.Parts = e.CountTiles(2*float64(shape.Len()), t.parts.Units())
+		b.Emit("int8 input", &task.Step{Task: t, Tiles: t.parts.Parts})
+		return converted
+	}
+
 	t := &inputTask{Padding: gemm.Padding{Src: x, Dst: converted, Axes: axes}, parameters: f.parameters}
 	if axes == nil { // each matrix is a line of pixels
 		t.Src.View, t.Dst.View = x.Unsqueeze(0).Unsqueeze(0), converted.Unsqueeze(0).Unsqueeze(0)
@@ -100,7 +127,7 @@ func (t *inputTask) convert(w *task.Worker, dst []byte, from task.Plane, rows, c
 	if t.Dst.Type == tensor.Uint8 {
 		task.CopyPlane(dst, task.RowMajor(columns), src, from, rows, columns)
 		if signed {
-			flipSigns(dst)
+			flipSigns(dst, dst)
 		}
 		return
 	}
@@ -110,22 +137,24 @@ func (t *inputTask) convert(w *task.Worker, dst []byte, from task.Plane, rows, c
 		task.CopyPlane(gathered, task.RowMajor(columns), src, from, rows, columns)
 		src, from, rows, columns = gathered, task.Plane{}, 1, rows*columns
 	}
-	c := &locals.Of(w).conversion
-	c.Bytes, c.Widened = kernel.Bytes{Data: src[from.Offset:], Pitch: from.Row}, kernel.Bytes{Data: dst, Pitch: 2 * columns}
+	widen(w, dst, kernel.Bytes{Data: src[from.Offset:], Pitch: from.Row}, signed, rows, columns)
+}
+
+// widen makes rows of bytes into dense and unsigned 16-bit ones.
+func widen(w *task.Worker, dst []byte, src kernel.Bytes, signed bool, rows, columns int) {
+	c := &w.Conversion
+	c.Bytes, c.Widened = src, kernel.Bytes{Data: dst, Pitch: 2 * columns}
 	c.Signed, c.Rows, c.Columns = signed, rows, columns
 	w.Vector.WidenBytes(c)
 }
 
-func flipSigns(values []byte) {
-	const signs = 0x8080808080808080
-	for ; len(values) >= 32; values = values[32:] {
-		v, order := (*[32]byte)(values), binary.NativeEndian
-		order.PutUint64(v[0:], order.Uint64(v[0:])^signs)
-		order.PutUint64(v[8:], order.Uint64(v[8:])^signs)
-		order.PutUint64(v[16:], order.Uint64(v[16:])^signs)
-		order.PutUint64(v[24:], order.Uint64(v[24:])^signs)
-	}
-	for i := range values {
-		values[i] ^= 0x80
+// flipSigns turns int8 into uint8 that are greater by 128. The two slices may be the same.
+func flipSigns(dst, src []byte) {
+	for len(src) > 0 {
+		done := subtle.XORBytes(dst, src, signBits)
+		dst, src = dst[done:], src[done:]
 	}
 }
+
+// signBits is a long run of them, since the standard library's vectorised XOR takes no scalar.
+var signBits = bytes.Repeat([]byte{0x80}, 1<<10)

@@ -3,6 +3,7 @@
 //
 //	int8.go        preparing and planning the int8 layers
 //	format.go      their place in the driver's loops
+//	small.go       a product so small that it goes round those
 //	pack.go        packing int8 weights
 //	parameters.go  each channel's zero-point terms, scale and bias
 //	input.go       converting and padding the input
@@ -33,22 +34,23 @@ import (
 // A local is what each worker needs to call the kernels.
 type local struct {
 	requantisation matrix.Requantisation
-	conversion     vector.Conversion
 	blocks         matrix.BlockCall
 	quantisation   matrix.Quantisation
 	dot            matrix.DotCall
 	stateCall      matrix.Call
 	rescaling      vector.Rescaling
+	small          matrix.Call
 }
 
 var locals = task.NewLocal[local]()
 
 func (l *local) Forget() {
-	l.requantisation, l.conversion, l.blocks = matrix.Requantisation{}, vector.Conversion{}, matrix.BlockCall{}
+	l.requantisation, l.blocks = matrix.Requantisation{}, matrix.BlockCall{}
 	l.quantisation.Forget()
 	l.dot.Forget()
 	l.stateCall.Forget()
 	l.rescaling = vector.Rescaling{}
+	l.small.Forget()
 }
 
 // signFlip returns the bit that turns a byte of one type into the same number in the other: int8 less 128 or uint8 plus 128.

@@ -74,6 +74,11 @@ func (e *Engine) Copy(b backend.Builder, dst, src backend.Operand) error {
 	views := CoalesceToMatrices(dst.Permute(order), src.Permute(order))
 	to, from, last := views[0], views[1], len(views[0].Shape)-1
 
+	if run := newRunCopy(dst.With(to), src.With(from)); run != nil {
+		b.Emit("copy", &Step{Task: run, Tiles: 1})
+		return nil
+	}
+
 	name, side, unit := "copy", to.Shape.Len(), 1
 	if contiguous := slices.Index(from.Strides, 1); contiguous >= 0 && from.Strides[last] != 1 {
 		// The axis along which the source runs becomes the rows, so that both sides use whole cache lines.
@@ -92,6 +97,28 @@ func (e *Engine) Copy(b backend.Builder, dst, src backend.Operand) error {
 		SplitBy(to.Shape[last], CacheLine, side+CacheLine), 4*float64(to.Shape.Len()))
 	b.Emit(name, &Step{Task: t, Tiles: t.Tiles})
 	return nil
+}
+
+// A runCopy copies one short run of bytes, which takes less time than a copyTask needs to find its block.
+type runCopy struct {
+	dst, src       *backend.Buffer
+	to, from, size int
+}
+
+// longestRunCopy is in bytes, and too few to share among threads.
+const longestRunCopy = 8 << 10
+
+// newRunCopy returns nil unless each of two coalesced operands is such a run.
+func newRunCopy(dst, src backend.Operand) *runCopy {
+	width, length := ir.ElementSize(dst.Type), dst.Shape.Len()
+	if length == 0 || length > longestRunCopy/width || !dst.Contiguous(0) || !src.Contiguous(0) {
+		return nil
+	}
+	return &runCopy{dst: dst.Buffer, src: src.Buffer, to: width * dst.Offset, from: width * src.Offset, size: width * length}
+}
+
+func (t *runCopy) Tile(w *Worker, _ int) {
+	copy(w.Bytes(t.dst)[t.to:][:t.size], w.Bytes(t.src)[t.from:][:t.size])
 }
 
 func (t *copyTask) Tile(w *Worker, tile int) {

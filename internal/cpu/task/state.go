@@ -152,7 +152,7 @@ func (s *State) Run(ctx context.Context, p *backend.Program, ports []backend.Por
 		if s.step.CountTiles != nil {
 			s.tiles = s.step.CountTiles(s.workers[0])
 		}
-		err := s.threads.ParallelFor(s.tiles, s)
+		err := s.runStep()
 		if times != nil {
 			times[i] = time.Since(start)
 		}
@@ -165,6 +165,14 @@ func (s *State) Run(ctx context.Context, p *backend.Program, ports []backend.Por
 		}
 	}
 	return nil
+}
+
+func (s *State) runStep() error {
+	if s.tiles != 1 {
+		return s.threads.ParallelFor(s.tiles, s)
+	}
+	s.step.Tile(s.workers[0], 0)
+	return s.threads.TakeFailure()
 }
 
 // Item implements threadpool.Loop.

@@ -116,7 +116,11 @@ func (g *Group) ParallelFor(count int, loop Loop) error {
 			loop.Item(0, i)
 		}
 	}
+	return g.TakeFailure()
+}
 
+// TakeFailure returns the error that Fail has been given since the last call, if any. ParallelFor calls it by itself.
+func (g *Group) TakeFailure() error {
 	if err := g.failure.Load(); err != nil {
 		g.failure.Store(nil)
 		return *err

@@ -2,9 +2,12 @@ package suite
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
+	"testing"
 
+	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
@@ -123,14 +126,76 @@ func quantisedOperators(all map[string]func(*TestGraph)) {
 	}
 }
 
+// An integerLayer is a product with the shapes of its input and its weights.
+type integerLayer struct {
+	op     ir.Op
+	x, w   []int
+	tailed bool // it is also tested with each of integerEpilogues
+}
+
+// addTo adds the layer's test graphs, in each scheme.
+func (c integerLayer) addTo(all map[string]func(*TestGraph), name string) {
+	product := func(s *TestGraph, q scheme) (*ir.Value, []int) {
+		in := []*ir.Value{s.dequantisedInput(q.input, c.x...), nil}
+		if _, ok := c.op.(ops.Conv); ok {
+			bias := s.Add(ir.Dequantise{}, ir.Const(s.RandomTensor(tensor.Int32, c.w[0])), number(0.05), nil)
+			in = append(in[:1], s.dequantisedWeights(q, 0, c.w...), bias)
+		} else {
+			in[1] = s.dequantisedWeights(q, 1, c.w...)
+		}
+		out, _ := c.op.Infer([]ir.Info{{Type: tensor.Float32, Shape: c.x}, {Type: tensor.Float32, Shape: c.w}})
+		y := s.Add(c.op, in...)
+		if len(in) == 2 {
+			y = s.Map(ir.Add, y, s.Weights(c.w[1]))
+		}
+		return y, out[0].Shape
+	}
+	all[name] = func(s *TestGraph) {
+		for _, q := range schemes {
+			y, _ := product(s, q)
+			s.Out(s.quantised(y, q.input))
+		}
+	}
+	for suffix, tail := range integerEpilogues {
+		if c.tailed {
+			all[name+"+"+suffix] = func(s *TestGraph) {
+				for _, q := range schemes[1:3] {
+					y, shape := product(s, q)
+					s.Out(tail(s, y, q.input, shape))
+				}
+			}
+		}
+	}
+}
+
+// SmallIntegerProducts checks the layers of a streaming model, with whole and ragged vectors of results.
+func SmallIntegerProducts(t *testing.T, options ...anylane.Option) {
+	valid := func(groups int) ir.Op { return ops.Conv{Groups: groups} }
+	all := map[string]func(*TestGraph){}
+	for name, c := range map[string]integerLayer{
+		"frame":     {valid(1), []int{1, 5, 1, 40}, []int{32, 5, 1, 40}, true},
+		"frames":    {ops.Conv{Window: ops.Window{AutoPad: ops.SameUpper}, Groups: 1}, []int{1, 3, 3, 7}, []int{83, 3, 2, 7}, true},
+		"depthwise": {valid(19), []int{1, 13, 1, 19}, []int{19, 9, 1, 1}, true},
+		"depthline": {valid(48), []int{1, 13, 48}, []int{48, 13, 1}, false},
+		"matmul":    {ops.MatMul{}, []int{3, 47}, []int{47, 1}, true},
+	} {
+		c.addTo(all, name)
+	}
+
+	for i, name := range slices.Sorted(maps.Keys(all)) {
+		t.Run(name, func(t *testing.T) {
+			s := NewTestGraph(uint64(i))
+			s.AllowOffByOne = true
+			all[name](s)
+			s.Check(t, 1e-5, options...)
+		})
+	}
+}
+
 func integerProducts(all map[string]func(*TestGraph)) {
 	conv := func(groups int, w ops.Window) ir.Op { return ops.Conv{Window: w, Groups: groups} }
 	same, halving := ops.Window{AutoPad: ops.SameUpper}, ops.Window{AutoPad: ops.SameUpper, Strides: []int{2, 2}}
-	for name, c := range map[string]struct {
-		op     ir.Op
-		x, w   []int
-		tailed bool
-	}{
+	for name, c := range map[string]integerLayer{
 		"pointwise": {conv(1, ops.Window{}), []int{2, 7, 11, 58}, []int{83, 1, 1, 58}, true},
 		"padded":    {conv(1, same), []int{1, 13, 11, 19}, []int{37, 3, 3, 19}, false},
 		"first":     {conv(1, halving), []int{2, 23, 29, 3}, []int{24, 7, 7, 3}, false},
@@ -149,37 +214,7 @@ func integerProducts(all map[string]func(*TestGraph)) {
 		"row":    {ops.MatMul{}, []int{1, 301}, []int{301, 259}, false},
 		"tall":   {ops.MatMul{}, []int{523, 9}, []int{9, 3}, false},
 	} {
-		product := func(s *TestGraph, q scheme) (*ir.Value, []int) {
-			in := []*ir.Value{s.dequantisedInput(q.input, c.x...), nil}
-			if _, ok := c.op.(ops.Conv); ok {
-				bias := s.Add(ir.Dequantise{}, ir.Const(s.RandomTensor(tensor.Int32, c.w[0])), number(0.05), nil)
-				in = append(in[:1], s.dequantisedWeights(q, 0, c.w...), bias)
-			} else {
-				in[1] = s.dequantisedWeights(q, 1, c.w...)
-			}
-			out, _ := c.op.Infer([]ir.Info{{Type: tensor.Float32, Shape: c.x}, {Type: tensor.Float32, Shape: c.w}})
-			y := s.Add(c.op, in...)
-			if len(in) == 2 {
-				y = s.Map(ir.Add, y, s.Weights(c.w[1]))
-			}
-			return y, out[0].Shape
-		}
-		all[name] = func(s *TestGraph) {
-			for _, q := range schemes {
-				y, _ := product(s, q)
-				s.Out(s.quantised(y, q.input))
-			}
-		}
-		for suffix, tail := range integerEpilogues {
-			if c.tailed {
-				all[name+"+"+suffix] = func(s *TestGraph) {
-					for _, q := range schemes[1:3] {
-						y, shape := product(s, q)
-						s.Out(tail(s, y, q.input, shape))
-					}
-				}
-			}
-		}
+		c.addTo(all, name)
 	}
 	all["layers"] = func(s *TestGraph) {
 		q := schemes[1]

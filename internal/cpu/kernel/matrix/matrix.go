@@ -7,6 +7,7 @@
 //
 //	matrix.go      the descriptor, and the choice of one by the processor's features
 //	multiply.go    the call of a kernel: its operands, their checks, and the loop over panels and tiles
+//	prepared.go    a small call, with all that is done once
 //	schedule.go    the choice of a tile for the core that a thread is on
 //	fallback.go    the kernels in Go
 //	float16.go     products of halves

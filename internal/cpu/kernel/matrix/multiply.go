@@ -37,6 +37,7 @@ type Call struct {
 	// A Float16 kernel can store its totals here instead, with the columns that pad them.
 	Totals kernel.Matrix
 
+	recording  *Prepared // that is being made of this call
 	core       coreTracker
 	tileTotals tileTotals
 	args       tileArgs
@@ -109,10 +110,7 @@ type tileArgs struct {
 
 // Multiply computes a call, which has at least one row, tap and column.
 func (k *Kernel) Multiply(c *Call) {
-	reach := c.Depth * k.A.Size()
-	if k.Format.IsChannelwise() {
-		reach = k.Padded(c.Columns)
-	}
+	reach := k.reach(c)
 	k.checkInputs(c, reach)
 	if k.fallback != nil {
 		k.fallback(c)
@@ -158,7 +156,15 @@ func (k *Kernel) Multiply(c *Call) {
 	}
 }
 
-// checkInputs panics unless A, B and the bias hold all that a call reads. The reach is the bytes that it reads at a tap.
+// reach returns the bytes of A that a call reads at a tap.
+func (k *Kernel) reach(c *Call) int {
+	if k.Format.IsChannelwise() {
+		return k.Padded(c.Columns)
+	}
+	return c.Depth * k.A.Size()
+}
+
+// checkInputs panics unless A, B and the bias hold all that a call reads.
 func (k *Kernel) checkInputs(c *Call, reach int) {
 	starts, width := c.Starts, k.Padded(c.Columns)
 	if &starts[0] == &c.even[0] {
@@ -240,14 +246,14 @@ func (k *Kernel) multiplyPanel(c *Call, runs []kernel.TileRun, width int) {
 	p := &c.args
 	for _, run := range runs {
 		p.tiles, p.outStep, p.residualStep = run.Count, run.Height*p.pitch, run.Height*p.residualPitch
-		k.tile(run.Height, width, c.core.pipeline)(p)
+		c.launch(k.tile(run.Height, width, c.core.pipeline), run.Height)
 	}
 	if rows := len(c.Starts); rows&(k.RowStep-1) != 0 {
 		pitch, residualPitch, rowSumsPitch := p.pitch, p.residualPitch, p.rowSumsPitch
 		p.oddRow = [2]int{c.Starts[rows-1], c.Starts[rows-1]}
 		p.tiles, p.starts = 1, kernel.Address(p.oddRow[:])
 		p.pitch, p.residualPitch, p.rowSumsPitch = 0, 0, 0
-		k.tiles[0][width](p)
+		c.launch(k.tiles[0][width], k.RowStep)
 		p.pitch, p.residualPitch, p.rowSumsPitch = pitch, residualPitch, rowSumsPitch
 	}
 }
