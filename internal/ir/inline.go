@@ -26,32 +26,36 @@ func (d *ModelBuilder) Inline(m *Model, inputs []*Value) []*Value {
 		return nil
 	}
 
-	copies := ValueMap{}
 	for i, v := range m.Graph.Inputs[:len(inputs)] {
-		copies[v] = inputs[i]
 		if !inputs[i].alwaysMatches(v.Info) {
 			d.builder.Fail(fmt.Errorf("input %q is %v, expected %v", m.Inputs[i].Name, inputs[i].Info, v.Info))
 		}
 	}
-	hidden := m.Graph.Inputs[len(inputs):]
-	for _, v := range hidden {
-		copies[v] = &Value{Info: v.Info, Name: v.Name}
+	var hidden []*Value
+	for _, v := range m.Graph.Inputs[len(inputs):] {
+		hidden = append(hidden, &Value{Info: v.Info, Name: v.Name})
 	}
 
-	outputs := d.builder.copyNodes(m.Graph, copies)
+	outputs := d.builder.InlineGraph(m.Graph, slices.Concat(inputs, hidden))
 	names := UniqueNames{}
 	for _, v := range d.variables {
 		names.Take(v.Name)
 	}
 	for i, v := range m.Variables {
 		v.Name = names.Take(v.Name)
-		d.variables = append(d.variables, threadedVariable{v, copies[hidden[i]], outputs[len(m.Outputs)+i]})
+		d.variables = append(d.variables, threadedVariable{v, hidden[i], outputs[len(m.Outputs)+i]})
 	}
 	return outputs[:len(m.Outputs)]
 }
 
-// copyNodes adds the nodes of a graph whose inputs are in copies, and returns its outputs. It leaves the graph as it is.
-func (b *Builder) copyNodes(g *Graph, copies ValueMap) []*Value {
+// InlineGraph adds the nodes of a graph, applied to a value for each of its inputs, and returns its outputs. It leaves the
+// graph as it is.
+func (b *Builder) InlineGraph(g *Graph, inputs []*Value) []*Value {
+	copies := ValueMap{}
+	for i, v := range g.Inputs {
+		copies[v] = inputs[i]
+	}
+
 	defer func(label string) { b.Label = label }(b.Label)
 	for _, n := range g.Nodes {
 		b.Label = n.Name

@@ -161,11 +161,11 @@ func whileLoop(n *node) {
 		changed = n.widenLoop(l, body)
 	}
 
-	in := append([]*ir.Value{nil, condition}, l.operands...)
+	start := slices.Clone(l.operands)
 	for _, v := range l.variables {
-		in = append(in, n.peek(v))
+		start = append(start, n.peek(v))
 	}
-	for i, y := range n.AddAll(ir.Loop{Body: body, Carried: len(in) - 2}, in...) {
+	for i, y := range n.addLoop(body, condition, start) {
 		switch {
 		case i >= len(l.operands):
 			if body.Outputs[1+i] != body.Inputs[2+i] {
@@ -177,6 +177,28 @@ func whileLoop(n *node) {
 			n.out(y)
 		}
 	}
+}
+
+// addLoop returns what a loop carries when it ends. A loop that is known to make one turn, as does a Keras layer that takes
+// a frame at a time, is only its body, which is then planned and fused with the rest of the model.
+func (n *node) addLoop(body *ir.Graph, condition *ir.Value, start []*ir.Value) []*ir.Value {
+	if n.Err == nil && isConstantFlag(condition, true) {
+		first := append([]*ir.Value{ir.Scalar(tensor.Int64, 0), ir.Scalar(tensor.Bool, 1)}, start...)
+		trial := &ir.Builder{Fold: func(counter *ir.Node) []*tensor.Tensor {
+			if slices.ContainsFunc(counter.Outputs, func(v *ir.Value) bool { return v.Len() > ir.MaxRank }) {
+				return nil
+			}
+			return n.Fold(counter)
+		}}
+		if goesOn := trial.InlineGraph(body, first)[0]; trial.Err == nil && isConstantFlag(goesOn, false) {
+			return n.InlineGraph(body, first)[1:]
+		}
+	}
+	return n.AddAll(ir.Loop{Body: body, Carried: len(start)}, append([]*ir.Value{nil, condition}, start...)...)
+}
+
+func isConstantFlag(v *ir.Value, want bool) bool {
+	return v.Const != nil && v.Type == tensor.Bool && slices.Equal(ir.Elements[bool](v.Const), []bool{want})
 }
 
 // loopBody returns the body of an ir.Loop. Weights and handles that are only passed through stay constants in it.

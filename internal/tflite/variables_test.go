@@ -239,7 +239,7 @@ func TestAGraphKeepsItsVariables(t *testing.T) {
 
 func TestAWarmStepAndAResetAllocateNothing(t *testing.T) {
 	models := suite.ReadStatefulModels(t)
-	for _, name := range []string{"wake_word", "moves"} {
+	for _, name := range []string{"wake_word", "moves", "one_turn"} {
 		stream, out := must(models[name].Load(t).NewStream(nil)), anylane.Tensors{}
 		steps := func() {
 			for _, in := range models[name].Inputs {

@@ -161,6 +161,12 @@ def two_sums(p: Program) -> None:
 
 
 @record
+def counter(p: Program) -> None:
+    p.initialise(total=Tensor(np.array([100], np.float32)))
+    p.output(p.add("total", p.input(floats(1))))
+
+
+@record
 def lookup(p: Program) -> None:
     """An index past the table fails the run after the variable has been assigned."""
     x, index = p.input(floats(RUNS, 3)), p.input(COUNT)
@@ -277,6 +283,20 @@ def in_loop(p: Program) -> None:
 
     _, passed = p.loop([turns, p.handle("passed")], condition, body)
     p.output(p.read("made", x), p.read(passed, x), p.read("calls", COUNT))
+
+
+@record
+def one_turn(p: Program) -> None:
+    """A recurrent layer that takes a frame at a time, whose loop needs no control flow."""
+    x = p.input(floats(3))
+    p.initialise(outside=floats(3), inside=floats(3))
+
+    def body(q: Program, left: Tensor, state: Tensor, frame: Tensor) -> list[Tensor]:
+        return [less_one(q, left), q.one("TANH", [q.one("ADD", [state, q.add("inside", frame)])]), frame]
+
+    _, state, _ = p.loop([ints(1), p.read("outside", x), x], count_down, body)
+    p.assign("outside", state)
+    p.output(state)
 
 
 @record
