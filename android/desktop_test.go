@@ -157,9 +157,11 @@ func (d desktop) testStreams(t *testing.T) {
 	// The model lies at an odd offset in a file, with other data after it.
 	model, padding := tinyonnx.Pair(), bytes.Repeat([]byte{0xff}, 4099)
 	check(t, os.WriteFile(d.path("assets"), slices.Concat(padding, model, padding), 0o644))
+	check(t, os.WriteFile(d.path("counter"), suite.ReadStatefulModels(t)["counter"].File, 0o644))
 	for _, client := range [][]string{{d.program(t, "stream")}, d.java(t, "Streams")} {
 		for _, device := range []string{"cpu", "gpu", "auto"} {
-			passes(t, d.withFault(t, faulty.None, 0), client, []string{d.path("assets"), fmt.Sprint(len(padding)), fmt.Sprint(len(model)), device})
+			arguments := []string{d.path("assets"), fmt.Sprint(len(padding)), fmt.Sprint(len(model)), device, d.path("counter")}
+			passes(t, d.withFault(t, faulty.None, 0), client, arguments)
 		}
 	}
 }

@@ -266,6 +266,11 @@ METHOD(void, carried)(JNIEnv *env, jclass native, jlong stream, jobject input, j
   }
 }
 
+METHOD(void, reset)(JNIEnv *env, jclass native, jlong stream) {
+  char *error;
+  succeeded(env, native, anylane_reset_stream(stream, &error), &error);
+}
+
 METHOD(jlong, newConverter)(JNIEnv *env, jclass native, jintArray numbers, jfloatArray levels) {
   char *error;
   jint n[6];

@@ -13,6 +13,17 @@ public class Streams {
     Client.check(Arrays.equals(tensor.toFloats(), new float[] {value}), Arrays.toString(tensor.toFloats()));
   }
 
+  static void runWithVariables(String path, Options options) throws IOException {
+    try (Model model = Model.load(new FileInputStream(path), options);
+        ModelStream stream = model.newStream()) {
+      Client.refused(Code.BAD_ARGUMENT, "newStream()", () -> model.run(scalar(2)));
+      holds(stream.run(scalar(2))[0], 102);
+      holds(stream.run(scalar(2))[0], 104);
+      stream.reset();
+      holds(stream.carried("total"), 100);
+    }
+  }
+
   public static void main(String[] arguments) throws IOException {
     Options options = new Options().device(arguments[3]);
     Client.refused(Code.BAD_ARGUMENT, "file descriptor -1", () -> Model.load(new FileDescriptor(), 0, -1, options));
@@ -43,6 +54,7 @@ public class Streams {
     String device = model.device();
     model.close();
     Client.check(model.device().equals(device), model.device());
+    runWithVariables(arguments[4], options);
     System.out.println("passed");
   }
 }

@@ -1,5 +1,5 @@
-// stream FILE OFFSET LENGTH DEVICE loads a model from a part of a file, and runs it as streams. The model has the inputs a
-// and b, and the outputs difference and sum.
+// stream FILE OFFSET LENGTH DEVICE COUNTER loads a model from a part of a file, and runs it as streams. The model has the
+// inputs a and b, and the outputs difference and sum. COUNTER is a model that adds its input to its variable total.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -42,8 +42,28 @@ static anylane_handle load(const char *path, long offset, long length, const cha
   return model;
 }
 
+static void run_with_variables(const char *path, const char *device) {
+  anylane_handle model, stream;
+  float two = 2, total;
+  anylane_tensor in = scalar(&two), out = scalar(&total);
+  OK(anylane_load(path, &(anylane_options){.device = device, .cache = ""}, &model, &error));
+  EXPECT(ANYLANE_BAD_ARGUMENT, "anylane_new_stream", anylane_run(model, &in, 1, &out, 1, &error));
+  OK(anylane_new_stream(model, NULL, 0, &stream, &error));
+  for (int run = 1; run <= 3; run++) {
+    OK(anylane_run_stream(stream, &in, 1, &out, 1, &error));
+    CHECK(total == 100 + 2 * run);
+  }
+
+  OK(anylane_reset_stream(stream, &error));
+  OK(anylane_carried(stream, "total", &out, &error));
+  CHECK(total == 100);
+  EXPECT(ANYLANE_BAD_HANDLE, "not an open stream", anylane_reset_stream(model, &error));
+  OK(anylane_close(stream, &error));
+  OK(anylane_close(model, &error));
+}
+
 int main(int count, char **arguments) {
-  CHECK(count == 5);
+  CHECK(count == 6);
   anylane_handle model = load(arguments[1], atol(arguments[2]), atol(arguments[3]), arguments[4]), first, second;
   EXPECT(ANYLANE_BAD_ARGUMENT, "total", anylane_new_stream(model, &(anylane_carry){"total", "b"}, 1, &first, &error));
   EXPECT(ANYLANE_BAD_ARGUMENT, "NULL", anylane_new_stream(model, &(anylane_carry){"sum", NULL}, 1, &first, &error));
@@ -60,11 +80,15 @@ int main(int count, char **arguments) {
   EXPECT(ANYLANE_TOO_SMALL, "has 1", anylane_run_stream(first, in, 2, out, 2, &error));
   CHECK(carried(first) == 13 && step(first, 5, &one) == 4 && carried(first) == 6);
 
+  OK(anylane_reset_stream(first, &error));
+  EXPECT(ANYLANE_BAD_ARGUMENT, "\"b\"", anylane_run_stream(first, in, 2, out, 2, &error));
+
   EXPECT(ANYLANE_BAD_ARGUMENT, "does not carry", anylane_carried(first, "a", out, &error));
   EXPECT(ANYLANE_BAD_HANDLE, "not an open stream", anylane_run_stream(model, in, 2, out, 2, &error));
   OK(anylane_close(first, &error));
   OK(anylane_close(model, &error));
   CHECK(anylane_run_stream(second, in, 2, out, 2, NULL) != ANYLANE_OK);
   OK(anylane_close(second, &error));
+  run_with_variables(arguments[5], arguments[4]);
   puts("passed");
 }

@@ -153,7 +153,10 @@ anylane_status anylane_run(anylane_handle model, const anylane_tensor *inputs, s
 /* Streams, since version 2
  *
  * A stream carries some outputs of each run into inputs of the next, such as a recurrent state. They stay on the device.
- * A model can have many streams. Runs of one stream take turns. */
+ * A model can have many streams. Runs of one stream take turns.
+ *
+ * Every stream also carries the model's own variables, so that the list to carry may be NULL with a count of 0. For a TFLite
+ * model that assigns resource variables, anylane_run is ANYLANE_BAD_ARGUMENT. */
 
 typedef struct {
   const char *output, *input; /* names from the model's description */
@@ -168,8 +171,13 @@ anylane_status anylane_new_stream(anylane_handle model, const anylane_carry *car
 anylane_status anylane_run_stream(anylane_handle stream, const anylane_tensor *inputs, size_t input_count,
                                   anylane_tensor *outputs, size_t output_count, char **error);
 
-/* Copies what the next run will get for a carried input. The result is filled in like an output of anylane_run. */
+/* Copies what the next run will get for a carried input or a variable. The result is filled in like an output of
+ * anylane_run. */
 anylane_status anylane_carried(anylane_handle stream, const char *input, anylane_tensor *result, char **error);
+
+/* Returns a stream to how it was made: variables have their initial values, and the next run must be given each carried
+ * input. */
+anylane_status anylane_reset_stream(anylane_handle stream, char **error);
 
 /* Camera frames */
 

@@ -6,6 +6,7 @@ import "C"
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"unsafe"
@@ -143,5 +144,9 @@ func (m *model) run(runner plan.Runner, carried carry, inputList, outputList ten
 		r.Tensor = out[port.Name]
 		results = append(results, r)
 	}
-	return runner.Run(context.Background(), plan.Request{In: in, Out: out, Deliver: func() error { return deliver(results...) }})
+	err = runner.Run(context.Background(), plan.Request{In: in, Out: out, Deliver: func() error { return deliver(results...) }})
+	if errors.Is(err, plan.ErrNeedsStream) {
+		return badArgument("%w, which is anylane_new_stream with nothing to carry in C, and newStream() in Java", err)
+	}
+	return err
 }

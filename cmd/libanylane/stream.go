@@ -5,6 +5,7 @@ import "C"
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/anylane/anylane"
@@ -95,16 +96,22 @@ func anylane_carried(handle C.anylane_handle, input *C.const_char, out *C.anylan
 			return badArgument("input or result is NULL")
 		}
 		name := textOf(input)
-		if !s.carried.inputs[name] {
-			return badArgument("the stream does not carry input %q", name)
-		}
 		r, err := newResult(name, out)
 		if err != nil {
 			return err
 		}
-		if r.Tensor, err = s.Carried(context.Background(), name); err != nil {
+		r.Tensor, err = s.Carried(context.Background(), name)
+		switch {
+		case errors.Is(err, plan.ErrNotCarried):
+			return failure{err, C.ANYLANE_BAD_ARGUMENT}
+		case err != nil:
 			return err
 		}
 		return deliver(r)
 	})
+}
+
+//export anylane_reset_stream
+func anylane_reset_stream(handle C.anylane_handle, message **C.char) C.anylane_status {
+	return withStream(handle, message, func(s *stream) error { return s.Reset() })
 }

@@ -11,3 +11,7 @@ import (
 func TestAnswers(t *testing.T) {
 	suite.Answers(t, anylane.On(backend.NewDevice[anylane.Device](newDriver(t, mainDevice(t), sharedCache()))))
 }
+
+func TestVariables(t *testing.T) {
+	suite.Variables(t, anylane.On(backend.NewDevice[anylane.Device](newDriver(t, mainDevice(t), sharedCache()))))
+}

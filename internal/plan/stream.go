@@ -228,6 +228,7 @@ func (m *Model) Carried(ctx context.Context, s *Stream, input string) (*tensor.T
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 
+	err := fmt.Errorf("%w %q", ErrNotCarried, input)
 	for i, c := range s.byInput {
 		switch v := m.variableAt(i); {
 		case c == nil || m.inputName(i) != input:
@@ -235,10 +236,15 @@ func (m *Model) Carried(ctx context.Context, s *Stream, input string) (*tensor.T
 			return c.current.clone()
 		case v != nil && s.lost == nil:
 			return (&stageTensor{host: v.Initial}).clone()
+		default:
+			err = s.notCarriedError(input)
 		}
 	}
-	return nil, s.notCarriedError(input)
+	return nil, err
 }
+
+// ErrNotCarried is in the error of Carried for a name that is neither a carried input nor a variable.
+var ErrNotCarried = errors.New("the stream does not carry an input or a variable named")
 
 // inputName returns the name of an input of the graph.
 func (m *Model) inputName(input int) string {

@@ -145,7 +145,12 @@ public final class Model implements AutoCloseable {
     }
   }
 
-  /** Returns a stream that carries each output named by a key into the input named by its value. */
+  /** Returns a stream that carries only the model's own variables. A model that assigns resource variables needs one. */
+  public ModelStream newStream() {
+    return newStream(Collections.<String, String>emptyMap());
+  }
+
+  /** Returns a stream that also carries each output named by a key into the input named by its value. */
   public ModelStream newStream(Map<String, String> carry) {
     List<ByteBuffer> names = new ArrayList<>();
     for (Map.Entry<String, String> pair : carry.entrySet()) {

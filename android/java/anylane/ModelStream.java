@@ -5,7 +5,7 @@ import java.util.concurrent.atomic.AtomicLong;
 
 /**
  * Runs a model with state, such as a recurrent one: some outputs of each run are carried into inputs of the next, and
- * stay on the device. Its runs take turns. Only {@link #close} releases it.
+ * stay on the device, as do the model's own variables. Its runs take turns. Only {@link #close} releases it.
  */
 public final class ModelStream implements AutoCloseable {
   private final AtomicLong handle;
@@ -43,7 +43,7 @@ public final class ModelStream implements AutoCloseable {
     Model.run(handle.get(), true, in, results);
   }
 
-  /** Returns a copy of what the next run will get for a carried input. */
+  /** Returns a copy of what the next run will get for a carried input or a variable. */
   public Tensor carried(String input) {
     ByteBuffer[] buffers = new ByteBuffer[1];
     Layouts layouts = new Layouts(1);
@@ -51,6 +51,11 @@ public final class ModelStream implements AutoCloseable {
     Tensor result = new Tensor();
     result.take(buffers, layouts, 0);
     return result;
+  }
+
+  /** Gives the variables their initial values. The next run must be given each carried input, as the first was. */
+  public void reset() {
+    Native.reset(handle.get());
   }
 
   /** Waits for a run in progress and releases the state. Closing again does nothing. */

@@ -49,6 +49,8 @@ final class Native {
   /** The result is like an output of a run. */
   static native void carried(long stream, ByteBuffer input, ByteBuffer[] buffers, long[] layouts);
 
+  static native void reset(long stream);
+
   /** The arrays hold the fields of anylane_conversion, in order. */
   static native long newConverter(int[] numbers, float[] levels);
 

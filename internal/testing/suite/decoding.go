@@ -307,4 +307,15 @@ func (c *conversation) converse(t *testing.T) {
 	c.decode(t, 2, 1)
 	c.run(t, c.EmptyPast(c.Step(0, 5, false)))
 	c.decode(t, 1)
+
+	fork = c.fork(t)
+	if err := c.stream.Reset(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := c.stream.Run(t.Context(), c.Step(0, 1, false)); err == nil {
+		t.Fatal("a stream ran without a past after a reset")
+	}
+	c.run(t, c.EmptyPast(c.Step(0, 5, false)))
+	c.decode(t, 1)
+	fork.decode(t, 1)
 }
