@@ -10,7 +10,12 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 from recording import RNG, Array, f, f32, i32, i64, one, record, save
 
-FLOAT8: list[int] = [TensorProto.FLOAT8E4M3FN, TensorProto.FLOAT8E4M3FNUZ, TensorProto.FLOAT8E5M2, TensorProto.FLOAT8E5M2FNUZ]
+FLOAT8: list[int] = [
+    TensorProto.FLOAT8E4M3FN,
+    TensorProto.FLOAT8E4M3FNUZ,
+    TensorProto.FLOAT8E5M2,
+    TensorProto.FLOAT8E5M2FNUZ,
+]
 FLOAT4 = TensorProto.FLOAT4E2M1
 E8M0 = TensorProto.FLOAT8E8M0
 ONLY_IN_REFERENCE: dict[int, int] = {FLOAT4: 4, TensorProto.FLOAT6E2M3: 6, TensorProto.FLOAT6E3M2: 6}
