@@ -1,7 +1,6 @@
 package opencl
 
 import (
-	"bytes"
 	"runtime"
 	"strings"
 	"sync"
@@ -16,6 +15,7 @@ import (
 type callFrame struct {
 	// value carries a small argument in or a small result out. It comes first to be aligned on 32-bit systems.
 	value [16]uint64
+	large []byte // carries an argument that value has no room for
 	// scratch holds arrays and structs of pointer-sized words.
 	scratch [16]uintptr
 	used    int // the words of scratch that are taken
@@ -91,7 +91,8 @@ func (f *callFrame) pin(data []byte) uintptr {
 func (f *callFrame) copyOf(data []byte) uintptr {
 	inline := Bytes(f.value[:])
 	if len(data) > len(inline) {
-		return f.pin(bytes.Clone(data))
+		f.large = append(f.large[:0], data...)
+		return f.pin(f.large)
 	}
 	copy(inline, data)
 	return addressOf(inline)

@@ -43,6 +43,55 @@ func (c blockLayer) multiply(s *testGraph, x *ir.Value) *ir.Value {
 	return s.Add(c.op(), append([]*ir.Value{x}, c.weights(s, func(int) float64 { return 0.01 })...)...)
 }
 
+// gated returns the hidden layer of a gated MLP, whose two products differ in their gain.
+func (c blockLayer) gated(s *testGraph, x *ir.Value) *ir.Value {
+	gate := s.Map(ir.Silu, c.multiply(s, x))
+	up := s.Add(c.op(), append([]*ir.Value{x}, c.weights(s, func(int) float64 { return 0.003 })...)...)
+	return s.Map(ir.Mul, gate, up)
+}
+
+func (s *testGraph) rmsNorm(x *ir.Value) *ir.Value {
+	return s.Add(ops.Norm{RMS: true, Epsilon: 1e-6}, x, s.Weights(x.Dim(-1)))
+}
+
+// combinedSteps adds each kind of combined launch, at sizes that Oclgrind can afford.
+func (s *testGraph) combinedSteps() {
+	s.Out(s.rmsNorm(blockLayer{4, 43, 16, 37, true}.gated(s, s.In(2, 43))))
+	heads := s.Add(ops.Reshape{}, blockLayer{4, 43, 16, 18, true}.multiply(s, s.In(1, 43)), ir.Ints(1, 3, 1, 6))
+	rows := s.Add(ops.Rotary{}, s.rmsNorm(heads), s.Weights(7, 3), s.Weights(7, 3), s.InputOf(tensor.Of([]int64{5}, 1, 1)))
+	s.Out(s.Add(ops.CacheWrite{}, s.In(1, 3, 2, 6), rows, s.ints(2), s.ints(3), ir.Ints(3)))
+}
+
+func TestCombinedProducts(t *testing.T) {
+	d := withFamily(newDriver(t, mainDevice(t), sharedCache()), opencl.NVIDIA)
+	d.Family.SaturatingItems = 1 << 16
+	for _, precision := range []backend.Precision{backend.Mixed, backend.F32} {
+		for _, c := range subset([]blockLayer{{4, 1184, 32, 1100, false}, {4, 272, 16, 140, true}, {8, 200, 64, 37, true}, {4, 8, 8, 3, false}}, 2) {
+			t.Run(fmt.Sprint(precision, c), func(t *testing.T) {
+				s := newTestGraph()
+				down := blockLayer{c.bits, c.columns, c.block, c.depth, c.asymmetric}
+				for _, rows := range []int{1, 3} {
+					x := s.In(rows, c.depth)
+					s.Out(s.rmsNorm(s.Map(ir.Add, x, down.multiply(s, c.gated(s, s.rmsNorm(x))))))
+				}
+				s.verify(t, d, precision)
+			})
+		}
+	}
+}
+
+// The lines are fewer than a work-group's items and more, and longer than its batches and shorter.
+func TestSmallNorms(t *testing.T) {
+	d := withFamily(newDriver(t, mainDevice(t), sharedCache()), opencl.NVIDIA)
+	for _, precision := range []backend.Precision{backend.Mixed, backend.F32} {
+		s := newTestGraph()
+		for _, shape := range [][]int{{1, 1}, {1, 8191}, {3, 1027}, {16, 128}, {300, 5}} {
+			s.Out(s.rmsNorm(s.rmsNorm(s.rmsNorm(s.In(shape...)))))
+		}
+		s.verify(t, d, precision)
+	}
+}
+
 func TestBlockQuantisedKernels(t *testing.T) {
 	layers := []blockLayer{
 		{4, 1184, 32, 68, false}, {8, 200, 64, 37, true}, {4, 272, 16, 140, true}, {4, 43, 128, 8, false}, {8, 96, 96, 32, false},

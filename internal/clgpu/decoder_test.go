@@ -100,7 +100,9 @@ func TestDecoderOperatorsOnEachFamily(t *testing.T) {
 
 // To OpenCL 1.2 the parts that NVIDIA's work-groups hand to each other are a race, so this checks only their bounds.
 func TestDecoderTilesStayInBounds(t *testing.T) {
-	inOclgrind(t, func(d *Driver) { verifyPaths(t, withFamily(d, opencl.NVIDIA), backend.F32, "decoder") })
+	inOclgrind(t, func(d *Driver) {
+		verifyPaths(t, withFamily(d, opencl.NVIDIA), backend.F32, "decoder", "combined steps")
+	})
 }
 
 // NVIDIA's family runs both steps in one launch.

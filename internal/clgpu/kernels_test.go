@@ -48,6 +48,7 @@ var paths = map[string]func(s *testGraph){
 		op.Groups = 8
 		s.Out(s.Add(op, x, s.Weights(8, 3, 3, 1)))
 	},
+	"combined steps": (*testGraph).combinedSteps,
 	"depthwise": func(s *testGraph) {
 		s.Out(s.conv(s.In(2, 7, 5, 7), s.Weights(7, 3, 3, 1), nil, 2, 7),
 			s.conv(s.In(1, 7, 5, 8), s.In(8, 5, 2, 1), nil, 1, 8),
@@ -207,7 +208,7 @@ func inRuntime(t *testing.T, library string, test func(d *Driver), environment .
 // verifyEachKernel launches each kernel but the rarest once.
 func verifyEachKernel(t *testing.T, d *Driver) {
 	verifyPaths(t, d, backend.Mixed, "layers", "quantised", "images", "decoder")
-	verifyPaths(t, withFamily(d, opencl.NVIDIA), backend.F32, "attention in one tile")
+	verifyPaths(t, withFamily(d, opencl.NVIDIA), backend.F32, "attention in one tile", "combined steps")
 	verifyConfig(t, d, sliding(matrices(0, 37, 7)),
 		gemm.Config{M0: 4, N0: 4, K0: 16, LocalM: 8, LocalN: 16, Right: gemm.Panels})
 }

@@ -158,6 +158,10 @@ func (f fusion) fuseAsEpilogue(e expression) *ir.Value {
 	slices.SortStableFunc(anchors, func(a, b *ir.Value) int {
 		return len(ir.AsFused(a.Node).Epilogue.Links) - len(ir.AsFused(b.Node).Epilogue.Links)
 	})
+	// In a gated MLP one product stays bare instead, which lets a GPU compute both in one launch.
+	if len(anchors) == 2 && areSiblingProducts(anchors[0].Node, anchors[1].Node) {
+		slices.Reverse(anchors)
+	}
 
 	for _, v := range anchors {
 		fused := ir.AsFused(v.Node)
@@ -185,6 +189,13 @@ func isAnchor(n *ir.Node) bool {
 		return true
 	}
 	return false
+}
+
+// areSiblingProducts reports whether two anchors multiply the same input by block-quantised weights.
+func areSiblingProducts(a, b *ir.Node) bool {
+	_, first := ir.AsFused(a).Anchor.(ops.BlockQuantisedMatMul)
+	_, second := ir.AsFused(b).Anchor.(ops.BlockQuantisedMatMul)
+	return first && second && a.Inputs[0] == b.Inputs[0]
 }
 
 // isBroadcast reports whether v looks to be broadcast on its way to out. Fusing would then repeat the work of making

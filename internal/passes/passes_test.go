@@ -134,6 +134,14 @@ func TestRewrites(t *testing.T) {
 					ir.Const(s.RandomTensor(tensor.Float16, 7, 1)))
 				return s.Add(ops.Softmax{}, s.Map(ir.Tanh, y))
 			}},
+		"one product of a gated MLP stays bare": {"BlockQuantisedMatMul BlockQuantisedMatMul+Silu+Mul",
+			func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+				op := ops.BlockQuantisedMatMul{Bits: 4, Depth: 7, BlockSize: 16}
+				product := func() *ir.Value {
+					return s.Add(op, append([]*ir.Value{x}, s.BlockWeights(op, 9, suite.BlockForm{})...)...)
+				}
+				return s.Map(ir.Mul, s.Map(ir.Silu, product()), product())
+			}},
 		"a gate is not recomputed for each pixel": {"Sigmoid Mul", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Map(ir.Mul, x, s.Map(ir.Sigmoid, s.In(2, 3, 1, 1)))
 		}},

@@ -5,34 +5,105 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/clcache"
 	"github.com/anylane/anylane/internal/clgpu/intmath"
 	"github.com/anylane/anylane/internal/clgpu/kernels"
 )
 
-// On NVIDIA's driver a token of a small language model takes as long as the host needs for its launches, 4 to 6 µs each. A third
-// of them turn or store a few hundred elements. A state therefore runs neighbouring steps of those kinds as one launch, of
-// combined_steps.cl. A profile and an inspection still launch each step by itself.
+// On NVIDIA's driver a launch costs the host 5 to 8 µs and the device 2, which is more than most steps of a token take. A state
+// therefore runs neighbouring steps as one launch:
+//
+//   - Two matrix-vector products are paired, if they read the same rows and the second's epilogue reads the first's result, as
+//     in a gated MLP.
+//   - The last work-group of such a product to finish runs the small steps that follow it, with small_steps.cl.
+//   - Other small steps are a launch of one work-group.
+//
+// Every step still stores its result, so the plan and its memory stay as they are. A profile and an inspection launch each step
+// by itself.
 
-// These are fixed by combined_steps.cl, or passed to it.
+// These are fixed by small_steps.cl, or passed to it.
 const (
-	maxCombinedSteps  = 4
-	combinedBuffers   = 8
-	combinedStepWords = 32 // room for the values of any kind
+	maxSmallSteps   = 4
+	combinedBuffers = 8
+	smallStepWords  = 28 // room for the values of any kind
 )
 
-// maxCombinedItems is the largest step that one work-group does sooner than the host could launch it.
-const maxCombinedItems = 2048
+// pairArguments is the length of PAIR_LIST in gemv_block_quantised.cl.
+const pairArguments = 8
 
-var combinedSpec = kernels.Spec{
-	Kernel: "combined_steps", PackedArguments: true,
-	Defines: fmt.Sprintf("MAX_STEPS=%d STEP_WORDS=%d", maxCombinedSteps, combinedStepWords),
+// maxSmallItems is the largest step that one work-group does sooner than the host could launch it.
+const maxSmallItems = 2048
+
+// A SmallKind is a kind of step that small_steps.cl can run.
+type SmallKind int
+
+// The kinds, as that file numbers them.
+const (
+	SmallRotary SmallKind = iota + 1
+	SmallCacheWrite
+	SmallRMSNorm
+)
+
+// SmallStepDefines are those of a kernel that runs small steps.
+var SmallStepDefines = fmt.Sprintf(" MAX_STEPS=%d STEP_WORDS=%d", maxSmallSteps, smallStepWords)
+
+// combinable says how a launch can be combined with its neighbours.
+type combinable struct {
+	smallKind SmallKind
+	asSmall   *Launch // its grid and its arguments as a step of that kind
+
+	// It can be paired with the next launch if its firstKey is that one's secondKey. The pair then has the arguments asFirst.
+	firstKey, secondKey any
+	asFirst             []argument
+
+	ownArguments int // how many precede those for its neighbours, if its kernel takes any
+}
+
+// OfferAsSmall lets the launch be replaced by a small step, which has the arguments of form. The first is a grid.
+func (l *Launch) OfferAsSmall(kind SmallKind, form *Launch) { l.smallKind, l.asSmall = kind, form }
+
+// OfferAsFirst lets the next launch compute this one's product, if it has asked for an equal key. The result is a matrix.
+func (l *Launch) OfferAsFirst(key any, codes backend.Operand, gain float64, result backend.Operand) {
+	var pair Launch
+	pair.addPair(true, codes, gain, result)
+	l.firstKey, l.asFirst = key, pair.arguments
+}
+
+// AcceptNeighbours ends the arguments of gemv_block_quantised.cl with room for other steps. Unless the key is nil, the launch
+// may be paired with one that offers it.
+func (l *Launch) AcceptNeighbours(key any) {
+	l.secondKey, l.ownArguments = key, len(l.arguments)
+	l.addPair(false, backend.Operand{}, 0, backend.Operand{})
+	l.SplitCounters(false)
+	l.endSmallSteps(0, nil)
+}
+
+// addPair adds PAIR_LIST.
+func (l *Launch) addPair(paired bool, codes backend.Operand, gain float64, result backend.Operand) {
+	l.Ints(kernels.Flag(paired))
+	l.Float(gain)
+	l.Operand(codes)
+	l.Ints(kernels.Flag(IsHalf(result)))
+	l.Operand(result)
+	l.Ints(result.RowStride())
+}
+
+// endSmallSteps completes SMALL_STEPS_LIST after so many steps.
+func (l *Launch) endSmallSteps(count int, buffers []argument) {
+	for range (maxSmallSteps - count) * (2 + smallStepWords/4) {
+		l.Vector(0, 0, 0, 0)
+	}
+	l.arguments = append(l.arguments, buffers...)
+	for range combinedBuffers - len(buffers) {
+		l.arguments = append(l.arguments, argument{kind: bufferArgument})
+	}
 }
 
 // A combination is the steps from first up to end, as one launch.
 type combination struct {
 	first, end int
 	launch     Launch
-	buffers    []argument // each allocation once
+	buffers    []argument // of its small steps, each allocation once
 	kernel     *kernel
 }
 
@@ -44,24 +115,19 @@ func (s *State) combineSteps() (err error) {
 		return nil
 	}
 
+	// A prompt thus builds what its tokens need.
 	steps := s.program.Steps
-	for first := 0; first < len(steps); first++ {
-		if kernels.CombinedKinds[steps[first].Work.(*Launch).program.Kernel] == 0 {
-			continue
-		}
-		program := s.Program(combinedSpec)
-		if _, err := s.pool(program); err != nil { // a prompt thus builds what its tokens need
+	if slices.ContainsFunc(steps, func(step backend.Step) bool { return step.Work.(*Launch).asSmall != nil }) {
+		if _, err := s.pool(s.smallStepsProgram()); err != nil {
 			return err
 		}
+	}
 
+	for first := 0; first < len(steps); first++ {
 		count := len(s.combinations)
 		s.combinations = slices.Grow(s.combinations, 1)
 		c := &s.combinations[:count+1][count]
-		c.launch = Launch{
-			program: program, GlobalSize: [3]int{1, 1, 1}, GroupSize: s.Family.GroupSize, countsGroups: true,
-			arguments: c.launch.arguments[:0],
-		}
-		c.fill(steps, first)
+		s.fill(c, first)
 		if c.end-first < 2 {
 			continue
 		}
@@ -74,27 +140,74 @@ func (s *State) combineSteps() (err error) {
 	return nil
 }
 
-// fill takes as many steps as fit, and makes the launch's arguments.
-func (c *combination) fill(steps []backend.Step, first int) {
-	c.first, c.end, c.buffers = first, first, c.buffers[:0]
-	c.launch.Vector(1, 1, 1, 1)
-	for c.end < min(len(steps), first+maxCombinedSteps) && c.add(steps[c.end].Work.(*Launch)) {
-		c.end++
+func (s *State) smallStepsProgram() *clcache.Program {
+	if s.smallSteps == nil {
+		defines := fmt.Sprintf("GROUP=%d VALUE=float4 WRAPPING=float4%s", s.Family.GroupSize, SmallStepDefines)
+		s.smallSteps = s.Program(kernels.Spec{Kernel: "combined_steps", Defines: defines, PackedArguments: true})
 	}
+	return s.smallSteps
+}
 
-	for range (first + maxCombinedSteps - c.end) * (2 + combinedStepWords/4) {
-		c.launch.Vector(0, 0, 0, 0)
-	}
-	c.launch.arguments = append(c.launch.arguments, c.buffers...)
-	for range combinedBuffers - len(c.buffers) {
-		c.launch.arguments = append(c.launch.arguments, argument{kind: bufferArgument})
+// fill takes as many steps as fit, and makes their launch.
+func (s *State) fill(c *combination, first int) {
+	steps := s.program.Steps
+	l := steps[first].Work.(*Launch)
+	c.first, c.end, c.buffers = first, first, c.buffers[:0]
+	switch {
+	case l.ownArguments > 0:
+		c.addProducts(steps)
+		if !s.Family.FusedSplitK { // no work-group can see the results of the others
+			steps = steps[:c.end]
+		}
+		c.launch.SplitCounters(c.end < len(steps) && steps[c.end].Work.(*Launch).asSmall != nil)
+		c.addSmallSteps(steps)
+	case l.asSmall != nil:
+		c.launch = Launch{
+			program: s.smallStepsProgram(), GlobalSize: [3]int{1, 1, 1}, GroupSize: s.Family.GroupSize, countsGroups: true,
+			arguments: c.launch.arguments[:0],
+		}
+		c.launch.Vector(1, 1, 1, 1)
+		c.addSmallSteps(steps)
 	}
 }
 
-// add appends the arguments of the next step, if it can be combined.
-func (c *combination) add(l *Launch) bool {
-	kind := kernels.CombinedKinds[l.program.Kernel]
-	if kind == 0 || l.GlobalSize[0]*l.GlobalSize[1]*l.GlobalSize[2] > maxCombinedItems {
+// addProducts starts the launch with the next step, or with the next two if they are a pair.
+func (c *combination) addProducts(steps []backend.Step) {
+	l := steps[c.end].Work.(*Launch)
+	pair := l.arguments[l.ownArguments:][:pairArguments]
+	c.end++
+	isPair := l.firstKey != nil && c.end < len(steps) && steps[c.end].Work.(*Launch).secondKey == l.firstKey
+	if isPair {
+		pair, l = l.asFirst, steps[c.end].Work.(*Launch)
+		c.end++
+	}
+
+	reused := c.launch.arguments[:0]
+	c.launch = *l
+	c.launch.arguments = append(reused, l.arguments[:l.ownArguments]...)
+	c.launch.arguments = append(c.launch.arguments, pair...)
+	if isPair {
+		c.launch.GlobalSize[0] *= 2
+	}
+}
+
+// addSmallSteps ends the launch with as many as fit.
+func (c *combination) addSmallSteps(steps []backend.Step) {
+	first := c.end
+	for c.end < min(len(steps), first+maxSmallSteps) && c.addSmallStep(steps[c.end].Work.(*Launch)) {
+		c.end++
+	}
+	c.launch.endSmallSteps(c.end-first, c.buffers)
+}
+
+// addSmallStep appends the arguments of the next step, if it is small and there is room.
+func (c *combination) addSmallStep(step *Launch) bool {
+	l := step.asSmall
+	if l == nil {
+		return false
+	}
+	grid := l.arguments[0]
+	if grid.words[0]*grid.words[1]*grid.words[2] > maxSmallItems {
 		return false
 	}
 	numbers, ok := c.numberBuffers(l)
@@ -102,8 +215,8 @@ func (c *combination) add(l *Launch) bool {
 		return false
 	}
 
-	c.launch.arguments = append(c.launch.arguments, l.arguments[0]) // its grid
-	c.launch.Vector(kind, numbers, 0, 0)
+	c.launch.arguments = append(c.launch.arguments, grid)
+	c.launch.Vector(int(step.smallKind), numbers, 0, 0)
 	words := 0
 	for _, a := range l.arguments[1:] {
 		if a.isMemory() {
@@ -116,7 +229,7 @@ func (c *combination) add(l *Launch) bool {
 		size := max(int(a.count), 1)
 		words = intmath.RoundUp(words, size) + size
 	}
-	for range combinedStepWords - words {
+	for range smallStepWords - words {
 		c.launch.Ints(0)
 	}
 	return true

@@ -27,6 +27,7 @@ type Launch struct {
 	// Prebuild are the programs that the node may need for other shapes. They are built now, so that those build
 	// nothing.
 	Prebuild []*clcache.Program
+	combinable
 }
 
 type argumentKind uint8

@@ -37,6 +37,7 @@ type State struct {
 	kernels map[*clcache.Program]*kernelPool
 	replayer
 	combinations []combination
+	smallSteps   *clcache.Program // made on first need
 
 	events   []opencl.Event // for each step of a profile
 	markers  [2]opencl.Event

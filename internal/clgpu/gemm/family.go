@@ -40,7 +40,7 @@ type Family struct {
 	// one.
 	FusedSplitK bool
 	// PackArguments passes few arguments: values in one struct, and null for memory that is not used. NVIDIA's driver
-	// spends 0.1 µs of every launch on each value, and 0.5 µs on each buffer.
+	// spends 0.1 µs of every launch on each value, and 0.5 µs on each buffer. Neighbouring steps then share launches too.
 	PackArguments bool
 	Winograd      WinogradRule
 }

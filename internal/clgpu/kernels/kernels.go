@@ -10,7 +10,7 @@
 //	gemm/         floating-point matrix products and convolutions, and the packing of their operands
 //	quantised/    int8 and block-quantised products, and block-quantised embeddings
 //	spatial/      depthwise convolutions, Winograd's transforms, pools and resizing
-//	attention/    fused attention, writes to a KV cache, and the rotary embedding
+//	attention/    fused attention, writes to a KV cache, the rotary embedding, and small steps in one launch
 //	reduce/       reductions, softmax, norms and running sums
 //	elementwise/  element-wise chains, copies and gathers
 //	image/        the filters and per-pixel steps of 8-bit images
@@ -70,7 +70,7 @@ var includes = map[string][]string{
 	"attention_merge":        {"maths", "grid", "index", "key_range", "partial_softmax"},
 	"cache_write":            {"grid", "index", "any_float", "cache_write_item"},
 	"rotary":                 {"grid", "index", "any_float", "rotary_item"},
-	"combined_steps":         {"grid", "index", "any_float", "rotary_item", "cache_write_item"},
+	"combined_steps":         {"grid", "group_reduce"},
 	"ptx_probe":              {"tensor_cores"},
 	"filter":                 {"grid", "border"},
 	"pixel":                  {"grid", "border"},
@@ -81,8 +81,8 @@ var includes = map[string][]string{
 	"norm":                   {"group_reduce", "average"},
 }
 
-// CombinedKinds has the kernels that combined_steps.cl can run, and the number by which it knows each.
-var CombinedKinds = map[string]int{"rotary": 1, "cache_write": 2}
+// smallStepIncludes follow those, for a kernel that has clruntime.SmallStepDefines.
+var smallStepIncludes = []string{"index", "any_float", "rotary_item", "cache_write_item", "rms_norm_lines", "small_steps"}
 
 // A Spec is all that decides the text of a program. It is cheap to make and to compare.
 type Spec struct {
@@ -187,7 +187,13 @@ func (s Spec) Source(device *opencl.Info) string {
 		}
 	}
 
-	text.WriteString("#undef RESTRICT\n#define RESTRICT restrict\n")
+	if strings.Contains(s.Defines, "MAX_STEPS=") { // the steps' operands alias the kernel's, so none is restricted
+		for _, name := range smallStepIncludes {
+			include(name)
+		}
+	} else {
+		text.WriteString("#undef RESTRICT\n#define RESTRICT restrict\n")
+	}
 	include(s.Kernel)
 	return text.String()
 }

@@ -30,6 +30,7 @@ const gemvBytesPerItem = 16
 type blockQuantisedProduct struct {
 	product
 	onTensorCores bool
+	isBare        bool // it has no epilogue
 }
 
 func lowerBlockQuantised(d *clruntime.Device, op ops.BlockQuantisedMatMul, n *ir.Node, wide bool) (clruntime.Preparer, error) {
@@ -54,6 +55,7 @@ func lowerBlockQuantised(d *clruntime.Device, op ops.BlockQuantisedMatMul, n *ir
 		p := &blockQuantisedProduct{
 			product:       product{Engine: e, epilogue: t, quantised: w, shapes: matMulRange(n, in[0].Dim(-2), op.Depth, w.columns)},
 			onTensorCores: e.UsesTensorCores() && !wide && w.paramType == tensor.Float16 && w.hasRegularBlocks(),
+			isBare:        len(f.Epilogue.Links) == 0,
 		}
 		reads := append([]backend.Layout{backend.RowStrided, backend.Prepacked, backend.Prepacked, backend.Prepacked},
 			t.InputLayouts()...)
@@ -158,6 +160,9 @@ func (p *blockQuantisedProduct) gemvSpec(x backend.Operand) kernels.Spec {
 	steps, aligned := p.gemvSteps(x)
 	defines := fmt.Sprintf("STEPS=%d ALIGNED=%d GROUP=%d VALUE=float4 WRAPPING=float4",
 		steps, kernels.Flag(aligned), p.gemvGroupSize())
+	if p.Family.PackArguments {
+		defines += clruntime.SmallStepDefines
+	}
 	s := kernels.Spec{Kernel: "gemv_block_quantised", Defines: defines, PackedArguments: p.Family.PackArguments}
 	return p.quantised.describe(s.WithOperand('X', clruntime.StorageType(x)), &p.Family)
 }
@@ -184,6 +189,52 @@ func (p *blockQuantisedProduct) emitGEMV(b clruntime.Emitter, j ProductOperands,
 	l.Ints(j.Left.Strides[0])
 	w.addArguments(l)
 	o.addEpilogue(l, withAllAxes(o.out))
+	if p.Family.PackArguments {
+		p.describeNeighbours(l, j.Left, o, width)
+	}
 	b.Emit(fmt.Sprintf("gemv_%dbit", w.op.Bits), l)
 	p.emitSeparateEpilogue(b, "gemm_finish", j, o)
+}
+
+// A pairKey is equal for two GEMVs that one launch can compute: a bare product, and one with the same input and the same form of
+// weights, whose epilogue reads that product element by element.
+type pairKey struct {
+	op            ops.BlockQuantisedMatMul
+	symmetric     bool
+	paramType     tensor.Type
+	input, result matrixPlace
+}
+
+// A matrixPlace says which elements of a buffer a matrix has.
+type matrixPlace struct {
+	buffer         *backend.Buffer
+	offset         int
+	shape, strides [2]int
+}
+
+func placeOf(matrix backend.Operand) matrixPlace {
+	place := matrixPlace{buffer: matrix.Buffer, offset: matrix.Offset, shape: [2]int(matrix.Shape)}
+	for axis, size := range matrix.Shape {
+		if size > 1 {
+			place.strides[axis] = matrix.Strides[axis]
+		}
+	}
+	return place
+}
+
+// describeNeighbours tells the runtime with which steps it may combine a GEMV.
+func (p *blockQuantisedProduct) describeNeighbours(l *clruntime.Launch, x backend.Operand, o outputStage, width int) {
+	w := p.quantised
+	keyFor := func(result backend.Operand) pairKey {
+		return pairKey{op: w.op, symmetric: w.symmetric, paramType: w.paramType, input: placeOf(x), result: placeOf(result)}
+	}
+
+	if p.isBare && o.partial == nil {
+		l.OfferAsFirst(keyFor(o.out[0]), w.packed, w.gain, o.out[0])
+	}
+	var wanted any
+	if len(o.out) == 2 && width > 1 { // a second input might be other elements of the same result
+		wanted = keyFor(o.out[1])
+	}
+	l.AcceptNeighbours(wanted)
 }

@@ -36,6 +36,7 @@ func planCacheWrite(e *clruntime.Engine, b backend.Builder, in, out []backend.Op
 	addForEachEntry(l, in[ops.CacheStarts])
 	addForEachEntry(l, in[ops.CacheEnds])
 	l.Fault(ops.ErrCacheBounds)
+	l.OfferAsSmall(clruntime.SmallCacheWrite, l)
 	b.Emit("cache_write", l)
 	return nil
 }

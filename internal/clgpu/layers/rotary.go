@@ -30,6 +30,7 @@ func lowerRotary(op ops.Rotary, in []ir.Info) clruntime.Preparer {
 		addFloats(l, x, cosines, sines, y)
 		l.Operand(positions)
 		l.Fault(ops.ErrRotaryPosition)
+		l.OfferAsSmall(clruntime.SmallRotary, l)
 		b.Emit("rotary", l)
 		return nil
 	})

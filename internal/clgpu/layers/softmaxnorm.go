@@ -5,6 +5,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
+	"github.com/anylane/anylane/internal/clgpu/intmath"
 	"github.com/anylane/anylane/internal/clgpu/kernels"
 	"github.com/anylane/anylane/internal/clgpu/strided"
 	"github.com/anylane/anylane/internal/ir"
@@ -60,7 +61,21 @@ func lowerNorm(op ops.Norm, in []ir.Info) clruntime.Preparer {
 			for _, o := range operands {
 				l.Operand(o)
 			}
+			if e.Family.PackArguments && op.RMS && operands[1].Buffer != nil && operands[2].Buffer == nil {
+				l.OfferAsSmall(clruntime.SmallRMSNorm, smallRMSNorm(op, operands[0], operands[1], operands[3]))
+			}
 			b.Emit("norm", l)
 			return nil
 		})
+}
+
+// smallRMSNorm returns the arguments of rms_norm_lines.cl. Its grid counts batches of four elements, and lines.
+func smallRMSNorm(op ops.Norm, x, scale, y backend.Operand) *clruntime.Launch {
+	lines, length, _ := strided.SplitAtAxis(x.Shape, -1)
+	l := new(clruntime.Launch)
+	l.Vector(intmath.CeilDiv(length, 4), lines, 1, 1)
+	l.Ints(length)
+	l.Float(op.Epsilon)
+	addFloats(l, x, scale, y)
+	return l
 }
