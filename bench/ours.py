@@ -112,7 +112,14 @@ class Driver:
         threads: int = 0,
         carry: dict[str, str] | None = None,
         last_position: list[str] | None = None,
+        signature: str = "",
     ) -> Iterator[Anylane]:
         """With carry, which maps outputs to inputs, the model runs as a stream."""
         with subprocess.Popen(self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-            yield Anylane(process, model, {"Threads": threads, "Carry": carry, "LastPosition": last_position})
+            options: dict[str, object] = {
+                "Threads": threads,
+                "Carry": carry,
+                "LastPosition": last_position,
+                "Signature": signature,
+            }
+            yield Anylane(process, model, options)

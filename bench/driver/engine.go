@@ -29,6 +29,7 @@ type Model struct {
 	Carry   map[string]string
 	// LastPosition names the outputs of which only the last position is wanted.
 	LastPosition []string
+	Signature    string // of a TFLite file, or empty for its first graph
 }
 
 // Loaded describes a loaded model.
@@ -44,6 +45,9 @@ func (e *Engine) Load(m Model, reply *Loaded) (err error) {
 	options := append(e.options, anylane.Threads(m.Threads))
 	if len(m.LastPosition) > 0 {
 		options = append(options, anylane.LastPosition(m.LastPosition...))
+	}
+	if m.Signature != "" {
+		options = append(options, anylane.Signature(m.Signature))
 	}
 	if m.Side > 0 {
 		e.model, err = compileGEMM(m.Side, options)

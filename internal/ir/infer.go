@@ -49,6 +49,11 @@ func Required(name string, types TypeConstraint) InputSpec { return InputSpec{na
 // Optional describes an input that may be left out.
 func Optional(name string, types TypeConstraint) InputSpec { return InputSpec{name, types, true} }
 
+// A TypeError says that a primitive does not take an input's element type. A file format may allow more than it does.
+type TypeError string
+
+func (e TypeError) Error() string { return string(e) }
+
 // CheckInputs checks the number and types of inputs, and returns them with absent ones added up to the full count.
 func CheckInputs(in []Info, want ...InputSpec) ([]Info, error) {
 	if len(in) > len(want) {
@@ -63,9 +68,9 @@ func CheckInputs(in []Info, want ...InputSpec) ([]Info, error) {
 		case v.Absent():
 			return nil, fmt.Errorf("%s is missing", w.name)
 		case w.types.Contains == nil && v.Type != in[0].Type:
-			return nil, fmt.Errorf("%s is %v, expected %v like %s", w.name, v.Type, in[0].Type, want[0].name)
+			return nil, TypeError(fmt.Sprintf("%s is %v, expected %v like %s", w.name, v.Type, in[0].Type, want[0].name))
 		case w.types.Contains != nil && !w.types.Contains(v.Type):
-			return nil, fmt.Errorf("%s is %v, expected %s", w.name, v.Type, w.types.Name)
+			return nil, TypeError(fmt.Sprintf("%s is %v, expected %s", w.name, v.Type, w.types.Name))
 		}
 	}
 	return in, nil

@@ -7,6 +7,7 @@
 //	check.go       assertions about shapes
 //	activation.go  activations that are not primitives
 //	movement.go    Rearrange, Tile, Slice and Split
+//	indexing.go    ranges of indices, ReverseSequence and Multinomial
 //	norm.go        batch, group, Lp and local response norms
 //	recurrent.go   RNN, GRU and LSTM layers
 package lower

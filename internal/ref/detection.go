@@ -26,6 +26,22 @@ func (b box) iou(other box) float32 {
 	return float32(both.area() / (b.area() + other.area() - both.area()))
 }
 
+// readBoxes reads groups of four numbers, which are two opposite corners or else a centre and a size.
+func readBoxes(t *tensor.Tensor, centred bool) []box {
+	numbers := ir.ToFloat64(t)
+	boxes := pages.Make[box](len(numbers) / 4)
+	for i := range boxes {
+		for axis := range 2 {
+			a, b := numbers[4*i+axis], numbers[4*i+2+axis]
+			if centred {
+				a, b = a-b/2, a+b/2
+			}
+			boxes[i][axis] = [2]float64{min(a, b), max(a, b)}
+		}
+	}
+	return boxes
+}
+
 // scalarOr returns the one element of an optional input.
 func scalarOr(t *tensor.Tensor, otherwise float64) float64 {
 	if t == nil {
@@ -36,21 +52,11 @@ func scalarOr(t *tensor.Tensor, otherwise float64) float64 {
 
 // nonMaxSuppression is the greedy method: in order of score, it keeps each box that overlaps no kept one too much.
 func nonMaxSuppression(op ops.NonMaxSuppression, c *call) {
-	numbers, scores := ir.ToFloat64(c.in[0]), ir.ToFloat64(c.in[1])
+	scores := ir.ToFloat64(c.in[1])
 	maxBoxes := scalarOr(c.input(2), 0) // for each class of each image
 	iouThreshold := float32(scalarOr(c.input(3), 0))
 	scoreThreshold := scalarOr(c.input(4), math.Inf(-1))
-
-	boxes := pages.Make[box](len(numbers) / 4)
-	for i := range boxes {
-		for axis := range 2 {
-			a, b := numbers[4*i+axis], numbers[4*i+2+axis]
-			if op.CentrePointBox {
-				a, b = a-b/2, a+b/2
-			}
-			boxes[i][axis] = [2]float64{min(a, b), max(a, b)}
-		}
-	}
+	boxes := readBoxes(c.in[0], op.CentrePointBox)
 
 	classes, count := c.infos[1].Dim(1), c.infos[1].Dim(2)
 	var out []int64
@@ -70,6 +76,32 @@ func nonMaxSuppression(op ops.NonMaxSuppression, c *call) {
 		}
 	}
 	c.out[0] = tensor.Of(out, len(out)/3, 3)
+}
+
+func softNonMaxSuppression(c *call) {
+	boxes, scores := readBoxes(c.in[0], false), ir.ToFloat64(c.in[1])
+	iouThreshold, scoreThreshold, sigma := float32(scalarOr(c.in[3], 0)), scalarOr(c.in[4], 0), scalarOr(c.in[5], 0)
+	picks, pickedScores := pages.Make[int64](c.out[0].Len()), pages.Make[float64](c.out[0].Len())
+
+	candidates := slices.DeleteFunc(ir.Iota(len(boxes)), func(i int) bool { return !(scores[i] > scoreThreshold) })
+	count := 0
+	for ; count < len(picks) && len(candidates) > 0 && c.ctx.Err() == nil; count++ {
+		best := slices.MaxFunc(candidates, func(a, b int) int { return cmp.Compare(scores[a], scores[b]) })
+		picks[count], pickedScores[count] = int64(best), scores[best]
+		candidates = slices.DeleteFunc(candidates, func(i int) bool {
+			iou := float64(boxes[best].iou(boxes[i]))
+			if math.IsNaN(iou) { // neither box has an area
+				iou = 0
+			}
+			if sigma > 0 {
+				scores[i] *= math.Exp(-iou * iou / (2 * sigma))
+			}
+			return i == best || iou >= float64(iouThreshold) || !(scores[i] > scoreThreshold)
+		})
+	}
+	store(c.out[0], picks)
+	store(c.out[1], pickedScores)
+	store(c.out[2], []int64{int64(count)})
 }
 
 // A tap is a pixel along one axis and its share in a sample.

@@ -153,6 +153,8 @@ func compute(op ir.Op, c *call) error {
 		dequantiseGGUF(op, c)
 	case ops.NonMaxSuppression:
 		nonMaxSuppression(op, c)
+	case ops.SoftNonMaxSuppression:
+		softNonMaxSuppression(c)
 	case ops.RoiAlign:
 		return roiAlign(op, c)
 	case ops.MaxRoiPool:

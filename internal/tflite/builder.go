@@ -46,7 +46,7 @@ func (n *node) concat(axis int, parts ...*ir.Value) *ir.Value {
 }
 
 // intList returns the integers in input i as an int64 vector.
-func (n *node) intList(i int) *ir.Value { return lower.JoinInts(n.Builder, n.raw(i)) }
+func (n *node) intList(i int) *ir.Value { return lower.JoinInts(n.Builder, n.indices(i)) }
 
 // reshape gives x the shape that the parts make when joined.
 func (n *node) reshape(x *ir.Value, parts ...*ir.Value) *ir.Value {
@@ -61,9 +61,37 @@ func (n *node) unsqueeze(x *ir.Value, axis int) *ir.Value {
 	return n.Add(ops.Unsqueeze{}, x, ints(axis))
 }
 
+func (n *node) arange(limit *ir.Value) *ir.Value { return lower.Arange(n.Builder, limit) }
+
+// isIndexOf returns whether each index is from 0 up to a length.
+func (n *node) isIndexOf(indices, length *ir.Value) *ir.Value {
+	return n.Map(ir.And, n.Map(ir.LessEqual, lower.ScalarLike(indices, 0), indices), n.Map(ir.Less, indices, length))
+}
+
+// choose is ir.Where for two sizes, but needs only the one that it picks if the condition is a constant.
+func (n *node) choose(condition, ifTrue, ifFalse *ir.Value) *ir.Value {
+	switch {
+	case condition.Const.Len() != 1:
+		return n.Map(ir.Where, condition, ifTrue, ifFalse)
+	case condition.Const.Bytes()[0] != 0:
+		return ifTrue
+	}
+	return ifFalse
+}
+
+// withRank gives a rank to the result of a primitive whose axes only a run knows.
+func (n *node) withRank(x *ir.Value, rank int) *ir.Value {
+	if !x.Unranked {
+		return x
+	}
+	return n.reshape(x, n.reshape(n.shapeOf(x), ints(rank)))
+}
+
 // zeroPoint returns the element that stands for 0 in a tensor.
 func zeroPoint(t *fileTensor) *ir.Value {
 	switch {
+	case t.isComplex():
+		return ir.Scalar(t.partType(), 0)
 	case t.typ() == 0: // refused where it is read or written
 		return ir.Placeholder()
 	case ir.IsInteger(t.typ()) && t.typ().Bits() <= 16 && len(t.zeroPoints) > 0:

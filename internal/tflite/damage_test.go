@@ -32,11 +32,27 @@ func TestUnsupportedOperatorsAreListedTogether(t *testing.T) {
 	}
 	want := []string{
 		"input: the type string is not supported",
-		"SVDF: this operator is not supported", "SVDF: this operator is not supported",
-		"FlexErf: this operator is not supported", "TRANSPOSE: input 1 must be a constant",
+		"LSH_PROJECTION: this operator is not supported", "LSH_PROJECTION: this operator is not supported",
+		"FlexErf: this operator is not supported", "SPACE_TO_BATCH_ND: input 1 must be a constant",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestValidFilesAreUnsupportedAndNotCorrupt(t *testing.T) {
+	cases := recorded("refused")
+	if len(cases) == 0 {
+		t.Fatal("no case is recorded")
+	}
+	for reason, c := range cases {
+		_, err := anylane.LoadBytes(c["refused"].Bytes())
+		if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), reason) {
+			t.Errorf("got %v, want a refusal with %q", err, reason)
+		}
+		if _, err := tflite.Describe(c["refused"].Bytes(), ir.Limits{}); err != nil {
+			t.Errorf("%s: %v", reason, err)
+		}
 	}
 }
 
@@ -50,8 +66,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"no input":      "operator 0 (CONV_2D): input 1 is missing",
 		"endless":       "graphs are nested 65 or more deep",
 		"nested": `cannot run:
-  RNN (node "t1"): this operator is not supported`,
-		"wrong type":     `its result is float32, but tensor "t1" is int32`,
+  SKIP_GRAM (node "t1"): this operator is not supported`,
 		"wrong shape":    "[2 3] and [4]",
 		"bad scale":      `tensor "t0" has a scale of NaN`,
 		"bad zero point": `tensor "t0" has a zero point that is not int8`,

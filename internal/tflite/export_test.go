@@ -8,6 +8,11 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 )
 
+var (
+	Builtins     = builtins
+	OptionFields = optionFields
+)
+
 // A Family lists supported operators.
 type Family struct {
 	Title     string

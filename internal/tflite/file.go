@@ -41,6 +41,7 @@ type fileGraph struct {
 	tensors         []fileTensor
 	inputs, outputs []int
 	operators       []fileOperator
+	unrankedInput   *fileTensor // one whose rank the converter did not know, which counts as a scalar
 }
 
 type fileTensor struct {
@@ -48,15 +49,19 @@ type fileTensor struct {
 	element   elementType
 	shape     ir.Shape
 	signature ir.Shape // the shape, with Unknown where a run may choose
+	hasRank   bool     // only newer converters say so
 	data      []byte   // empty unless the tensor is a constant
 	external  bool     // its data is in another file
 	variable  bool     // it is the state of a recurrent operator
 	sparsity  table
 
-	scales             []float32
-	zeroPoints         []int64
-	axis               int  // along which there are several scales
-	customQuantisation bool // it is quantised in some other way
+	scales            []float32
+	zeroPoints        []int64
+	axis              int        // along which there are several scales
+	blocks            *blockwise // in place of those three
+	otherQuantisation bool       // it is quantised in yet another way
+
+	packed *packedMatrix // made once for all its readers
 }
 
 type fileOperator struct {
@@ -65,6 +70,7 @@ type fileOperator struct {
 	intermediateIndices         []int // tensors that only carry the scales of an integer LSTM
 	options                     table
 	customOptions               []byte
+	unsupported                 refusal // why no lowering may try it, if that is so
 }
 
 func readFile(load ir.Load, data []byte, limits ir.Limits) (*file, error) {
@@ -87,6 +93,7 @@ func readFile(load ir.Load, data []byte, limits ir.Limits) (*file, error) {
 		g := &fileGraph{tensors: tables(t, 0, "tensor", func(t table) fileTensor { return readTensor(t, buffers) })}
 		g.inputs, g.outputs = g.indices(t, 1, 0), g.indices(t, 2, 0)
 		g.operators = tables(t, 3, "operator", func(t table) fileOperator { return g.readOperator(t, kinds) })
+		g.unrankedInput = g.findUnrankedInput()
 		return g
 	})
 	f.namedBuffers = tables(root, 6, "named buffer", func(t table) namedBuffer { return readNamedBuffer(t, buffers) })
@@ -110,12 +117,16 @@ func readOperatorName(t table) string {
 	}
 }
 
-// readBuffer returns a constant's bytes. A model of over 2 GB has them after the FlatBuffer.
-func readBuffer(t table) []byte {
-	if offset := t.scalar(1, 8, 0); offset != 0 && offset != 1 { // 1 is a converter's placeholder
-		return t.span(offset, t.scalar(2, 8, 0))
+// readBuffer returns a constant's bytes.
+func readBuffer(t table) []byte { return readBytes(t, 0, 1) }
+
+// readBytes returns the list in a field. A model of over 2 GB has it after the FlatBuffer, and then has its offset in
+// another field, and its size in the next.
+func readBytes(t table, field, offsetField int) []byte {
+	if offset := t.scalar(offsetField, 8, 0); offset != 0 && offset != 1 { // 1 is a converter's placeholder
+		return t.span(offset, t.scalar(offsetField+1, 8, 0))
 	}
-	return t.bytes(0)
+	return t.bytes(field)
 }
 
 func readTensor(t table, buffers [][]byte) fileTensor {
@@ -124,8 +135,13 @@ func readTensor(t table, buffers [][]byte) fileTensor {
 		name: t.text(3), element: elementType(t.enum(1)), shape: t.integers(0), signature: t.integers(7),
 		external: t.integer(10, 0) != 0, variable: t.flag(5), sparsity: t.table(6),
 		scales:     quantisation.floats(2),
-		zeroPoints: list(quantisation, 3, 8, func(at int64) int64 { return t.signed(at, 8) }),
-		axis:       quantisation.integer(6, 0), customQuantisation: quantisation.enum(4) != 0,
+		zeroPoints: quantisation.longIntegers(3), axis: quantisation.integer(6, 0), hasRank: t.flag(8),
+	}
+	const blockwiseDetails = 2
+	if details := quantisation.enum(4); details == blockwiseDetails {
+		f.blocks, f.scales = readBlockwise(quantisation.table(5), len(f.shape)), nil
+	} else {
+		f.otherQuantisation = details != 0
 	}
 
 	if buffer := t.integer(2, 0); buffer > 0 && buffer < len(buffers) {
@@ -137,10 +153,7 @@ func readTensor(t table, buffers [][]byte) fileTensor {
 	if len(f.signature) != len(f.shape) {
 		f.signature = f.shape
 	}
-	switch {
-	case len(f.shape) >= ir.MaxRank:
-		t.corruptf("it has %d dimensions", len(f.shape))
-	case slices.ContainsFunc(slices.Concat(f.shape, f.signature), func(d int) bool { return d < ir.Unknown }):
+	if slices.ContainsFunc(slices.Concat(f.shape, f.signature), func(d int) bool { return d < ir.Unknown }) {
 		t.corruptf("its shape %d or %d has a negative dimension", f.shape, f.signature)
 	}
 	return f
@@ -149,11 +162,31 @@ func readTensor(t table, buffers [][]byte) fileTensor {
 func (g *fileGraph) readOperator(t table, kinds []string) fileOperator {
 	o := fileOperator{
 		inputIndices:        g.indices(t, 1, absent),
-		outputIndices:       g.indices(t, 2, 0),
+		outputIndices:       g.indices(t, 2, absent),
+		customOptions:       readBytes(t, 5, 9),
 		intermediateIndices: g.indices(t, 8, absent),
-		options:             t.table(4),
-		customOptions:       t.bytes(5),
 	}
+	if slices.Contains(o.outputIndices, absent) {
+		o.outputIndices = slices.DeleteFunc(o.outputIndices, func(index int) bool { return index == absent })
+		o.unsupported = "an output that is left out is not supported"
+	}
+
+	// The options are in either of two unions. Each has a field for their kind, and then one for their table.
+	for union, field := range []int{3, 11} {
+		kind := t.enum(field)
+		if kind == 0 {
+			continue
+		}
+		o.options = t.table(field + 1)
+		known := 0
+		if kind < len(optionFields[union]) {
+			known = optionFields[union][kind]
+		}
+		if o.options.hasFieldFrom(known) {
+			o.unsupported = "it has an option from a newer version of the schema, which is not supported"
+		}
+	}
+
 	if index := t.integer(0, 0); index >= 0 && index < len(kinds) {
 		o.kind = kinds[index]
 	} else {
@@ -161,6 +194,17 @@ func (g *fileGraph) readOperator(t table, kinds []string) fileOperator {
 	}
 	t.charge(len(o.customOptions))
 	return o
+}
+
+// findUnrankedInput trusts hasRank only in a graph that uses it.
+func (g *fileGraph) findUnrankedInput() *fileTensor {
+	usesRanks := slices.ContainsFunc(g.tensors, func(t fileTensor) bool { return t.hasRank })
+	for _, index := range g.inputs {
+		if usesRanks && index >= 0 && index < len(g.tensors) && len(g.tensors[index].shape) == 0 && !g.tensors[index].hasRank {
+			return &g.tensors[index]
+		}
+	}
+	return nil
 }
 
 // indices reads a list of tensors.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -182,6 +183,16 @@ func list[T any](t table, field, width int, decode func(at int64) T) []T {
 
 func (t table) integers(field int) []int {
 	return list(t, field, 4, func(at int64) int { return int(t.signed(at, 4)) })
+}
+
+func (t table) longIntegers(field int) []int64 {
+	return list(t, field, 8, func(at int64) int64 { return t.signed(at, 8) })
+}
+
+// hasFieldFrom reports whether a table has a field of a given number or above.
+func (t table) hasFieldFrom(field int) bool {
+	rest := t.vtable[min(2*field, len(t.vtable)):]
+	return len(rest) > 0 && t.charge(len(rest)) && slices.ContainsFunc(rest, func(b byte) bool { return b != 0 })
 }
 
 func (t table) floats(field int) []float32 {

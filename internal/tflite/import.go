@@ -14,7 +14,7 @@
 //   - import.go: the walk over a graph's operators;
 //   - operators.go: the table of operators, and op_*.go: one family of them each;
 //   - variables.go: what the model's variables hold, at each operator and between runs;
-//   - node.go and weights.go: an operator's view of its inputs and outputs;
+//   - node.go, weights.go and blockwise.go: an operator's view of its inputs and outputs;
 //   - builder.go and check.go: shorthand for emitting primitives and assertions;
 //   - rounding.go: the rounding of LiteRT's integer kernels, where it shows in results.
 //
@@ -113,6 +113,10 @@ func (f *file) lowerModel(variables *variableSet) (*ir.Model, error) {
 			port.Shape = v.Shape
 			m.Graph.Outputs = append(m.Graph.Outputs, v)
 		}
+		if reason, refused := errors.AsType[refusal](m.Err); refused { // of an output that is a constant
+			m.refuse(model.Outputs[i].Name, "output", reason)
+			m.Err = nil
+		}
 	}
 	m.settle()
 
@@ -146,14 +150,15 @@ func (m *graphImporter) refuse(name, operator string, reason error) {
 // checkPort reports whether a tensor can be an input or an output of the model.
 func (m *graphImporter) checkPort(index int, name, role string) bool {
 	t := &m.tensors[index]
-	if err := t.supported(); err != nil {
-		m.refuse(name, role, err)
+	err := t.supported()
+	if err == nil && t.quantised() {
+		_, err = m.quantisation(t)
+	}
+	if reason, refused := errors.AsType[refusal](err); refused {
+		m.refuse(name, role, reason)
 		return false
 	}
-	if t.quantised() {
-		_, err := m.quantisation(t)
-		m.Fail(err)
-	}
+	m.Fail(err)
 	return true
 }
 
@@ -165,6 +170,10 @@ func (m *graphImporter) value(index int) value {
 	}
 	if t.variable {
 		return value{Value: m.read(m.fusedVariable(t, t.shape))}
+	}
+	if t.isComplex() && len(t.data) > 0 && t.sparsity.reader == nil {
+		m.values[index] = m.complexConstant(t)
+		return m.values[index]
 	}
 	if err := t.supported(); err != nil {
 		m.Fail(err)
@@ -183,11 +192,16 @@ func (m *graphImporter) lowerOperators() {
 	for i := 0; i < len(m.operators) && m.Err == nil; i++ {
 		before := len(m.Graph.Nodes)
 		m.lowerOperator(i)
-		m.Fail(m.load.Err())
-		m.steps += len(m.Graph.Nodes) - before
-		if m.steps > m.limits.Nodes {
-			m.Fail(ir.LimitError("Nodes", m.limits.Nodes, "the model expands to %d or more nodes", m.steps))
-		}
+		m.countSteps(len(m.Graph.Nodes) - before)
+	}
+}
+
+// countSteps ends an import that has been cancelled, or has grown too large.
+func (m *graphImporter) countSteps(steps int) {
+	m.Fail(m.load.Err())
+	m.steps += steps
+	if m.steps > m.limits.Nodes {
+		m.Fail(ir.LimitError("Nodes", m.limits.Nodes, "the model expands to %d or more nodes", m.steps))
 	}
 }
 
@@ -212,6 +226,8 @@ func (m *graphImporter) lowerOperator(index int) {
 
 	if lowering == nil {
 		n.refusef("this operator is not supported")
+	} else if operator.unsupported != "" {
+		n.Fail(operator.unsupported)
 	} else if !failed {
 		lowering(n)
 		if n.outputCount < len(operator.outputIndices) {
@@ -221,7 +237,7 @@ func (m *graphImporter) lowerOperator(index int) {
 
 	if errors.Is(m.Err, errNestedUnsupported) {
 		m.Err, failed = nil, true
-	} else if reason, refused := errors.AsType[refusal](m.Err); refused {
+	} else if reason := m.asRefusal(m.Err); reason != nil {
 		m.refuse(m.Label, operator.kind, reason)
 		m.Err, failed = nil, true
 	} else if m.Err != nil && !errors.Is(m.Err, ir.ErrLimit) {
@@ -231,6 +247,21 @@ func (m *graphImporter) lowerOperator(index int) {
 	for _, output := range operator.outputIndices {
 		m.values[output].failed = failed
 	}
+}
+
+// asRefusal returns the reason, if an operator's error need not be the fault of the file. Each version of LiteRT takes more
+// element types, and so one that a primitive does not take counts as unsupported.
+func (m *graphImporter) asRefusal(err error) error {
+	if reason, ok := errors.AsType[refusal](err); ok {
+		return reason
+	}
+	if reason, ok := errors.AsType[ir.TypeError](err); ok {
+		return fmt.Errorf("this element type is not supported: %w", reason)
+	}
+	if err != nil && m.depth == 0 && m.unrankedInput != nil && !errors.Is(err, ir.ErrLimit) {
+		return fmt.Errorf("input %q has no rank in the file; give it a shape when converting the model", m.unrankedInput.name)
+	}
+	return nil
 }
 
 // ports describes tensors under names that differ, as those in a file need not.

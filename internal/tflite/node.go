@@ -87,6 +87,9 @@ func (n *node) indices(i int) *ir.Value {
 
 // dequantise dequantises x if the tensor that it holds is quantised. Its axis of scales has moved by shift.
 func (n *node) dequantise(x *ir.Value, t *fileTensor, shift int) *ir.Value {
+	if t.blocks != nil {
+		return n.dequantiseBlocks(x, t)
+	}
 	if !t.quantised() {
 		return x
 	}
@@ -97,7 +100,12 @@ func (n *node) dequantise(x *ir.Value, t *fileTensor, shift int) *ir.Value {
 
 // quantise gives real numbers the form of a tensor.
 func (n *node) quantise(y *ir.Value, t *fileTensor) *ir.Value {
-	if !t.quantised() || !ir.IsFloat(y.Type) {
+	switch {
+	case !ir.IsFloat(y.Type):
+		return y
+	case ir.IsFloat(t.typ()):
+		return n.Cast(y, t.typ())
+	case !t.quantised() && !t.scaledInt32():
 		return y
 	}
 	q, err := n.quantisation(t)
@@ -122,10 +130,16 @@ func (n *node) all(input func(i int) *ir.Value) []*ir.Value {
 	return list
 }
 
+// isComputed reports whether input i is a list of integers that only a run knows.
+func (n *node) isComputed(i int) bool {
+	_, isKnown := n.indices(i).KnownInts()
+	return !isKnown && n.Err == nil
+}
+
 // constantInts returns the integers in input i, which must be a constant with a number of them, unless that is
 // ir.Unknown.
 func (n *node) constantInts(i, count int) []int {
-	v := n.raw(i)
+	v := n.indices(i)
 	wide, ok := v.KnownInts()
 	switch {
 	case !ir.IsIndex(v.Type) || v.Len() > 2*ir.MaxRank:
@@ -182,10 +196,10 @@ func (n *node) outParts(y value) {
 	if isHandle && n.handles[y.Value] == nil {
 		n.Fail(errChosenVariable)
 	}
-	if !isHandle && (y.imaginary == nil || t.element != complex64Element) {
+	if !isHandle && (y.imaginary == nil || y.Type != t.partType()) {
 		n.Fail(t.supported())
 		if y.Type != t.typ() || y.imaginary != nil {
-			n.failf("its result is %v, but tensor %q is %v", y.Type, t.name, t.element)
+			n.refusef("its result is %v, but tensor %q is %v, which is not supported", y.Type, t.name, t.element)
 		}
 	}
 	if y.Unranked {
@@ -197,12 +211,15 @@ func (n *node) outParts(y value) {
 	n.outputCount++
 }
 
-// outActivated applies the fused activation that a field of the options names, and gives the result to the next output.
-func (n *node) outActivated(y *ir.Value, field int) {
-	if code := n.options.enum(field); code >= len(fusedActivations) {
+// activate applies the fused activation that a field of the options names.
+func (n *node) activate(y *ir.Value, field int) *ir.Value {
+	code := n.options.enum(field)
+	if code >= len(fusedActivations) {
 		n.refusef("the fused activation %d is not supported", code)
-	} else {
-		y = fusedActivations[code](n, y)
+		return y
 	}
-	n.out(y)
+	return fusedActivations[code](n, y)
 }
+
+// outActivated applies that activation, and gives the result to the next output.
+func (n *node) outActivated(y *ir.Value, field int) { n.out(n.activate(y, field)) }

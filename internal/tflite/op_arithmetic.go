@@ -1,6 +1,8 @@
 package tflite
 
 import (
+	"math"
+
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
@@ -8,7 +10,8 @@ import (
 
 func arithmetic() family {
 	table := lowerings{
-		"CAST": cast, "DEQUANTIZE": dequantise, "QUANTIZE": quantise,
+		"CAST": cast, "DEQUANTIZE": dequantise, "QUANTIZE": quantise, "FAKE_QUANT": fakeQuantise, "BITCAST": bitcast,
+		"ATAN2": atan2, "RIGHT_SHIFT": shiftRight, "MUL": multiply, "SELECT_V2": selectElements,
 		"ADD_N": addN, "FLOOR_DIV": floorDivide, "POW": power, "SELECT": selectRows,
 
 		"DIV":                func(n *node) { n.outActivated(n.Map(ir.Div, n.in(0), n.divisor()), 0) },
@@ -19,7 +22,6 @@ func arithmetic() family {
 		"SQUARED_DIFFERENCE": func(n *node) { n.out(square(n, n.Map(ir.Sub, n.in(0), n.in(1)))) },
 		"MAXIMUM":            func(n *node) { n.out(n.Map(ir.Max, n.all(n.inOutputScale)...)) },
 		"MINIMUM":            func(n *node) { n.out(n.Map(ir.Min, n.all(n.inOutputScale)...)) },
-		"SELECT_V2":          func(n *node) { n.out(n.Map(ir.Where, n.all(n.inOutputScale)...)) },
 		"EQUAL":              func(n *node) { n.out(compare(n, ir.Equal)) },
 		"NOT_EQUAL":          func(n *node) { n.out(n.Map(ir.Not, compare(n, ir.Equal))) },
 		"LESS":               func(n *node) { n.out(compare(n, ir.Less)) },
@@ -31,12 +33,12 @@ func arithmetic() family {
 	for name, f := range map[string]ir.Func{
 		"ABS": ir.Abs, "CEIL": ir.Ceil, "COS": ir.Cos, "EXP": ir.Exp, "FLOOR": ir.Floor, "LOG": ir.Log,
 		"LOGICAL_AND": ir.And, "LOGICAL_NOT": ir.Not, "LOGICAL_OR": ir.Or, "NEG": ir.Neg, "ROUND": ir.Round,
-		"SIGN": ir.Sign, "SIN": ir.Sin,
+		"SIGN": ir.Sign, "SIN": ir.Sin, "BITWISE_XOR": ir.Xor,
 	} {
 		table[name] = elementwise(f)
 	}
 
-	for name, f := range map[string]ir.Func{"ADD": ir.Add, "SUB": ir.Sub, "MUL": ir.Mul} {
+	for name, f := range map[string]ir.Func{"ADD": ir.Add, "SUB": ir.Sub} {
 		table[name] = func(n *node) { n.outActivated(n.Map(f, n.all(n.in)...), 0) }
 	}
 	return family{"Arithmetic and logic", table}
@@ -45,6 +47,48 @@ func arithmetic() family {
 func elementwise(f ir.Func) func(*node) { return func(n *node) { n.out(n.Map(f, n.all(n.in)...)) } }
 
 func square(n *node, x *ir.Value) *ir.Value { return n.Map(ir.Mul, x, x) }
+
+func multiply(n *node) {
+	if n.outputTensor().isComplex() {
+		n.outParts(n.complexProduct())
+		return
+	}
+	n.outActivated(n.Map(ir.Mul, n.all(n.in)...), 0)
+}
+
+// shiftRight holds the distance between 0 and one less than the width.
+func shiftRight(n *node) {
+	x := n.raw(0)
+	n.out(n.Map(ir.ShiftRight, x, n.mapScalars(ir.Clamp, n.raw(1), 0, float64(x.Type.Bits()-1))))
+}
+
+// atan2 finds the angle in the first octant, and reflects it. Zeros and infinities give what they do in C.
+func atan2(n *node) {
+	y, x := lower.AtLeastFloat32(n.Builder, n.in(0)), lower.AtLeastFloat32(n.Builder, n.in(1))
+	rise, run := n.Map(ir.Abs, y), n.Map(ir.Abs, x)
+	small, large := n.Map(ir.Min, rise, run), n.Map(ir.Max, rise, run)
+	angle := n.Map(ir.Atan, n.Map(ir.Where, n.Map(ir.Equal, small, large), n.Map(ir.Sign, large), n.Map(ir.Div, small, large)))
+
+	reflect := func(condition *ir.Value, from float64) {
+		angle = n.Map(ir.Where, condition, n.Map(ir.Sub, lower.ScalarLike(angle, from), angle), angle)
+	}
+	hasSignBit := func(v *ir.Value) *ir.Value { // the reciprocal tells −0 from 0
+		return n.mapScalars(ir.Less, n.Map(ir.Add, v, n.Map(ir.Reciprocal, v)), 0)
+	}
+	reflect(n.Map(ir.Less, run, rise), math.Pi/2)
+	reflect(hasSignBit(x), math.Pi)
+	n.out(n.Map(ir.Where, hasSignBit(y), n.Map(ir.Neg, angle), angle))
+}
+
+func selectElements(n *node) {
+	if !n.outputTensor().isComplex() {
+		n.out(n.Map(ir.Where, n.all(n.inOutputScale)...))
+		return
+	}
+	eachPart(func(n *node, part func(i int) *ir.Value) *ir.Value {
+		return n.Map(ir.Where, n.raw(0), part(1), part(2))
+	})(n)
+}
 
 func addN(n *node) {
 	var sum *ir.Value

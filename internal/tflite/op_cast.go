@@ -1,14 +1,26 @@
 package tflite
 
 import (
+	"cmp"
+	"math"
+
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
 
 // cast ignores quantisation. Integers wrap round, whereas floating-point numbers saturate, with NaN as the greatest.
+// A complex number gives its real part.
 func cast(n *node) {
-	x := n.raw(0)
+	z := n.inputParts(0)
+	x := z.Value
+	if part := n.outputTensor().partType(); part != 0 {
+		imaginary := cmp.Or(z.imaginary, n.Add(ops.Expand{}, ir.Scalar(part, 0), n.shapeOf(x)))
+		n.outParts(value{Value: n.Cast(x, part), imaginary: n.Cast(imaginary, part)})
+		return
+	}
+
 	to := n.outputTensor().typ()
 	if !ir.IsFloat(x.Type) || !ir.IsInteger(to) {
 		n.outCast(x)
@@ -37,11 +49,11 @@ func (n *node) scaledInput() *ir.Value {
 }
 
 func dequantise(n *node) {
-	to := tensor.Float32
-	if n.outputTensor().typ() == tensor.Float16 {
-		to = tensor.Float16
+	if x := n.scaledInput(); ir.IsFloat(x.Type) {
+		n.out(x)
+	} else {
+		n.out(n.Cast(x, tensor.Float32))
 	}
-	n.out(n.Cast(n.scaledInput(), to))
 }
 
 // quantise also requantises, to and from int32 too.
@@ -51,13 +63,65 @@ func quantise(n *node) {
 	switch {
 	case from.sameScale(to):
 		n.out(n.raw(0))
-	case to.scaledInt32():
-		q, err := n.quantisation(to)
-		n.Fail(err)
-		n.out(n.Add(ir.Quantise{Granularity: q.Granularity, To: tensor.Int32}, n.scaledInput(), q.scale, q.zero))
-	case from.scaledInt32():
+	case to.scaledInt32() || from.scaledInt32():
 		n.out(n.scaledInput())
 	default:
 		n.out(n.requantised(0))
 	}
+}
+
+// fakeQuantise rounds to evenly spaced levels, whose range is first moved so that 0 is one of them.
+func fakeQuantise(n *node) {
+	low, high, bits := float32(n.options.float(0)), float32(n.options.float(1)), n.options.integer(2, 0)
+	if !(low < high) || bits < 2 || bits > 16 {
+		n.failf("it has %d bits from %v to %v, expected 2 to 16 and a range that rises", bits, low, high)
+		return
+	}
+	steps := float32(int(1)<<bits - 1)
+	if n.options.flag(3) { // the narrow range leaves the lowest level out
+		steps--
+	}
+	scale := (high - low) / steps
+	below := float32(math.Round(float64(min(max(-low/scale, 0), steps))))
+	low, high = -below*scale, (steps-below)*scale
+
+	x := n.mapScalars(ir.Sub, n.mapScalars(ir.Clamp, n.in(0), float64(low), float64(high)), float64(low))
+	level := n.roundAway(n.mapScalars(ir.Mul, x, float64(1/scale)))
+	n.out(n.mapScalars(ir.Add, n.mapScalars(ir.Mul, level, float64(scale)), float64(low)))
+}
+
+func bitcast(n *node) {
+	n.Fail(n.outputTensor().supported())
+	n.out(n.reinterpret(n.raw(0), n.outputTensor().typ()))
+}
+
+var unsignedTypes = map[int]tensor.Type{8: tensor.Uint8, 16: tensor.Uint16, 32: tensor.Uint32, 64: tensor.Uint64}
+
+// reinterpret reads the bits of x as another type. The narrower of the two has a last axis for the parts of the wider,
+// of which the least significant comes first.
+func (n *node) reinterpret(x *ir.Value, to tensor.Type) *ir.Value {
+	if x.Type == tensor.Bool {
+		x = n.Cast(x, tensor.Uint8)
+	}
+	if to == tensor.Bool {
+		return n.Cast(n.reinterpret(x, tensor.Uint8), to)
+	}
+	fromBits, toBits := x.Type.Bits(), to.Bits()
+	if fromBits == toBits || n.Err != nil {
+		return n.Add(ops.BitCast{To: to}, x)
+	}
+
+	x = n.Add(ops.BitCast{To: unsignedTypes[fromBits]}, x)
+	if fromBits > toBits {
+		shifts := n.mapScalars(ir.Mul, n.Cast(ints(ir.Iota(fromBits/toBits)...), x.Type), float64(toBits))
+		return n.Add(ops.BitCast{To: to}, n.Cast(n.Map(ir.ShiftRight, n.unsqueeze(x, -1), shifts), unsignedTypes[toBits]))
+	}
+
+	n.requireShape("the input", x, n.dimRange(x, 0, -1), ints(toBits/fromBits))
+	x = n.Cast(x, unsignedTypes[toBits])
+	whole := n.sliceAt(x, -1, 0)
+	for i := 1; i < toBits/fromBits; i++ {
+		whole = n.Map(ir.Or, whole, n.mapScalars(ir.ShiftLeft, n.sliceAt(x, -1, i), float64(i*fromBits)))
+	}
+	return n.Add(ops.BitCast{To: to}, whole)
 }

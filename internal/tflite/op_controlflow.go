@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -13,13 +14,18 @@ import (
 var errNestedUnsupported = errors.New("a nested graph cannot run")
 
 func controlFlow() family {
-	return family{"Control flow", lowerings{"IF": ifThenElse, "WHILE": whileLoop}}
+	return family{"Control flow", lowerings{
+		"IF": ifThenElse, "WHILE": whileLoop, "STABLEHLO_CASE": switchCase, "STABLEHLO_COMPOSITE": composite,
+	}}
 }
 
 // call lowers, onto a builder, the graph that a field of the options names. It returns a number of outputs, which after
 // a failure are placeholders.
 func (n *node) call(b *ir.Builder, field int, in []*ir.Value, outputs int) []*ir.Value {
-	index := n.options.integer(field, 0)
+	return n.callGraph(b, n.options.integer(field, 0), in, outputs)
+}
+
+func (n *node) callGraph(b *ir.Builder, index int, in []*ir.Value, outputs int) []*ir.Value {
 	out := slices.Repeat([]*ir.Value{ir.Placeholder()}, outputs)
 	switch {
 	case index < 0 || index >= len(n.graphs):
@@ -70,7 +76,55 @@ func ifThenElse(n *node) {
 	for field, b := range builders {
 		b.Graph.Outputs = n.call(b, field, n.enterBranch(b, in[1:]), len(n.outputIndices))
 	}
-	n.outBranches(ir.If{Then: &builders[0].Graph, Else: &builders[1].Graph}, builders, in)
+	n.outAll(n.addBranches(builders, in))
+}
+
+func (n *node) outAll(results []*ir.Value) {
+	for _, y := range results {
+		n.out(y)
+	}
+}
+
+// composite runs its decomposition. Its name and its attributes only serve a delegate that has a kernel for it.
+func composite(n *node) {
+	const decompositionField = 1
+	var in []*ir.Value
+	for i := range n.inputIndices {
+		in = append(in, n.raw(i))
+	}
+	n.outAll(n.call(n.Builder, decompositionField, in, len(n.outputIndices)))
+}
+
+// switchCase takes the last branch for an index that is out of range.
+func switchCase(n *node) {
+	in, graphs := n.all(n.raw), n.options.integers(0)
+	if len(graphs) == 0 {
+		n.failf("it has no branches")
+		return
+	}
+	in[0] = n.Map(ir.Where, n.mapScalars(ir.Less, in[0], 0), lower.ScalarLike(in[0], float64(len(graphs))), in[0])
+	n.outAll(n.bisectBranches(graphs, 0, in))
+}
+
+// bisectBranches runs one of some graphs, which are numbered from first. The inputs are that number and their operands.
+func (n *node) bisectBranches(graphs []int, first int, in []*ir.Value) []*ir.Value {
+	if len(graphs) == 1 || n.Err != nil {
+		return n.callGraph(n.Builder, graphs[0], in[1:], len(n.outputIndices))
+	}
+
+	half := len(graphs) / 2
+	builders := []*ir.Builder{n.nested(), n.nested()}
+	for i, part := range [][]int{graphs[:half], graphs[half:]} {
+		b := builders[i]
+		inner := *n.graphImporter
+		inner.Builder, inner.depth = b, n.depth+1
+		branch := &node{graphImporter: &inner, fileOperator: n.fileOperator}
+		b.Err = n.Err
+		b.Graph.Outputs = branch.bisectBranches(part, first+i*half, n.enterBranch(b, in))
+		n.Fail(b.Err)
+		n.countSteps(len(in))
+	}
+	return n.addBranches(builders, append([]*ir.Value{n.mapScalars(ir.Less, in[0], float64(first+half))}, in...))
 }
 
 // enterBranch gives the builder of a branch its inputs and a scope, and returns what stands there for the operands.
@@ -86,9 +140,9 @@ func (n *node) enterBranch(b *ir.Builder, operands []*ir.Value) []*ir.Value {
 	return given
 }
 
-// outBranches adds an op that runs one of the builders' graphs, and gives its results to the outputs. The variables that
-// any branch uses become further operands, and those that any assigns further results.
-func (n *node) outBranches(op ir.Op, branches []*ir.Builder, in []*ir.Value) {
+// addBranches adds an ir.If of two builders' graphs, and returns a value for each output. The variables that any branch
+// uses become further operands, and those that any assigns further results.
+func (n *node) addBranches(branches []*ir.Builder, in []*ir.Value) (results []*ir.Value) {
 	var used, assigned []*variable
 	isUsed, isAssigned := map[*variable]bool{}, map[*variable]bool{}
 	for _, b := range branches {
@@ -119,7 +173,7 @@ func (n *node) outBranches(op ir.Op, branches []*ir.Builder, in []*ir.Value) {
 		}
 	}
 
-	for i, y := range n.AddAll(op, in...) {
+	for i, y := range n.AddAll(ir.If{Then: &branches[0].Graph, Else: &branches[1].Graph}, in...) {
 		if i >= len(n.outputIndices) {
 			n.assign(assigned[i-len(n.outputIndices)], y)
 			continue
@@ -129,8 +183,9 @@ func (n *node) outBranches(op ir.Op, branches []*ir.Builder, in []*ir.Value) {
 		if n.handles[first] != nil && !slices.ContainsFunc(branches, differs) {
 			y = first
 		}
-		n.out(y)
+		results = append(results, y)
 	}
+	return results
 }
 
 // The fields of a loop's options.

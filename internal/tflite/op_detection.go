@@ -9,7 +9,30 @@ import (
 )
 
 func detections() family {
-	return family{"Detection", lowerings{"TFLite_Detection_PostProcess": detectionPostProcess}}
+	return family{"Detection", lowerings{
+		"TFLite_Detection_PostProcess": detectionPostProcess,
+		"NON_MAX_SUPPRESSION_V4":       nonMaxSuppression(false), "NON_MAX_SUPPRESSION_V5": nonMaxSuppression(true),
+	}}
+}
+
+// nonMaxSuppression returns indices and their number. The soft form also takes a sigma, and returns scores between the two.
+func nonMaxSuppression(soft bool) func(*node) {
+	return func(n *node) {
+		sigma := ir.Scalar(tensor.Float32, 0)
+		if soft {
+			sigma = n.failIfAny(n.in(5), n.mapScalars(ir.Less, n.in(5), 0), "a negative sigma")
+		}
+
+		picked := n.AddAll(ops.SoftNonMaxSuppression{}, n.in(0), n.in(1), n.indices(2), n.in(3), n.in(4), sigma)
+		if picked == nil {
+			return
+		}
+		n.outCast(picked[0])
+		if soft {
+			n.out(picked[1])
+		}
+		n.outCast(picked[2])
+	}
 }
 
 // maxDetections bounds each count in the options, so that their product fits 32 bits.
@@ -33,7 +56,7 @@ func (d detector) setting(name string) float64 {
 func (d detector) count(name string) int {
 	v := d.setting(name)
 	if !(v >= 1 && v <= maxDetections) {
-		d.failf("the option %q is %v, expected 1 to %d", name, v, maxDetections)
+		d.refusef("the option %q is %v; only 1 to %d is supported", name, v, maxDetections)
 		return 1
 	}
 	return int(v)
@@ -61,13 +84,13 @@ func detectionPostProcess(n *node) {
 		found = d.fastNMS(boxes, scores, limit, min(classesPerBox, classes), classesPerBox)
 	}
 
-	fill := func(rows *ir.Value, shape ...int) *ir.Value {
+	filled := func(rows *ir.Value, shape ...int) *ir.Value {
 		missing := n.Map(ir.Sub, ints(limit*classesPerBox), n.dim(rows, 0))
 		return n.reshape(n.Add(ops.Pad{}, rows, n.concat(0, ints(0), missing), nil, ints(0)), ints(shape...))
 	}
-	n.out(fill(found.boxes, 1, limit*classesPerBox, 4))
-	n.out(fill(n.Cast(found.classes, tensor.Float32), 1, limit*classesPerBox))
-	n.out(fill(found.scores, 1, limit*classesPerBox))
+	n.out(filled(found.boxes, 1, limit*classesPerBox, 4))
+	n.out(filled(n.Cast(found.classes, tensor.Float32), 1, limit*classesPerBox))
+	n.out(filled(found.scores, 1, limit*classesPerBox))
 	n.out(n.Cast(found.count, tensor.Float32))
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
+	"github.com/anylane/anylane/tensor"
 )
 
 func movements() family {
@@ -21,17 +22,13 @@ func movements() family {
 
 // dataMovement lowers an operator that only moves the elements of its first input, which may be quantised or complex.
 func dataMovement(move func(n *node, x *ir.Value) *ir.Value) func(*node) {
-	return func(n *node) {
-		x := n.inputParts(0)
+	return eachPart(func(n *node, part func(i int) *ir.Value) *ir.Value {
+		x := part(0)
 		if n.Err != nil {
-			return
+			return x
 		}
-		y := value{Value: move(n, x.Value)}
-		if x.imaginary != nil {
-			y.imaginary = move(n, x.imaginary)
-		}
-		n.outParts(y)
-	}
+		return move(n, x)
+	})
 }
 
 // reshape takes the shape from the options unless the second input is a vector. There, [0] stands for a scalar.
@@ -60,14 +57,60 @@ func squeeze(n *node, x *ir.Value) *ir.Value {
 	return n.Add(ops.Squeeze{}, x, n.axisSet(axes, x.Rank()))
 }
 
-func expandDims(n *node, x *ir.Value) *ir.Value { return n.unsqueeze(x, n.constantInts(1, 1)[0]) }
+func expandDims(n *node, x *ir.Value) *ir.Value {
+	return n.withRank(n.Add(ops.Unsqueeze{}, x, n.axisList(1)), x.Rank()+1)
+}
 
 func transpose(n *node, x *ir.Value) *ir.Value {
+	if n.isComputed(1) {
+		return n.permute(x, n.intList(1))
+	}
 	order := n.constantInts(1, x.Rank())
 	for i, axis := range order {
 		order[i] = n.axis(axis, x.Rank())
 	}
 	return n.transpose(x, order...)
+}
+
+// permute transposes x by an order that only a run knows, and so gathers its elements.
+func (n *node) permute(x, order *ir.Value) *ir.Value {
+	rank := x.Rank()
+	n.requireShape("the order", order, ints(rank))
+	order = n.Add(ops.Gather{}, ints(ir.Iota(max(rank, 0))...), order)
+	// So many powers of two add up to all ones only if they differ.
+	marks := n.Add(ops.Reduce{Kind: ops.ReduceSum, KeepDims: true}, n.Map(ir.ShiftLeft, ints(1), order))
+	lower.Require(n.Builder, marks, ir.Matches, ir.Ints(int64(1)<<max(rank, 0)-1), "%v is not an order of the axes", order)
+
+	strides := []*ir.Value{ints()}
+	for axis := range rank {
+		strides = append(strides, n.Add(ops.Reduce{Kind: ops.ReduceProd, KeepDims: true}, n.dimRange(x, axis+1, toEnd)))
+	}
+	sides, steps := n.Add(ops.Gather{}, n.shapeOf(x), order), n.Add(ops.Gather{}, n.concat(0, strides...), order)
+	offsets := ir.Scalar(tensor.Int64, 0)
+	for axis := range rank {
+		along := n.arange(n.slice(sides, 0, axis, axis+1))
+		offsets = n.Map(ir.MulAdd, along, n.slice(steps, 0, axis, axis+1), n.unsqueeze(offsets, -1))
+	}
+	return n.Add(ops.Gather{}, n.reshape(x, ints(-1)), offsets)
+}
+
+// axisList returns input i, which must be one axis, as a list.
+func (n *node) axisList(i int) *ir.Value {
+	axis := n.intList(i)
+	n.requireShape("the axis", axis, ints(1))
+	return axis
+}
+
+// fixedAxis returns the axis of x in input i. If only a run knows it, the axis is 0 and the function swaps the two, both
+// for x and for the results. Otherwise the function does nothing.
+func (n *node) fixedAxis(x *ir.Value, i int) (axis int, swap func(*ir.Value) *ir.Value) {
+	if !n.isComputed(i) {
+		return n.constantInts(i, 1)[0], func(x *ir.Value) *ir.Value { return x }
+	}
+	axes := ints(ir.Iota(max(x.Rank(), 0))...)
+	given := n.Add(ops.Gather{}, axes, n.axisList(i))
+	order := n.Map(ir.Where, n.mapScalars(ir.Equal, axes, 0), given, n.Map(ir.Where, n.Map(ir.Equal, axes, given), ints(0), axes))
+	return 0, func(x *ir.Value) *ir.Value { return n.permute(x, order) }
 }
 
 func broadcast(n *node, x *ir.Value) *ir.Value {
@@ -76,7 +119,7 @@ func broadcast(n *node, x *ir.Value) *ir.Value {
 	return n.Add(ops.Expand{}, x, shape)
 }
 
-func tile(n *node, x *ir.Value) *ir.Value { return lower.Tile(n.Builder, x, n.raw(1)) }
+func tile(n *node, x *ir.Value) *ir.Value { return lower.Tile(n.Builder, x, n.indices(1)) }
 
 // concatenate makes a vector of scalars.
 func concatenate(n *node) {
@@ -139,10 +182,10 @@ func mirrorPad(n *node, x *ir.Value) *ir.Value {
 		after := n.slice(amounts, 0, rank+axis, rank+axis+1)
 		parts := []*ir.Value{x}
 		if !isZero(before) {
-			parts = slices.Insert(parts, 0, n.reverse(lower.Slice(n.Builder, x, axis, ints(0), before), axis))
+			parts = slices.Insert(parts, 0, n.reverse(lower.Slice(n.Builder, x, axis, ints(0), before), ints(axis)))
 		}
 		if !isZero(after) {
-			parts = append(parts, lower.Slice(n.Builder, n.reverse(x, axis), axis, ints(0), after))
+			parts = append(parts, lower.Slice(n.Builder, n.reverse(x, ints(axis)), axis, ints(0), after))
 		}
 		x = n.concat(axis, parts...)
 	}
@@ -170,6 +213,9 @@ func depthToSpace(n *node, x *ir.Value) *ir.Value {
 func (n *node) batchPatterns(x *ir.Value) (space, batch string, blocks map[rune]int, axes *ir.Value) {
 	if x.Rank() == 3 {
 		return "n hi c", "in h c", map[rune]int{'i': n.constantInts(1, 1)[0]}, ints(1)
+	}
+	if x.Rank() != 4 {
+		n.refusef("an input of %d dimensions is not supported; it must have 3 or 4", x.Rank())
 	}
 	sizes := n.constantInts(1, 2)
 	return "n hi wj c", "ijn h w c", map[rune]int{'i': sizes[0], 'j': sizes[1]}, ints(1, 2)

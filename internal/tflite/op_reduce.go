@@ -3,6 +3,7 @@ package tflite
 import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/tensor"
 )
 
 func reductions() family {
@@ -14,7 +15,10 @@ func reductions() family {
 	}}
 }
 
-// reduce allows an axis to be listed twice, and ignores the axes of a scalar.
+// logicalReductions has what stands for a sum and a product of bool.
+var logicalReductions = map[ops.Reduction]ops.Reduction{ops.ReduceSum: ops.ReduceMax, ops.ReduceProd: ops.ReduceMin}
+
+// reduce allows a constant axis to be listed twice, and ignores the axes of a scalar.
 func reduce(kind ops.Reduction) func(*node) {
 	return func(n *node) {
 		read := n.in
@@ -22,20 +26,30 @@ func reduce(kind ops.Reduction) func(*node) {
 			read = n.inOutputScale
 		}
 		x := read(0)
-		axes := n.constantInts(1, ir.Unknown)
-		if x.Rank() == 0 {
-			n.out(x)
-			return
-		}
 		op := ops.Reduce{Kind: kind, KeepDims: n.options.flag(0), NoopWithEmptyAxes: true}
-		n.out(n.Add(op, x, n.axisSet(axes, x.Rank())))
+		if logicalKind, ok := logicalReductions[kind]; ok && x.Type == tensor.Bool {
+			op.Kind = logicalKind
+		}
+
+		switch axes := n.intList(1); {
+		case x.Rank() == 0:
+			n.out(x)
+		case !n.isComputed(1):
+			n.out(n.Add(op, x, n.axisSet(n.constantInts(1, ir.Unknown), x.Rank())))
+		case axes.Len() == ir.Unknown || axes.Len() > x.Rank():
+			n.out(n.Add(op, x, axes))
+		default:
+			n.out(n.withRank(n.Add(op, x, axes), x.Rank()-axes.Len()))
+		}
 	}
 }
 
 func argReduce(smallest bool) func(*node) {
 	return func(n *node) {
-		axis := n.constantInts(1, 1)[0]
-		n.outCast(n.Add(ops.Squeeze{}, n.Add(ops.ArgReduce{Axis: axis, Min: smallest}, n.in(0)), ints(axis)))
+		x := n.in(0)
+		axis, swap := n.fixedAxis(x, 1)
+		indices := swap(n.Add(ops.ArgReduce{Axis: axis, Min: smallest}, swap(x)))
+		n.outCast(n.withRank(n.Add(ops.Squeeze{}, indices, n.axisList(1)), x.Rank()-1))
 	}
 }
 

@@ -11,19 +11,23 @@ func shapes() family {
 	return family{"Constants and shapes", lowerings{
 		"SHAPE": func(n *node) { n.outCast(n.Add(ir.ShapeOf{}, n.inputParts(0).Value)) },
 		"RANK":  func(n *node) { n.out(ir.Scalar(tensor.Int32, float64(n.inputParts(0).Rank()))) },
-		"FILL":  func(n *node) { n.out(n.Add(ops.Expand{}, n.raw(1), n.intList(0))) },
+		"FILL":  eachPart(fill),
 		"ZEROS_LIKE": func(n *node) {
 			n.out(n.Add(ops.Expand{}, zeroPoint(n.inputTensor(0)), n.shapeOf(n.raw(0))))
 		},
-		"RANGE":          arange,
+		"RANGE":          rangeOfNumbers,
 		"WHERE":          func(n *node) { n.out(n.transpose(n.Add(ops.NonZero{}, n.raw(0)), 1, 0)) },
 		"BROADCAST_ARGS": broadcastShapes,
 		"ONE_HOT":        oneHot,
 	}}
 }
 
-// arange counts floating-point steps in their own type: from 0 to 0.3 there are three of 0.1, but in float64 four.
-func arange(n *node) {
+func fill(n *node, part func(i int) *ir.Value) *ir.Value {
+	return n.Add(ops.Expand{}, part(1), n.intList(0))
+}
+
+// rangeOfNumbers counts floating-point steps in their own type: from 0 to 0.3 there are three of 0.1, but in float64 four.
+func rangeOfNumbers(n *node) {
 	const wrongWay = "the step of a range is 0 or leads away from its limit"
 	start, limit, step := n.in(0), n.in(1), n.in(2)
 	if !ir.IsFloat(start.Type) {

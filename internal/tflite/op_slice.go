@@ -12,18 +12,19 @@ import (
 func slicing() family {
 	return family{"Slicing and indexing", lowerings{
 		"SLICE": dataMovement(slice), "STRIDED_SLICE": dataMovement(stridedSlice), "GATHER": dataMovement(gather),
-		"GATHER_ND": dataMovement(gatherND),
-		"REVERSE_V2": dataMovement(func(n *node, x *ir.Value) *ir.Value {
-			return n.reverse(x, n.constantInts(1, ir.Unknown)...)
-		}),
+		"GATHER_ND":  dataMovement(gatherND),
+		"REVERSE_V2": dataMovement(reverseAxes), "REVERSE_SEQUENCE": dataMovement(reverseSequence),
+		"UNIQUE": unique, "BUCKETIZE": bucketise,
 		"SPLIT": split, "SPLIT_V": splitBySizes, "UNPACK": unpack, "EMBEDDING_LOOKUP": embeddingLookup,
 	}}
 }
 
-func (n *node) reverse(x *ir.Value, axes ...int) *ir.Value {
-	each := func(v int) *ir.Value { return ints(slices.Repeat([]int{v}, len(axes))...) }
-	return n.Add(ops.Slice{}, x, each(-1), each(-toEnd), ints(axes...), each(-1))
+func (n *node) reverse(x, axes *ir.Value) *ir.Value {
+	each := func(v int) *ir.Value { return n.Add(ops.Expand{}, ints(v), n.shapeOf(axes)) }
+	return n.Add(ops.Slice{}, x, each(-1), each(-toEnd), axes, each(-1))
 }
+
+func reverseAxes(n *node, x *ir.Value) *ir.Value { return n.reverse(x, n.intList(1)) }
 
 // slice takes starts and sizes, of which -1 is all the rest.
 func slice(n *node, x *ir.Value) *ir.Value {
@@ -57,23 +58,28 @@ const (
 func stridedSlice(n *node, x *ir.Value) *ir.Value {
 	starts := n.intList(1)
 	ends := n.intList(2)
-	steps := n.constantInts(3, ir.Unknown)
+	steps := n.intList(3)
+	entries := steps.Len()
+	if entries == ir.Unknown || entries > 2*ir.MaxRank {
+		n.refusef("the list of steps is %v; it must have a fixed length of at most %d", steps.Info, 2*ir.MaxRank)
+		return x
+	}
 	if bits.OnesCount32(uint32(n.options.integer(ellipsisMask, 0))) > 1 {
 		n.failf("it has more than one ellipsis")
 	}
 
 	marked := func(field, entry int) bool { return uint32(n.options.integer(field, 0))>>entry&1 != 0 }
 	axis := 0
-	for i, step := range steps {
-		start, end := n.slice(starts, 0, i, i+1), n.slice(ends, 0, i, i+1)
-		direction := min(max(step, -1), 1)
+	for i := range entries {
+		start, end, step := n.slice(starts, 0, i, i+1), n.slice(ends, 0, i, i+1), n.slice(steps, 0, i, i+1)
+		backwards := n.mapScalars(ir.Less, step, 0)
 		if marked(beginMask, i) {
-			start = ints(min(direction, 0))
+			start = n.choose(backwards, ints(-1), ints(0))
 		}
 		switch {
 		case marked(ellipsisMask, i):
 			axis = x.Rank()
-			for later := i + 1; later < len(steps); later++ {
+			for later := i + 1; later < entries; later++ {
 				if !marked(newAxisMask, later) {
 					axis--
 				}
@@ -83,20 +89,20 @@ func stridedSlice(n *node, x *ir.Value) *ir.Value {
 			axis = axis + 1
 		case marked(shrinkAxisMask, i):
 			x = n.shrinkAxis(x, axis, start)
-		case marked(beginMask, i) && marked(endMask, i) && step == 1:
+		case marked(beginMask, i) && marked(endMask, i) && isZero(n.mapScalars(ir.Sub, step, 1)):
 			axis++
 		default:
 			if marked(endMask, i) {
-				end = ints(direction * toEnd)
+				end = n.choose(backwards, ints(-toEnd), ints(toEnd))
 			} else if n.options.flag(endsAreOffsets) {
-				end = n.offsetEnd(n.dim(x, axis), start, end, step)
+				end = n.offsetEnd(n.dim(x, axis), start, end, backwards)
 			}
-			if step < 0 && !marked(beginMask, i) {
+			if !marked(beginMask, i) {
 				// Going backwards from before the first element, ops.Slice starts at it. An end of 0 leaves it out.
 				tooEarly := n.mapScalars(ir.Less, n.Map(ir.Add, start, n.dim(x, axis)), 0)
-				end = n.Map(ir.Where, tooEarly, ints(0), end)
+				end = n.choose(backwards, n.Map(ir.Where, tooEarly, ints(0), end), end)
 			}
-			x = n.Add(ops.Slice{}, x, start, end, ints(axis), ints(step))
+			x = n.Add(ops.Slice{}, x, start, end, ints(axis), step)
 			axis = axis + 1
 		}
 	}
@@ -111,11 +117,9 @@ func (n *node) fromZero(index, length *ir.Value) *ir.Value {
 }
 
 // offsetEnd returns the end of a slice that is given relative to its first element.
-func (n *node) offsetEnd(length, start, offset *ir.Value, step int) *ir.Value {
+func (n *node) offsetEnd(length, start, offset, backwards *ir.Value) *ir.Value {
 	first := n.fromZero(start, length)
-	if step < 0 {
-		first = n.Map(ir.Min, first, n.mapScalars(ir.Sub, length, 1))
-	}
+	first = n.choose(backwards, n.Map(ir.Min, first, n.mapScalars(ir.Sub, length, 1)), first)
 	end := n.Map(ir.Add, first, offset)
 	return n.Map(ir.Where, n.mapScalars(ir.Less, end, 0), ints(-toEnd), end)
 }
@@ -128,30 +132,30 @@ func (n *node) shrinkAxis(x *ir.Value, axis int, index *ir.Value) *ir.Value {
 	return n.Add(ops.Squeeze{}, lower.Slice(n.Builder, x, axis, first, n.mapScalars(ir.Add, first, 1)), ints(axis))
 }
 
-// outPieces cuts x along an axis into the outputs.
-func (n *node) outPieces(x *ir.Value, axis int, sizes *ir.Value) {
-	for _, piece := range lower.Split(n.Builder, x, axis, sizes, len(n.outputIndices)) {
-		n.out(piece)
+// outPieces cuts input i into the outputs, along the axis in another. The function gives their sizes from its length.
+func (n *node) outPieces(i, axisInput int, sizes func(length *ir.Value) *ir.Value) {
+	axis, swap := n.fixedAxis(n.raw(i), axisInput)
+	x := swap(n.raw(i))
+	for _, piece := range lower.Split(n.Builder, x, axis, sizes(n.dim(x, axis)), len(n.outputIndices)) {
+		n.out(swap(piece))
 	}
 }
 
 func split(n *node) {
-	x := n.raw(1)
-	axis := n.constantInts(0, 1)[0]
 	count := ints(len(n.outputIndices))
-	n.outPieces(x, axis, n.Add(ops.Expand{}, n.Map(ir.Div, n.dim(x, axis), count), count))
+	n.outPieces(1, 0, func(length *ir.Value) *ir.Value { return n.Add(ops.Expand{}, n.Map(ir.Div, length, count), count) })
 }
 
 // splitBySizes gives the output whose size is -1 what the others leave.
 func splitBySizes(n *node) {
-	x := n.raw(0)
-	sizes := n.intList(1)
-	axis := n.constantInts(2, 1)[0]
-	if known, ok := sizes.KnownInts(); !ok || slices.Contains(known, -1) {
-		rest := n.Map(ir.Sub, n.dim(x, axis), n.Add(ops.Reduce{Kind: ops.ReduceSum}, n.mapScalars(ir.Max, sizes, 0)))
-		sizes = n.Map(ir.Where, n.mapScalars(ir.Equal, sizes, -1), rest, sizes)
-	}
-	n.outPieces(x, axis, sizes)
+	n.outPieces(0, 2, func(length *ir.Value) *ir.Value {
+		sizes := n.intList(1)
+		if known, ok := sizes.KnownInts(); ok && !slices.Contains(known, -1) {
+			return sizes
+		}
+		rest := n.Map(ir.Sub, length, n.Add(ops.Reduce{Kind: ops.ReduceSum}, n.mapScalars(ir.Max, sizes, 0)))
+		return n.Map(ir.Where, n.mapScalars(ir.Equal, sizes, -1), rest, sizes)
+	})
 }
 
 func unpack(n *node) {

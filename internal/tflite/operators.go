@@ -17,7 +17,7 @@ type family struct {
 func families() []family {
 	return []family{
 		convolutions(), products(), arithmetic(), activations(), reductions(), movements(), slicing(), shapes(),
-		resizes(), signals(), recurrents(), detections(), controlFlow(), resourceVariables(),
+		scatters(), resizes(), signals(), recurrents(), detections(), randoms(), stableHLO(), controlFlow(), resourceVariables(),
 	}
 }
 

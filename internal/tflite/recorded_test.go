@@ -8,14 +8,17 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/npy"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/internal/testing/suite"
@@ -144,5 +147,51 @@ func TestThePageListsEveryOperator(t *testing.T) {
 	if !strings.Contains(string(must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "tflite.md")))),
 		table.String()) {
 		t.Errorf("docs/tflite.md should hold these rows:\n%s", &table)
+	}
+}
+
+func TestTheListsFollowTheSchema(t *testing.T) {
+	schema := recorded("builtins")["schema"]
+	if diff := cmp.Diff(strings.Fields(string(schema["builtins"].Bytes())), tflite.Builtins); diff != "" {
+		t.Error(diff)
+	}
+	if want := strings.ReplaceAll(string(schema["fields"].Bytes()), ",", ""); fmt.Sprint(tflite.OptionFields) != want {
+		t.Errorf("the options have %v fields, want %s", tflite.OptionFields, want)
+	}
+}
+
+func TestEachBuiltinIsSupportedOrListedAsRefused(t *testing.T) {
+	page := string(must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "tflite.md"))))
+	_, section, _ := strings.Cut(page, "## Refused operators")
+	section, _, _ = strings.Cut(section, "\n## ")
+	refused := regexp.MustCompile(`[A-Z0-9_]+`).FindAllString(section, -1)
+
+	supported := []string{"CUSTOM"} // which goes by its own name
+	for _, family := range tflite.Families() {
+		supported = append(supported, family.Operators...)
+	}
+	for _, name := range tflite.Builtins {
+		switch isListed, isSupported := slices.Contains(refused, name), slices.Contains(supported, name); {
+		case isListed && isSupported:
+			t.Errorf("%s is supported, but docs/tflite.md lists it as refused", name)
+		case !isListed && !isSupported:
+			t.Errorf("%s is refused, but docs/tflite.md does not say so", name)
+		}
+	}
+}
+
+func TestSubByteWeightsStayPacked(t *testing.T) {
+	cases := recorded("model")
+	for name, want := range map[string]ir.Op{
+		"blockwise-dynamic-1": ops.BlockQuantisedMatMul{Bits: 4, Depth: 64, BlockSize: 32},
+		"blockwise-dynamic-4": ops.BlockQuantisedMatMul{Bits: 4, Depth: 64, BlockSize: 16},
+		"blockwise-dynamic-7": ops.BlockQuantisedMatMul{Bits: 4, Depth: 64, BlockSize: 32},
+		"blockwise-lookup-1":  ops.BlockQuantisedGather{Table: ops.BlockQuantisedMatMul{Bits: 4, Depth: 64, BlockSize: 32}},
+		"blockwise-lookup-6":  ops.BlockQuantisedGather{Table: ops.BlockQuantisedMatMul{Bits: 4, Depth: 10, BlockSize: 10}},
+	} {
+		model := must(tflite.Import(ir.Load{}, cases[name]["model"].Bytes(), ir.Limits{}))
+		if !slices.ContainsFunc(model.Graph.Nodes, func(n *ir.Node) bool { return ir.Name(n.Op) == ir.Name(want) && n.Op == want }) {
+			t.Errorf("%s has no %+v", name, want)
+		}
 	}
 }

@@ -18,14 +18,19 @@ var errSparse = errors.New("its sparse indices do not fit its shape and its data
 type sparseDimension struct {
 	size, stride      int
 	segments, indices []int
+	isUnknown         bool // its format is from a newer schema
 }
 
 // indexWidths has the bytes in an element of each type of the schema's SparseIndexVector.
 var indexWidths = map[int]int{1: 4, 2: 2, 3: 1}
 
 func readSparseDimension(t table) sparseDimension {
-	if t.enum(0) == 0 {
+	const dense, compressed = 0, 1
+	if t.enum(0) == dense {
 		return sparseDimension{size: t.integer(1, 0)}
+	}
+	if t.enum(0) != compressed || t.enum(2) > len(indexWidths) || t.enum(4) > len(indexWidths) {
+		return sparseDimension{isUnknown: true}
 	}
 	numbers := func(field int) []int {
 		width := indexWidths[t.enum(field)]
@@ -45,6 +50,9 @@ func readSparseDimensions(t *fileTensor) ([]sparseDimension, error) {
 	rank := len(t.shape)
 	if t.sparsity.err != nil {
 		return nil, t.sparsity.err
+	}
+	if slices.ContainsFunc(dimensions, func(d sparseDimension) bool { return d.isUnknown }) {
+		return nil, refusal("only dense and CSR dimensions are supported in a sparse tensor")
 	}
 
 	axes, err := ir.NormaliseAxes(blocked, rank)

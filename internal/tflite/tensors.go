@@ -1,13 +1,13 @@
 package tflite
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -15,10 +15,13 @@ import (
 type elementType int
 
 const (
-	complex64Element elementType = 8
-	int8Element      elementType = 9
-	resourceElement  elementType = 13
-	int4Element      elementType = 17 // unpacked to int8; the passes pack the weights of a matrix product again
+	complex64Element  elementType = 8
+	int8Element       elementType = 9
+	resourceElement   elementType = 13
+	complex128Element elementType = 11
+	int4Element       elementType = 17
+	int2Element       elementType = 19
+	uint4Element      elementType = 20
 )
 
 var (
@@ -27,8 +30,11 @@ var (
 	elementTypes = map[elementType]tensor.Type{
 		0: tensor.Float32, 1: tensor.Float16, 2: tensor.Int32, 3: tensor.Uint8, 4: tensor.Int64, 6: tensor.Bool,
 		7: tensor.Int16, 9: tensor.Int8, 10: tensor.Float64, 12: tensor.Uint64, 15: tensor.Uint32, 16: tensor.Uint16,
-		int4Element: tensor.Int8,
+		18: tensor.BFloat16, int4Element: tensor.Int8, int2Element: tensor.Int8, uint4Element: tensor.Uint8,
 	}
+	// Only a constant can have one of these types. It is unpacked, and the weights of a matrix product are packed again.
+	subByteBits  = map[elementType]int{int4Element: 4, int2Element: 2, uint4Element: 4}
+	partElements = map[elementType]elementType{complex64Element: 0, complex128Element: 10}
 )
 
 func (e elementType) String() string {
@@ -38,6 +44,15 @@ func (e elementType) String() string {
 	return fmt.Sprint("number ", int(e))
 }
 
+// bits returns what the file stores for each real element.
+func (e elementType) bits() int { return cmp.Or(subByteBits[e], elementTypes[e].Bits()) }
+
+// packedSize returns the bytes that a number of elements of at most 8 bits take.
+func packedSize(count, bits int) int { return count/(8/bits) + min(count%(8/bits), 1) }
+
+// packedAt returns element i, and above it those that follow in its byte. The first has the lowest bits.
+func packedAt(data []byte, i, bits int) byte { return data[i/(8/bits)] >> (i % (8 / bits) * bits) }
+
 // A refusal says why something that is valid cannot run.
 type refusal string
 
@@ -46,13 +61,25 @@ func (r refusal) Error() string { return string(r) }
 // typ is zero for a type that a tensor cannot hold.
 func (t *fileTensor) typ() tensor.Type { return elementTypes[t.element] }
 
+// partType is that of the two parts of a complex tensor, and zero for any other.
+func (t *fileTensor) partType() tensor.Type {
+	if part, ok := partElements[t.element]; ok {
+		return elementTypes[part]
+	}
+	return 0
+}
+
+func (t *fileTensor) isComplex() bool { return t.partType() != 0 }
+
 // supported refuses a tensor that anylane cannot hold.
 func (t *fileTensor) supported() error {
 	switch {
-	case t.typ() == 0 || t.element == int4Element && (len(t.data) == 0 || t.sparsity.reader != nil):
+	case t.typ() == 0 || subByteBits[t.element] != 0 && (len(t.data) == 0 && !t.external || t.sparsity.reader != nil):
 		return refusal(fmt.Sprintf("the type %v is not supported", t.element))
-	case t.customQuantisation:
-		return refusal("only quantisation by scales and zero points is supported")
+	case len(t.shape) >= ir.MaxRank:
+		return refusal(fmt.Sprintf("%d dimensions are not supported; the most is %d", len(t.shape), ir.MaxRank-1))
+	case t.otherQuantisation:
+		return refusal("only quantisation by tensor, by channel or by block is supported")
 	case t.external:
 		return refusal("weights in another file are not supported")
 	}
@@ -73,6 +100,15 @@ func (t *fileTensor) hasScales() bool {
 	return len(t.scales) > 0 && !slices.Equal(t.scales, []float32{0})
 }
 
+// spend counts the bytes of constants that are made for a tensor against what the file may make.
+func (f *file) spend(t *fileTensor, bytes int64) error {
+	f.constantBudget -= bytes
+	if f.constantBudget < 0 {
+		return refusal(fmt.Sprintf("tensor %q is too large, or is used too often, for a file of this size", t.name))
+	}
+	return nil
+}
+
 // A quantisation is the operands of ir.Quantise and ir.Dequantise.
 type quantisation struct {
 	ir.Granularity
@@ -81,11 +117,13 @@ type quantisation struct {
 
 // quantisation makes the operands anew for each use, and so counts them against what the file may make.
 func (f *file) quantisation(t *fileTensor) (quantisation, error) {
-	f.constantBudget -= 8 * int64(len(t.scales))
-	if f.constantBudget < 0 {
-		return quantisation{}, fmt.Errorf("the scales of tensor %q are used too often for a file of this size", t.name)
+	if err := f.spend(t, 8*int64(len(t.scales))); err != nil {
+		return quantisation{}, err
 	}
 
+	if slices.ContainsFunc(t.scales, func(s float32) bool { return s < 0 }) {
+		return quantisation{}, refusal("a negative scale is not supported")
+	}
 	if i := slices.IndexFunc(t.scales, func(s float32) bool { return !(s >= 0 && s <= math.MaxFloat32) }); i >= 0 {
 		return quantisation{}, fmt.Errorf("tensor %q has a scale of %v", t.name, t.scales[i])
 	}
@@ -124,7 +162,7 @@ func (t *fileTensor) constant() bool {
 // contents returns a constant, or the state with which a variable starts. Those that the file does not spell out count
 // against what it may make.
 func (f *file) contents(t *fileTensor) (*tensor.Tensor, error) {
-	if !t.variable && t.sparsity.reader == nil && t.element != int4Element {
+	if !t.variable && t.sparsity.reader == nil && subByteBits[t.element] == 0 {
 		if size, err := tensor.Size(t.typ(), t.shape...); err == nil && size != len(t.data) {
 			return nil, fmt.Errorf("%v%v needs %d bytes, got %d", t.typ(), t.shape, size, len(t.data))
 		}
@@ -136,25 +174,33 @@ func (f *file) contents(t *fileTensor) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.constantBudget -= int64(size)
-	if f.constantBudget < 0 {
-		return nil, fmt.Errorf("its shape %v is too large for a file of this size", t.shape)
+	if err := f.spend(t, int64(size)); err != nil {
+		return nil, err
 	}
 
 	c := f.load.NewTensor(t.typ(), t.shape...)
-	switch {
+	switch bits := subByteBits[t.element]; {
 	case t.sparsity.reader != nil:
 		return c, densify(t, c)
-	case t.element == int4Element && len(t.data) != size/2+size%2:
-		return nil, fmt.Errorf("int4%v needs %d bytes, got %d", t.shape, size/2+size%2, len(t.data))
-	case t.element == int4Element:
+	case bits != 0 && len(t.data) != packedSize(size, bits):
+		return nil, fmt.Errorf("%v%v needs %d bytes, got %d", t.element, t.shape, packedSize(size, bits), len(t.data))
+	case bits != 0:
+		sign := t.signBit()
 		for i := range size {
-			c.Bytes()[i] = ops.BlockQuantisedMatMul{Bits: 4}.QuantisedAt(t.data, i) ^ 8 - 8 // extends the sign
+			c.Bytes()[i] = packedAt(t.data, i, bits)&(1<<bits-1) ^ sign - sign // extends the sign
 		}
 	case t.quantised() && len(t.zeroPoints) > 0 && t.element == int8Element: // LiteRT starts any other type from 0
 		ir.StoreIntegers(c, slices.Repeat(t.zeroPoints[:1], size/ir.ElementSize(t.typ())))
 	}
 	return c, nil
+}
+
+// signBit returns that of an element of at most 8 bits, or 0 if it is unsigned.
+func (t *fileTensor) signBit() byte {
+	if ir.IsSigned(t.typ()) {
+		return 1 << (t.element.bits() - 1)
+	}
+	return 0
 }
 
 // port describes an input or an output as the file declares it.

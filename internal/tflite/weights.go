@@ -18,12 +18,31 @@ func (n *node) weights(i int, order ...int) *ir.Value {
 	if order == nil {
 		return n.dequantise(w, &t, 0)
 	}
+	if t.blocks != nil {
+		return n.transpose(n.dequantise(w, &t, 0), order...)
+	}
 	return n.dequantise(n.transpose(w, order...), &t, max(0, slices.Index(order, t.axis))-t.axis)
+}
+
+// inOneType widens the operands of a product, of which some may be left out, if their floating-point types differ.
+func (n *node) inOneType(operands ...*ir.Value) []*ir.Value {
+	differs := func(v *ir.Value) bool { return v != nil && v.Type != operands[0].Type }
+	if slices.ContainsFunc(operands, differs) {
+		for i, v := range operands {
+			if v != nil && ir.Is16BitFloat(v.Type) {
+				operands[i] = n.Cast(v, tensor.Float32)
+			}
+		}
+	}
+	return operands
 }
 
 // asSymmetric reinterprets dynamic-range weights. They are signed and have no zero point, though the first converters
 // called them uint8.
 func (n *node) asSymmetric(w *ir.Value, t fileTensor) (*ir.Value, fileTensor) {
+	if t.element == uint4Element {
+		return w, t
+	}
 	t.zeroPoints = []int64{0}
 	if w.Type != tensor.Uint8 {
 		return w, t

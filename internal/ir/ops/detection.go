@@ -34,6 +34,38 @@ func (NonMaxSuppression) Infer(in []ir.Info) ([]ir.Info, error) {
 		ir.ExpectOneElement("the least score", in[4]))
 }
 
+// SoftNonMaxSuppression picks boxes [count, 4], each two opposite corners, in order of their scores [count]. Each pick
+// drops the boxes whose intersection over union with it is at least a threshold, and multiplies the other scores by
+// exp(−IoU² / 2σ), unless σ is 0 (Bodla et al., "Soft-NMS", 2017). Of equal scores the earlier is picked first.
+//
+// The other inputs are the most to pick, the threshold, the score that a box must exceed, and σ. The results are the
+// int64 indices and the scores of the picks, both filled up with zeros to that most, and their int64 number.
+type SoftNonMaxSuppression struct{}
+
+// ShapeInputs implements ir.HasShapeInputs.
+func (SoftNonMaxSuppression) ShapeInputs() []int { return []int{2} }
+
+// Infer implements ir.Op.
+func (SoftNonMaxSuppression) Infer(in []ir.Info) ([]ir.Info, error) {
+	in, err := ir.CheckInputs(in, ir.Required("the boxes", ir.FloatTypes), ir.Required("the scores", ir.FloatTypes),
+		ir.Required("the limit", ir.IndexTypes), ir.Required("the overlap", ir.FloatTypes),
+		ir.Required("the least score", ir.FloatTypes), ir.Required("sigma", ir.FloatTypes))
+	if err != nil {
+		return nil, err
+	}
+	limit, err := singleDimension("the limit", in[2])
+	picks := ir.Info{Type: tensor.Int64, Shape: ir.Shape{limit}}
+	return []ir.Info{picks, picks.WithType(in[1].Type), {Type: tensor.Int64}}, cmp.Or(err,
+		ir.ExpectShape("the list of boxes", in[0], ir.Unknown, 4), ir.ExpectShape("the list of scores", in[1], in[0].Dim(0)),
+		ir.ExpectOneElement("the overlap", in[3]), ir.ExpectOneElement("the least score", in[4]),
+		ir.ExpectOneElement("sigma", in[5]))
+}
+
+// Flops implements ir.FlopCounter. Each pick may be compared with every box.
+func (SoftNonMaxSuppression) Flops(in []ir.Info, out ir.Shape) float64 {
+	return float64(in[0].Len()) * float64(min(in[1].Len(), out.Len()))
+}
+
 // RoiAlign resamples regions of x [N, H, W, C] to [regions, Height, Width, C]. Its other inputs are the regions
 // [regions, 4], as x1, y1, x2, y2, and the image that each lies in.
 type RoiAlign struct {

@@ -195,10 +195,7 @@ func (b *builder) sliceAt(x *ir.Value, axis, index int) *ir.Value {
 	return b.squeeze(b.slice(x, axis, ints(index), ints(index+1)), axis)
 }
 
-// arange returns 0, 1, ... up to a dimension, as int64.
-func (b *builder) arange(limit *ir.Value) *ir.Value {
-	return b.Add(ops.Range{}, intScalar(0), b.Cast(limit, tensor.Int64), intScalar(1))
-}
+func (b *builder) arange(limit *ir.Value) *ir.Value { return lower.Arange(&b.Builder, limit) }
 
 // axesFrom lists the axes of x from first onwards.
 func (b *builder) axesFrom(x *ir.Value, first int) *ir.Value {
@@ -208,16 +205,8 @@ func (b *builder) axesFrom(x *ir.Value, first int) *ir.Value {
 	return b.Add(ops.Range{}, intScalar(first), b.rank(x), intScalar(1))
 }
 
-// alongAxisOf reshapes a vector so that it broadcasts along an axis of x.
 func (b *builder) alongAxisOf(vector, x *ir.Value, axis int) *ir.Value {
-	after := intScalar(-axis - 1)
-	if axis >= 0 {
-		after = b.Map(ir.Max, b.sub(b.rank(x), intScalar(axis+1)), intScalar(0))
-	}
-	if after.Const != nil && ir.ToInt64(after.Const)[0] > ir.MaxRank {
-		b.axis(axis, ir.MaxRank)
-	}
-	return b.reshape(vector, ints(-1), b.expand(intScalar(1), after))
+	return lower.AlongAxis(&b.Builder, vector, x, axis)
 }
 
 // reduce folds x along the listed axes, and keeps them as dimensions of 1.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/internal/onnx/onnxfile"
 	"github.com/anylane/anylane/tensor"
 )
@@ -161,11 +162,8 @@ func bernoulli(n *node) {
 	n.out(n.Cast(n.less(n.noise(false, n.shape(p)), n.Cast(p, tensor.Float32)), n.elementType("dtype", p.Type)))
 }
 
-// multinomial counts, for each sample, the classes whose cumulative probability is not above a uniform number.
 func multinomial(n *node) {
-	x := n.Cast(n.withRank(n.in(0), 2), tensor.Float32)
-	bounds := n.slice(n.Add(ops.Cumulative{}, n.Add(ops.Softmax{Axis: 1}, x), intScalar(1)), 1, ints(0), ints(-1))
+	x := n.withRank(n.in(0), 2)
 	draws := n.noise(false, n.joinInts(n.dim(x, 0), ints(n.positive("sample_size", 1), 1)))
-	passed := n.Cast(n.Map(ir.LessEqual, n.unsqueeze(bounds, 1), draws), n.elementType("dtype", tensor.Int32))
-	n.out(n.Add(ops.Reduce{Kind: ops.ReduceSum}, passed, ints(2)))
+	n.out(lower.Multinomial(&n.Builder, x, draws, n.elementType("dtype", tensor.Int32)))
 }

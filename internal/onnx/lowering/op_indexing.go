@@ -5,6 +5,7 @@ import (
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -95,13 +96,9 @@ func tensorScatter(n *node) {
 }
 
 func reverseSequence(n *node) {
-	x := n.in(0)
-	time := n.integer("time_axis", 0)
-	n.requireLength("the list of lengths", n.in(1), n.dim(x, n.integer("batch_axis", 1)))
-	steps := n.alongAxisOf(n.arange(n.dim(x, time)), x, time)
-	lengths := n.alongAxisOf(n.joinInts(n.in(1)), x, n.integer("batch_axis", 1))
-	indices := n.where(n.less(steps, lengths), n.sub(n.sub(lengths, intScalar(1)), steps), steps)
-	n.out(n.Add(ops.GatherElements{Axis: time}, x, n.expand(indices, n.shape(x))))
+	x, batchAxis := n.in(0), n.integer("batch_axis", 1)
+	n.requireLength("the list of lengths", n.in(1), n.dim(x, batchAxis))
+	n.out(lower.ReverseSequence(&n.Builder, x, n.in(1), n.integer("time_axis", 0), batchAxis))
 }
 
 // axisOrFlat returns the first input, which is flattened unless the node names an axis.

@@ -205,7 +205,7 @@ def layers() -> None:
         ("the input has shape", SAME, ints([1, 8, 8, 2])),
         ("the input has shape", VALID, ints([1, 6, 9, 2])),
         ("its result has shape", SAME, ints([2, 6, 8, 2])),
-        ("its result has shape", SAME, ints([1, 8, 6, 2], False)),
+        ("the input has shape", SAME, ints([1, 8, 6, 2], False)),
     ):
         reject(cause, apply("TRANSPOSE_CONV", [shape, weights, x, bias], x, "TransposeConv", **window(padding, 2, 2)))
 

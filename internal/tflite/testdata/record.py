@@ -13,7 +13,9 @@ from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from blockwise import blockwise
 from edges import edges
+from element_types import element_types
 from flatbuffers import flexbuffers
 from forms import (
     BOOL,
@@ -42,6 +44,9 @@ from forms import (
     one,
     window,
 )
+from indexing import indexing
+from stablehlo import stablehlo
+from valid_files import valid_files
 from writer import ARRAYS, Graph, Operator, Tensor, keep, options, record
 
 
@@ -353,19 +358,19 @@ def control_flow() -> None:
         table = options("If", thenSubgraphIndex=1, elseSubgraphIndex=2)
         record("IF-float32", Operator("IF", [like(flag, [taken]), state], [state], table, branches))
     keep("endless", Operator("IF", [flag, flag], [flag], options("If")))
-    branches = (Graph([state], [Operator("RNN", [state], [state])]), branches[1])
+    branches = (Graph([state], [Operator("SKIP_GRAM", [state], [state])]), branches[1])
     keep("nested", Operator("RELU", [Operator("IF", [flag, state], [state], table, branches)], [state]))
 
 
 def refusals() -> None:
     x = FLOAT.x(2, 3)
-    after = Operator("RELU", [Operator("SVDF", [x], [x])], [x])
+    after = Operator("RELU", [Operator("LSH_PROJECTION", [x], [x])], [x])
     text = replace(x, fields={"type": schema.TensorType.STRING})
     keep(
         "unsupported",
-        Operator("SVDF", [after], [x]),
+        Operator("LSH_PROJECTION", [after], [x]),
         Operator("FlexErf", [x], [x], b""),
-        Operator("TRANSPOSE", [x, ints([1, 0], False)], [x]),
+        Operator("SPACE_TO_BATCH_ND", [Tensor(x.data[None]), ints([1], False), ints([[0, 0]])], [x]),
         Operator("RESHAPE", [text, ints([6])], [text]),
     )
     for name, operator in {
@@ -373,7 +378,6 @@ def refusals() -> None:
         "no buffer": Operator("ADD", [x, replace(const(x), fields={"buffer": 9})], [x]),
         "no data": Operator("ADD", [x, replace(const(x), fields={"buffer": 0})], [x]),
         "no input": Operator("CONV_2D", [x], [x]),
-        "wrong type": Operator("RELU", [x], [INT32]),
         "wrong shape": Operator("ADD", [x, FLOAT.x(4)], [x]),
         "bad scale": Operator("DEQUANTIZE", [replace(INT8.x(2), scale=np.nan)], [x]),
         "bad zero point": Operator("DEQUANTIZE", [replace(INT8.x(2), zero=128)], [x]),
@@ -399,6 +403,11 @@ def main() -> None:
         control_flow,
         refusals,
         edges,
+        indexing,
+        stablehlo,
+        blockwise,
+        element_types,
+        valid_files,
     ):
         add()
     archive = io.BytesIO()

@@ -201,7 +201,9 @@ def streaming(p: Program, x: Tensor, name: str, frames: int) -> Tensor:
     state, joined = (replace(x, data=np.zeros((1, n, 1, channels), x.data.dtype)) for n in (frames, frames + new))
     joined = p.one("CONCATENATION", [p.read(name, state), x], joined, options("Concatenation", axis=1))
     table = options("StridedSlice", beginMask=13, endMask=15)
-    p.assign(name, p.one("STRIDED_SLICE", [joined, ints([0, -frames, 0, 0]), ints([0] * 4), ints([1] * 4)], state, table))
+    p.assign(
+        name, p.one("STRIDED_SLICE", [joined, ints([0, -frames, 0, 0]), ints([0] * 4), ints([1] * 4)], state, table)
+    )
     return joined
 
 
@@ -209,7 +211,9 @@ def convolution(p: Program, kind: str, x: Tensor, weights: Tensor, y: Tensor) ->
     channels = y.data.shape[-1]
     bias = Tensor(RNG.integers(-500, 500, channels).astype(np.int32), x.scale * weights.scale, constant=True)
     fields = {"padding": schema.Padding.VALID, "strideH": 1, "strideW": 1}
-    table = options("Conv2D", **fields) if kind == "CONV_2D" else options("DepthwiseConv2D", depthMultiplier=1, **fields)
+    table = (
+        options("Conv2D", **fields) if kind == "CONV_2D" else options("DepthwiseConv2D", depthMultiplier=1, **fields)
+    )
     return p.one(kind, [x, const(weights), bias], y, table)
 
 
@@ -220,7 +224,9 @@ def wake_word(p: Program) -> None:
     hidden = quantised(1, 1, 1, 19, scale=0.2, zero=5)
     p.initialise(first=quantised(1, 2, 1, 11), second=replace(hidden, data=quantised(1, 3, 1, 19).data))
     y = convolution(p, "CONV_2D", streaming(p, x, "first", 2), quantised(19, 5, 1, 11, scale=0.003, zero=0), hidden)
-    y = convolution(p, "DEPTHWISE_CONV_2D", streaming(p, y, "second", 3), quantised(1, 4, 1, 19, scale=0.002, zero=0), hidden)
+    y = convolution(
+        p, "DEPTHWISE_CONV_2D", streaming(p, y, "second", 3), quantised(1, 4, 1, 19, scale=0.002, zero=0), hidden
+    )
     p.output(y, p.read("first", quantised(1, 2, 1, 11)))
 
 

@@ -26,6 +26,16 @@ class Tensor:
     constant: bool = False
     varying: tuple[int, ...] = ()  # the axes whose sizes the file leaves open
     fields: dict[str, Any] = field(default_factory=dict)  # of the schema, in place of what the data says
+    blocks: "Blocks | None" = None
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """A block-wise quantisation. A number for the sides is the first form, whose blocks lie along the last axis."""
+
+    sides: int | tuple[int, ...]
+    scales: Tensor
+    zeros: Tensor | None = None
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,7 @@ class Writer:
 
     def declare(self, t: Tensor) -> int:
         entry = schema.TensorT()
-        entry.name, entry.shape = f"t{len(self.graph.tensors)}", list(t.data.shape)
+        entry.shape = list(t.data.shape)
         entry.type = getattr(schema.TensorType, t.data.dtype.name.upper())
         if t.varying:
             entry.shapeSignature = [-1 if i in t.varying else d for i, d in enumerate(entry.shape)]
@@ -74,10 +84,16 @@ class Writer:
             q = entry.quantization = schema.QuantizationParametersT()
             q.scale, q.quantizedDimension = np.ravel(t.scale).astype(np.float32), t.axis
             q.zeroPoint = np.full(len(q.scale), t.zero, np.int64)
+        if t.blocks:
+            q = entry.quantization = schema.QuantizationParametersT()
+            q.detailsType, q.details = schema.QuantizationDetails.BlockwiseQuantization, schema.BlockwiseQuantizationT()
+            q.details.scales, q.details.zeroPoints = self.operand(t.blocks.scales), self.operand(t.blocks.zeros)
+            setattr(q.details, "blockSize" if isinstance(t.blocks.sides, int) else "blockShape", t.blocks.sides)
         if t.constant:
             entry.buffer = len(self.model.buffers)
             self.model.buffers.append(schema.BufferT())
             self.model.buffers[-1].data = np.frombuffer(t.data.tobytes(), np.uint8)
+        entry.name = f"t{len(self.graph.tensors)}"
         for name, value in t.fields.items():
             setattr(entry, name, value)
         self.graph.tensors.append(entry)
@@ -107,9 +123,14 @@ class Writer:
             entry.customOptions = list(operator.options)
         else:
             code.builtinCode = getattr(schema.BuiltinOperator, operator.kind)
-            if operator.options:
-                entry.builtinOptions = operator.options
-                entry.builtinOptionsType = getattr(schema.BuiltinOptions, type(operator.options).__name__[:-1])
+            table = type(operator.options).__name__[:-1]
+            if hasattr(schema.BuiltinOptions2, table):
+                entry.builtinOptions2, entry.builtinOptions2Type = (
+                    operator.options,
+                    getattr(schema.BuiltinOptions2, table),
+                )
+            elif operator.options:
+                entry.builtinOptions, entry.builtinOptionsType = operator.options, getattr(schema.BuiltinOptions, table)
         code.version = 2 if operator.kind == "BROADCAST_TO" else 1  # LiteRT has dropped its first
         code.deprecatedBuiltinCode, entry.opcodeIndex = min(code.builtinCode, 127), len(self.model.operatorCodes)
         self.model.operatorCodes.append(code)
@@ -118,6 +139,9 @@ class Writer:
 
     def file(self, *last: Operator) -> bytes:
         self.graph.outputs = [place for operator in last for place in self.apply(operator)]
+        return self.pack()
+
+    def pack(self) -> bytes:
         builder = flatbuffers.Builder()
         builder.Finish(self.model.Pack(builder), b"TFL3")
         return bytes(builder.Output())
@@ -161,6 +185,11 @@ def record(name: str, operator: Operator, tuned: bool = False, counted: int = 0)
         for rows in lists:
             rows[:, counted * int(count[0]) :] = 0
     store(name, {"model": np.frombuffer(file, np.uint8)} | writer.inputs | outputs)
+
+
+def record_file(name: str, writer: Writer, file: bytes, tuned: bool = False) -> None:
+    """Record a model that has several last operators, or that was changed after they were written."""
+    store(name, {"model": np.frombuffer(file, np.uint8)} | writer.inputs | interpret(writer, file, tuned))
 
 
 def reject(cause: str, operator: Operator) -> None:
