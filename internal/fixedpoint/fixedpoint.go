@@ -14,6 +14,7 @@ import "math"
 type Multiplier struct {
 	Mantissa int32 // not negative
 	Exponent int   // from −31 to 31
+	TiesUp   bool  // in both roundings
 }
 
 // MultiplierOf returns the nearest to a number that is not negative, or 0 for one below 2⁻³². The result is not valid for a
@@ -30,20 +31,24 @@ func MultiplierOf(number float64) Multiplier {
 	if exponent < -31 {
 		return Multiplier{}
 	}
-	return Multiplier{int32(mantissa), exponent}
+	return Multiplier{Mantissa: int32(mantissa), Exponent: exponent}
 }
 
 // Shift returns the multiplier that divides a product of two int16 by 2^bits, and rounds once, with a tie away from zero. Its
 // mantissa is too near to 1 to change such a product.
-func Shift(bits int) Multiplier { return Multiplier{math.MaxInt32, -bits} }
+func Shift(bits int) Multiplier { return Multiplier{Mantissa: math.MaxInt32, Exponent: -bits} }
 
 // IsValid reports whether both parts are in their ranges.
 func (m Multiplier) IsValid() bool { return m.Mantissa >= 0 && m.Exponent >= -31 && m.Exponent <= 31 }
 
-// Apply rounds twice: after the mantissa with a tie upwards, and after a negative exponent with a tie away from zero. A
-// positive exponent comes first, and may wrap round.
+// Apply rounds twice: after the mantissa with a tie upwards, and after a negative exponent with a tie away from zero
+// unless TiesUp. A positive exponent comes first, and may wrap round.
 func (m Multiplier) Apply(x int32) int32 {
-	return shiftRight(multiplyQ31(x<<max(m.Exponent, 0), m.Mantissa), max(-m.Exponent, 0))
+	product, bits := multiplyQ31(x<<max(m.Exponent, 0), m.Mantissa), max(-m.Exponent, 0)
+	if m.TiesUp {
+		return int32((int64(product) + 1<<bits>>1) >> bits)
+	}
+	return shiftRight(product, bits)
 }
 
 // multiplyQ31 is a·b / 2³¹, with a tie upwards.

@@ -57,7 +57,7 @@ func inverseRoot(x int32) Multiplier {
 		cube := shiftLeft(multiplyQ31(multiplyQ31(y, y), y), 6)
 		y = shiftLeft(multiplyQ31(threeHalves, y)-multiplyQ31(half, cube), 3)
 	}
-	return Multiplier{multiplyQ31(y, rootOfAHalf) << max(exponent, 0), min(exponent, 0)}
+	return Multiplier{Mantissa: multiplyQ31(y, rootOfAHalf) << max(exponent, 0), Exponent: min(exponent, 0)}
 }
 
 // shiftLeft saturates.

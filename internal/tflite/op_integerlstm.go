@@ -98,7 +98,8 @@ func (l lstm) runInteger(x, _ *ir.Value) *ir.Value {
 		zeroPoint(l.inputTensor(0)), ir.Scalar(tensor.Int8, 0))
 	in[ops.IntegerLSTMHiddenState], in[ops.IntegerLSTMCellState] = hidden.Value, cell.Value
 	in[ops.IntegerLSTMWeights] = joined(l.gates(l.first + lstmRecurrent)...)
-	if bias := joined(l.gates(l.first + lstmBiases)...); l.hasNorms() {
+	bias := joined(l.gates(l.first + lstmBiases)...)
+	if l.hasNorms() {
 		in[ops.IntegerLSTMNormScale], in[ops.IntegerLSTMNormBias] = joined(l.gates(l.norms)...), bias
 	} else {
 		in[ops.IntegerLSTMBias] = bias
@@ -177,6 +178,7 @@ func (s *basicStep) advanceIntegers(n *node, size *ir.Value) {
 	op := ops.IntegerLSTM{Cell: ops.LSTM, CellBits: cellBits, Forget: product(0), Update: product(cellBits), Hidden: product(8)}
 	for i := range op.Gates {
 		op.Gates[i].Input = multiplier(biasScale / gateScale)
+		op.Gates[i].Input.TiesUp = true // as in the library of matrix products that LiteRT calls on x86
 	}
 
 	n.perTensor(n.inputTensor(basicWeights))

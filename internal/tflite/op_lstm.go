@@ -81,8 +81,14 @@ func (l lstm) cell() ops.Cell {
 }
 
 // gates lists the inputs of the group that starts at one, in the order of the primitives.
-func (l lstm) gates(first int) []int {
-	return []int{first, first + 3, first + 1, first + 2}[4-l.cell().Gates():]
+func (l lstm) gates(first int) []int { return l.withInputGate(first, first+3, first+1, first+2) }
+
+// withInputGate puts the input gate before the others, if the cell has one.
+func (l lstm) withInputGate(input int, others ...int) []int {
+	if l.cell() == ops.CIFG {
+		return others
+	}
+	return append([]int{input}, others...)
 }
 
 // peepholes is gates for the peepholes. It returns nil if there are none.
@@ -91,7 +97,7 @@ func (l lstm) peepholes() []int {
 	if !l.has(first) && !l.has(first+1) && !l.has(first+2) {
 		return nil
 	}
-	return []int{first, first + 2, first + 1}[4-l.cell().Gates():]
+	return l.withInputGate(first, first+2, first+1)
 }
 
 func (l lstm) hasNorms() bool { return l.norms != absent && l.has(l.norms+1) }

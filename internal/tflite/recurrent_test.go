@@ -1,9 +1,7 @@
 package tflite_test
 
 import (
-	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -59,28 +57,16 @@ func (h history) at(run int, ports []ir.Port) anylane.Tensors {
 	return tensors
 }
 
-// agree holds an int8 LSTM to LiteRT's very bits. The uint8 one may be a step of its hidden state off in any output, since LiteRT
-// leaves the ties of its gates to a library of matrix products.
-func (h history) agree(port ir.Port, got, want *tensor.Tensor) error {
-	switch {
-	case strings.Contains(h.name, "LSTM-int8"):
-		return suite.Compare(got, want, 0)
-	case strings.Contains(h.name, "LSTM-uint8") && got.String() == want.String():
-		for i, a, b := 0, ir.ToFloat64(got), ir.ToFloat64(want); i < len(a); i++ {
-			if math.Abs(a[i]-b[i])*float64(port.Scale) > 1.0/128 {
-				return fmt.Errorf("element %d of %v is %v, want %v", i, want, a[i], b[i])
-			}
-		}
-		return nil
-	}
-	return agree(h.name, port, got, want)
-}
-
+// check holds an integer LSTM to LiteRT's very bits, but for the fourth output of the basic kernel, which feeds nothing.
 func (h history) check(t *testing.T, run int, got anylane.Tensors) {
 	t.Helper()
 	want := h.at(run, h.model.Outputs)
 	for i, port := range h.model.Outputs {
-		if err := h.agree(port, got[port.Name], want[port.Name]); err != nil {
+		err := agree(h.name, port, got[port.Name], want[port.Name])
+		if strings.Contains(h.name, "LSTM") && port.Scale != 0 && i < 3 {
+			err = suite.Compare(got[port.Name], want[port.Name], 0)
+		}
+		if err != nil {
 			t.Fatalf("run %d, output %d: %v", run, i, err)
 		}
 	}
@@ -140,7 +126,7 @@ func TestRecurrentOperatorsFollowLiteRTFromRunToRun(t *testing.T) {
 	eachHistory(t, func(t *testing.T, h history) {
 		stream := h.checkStream(t)
 		in, out := h.at(0, h.model.Inputs), anylane.Tensors{}
-		allocations := testing.AllocsPerRun(10, func() {
+		allocations := testing.AllocsPerRun(100, func() {
 			if err := stream.RunInto(t.Context(), in, out); err != nil {
 				t.Fatal(err)
 			}

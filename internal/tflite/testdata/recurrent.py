@@ -265,7 +265,7 @@ def bidirectionals() -> None:
     ):
         # LiteRT misplaces the states of a batch-major LSTM whose outputs are merged.
         record(form, bidirectional_lstm(form, cells, auxiliary, major, merge and major))
-        # With dynamic-range weights, LiteRT goes through a time-major sequence again for each of its steps.
+        # With dynamic-range weights, LiteRT crashes on a time-major sequence.
         record(form, bidirectional_rnn(form, auxiliary, major and form == FLOAT, merge))
 
 
@@ -285,7 +285,7 @@ def svdf(form: Form, x: Tensor, units: int, rank: int, memory: int, activation: 
         state = Tensor(state.data.astype(np.int16), 4.1 / 512)
         by_age = symmetric(np.int16, 1 / np.sqrt(rank * memory), filters, memory, levels=512)
         offsets = bias(units, state.scale * by_age.scale)
-    inputs = [x, weights(form, filters, depth), by_age, offsets if biased else None, variable(state)]
+    inputs: Inputs = [x, weights(form, filters, depth), by_age, offsets if biased else None, variable(state)]
     return Operator("SVDF", inputs, [form.y(2.5)], options("SVDF", rank=rank, fusedActivationFunction=activation))
 
 

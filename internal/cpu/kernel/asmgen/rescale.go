@@ -20,6 +20,7 @@ func (g *generator) rescaleInts(combine asm.Opcode) {
 		g.Set(r, g.p(rowFields[r]))
 	}
 	gain, mantissa := g.argument("gain"), g.argument("mantissa").held[0]
+	away := g.argument("away").held[0]
 	low, high := g.argument("low"), g.argument("high")
 	shift := g.take(m.ShiftVectors())
 	m.PrepareShift(shift, g.p("shift"))
@@ -28,7 +29,7 @@ func (g *generator) rescaleInts(combine asm.Opcode) {
 		vs := g.evaluate(apply(asm.MulInt, apply(combine, &term{from: rowA}, &term{from: rowB}), gain), count, tail)
 		spare := g.take(2 * count)
 		for i, v := range vs {
-			m.Rescale(v, mantissa, shift, spare[2*i:])
+			m.Rescale(v, mantissa, away, shift, spare[2*i:])
 		}
 		g.release(spare...)
 

@@ -19,6 +19,7 @@ type rescaleArgs struct {
 	out, a, b, c          uintptr
 	vectors, tail         int
 	gain, mantissa, shift int32 // the gain is a positive exponent as a factor, and the shift a negative one
+	away                  int32 // −1 if the shift rounds a tie away from zero, and otherwise 0
 	low, high             int32
 }
 
@@ -52,6 +53,9 @@ func (s *Set) aimRescaling(r *Rescaling) *rescaleArgs {
 	p.out, p.a, p.b, p.c = kernel.Address(r.Out), kernel.Address(r.A), kernel.Address(r.B), kernel.Address(r.C)
 	p.vectors, p.tail = s.split(len(r.Out))
 	p.gain, p.mantissa, p.shift = 1<<max(r.By.Exponent, 0), r.By.Mantissa, int32(max(-r.By.Exponent, 0))
-	p.low, p.high = r.Low, r.High
+	p.low, p.high, p.away = r.Low, r.High, 0
+	if p.shift > 0 && !r.By.TiesUp {
+		p.away = -1
+	}
 	return p
 }

@@ -18,40 +18,42 @@ TEXT ·rescale_sums_neon(SB), NOSPLIT, $8-4
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	ADD $rescaleArgs_mantissa, R0, R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	ADD $rescaleArgs_low, R0, R11
+	ADD $rescaleArgs_away, R0, R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	ADD $rescaleArgs_high, R0, R11
+	ADD $rescaleArgs_low, R0, R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	ADD $rescaleArgs_shift, R0, R11
+	ADD $rescaleArgs_high, R0, R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	ADD $rescaleArgs_shift, R0, R11
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	MOVW rescaleArgs_vectors(R0), R5
 	CMP $2, R5
-	WORD $0xf3b983c8 // vneg.s32 q4, q4
+	WORD $0xf3b9a3ca // vneg.s32 q5, q5
 	BLT skip1
 sweep2:
-	WORD $0xf422a28d // vld1.32 {d10, d11, d12, d13}, [r2]!
-	WORD $0xf423e28d // vld1.32 {d14, d15, d16, d17}, [r3]!
-	WORD $0xf22aa84e // vadd.i32 q5, q5, q7
+	WORD $0xf422c28d // vld1.32 {d12, d13, d14, d15}, [r2]!
+	WORD $0xf463028d // vld1.32 {d16, d17, d18, d19}, [r3]!
 	WORD $0xf22cc860 // vadd.i32 q6, q6, q8
-	WORD $0xf22aa950 // vmul.i32 q5, q5, q0
+	WORD $0xf22ee862 // vadd.i32 q7, q7, q9
 	WORD $0xf22cc950 // vmul.i32 q6, q6, q0
-	WORD $0xf32aab42 // vqrdmulh.s32 q5, q5, q1
+	WORD $0xf22ee950 // vmul.i32 q7, q7, q0
 	WORD $0xf32ccb42 // vqrdmulh.s32 q6, q6, q1
-	WORD $0xf20ae158 // vand q7, q5, q4
-	WORD $0xf24c2158 // vand q9, q6, q4
-	WORD $0xf2a1a15e // vsra.s32 q5, q7, #31
-	WORD $0xf2a1c172 // vsra.s32 q6, q9, #31
-	WORD $0xf424ea8d // vld1.32 {d14, d15}, [r4]!
-	WORD $0xf228a54a // vrshl.s32 q5, q5, q4
-	WORD $0xf228c54c // vrshl.s32 q6, q6, q4
+	WORD $0xf32eeb42 // vqrdmulh.s32 q7, q7, q1
+	WORD $0xf24c0154 // vand q8, q6, q2
+	WORD $0xf24e4154 // vand q10, q7, q2
+	WORD $0xf2a1c170 // vsra.s32 q6, q8, #31
+	WORD $0xf2a1e174 // vsra.s32 q7, q10, #31
 	WORD $0xf4640a8d // vld1.32 {d16, d17}, [r4]!
-	WORD $0xf22ae84e // vadd.i32 q7, q5, q7
+	WORD $0xf22ac54c // vrshl.s32 q6, q6, q5
+	WORD $0xf22ae54e // vrshl.s32 q7, q7, q5
+	WORD $0xf4642a8d // vld1.32 {d18, d19}, [r4]!
 	WORD $0xf26c0860 // vadd.i32 q8, q6, q8
-	WORD $0xf22ee644 // vmax.s32 q7, q7, q2
-	WORD $0xf26006c4 // vmax.s32 q8, q8, q2
-	WORD $0xf22ee656 // vmin.s32 q7, q7, q3
-	WORD $0xf26006d6 // vmin.s32 q8, q8, q3
-	WORD $0xf401e28d // vst1.32 {d14, d15, d16, d17}, [r1]!
+	WORD $0xf26e2862 // vadd.i32 q9, q7, q9
+	WORD $0xf26006c6 // vmax.s32 q8, q8, q3
+	WORD $0xf26226c6 // vmax.s32 q9, q9, q3
+	WORD $0xf26006d8 // vmin.s32 q8, q8, q4
+	WORD $0xf26226d8 // vmin.s32 q9, q9, q4
+	WORD $0xf441028d // vst1.32 {d16, d17, d18, d19}, [r1]!
 	SUB $2, R5
 	CMP $2, R5
 	BGE sweep2
@@ -59,19 +61,19 @@ skip1:
 	CMP $1, R5
 	BLT skip3
 sweep4:
-	WORD $0xf422aa8d // vld1.32 {d10, d11}, [r2]!
-	WORD $0xf423ca8d // vld1.32 {d12, d13}, [r3]!
-	WORD $0xf22aa84c // vadd.i32 q5, q5, q6
-	WORD $0xf22aa950 // vmul.i32 q5, q5, q0
-	WORD $0xf32aab42 // vqrdmulh.s32 q5, q5, q1
-	WORD $0xf20ac158 // vand q6, q5, q4
-	WORD $0xf2a1a15c // vsra.s32 q5, q6, #31
-	WORD $0xf424ca8d // vld1.32 {d12, d13}, [r4]!
-	WORD $0xf228a54a // vrshl.s32 q5, q5, q4
-	WORD $0xf22ac84c // vadd.i32 q6, q5, q6
-	WORD $0xf22cc644 // vmax.s32 q6, q6, q2
-	WORD $0xf22cc656 // vmin.s32 q6, q6, q3
-	WORD $0xf401ca8d // vst1.32 {d12, d13}, [r1]!
+	WORD $0xf422ca8d // vld1.32 {d12, d13}, [r2]!
+	WORD $0xf423ea8d // vld1.32 {d14, d15}, [r3]!
+	WORD $0xf22cc84e // vadd.i32 q6, q6, q7
+	WORD $0xf22cc950 // vmul.i32 q6, q6, q0
+	WORD $0xf32ccb42 // vqrdmulh.s32 q6, q6, q1
+	WORD $0xf20ce154 // vand q7, q6, q2
+	WORD $0xf2a1c15e // vsra.s32 q6, q7, #31
+	WORD $0xf424ea8d // vld1.32 {d14, d15}, [r4]!
+	WORD $0xf22ac54c // vrshl.s32 q6, q6, q5
+	WORD $0xf22ce84e // vadd.i32 q7, q6, q7
+	WORD $0xf22ee646 // vmax.s32 q7, q7, q3
+	WORD $0xf22ee658 // vmin.s32 q7, q7, q4
+	WORD $0xf401ea8d // vst1.32 {d14, d15}, [r1]!
 	SUB $1, R5
 	CMP $1, R5
 	BGE sweep4
@@ -79,53 +81,53 @@ skip3:
 	MOVW rescaleArgs_tail(R0), R6
 	CMP $0, R6
 	BEQ skip5
-	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R2, R11
-	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
 	BLT lanes6
-	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
+	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
 	BEQ lanes6
-	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
+	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes6:
-	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	WORD $0xf280e050 // vmov.i32 q7, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
+	WORD $0xf4abe80d // vld1.32 {d14[0]}, [r11]!
 	BLT lanes7
-	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
+	WORD $0xf4abe88d // vld1.32 {d14[1]}, [r11]!
 	BEQ lanes7
-	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
+	WORD $0xf4abf80d // vld1.32 {d15[0]}, [r11]!
 lanes7:
-	WORD $0xf22aa84c // vadd.i32 q5, q5, q6
+	WORD $0xf22cc84e // vadd.i32 q6, q6, q7
 	MOVW tail-8(SP), R11
 	CMP $2, R11
-	WORD $0xf22aa950 // vmul.i32 q5, q5, q0
+	WORD $0xf22cc950 // vmul.i32 q6, q6, q0
 	ADD $0, R4, R11
-	WORD $0xf32aab42 // vqrdmulh.s32 q5, q5, q1
-	WORD $0xf20ac158 // vand q6, q5, q4
-	WORD $0xf2a1a15c // vsra.s32 q5, q6, #31
-	WORD $0xf280c050 // vmov.i32 q6, #0x0
-	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
-	WORD $0xf228a54a // vrshl.s32 q5, q5, q4
+	WORD $0xf32ccb42 // vqrdmulh.s32 q6, q6, q1
+	WORD $0xf20ce154 // vand q7, q6, q2
+	WORD $0xf2a1c15e // vsra.s32 q6, q7, #31
+	WORD $0xf280e050 // vmov.i32 q7, #0x0
+	WORD $0xf4abe80d // vld1.32 {d14[0]}, [r11]!
+	WORD $0xf22ac54c // vrshl.s32 q6, q6, q5
 	BLT lanes8
-	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
+	WORD $0xf4abe88d // vld1.32 {d14[1]}, [r11]!
 	BEQ lanes8
-	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
+	WORD $0xf4abf80d // vld1.32 {d15[0]}, [r11]!
 lanes8:
-	WORD $0xf22ac84c // vadd.i32 q6, q5, q6
+	WORD $0xf22ce84e // vadd.i32 q7, q6, q7
 	MOVW tail-8(SP), R11
 	CMP $2, R11
-	WORD $0xf22cc644 // vmax.s32 q6, q6, q2
+	WORD $0xf22ee646 // vmax.s32 q7, q7, q3
 	ADD $0, R1, R11
-	WORD $0xf22cc656 // vmin.s32 q6, q6, q3
-	WORD $0xf48bc80d // vst1.32 {d12[0]}, [r11]!
+	WORD $0xf22ee658 // vmin.s32 q7, q7, q4
+	WORD $0xf48be80d // vst1.32 {d14[0]}, [r11]!
 	BLT lanes9
-	WORD $0xf48bc88d // vst1.32 {d12[1]}, [r11]!
+	WORD $0xf48be88d // vst1.32 {d14[1]}, [r11]!
 	BEQ lanes9
-	WORD $0xf48bd80d // vst1.32 {d13[0]}, [r11]!
+	WORD $0xf48bf80d // vst1.32 {d15[0]}, [r11]!
 lanes9:
 skip5:
 	RET
@@ -143,40 +145,42 @@ TEXT ·rescale_products_neon(SB), NOSPLIT, $8-4
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	ADD $rescaleArgs_mantissa, R0, R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	ADD $rescaleArgs_low, R0, R11
+	ADD $rescaleArgs_away, R0, R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	ADD $rescaleArgs_high, R0, R11
+	ADD $rescaleArgs_low, R0, R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	ADD $rescaleArgs_shift, R0, R11
+	ADD $rescaleArgs_high, R0, R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	ADD $rescaleArgs_shift, R0, R11
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	MOVW rescaleArgs_vectors(R0), R5
 	CMP $2, R5
-	WORD $0xf3b983c8 // vneg.s32 q4, q4
+	WORD $0xf3b9a3ca // vneg.s32 q5, q5
 	BLT skip1
 sweep2:
-	WORD $0xf422a28d // vld1.32 {d10, d11, d12, d13}, [r2]!
-	WORD $0xf423e28d // vld1.32 {d14, d15, d16, d17}, [r3]!
-	WORD $0xf22aa95e // vmul.i32 q5, q5, q7
+	WORD $0xf422c28d // vld1.32 {d12, d13, d14, d15}, [r2]!
+	WORD $0xf463028d // vld1.32 {d16, d17, d18, d19}, [r3]!
 	WORD $0xf22cc970 // vmul.i32 q6, q6, q8
-	WORD $0xf22aa950 // vmul.i32 q5, q5, q0
+	WORD $0xf22ee972 // vmul.i32 q7, q7, q9
 	WORD $0xf22cc950 // vmul.i32 q6, q6, q0
-	WORD $0xf32aab42 // vqrdmulh.s32 q5, q5, q1
+	WORD $0xf22ee950 // vmul.i32 q7, q7, q0
 	WORD $0xf32ccb42 // vqrdmulh.s32 q6, q6, q1
-	WORD $0xf20ae158 // vand q7, q5, q4
-	WORD $0xf24c2158 // vand q9, q6, q4
-	WORD $0xf2a1a15e // vsra.s32 q5, q7, #31
-	WORD $0xf2a1c172 // vsra.s32 q6, q9, #31
-	WORD $0xf424ea8d // vld1.32 {d14, d15}, [r4]!
-	WORD $0xf228a54a // vrshl.s32 q5, q5, q4
-	WORD $0xf228c54c // vrshl.s32 q6, q6, q4
+	WORD $0xf32eeb42 // vqrdmulh.s32 q7, q7, q1
+	WORD $0xf24c0154 // vand q8, q6, q2
+	WORD $0xf24e4154 // vand q10, q7, q2
+	WORD $0xf2a1c170 // vsra.s32 q6, q8, #31
+	WORD $0xf2a1e174 // vsra.s32 q7, q10, #31
 	WORD $0xf4640a8d // vld1.32 {d16, d17}, [r4]!
-	WORD $0xf22ae84e // vadd.i32 q7, q5, q7
+	WORD $0xf22ac54c // vrshl.s32 q6, q6, q5
+	WORD $0xf22ae54e // vrshl.s32 q7, q7, q5
+	WORD $0xf4642a8d // vld1.32 {d18, d19}, [r4]!
 	WORD $0xf26c0860 // vadd.i32 q8, q6, q8
-	WORD $0xf22ee644 // vmax.s32 q7, q7, q2
-	WORD $0xf26006c4 // vmax.s32 q8, q8, q2
-	WORD $0xf22ee656 // vmin.s32 q7, q7, q3
-	WORD $0xf26006d6 // vmin.s32 q8, q8, q3
-	WORD $0xf401e28d // vst1.32 {d14, d15, d16, d17}, [r1]!
+	WORD $0xf26e2862 // vadd.i32 q9, q7, q9
+	WORD $0xf26006c6 // vmax.s32 q8, q8, q3
+	WORD $0xf26226c6 // vmax.s32 q9, q9, q3
+	WORD $0xf26006d8 // vmin.s32 q8, q8, q4
+	WORD $0xf26226d8 // vmin.s32 q9, q9, q4
+	WORD $0xf441028d // vst1.32 {d16, d17, d18, d19}, [r1]!
 	SUB $2, R5
 	CMP $2, R5
 	BGE sweep2
@@ -184,19 +188,19 @@ skip1:
 	CMP $1, R5
 	BLT skip3
 sweep4:
-	WORD $0xf422aa8d // vld1.32 {d10, d11}, [r2]!
-	WORD $0xf423ca8d // vld1.32 {d12, d13}, [r3]!
-	WORD $0xf22aa95c // vmul.i32 q5, q5, q6
-	WORD $0xf22aa950 // vmul.i32 q5, q5, q0
-	WORD $0xf32aab42 // vqrdmulh.s32 q5, q5, q1
-	WORD $0xf20ac158 // vand q6, q5, q4
-	WORD $0xf2a1a15c // vsra.s32 q5, q6, #31
-	WORD $0xf424ca8d // vld1.32 {d12, d13}, [r4]!
-	WORD $0xf228a54a // vrshl.s32 q5, q5, q4
-	WORD $0xf22ac84c // vadd.i32 q6, q5, q6
-	WORD $0xf22cc644 // vmax.s32 q6, q6, q2
-	WORD $0xf22cc656 // vmin.s32 q6, q6, q3
-	WORD $0xf401ca8d // vst1.32 {d12, d13}, [r1]!
+	WORD $0xf422ca8d // vld1.32 {d12, d13}, [r2]!
+	WORD $0xf423ea8d // vld1.32 {d14, d15}, [r3]!
+	WORD $0xf22cc95e // vmul.i32 q6, q6, q7
+	WORD $0xf22cc950 // vmul.i32 q6, q6, q0
+	WORD $0xf32ccb42 // vqrdmulh.s32 q6, q6, q1
+	WORD $0xf20ce154 // vand q7, q6, q2
+	WORD $0xf2a1c15e // vsra.s32 q6, q7, #31
+	WORD $0xf424ea8d // vld1.32 {d14, d15}, [r4]!
+	WORD $0xf22ac54c // vrshl.s32 q6, q6, q5
+	WORD $0xf22ce84e // vadd.i32 q7, q6, q7
+	WORD $0xf22ee646 // vmax.s32 q7, q7, q3
+	WORD $0xf22ee658 // vmin.s32 q7, q7, q4
+	WORD $0xf401ea8d // vst1.32 {d14, d15}, [r1]!
 	SUB $1, R5
 	CMP $1, R5
 	BGE sweep4
@@ -204,53 +208,53 @@ skip3:
 	MOVW rescaleArgs_tail(R0), R6
 	CMP $0, R6
 	BEQ skip5
-	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R2, R11
-	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
 	BLT lanes6
-	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
+	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
 	BEQ lanes6
-	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
+	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes6:
-	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	WORD $0xf280e050 // vmov.i32 q7, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
+	WORD $0xf4abe80d // vld1.32 {d14[0]}, [r11]!
 	BLT lanes7
-	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
+	WORD $0xf4abe88d // vld1.32 {d14[1]}, [r11]!
 	BEQ lanes7
-	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
+	WORD $0xf4abf80d // vld1.32 {d15[0]}, [r11]!
 lanes7:
-	WORD $0xf22aa95c // vmul.i32 q5, q5, q6
+	WORD $0xf22cc95e // vmul.i32 q6, q6, q7
 	MOVW tail-8(SP), R11
 	CMP $2, R11
-	WORD $0xf22aa950 // vmul.i32 q5, q5, q0
+	WORD $0xf22cc950 // vmul.i32 q6, q6, q0
 	ADD $0, R4, R11
-	WORD $0xf32aab42 // vqrdmulh.s32 q5, q5, q1
-	WORD $0xf20ac158 // vand q6, q5, q4
-	WORD $0xf2a1a15c // vsra.s32 q5, q6, #31
-	WORD $0xf280c050 // vmov.i32 q6, #0x0
-	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
-	WORD $0xf228a54a // vrshl.s32 q5, q5, q4
+	WORD $0xf32ccb42 // vqrdmulh.s32 q6, q6, q1
+	WORD $0xf20ce154 // vand q7, q6, q2
+	WORD $0xf2a1c15e // vsra.s32 q6, q7, #31
+	WORD $0xf280e050 // vmov.i32 q7, #0x0
+	WORD $0xf4abe80d // vld1.32 {d14[0]}, [r11]!
+	WORD $0xf22ac54c // vrshl.s32 q6, q6, q5
 	BLT lanes8
-	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
+	WORD $0xf4abe88d // vld1.32 {d14[1]}, [r11]!
 	BEQ lanes8
-	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
+	WORD $0xf4abf80d // vld1.32 {d15[0]}, [r11]!
 lanes8:
-	WORD $0xf22ac84c // vadd.i32 q6, q5, q6
+	WORD $0xf22ce84e // vadd.i32 q7, q6, q7
 	MOVW tail-8(SP), R11
 	CMP $2, R11
-	WORD $0xf22cc644 // vmax.s32 q6, q6, q2
+	WORD $0xf22ee646 // vmax.s32 q7, q7, q3
 	ADD $0, R1, R11
-	WORD $0xf22cc656 // vmin.s32 q6, q6, q3
-	WORD $0xf48bc80d // vst1.32 {d12[0]}, [r11]!
+	WORD $0xf22ee658 // vmin.s32 q7, q7, q4
+	WORD $0xf48be80d // vst1.32 {d14[0]}, [r11]!
 	BLT lanes9
-	WORD $0xf48bc88d // vst1.32 {d12[1]}, [r11]!
+	WORD $0xf48be88d // vst1.32 {d14[1]}, [r11]!
 	BEQ lanes9
-	WORD $0xf48bd80d // vst1.32 {d13[0]}, [r11]!
+	WORD $0xf48bf80d // vst1.32 {d15[0]}, [r11]!
 lanes9:
 skip5:
 	RET

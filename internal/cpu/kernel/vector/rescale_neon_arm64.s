@@ -18,43 +18,45 @@ TEXT ·rescale_sums_neon(SB), NOSPLIT, $0-8
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $rescaleArgs_mantissa, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $rescaleArgs_low, R0, R15
+	ADD $rescaleArgs_away, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $rescaleArgs_high, R0, R15
+	ADD $rescaleArgs_low, R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	ADD $rescaleArgs_shift, R0, R15
+	ADD $rescaleArgs_high, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	WORD $0x6ea0b884 // neg v4.4s, v4.4s
+	ADD $rescaleArgs_shift, R0, R15
+	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
+	WORD $0x6ea0b8a5 // neg v5.4s, v5.4s
 	MOVD rescaleArgs_vectors(R0), R5
 	CMP $2, R5
 	BLT skip1
 sweep2:
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	WORD $0x3dc00446 // ldr q6, [x2, #16]
-	WORD $0x3dc00067 // ldr q7, [x3, #0]
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x3dc00447 // ldr q7, [x2, #16]
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	WORD $0x4ea09ca5 // mul v5.4s, v5.4s, v0.4s
+	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
 	WORD $0x4ea09cc6 // mul v6.4s, v6.4s, v0.4s
-	WORD $0x6ea1b4a5 // sqrdmulh v5.4s, v5.4s, v1.4s
-	WORD $0x4e241ca7 // and v7.16b, v5.16b, v4.16b
-	WORD $0x4f2114e5 // ssra v5.4s, v7.4s, #31
-	WORD $0x4ea454a5 // srshl v5.4s, v5.4s, v4.4s
+	WORD $0x4ea09ce7 // mul v7.4s, v7.4s, v0.4s
 	WORD $0x6ea1b4c6 // sqrdmulh v6.4s, v6.4s, v1.4s
-	WORD $0x4e241cc9 // and v9.16b, v6.16b, v4.16b
-	WORD $0x4f211526 // ssra v6.4s, v9.4s, #31
-	WORD $0x4ea454c6 // srshl v6.4s, v6.4s, v4.4s
-	WORD $0x3dc00087 // ldr q7, [x4, #0]
-	WORD $0x3dc00488 // ldr q8, [x4, #16]
-	WORD $0x4ea784a7 // add v7.4s, v5.4s, v7.4s
+	WORD $0x4e221cc8 // and v8.16b, v6.16b, v2.16b
+	WORD $0x4f211506 // ssra v6.4s, v8.4s, #31
+	WORD $0x4ea554c6 // srshl v6.4s, v6.4s, v5.4s
+	WORD $0x6ea1b4e7 // sqrdmulh v7.4s, v7.4s, v1.4s
+	WORD $0x4e221cea // and v10.16b, v7.16b, v2.16b
+	WORD $0x4f211547 // ssra v7.4s, v10.4s, #31
+	WORD $0x4ea554e7 // srshl v7.4s, v7.4s, v5.4s
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
 	WORD $0x4ea884c8 // add v8.4s, v6.4s, v8.4s
-	WORD $0x4ea264e7 // smax v7.4s, v7.4s, v2.4s
-	WORD $0x4ea26508 // smax v8.4s, v8.4s, v2.4s
-	WORD $0x4ea36ce7 // smin v7.4s, v7.4s, v3.4s
-	WORD $0x4ea36d08 // smin v8.4s, v8.4s, v3.4s
-	WORD $0x3d800027 // str q7, [x1, #0]
-	WORD $0x3d800428 // str q8, [x1, #16]
+	WORD $0x4ea984e9 // add v9.4s, v7.4s, v9.4s
+	WORD $0x4ea36508 // smax v8.4s, v8.4s, v3.4s
+	WORD $0x4ea36529 // smax v9.4s, v9.4s, v3.4s
+	WORD $0x4ea46d08 // smin v8.4s, v8.4s, v4.4s
+	WORD $0x4ea46d29 // smin v9.4s, v9.4s, v4.4s
+	WORD $0x3d800028 // str q8, [x1, #0]
+	WORD $0x3d800429 // str q9, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	ADD $32, R3
@@ -66,19 +68,19 @@ skip1:
 	CMP $1, R5
 	BLT skip3
 sweep4:
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x4ea09ca5 // mul v5.4s, v5.4s, v0.4s
-	WORD $0x6ea1b4a5 // sqrdmulh v5.4s, v5.4s, v1.4s
-	WORD $0x4e241ca6 // and v6.16b, v5.16b, v4.16b
-	WORD $0x4f2114c5 // ssra v5.4s, v6.4s, #31
-	WORD $0x4ea454a5 // srshl v5.4s, v5.4s, v4.4s
-	WORD $0x3dc00086 // ldr q6, [x4, #0]
-	WORD $0x4ea684a6 // add v6.4s, v5.4s, v6.4s
-	WORD $0x4ea264c6 // smax v6.4s, v6.4s, v2.4s
-	WORD $0x4ea36cc6 // smin v6.4s, v6.4s, v3.4s
-	WORD $0x3d800026 // str q6, [x1, #0]
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4ea09cc6 // mul v6.4s, v6.4s, v0.4s
+	WORD $0x6ea1b4c6 // sqrdmulh v6.4s, v6.4s, v1.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4f2114e6 // ssra v6.4s, v7.4s, #31
+	WORD $0x4ea554c6 // srshl v6.4s, v6.4s, v5.4s
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	WORD $0x4ea784c7 // add v7.4s, v6.4s, v7.4s
+	WORD $0x4ea364e7 // smax v7.4s, v7.4s, v3.4s
+	WORD $0x4ea46ce7 // smin v7.4s, v7.4s, v4.4s
+	WORD $0x3d800027 // str q7, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
@@ -90,53 +92,53 @@ skip3:
 	MOVD rescaleArgs_tail(R0), R6
 	CMP $0, R6
 	BEQ skip5
-	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $0, R2, R15
-	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes6
-	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes6
-	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
 lanes6:
-	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes7
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes7
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
 lanes7:
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x4ea09ca5 // mul v5.4s, v5.4s, v0.4s
-	WORD $0x6ea1b4a5 // sqrdmulh v5.4s, v5.4s, v1.4s
-	WORD $0x4e241ca6 // and v6.16b, v5.16b, v4.16b
-	WORD $0x4f2114c5 // ssra v5.4s, v6.4s, #31
-	WORD $0x4ea454a5 // srshl v5.4s, v5.4s, v4.4s
-	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4ea09cc6 // mul v6.4s, v6.4s, v0.4s
+	WORD $0x6ea1b4c6 // sqrdmulh v6.4s, v6.4s, v1.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4f2114e6 // ssra v6.4s, v7.4s, #31
+	WORD $0x4ea554c6 // srshl v6.4s, v6.4s, v5.4s
+	WORD $0x6f00e407 // movi v7.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes8
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes8
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
 lanes8:
-	WORD $0x4ea684a6 // add v6.4s, v5.4s, v6.4s
-	WORD $0x4ea264c6 // smax v6.4s, v6.4s, v2.4s
-	WORD $0x4ea36cc6 // smin v6.4s, v6.4s, v3.4s
+	WORD $0x4ea784c7 // add v7.4s, v6.4s, v7.4s
+	WORD $0x4ea364e7 // smax v7.4s, v7.4s, v3.4s
+	WORD $0x4ea46ce7 // smin v7.4s, v7.4s, v4.4s
 	ADD $0, R1, R15
-	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
+	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes9
-	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
+	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes9
-	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
+	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
 lanes9:
 skip5:
 	RET
@@ -154,43 +156,45 @@ TEXT ·rescale_products_neon(SB), NOSPLIT, $0-8
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $rescaleArgs_mantissa, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $rescaleArgs_low, R0, R15
+	ADD $rescaleArgs_away, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $rescaleArgs_high, R0, R15
+	ADD $rescaleArgs_low, R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	ADD $rescaleArgs_shift, R0, R15
+	ADD $rescaleArgs_high, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	WORD $0x6ea0b884 // neg v4.4s, v4.4s
+	ADD $rescaleArgs_shift, R0, R15
+	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
+	WORD $0x6ea0b8a5 // neg v5.4s, v5.4s
 	MOVD rescaleArgs_vectors(R0), R5
 	CMP $2, R5
 	BLT skip1
 sweep2:
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	WORD $0x3dc00446 // ldr q6, [x2, #16]
-	WORD $0x3dc00067 // ldr q7, [x3, #0]
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4ea79ca5 // mul v5.4s, v5.4s, v7.4s
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x3dc00447 // ldr q7, [x2, #16]
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
 	WORD $0x4ea89cc6 // mul v6.4s, v6.4s, v8.4s
-	WORD $0x4ea09ca5 // mul v5.4s, v5.4s, v0.4s
+	WORD $0x4ea99ce7 // mul v7.4s, v7.4s, v9.4s
 	WORD $0x4ea09cc6 // mul v6.4s, v6.4s, v0.4s
-	WORD $0x6ea1b4a5 // sqrdmulh v5.4s, v5.4s, v1.4s
-	WORD $0x4e241ca7 // and v7.16b, v5.16b, v4.16b
-	WORD $0x4f2114e5 // ssra v5.4s, v7.4s, #31
-	WORD $0x4ea454a5 // srshl v5.4s, v5.4s, v4.4s
+	WORD $0x4ea09ce7 // mul v7.4s, v7.4s, v0.4s
 	WORD $0x6ea1b4c6 // sqrdmulh v6.4s, v6.4s, v1.4s
-	WORD $0x4e241cc9 // and v9.16b, v6.16b, v4.16b
-	WORD $0x4f211526 // ssra v6.4s, v9.4s, #31
-	WORD $0x4ea454c6 // srshl v6.4s, v6.4s, v4.4s
-	WORD $0x3dc00087 // ldr q7, [x4, #0]
-	WORD $0x3dc00488 // ldr q8, [x4, #16]
-	WORD $0x4ea784a7 // add v7.4s, v5.4s, v7.4s
+	WORD $0x4e221cc8 // and v8.16b, v6.16b, v2.16b
+	WORD $0x4f211506 // ssra v6.4s, v8.4s, #31
+	WORD $0x4ea554c6 // srshl v6.4s, v6.4s, v5.4s
+	WORD $0x6ea1b4e7 // sqrdmulh v7.4s, v7.4s, v1.4s
+	WORD $0x4e221cea // and v10.16b, v7.16b, v2.16b
+	WORD $0x4f211547 // ssra v7.4s, v10.4s, #31
+	WORD $0x4ea554e7 // srshl v7.4s, v7.4s, v5.4s
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
 	WORD $0x4ea884c8 // add v8.4s, v6.4s, v8.4s
-	WORD $0x4ea264e7 // smax v7.4s, v7.4s, v2.4s
-	WORD $0x4ea26508 // smax v8.4s, v8.4s, v2.4s
-	WORD $0x4ea36ce7 // smin v7.4s, v7.4s, v3.4s
-	WORD $0x4ea36d08 // smin v8.4s, v8.4s, v3.4s
-	WORD $0x3d800027 // str q7, [x1, #0]
-	WORD $0x3d800428 // str q8, [x1, #16]
+	WORD $0x4ea984e9 // add v9.4s, v7.4s, v9.4s
+	WORD $0x4ea36508 // smax v8.4s, v8.4s, v3.4s
+	WORD $0x4ea36529 // smax v9.4s, v9.4s, v3.4s
+	WORD $0x4ea46d08 // smin v8.4s, v8.4s, v4.4s
+	WORD $0x4ea46d29 // smin v9.4s, v9.4s, v4.4s
+	WORD $0x3d800028 // str q8, [x1, #0]
+	WORD $0x3d800429 // str q9, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	ADD $32, R3
@@ -202,19 +206,19 @@ skip1:
 	CMP $1, R5
 	BLT skip3
 sweep4:
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x4ea69ca5 // mul v5.4s, v5.4s, v6.4s
-	WORD $0x4ea09ca5 // mul v5.4s, v5.4s, v0.4s
-	WORD $0x6ea1b4a5 // sqrdmulh v5.4s, v5.4s, v1.4s
-	WORD $0x4e241ca6 // and v6.16b, v5.16b, v4.16b
-	WORD $0x4f2114c5 // ssra v5.4s, v6.4s, #31
-	WORD $0x4ea454a5 // srshl v5.4s, v5.4s, v4.4s
-	WORD $0x3dc00086 // ldr q6, [x4, #0]
-	WORD $0x4ea684a6 // add v6.4s, v5.4s, v6.4s
-	WORD $0x4ea264c6 // smax v6.4s, v6.4s, v2.4s
-	WORD $0x4ea36cc6 // smin v6.4s, v6.4s, v3.4s
-	WORD $0x3d800026 // str q6, [x1, #0]
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x4ea79cc6 // mul v6.4s, v6.4s, v7.4s
+	WORD $0x4ea09cc6 // mul v6.4s, v6.4s, v0.4s
+	WORD $0x6ea1b4c6 // sqrdmulh v6.4s, v6.4s, v1.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4f2114e6 // ssra v6.4s, v7.4s, #31
+	WORD $0x4ea554c6 // srshl v6.4s, v6.4s, v5.4s
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	WORD $0x4ea784c7 // add v7.4s, v6.4s, v7.4s
+	WORD $0x4ea364e7 // smax v7.4s, v7.4s, v3.4s
+	WORD $0x4ea46ce7 // smin v7.4s, v7.4s, v4.4s
+	WORD $0x3d800027 // str q7, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
@@ -226,53 +230,53 @@ skip3:
 	MOVD rescaleArgs_tail(R0), R6
 	CMP $0, R6
 	BEQ skip5
-	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $0, R2, R15
-	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes6
-	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes6
-	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
 lanes6:
-	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes7
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes7
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
 lanes7:
-	WORD $0x4ea69ca5 // mul v5.4s, v5.4s, v6.4s
-	WORD $0x4ea09ca5 // mul v5.4s, v5.4s, v0.4s
-	WORD $0x6ea1b4a5 // sqrdmulh v5.4s, v5.4s, v1.4s
-	WORD $0x4e241ca6 // and v6.16b, v5.16b, v4.16b
-	WORD $0x4f2114c5 // ssra v5.4s, v6.4s, #31
-	WORD $0x4ea454a5 // srshl v5.4s, v5.4s, v4.4s
-	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x4ea79cc6 // mul v6.4s, v6.4s, v7.4s
+	WORD $0x4ea09cc6 // mul v6.4s, v6.4s, v0.4s
+	WORD $0x6ea1b4c6 // sqrdmulh v6.4s, v6.4s, v1.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4f2114e6 // ssra v6.4s, v7.4s, #31
+	WORD $0x4ea554c6 // srshl v6.4s, v6.4s, v5.4s
+	WORD $0x6f00e407 // movi v7.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes8
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes8
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
 lanes8:
-	WORD $0x4ea684a6 // add v6.4s, v5.4s, v6.4s
-	WORD $0x4ea264c6 // smax v6.4s, v6.4s, v2.4s
-	WORD $0x4ea36cc6 // smin v6.4s, v6.4s, v3.4s
+	WORD $0x4ea784c7 // add v7.4s, v6.4s, v7.4s
+	WORD $0x4ea364e7 // smax v7.4s, v7.4s, v3.4s
+	WORD $0x4ea46ce7 // smin v7.4s, v7.4s, v4.4s
 	ADD $0, R1, R15
-	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
+	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes9
-	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
+	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes9
-	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
+	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
 lanes9:
 skip5:
 	RET

@@ -11,6 +11,7 @@ import (
 )
 
 func TestRescale(t *testing.T) {
+	edges := []int32{0, 1, math.MinInt32, math.MaxInt32}
 	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
 		for round := range 4000 {
 			n := 1 + r.IntN(5*s.Lanes)
@@ -20,11 +21,11 @@ func TestRescale(t *testing.T) {
 				for i := range values {
 					values[i] >>= shift
 				}
-				values[r.IntN(n)] = []int32{0, 1, math.MinInt32, math.MaxInt32}[r.IntN(4)]
+				values[r.IntN(n)] = edges[r.IntN(len(edges))]
 				return values
 			}
 			k := &Rescaling{Out: guarded.Make[int32](n), A: operand(), B: operand(), C: operand(), Low: math.MinInt32, High: math.MaxInt32}
-			k.By = fixedpoint.Multiplier{Mantissa: r.Int32() &^ (1<<r.IntN(31) - 1), Exponent: round%63 - 31}
+			k.By = fixedpoint.Multiplier{Mantissa: r.Int32() &^ (1<<r.IntN(31) - 1), Exponent: round%63 - 31, TiesUp: r.IntN(2) == 0}
 			if r.IntN(4) == 0 {
 				k.Out, k.Low, k.High = k.C, -r.Int32N(1000), r.Int32N(1000)
 			}
