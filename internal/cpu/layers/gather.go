@@ -69,6 +69,41 @@ func (t *gatherTask) Tile(w *task.Worker, tile int) {
 }
 
 func gatherBy[T int32 | int64](t *gatherTask, w *task.Worker, tile int, indices []T) {
+	isSingle := len(t.indexed.Shape) == 1 && t.size == ir.ElementSize(t.x.Type)
+	switch {
+	case isSingle && t.size == 4:
+		gatherSingles[uint32](t, w, tile, indices)
+	case isSingle && t.size == 8:
+		gatherSingles[uint64](t, w, tile, indices)
+	default:
+		gatherRuns(t, w, tile, indices)
+	}
+}
+
+// gatherSingles is for runs of one element, such as columns and the entries of a table, where a call of copy would be most
+// of the work.
+func gatherSingles[E uint32 | uint64, T int32 | int64](t *gatherTask, w *task.Worker, tile int, indices []T) {
+	x, out, last := task.Elements[E](w, t.x), task.Elements[E](w, t.out), len(t.origins.Shape)-1
+	length, stride := t.indexed.Shape[0], t.indexed.Strides[0]
+	originStep, tupleStep := t.origins.Strides[last], t.tuples.Strides[last]
+	for run, end := task.Span(len(out), t.tiles, tile); run < end; {
+		origin, tuple := t.origins.OffsetOf(run, last+1), t.tuples.OffsetOf(run, last+1)
+		for stop := min(end, run+t.origins.Shape[last]-run%t.origins.Shape[last]); run < stop; run++ {
+			at := int(indices[tuple])
+			if index := int64(indices[tuple]); index < 0 || index >= int64(length) {
+				var err error
+				if at, err = ops.NormaliseIndex(index, length, t.noWrap); err != nil {
+					w.Fail(t.assertion.Explain(err))
+					return
+				}
+			}
+			out[run] = x[origin+at*stride]
+			origin, tuple = origin+originStep, tuple+tupleStep
+		}
+	}
+}
+
+func gatherRuns[T int32 | int64](t *gatherTask, w *task.Worker, tile int, indices []T) {
 	x, out, width, last := w.Dense(t.x), w.Dense(t.out), ir.ElementSize(t.x.Type), len(t.origins.Shape)-1
 	for run, end := task.Span(len(out)/t.size, t.tiles, tile); run < end; {
 		origin, tuple := t.origins.OffsetOf(run, last+1), t.tuples.OffsetOf(run, last+1)

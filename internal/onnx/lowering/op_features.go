@@ -149,8 +149,12 @@ func oneHotEncoder(n *node) {
 			Operator: "OneHotEncoder", Cause: "an input is not one of the categories that the model was trained with",
 		}
 	}
-	hot := n.lookUp(x, categories, table, assertion)
-	n.out(n.Cast(n.Map(ir.Equal, n.unsqueeze(hot, -1), ints(columns...)), tensor.Float32))
+	compared := tensor.Float32 // for which there are vector kernels
+	if len(columns) > 1<<24 {
+		compared = tensor.Int64
+	}
+	hot := n.lookUp(x, categories, n.Cast(table, compared), assertion)
+	n.out(n.Cast(n.Map(ir.Equal, n.unsqueeze(hot, -1), n.Cast(ints(columns...), compared)), tensor.Float32))
 }
 
 func labelEncoder(n *node) {
