@@ -112,7 +112,7 @@ class Recipe:
 
     def convert(self) -> Converted:
         x = self.features(ROWS)
-        np.random.seed(0)  # noqa: NPY002 (scikit-learn draws from this generator)
+        np.random.seed(0)  # scikit-learn draws from this generator
         with warnings.catch_warnings(action="ignore"):
             fitted = self.estimator.fit(x, self.target(x), **self.fit)
             file = to_onnx(fitted, x, self.options).SerializeToString()

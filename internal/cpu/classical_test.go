@@ -70,7 +70,7 @@ func (c *countdown) Err() error {
 func TestOneTileOfManyTreesCanBeCancelled(t *testing.T) {
 	s := suite.NewTestGraph(1)
 	f := s.RandomForest(suite.ForestShape{Trees: 1, MostLeaves: 2000, Features: 3, Targets: 1})
-	f.Roots = slices.Repeat(f.Roots, 10_000)
+	f.Roots = slices.Repeat(f.Roots, 100_000)
 	f.Measure()
 	s.Out(s.Add(ops.TreeEnsemble{Forest: f, Aggregate: ops.ReduceSum, Result: tensor.Float32}, s.In(1, 3)))
 	model := s.Check(t, 1e-6, anylane.Threads(1))

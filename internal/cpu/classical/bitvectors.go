@@ -281,7 +281,7 @@ func findBins[T float](g *group, bins []uint64, row []T) {
 func (g *group) vote(leaves *leafTable, totals []float64, bits []uint16) {
 	if !leaves.areWeights {
 		for _, bit := range bits[:g.trees] {
-			leaves.voteForAny(totals, g.payloads[bit])
+			leaves.vote(totals, g.payloads[bit])
 		}
 		return
 	}

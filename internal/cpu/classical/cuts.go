@@ -15,9 +15,13 @@ const missingKey = 0
 
 // keyOf returns the key of a feature or a threshold.
 func keyOf(x float64) uint64 {
-	if x != x {
+	if math.IsNaN(x) {
 		return missingKey
 	}
+	return keyOfNumber(x)
+}
+
+func keyOfNumber(x float64) uint64 {
 	pattern := math.Float64bits(x + 0) // the sum makes −0 into +0
 	return pattern ^ (uint64(int64(pattern)>>63) | 1<<63)
 }
@@ -63,7 +67,10 @@ func cutsOf(f *ops.Forest, s *ops.Split, buffer []uint64) (first bool, cuts []ui
 	return first, cuts
 }
 
-// countBelow returns how many of the ascending cuts, of which there are some, a key is above.
+// countBelow returns how many of the ascending cuts, of which there are some, a key is above. Inlined, its loop would
+// lose its registers to the caller's.
+//
+//go:noinline
 func countBelow(cuts []uint64, key uint64) uint64 {
 	var count uint64
 	for left := uint64(len(cuts)); left > 1; left -= left / 2 {

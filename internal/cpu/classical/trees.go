@@ -84,31 +84,36 @@ func newLeafTable(op ops.TreeEnsemble, trees []tree) leafTable {
 		aggregate: op.Aggregate, targets: op.Forest.Targets, payloads: pages.Make[uint64](len(op.Forest.Leaves)),
 		areWeights: op.Aggregate == ops.ReduceSum && !slices.ContainsFunc(trees, hasManyTargets),
 	}
+
+	// Most leaves of a random forest have one vote, of which there are as many kinds as classes. Shared, those stay in L1.
+	const mostShared = 1 << 10
+	shared := map[ops.Vote]uint64{}
 	for i, votes := range op.Forest.Leaves {
-		if t.areWeights {
-			weight := 0.0
-			for _, v := range votes {
-				weight += v.Weight
-			}
-			t.payloads[i] = math.Float64bits(weight)
-		} else {
+		switch {
+		case t.areWeights:
+			t.payloads[i] = math.Float64bits(sumOf(votes))
+		case len(votes) == 1 && shared[votes[0]] != 0:
+			t.payloads[i] = shared[votes[0]]
+		default:
 			t.payloads[i] = uint64(len(t.votes))<<32 | uint64(len(t.votes)+len(votes))
 			t.votes = pages.Append(t.votes, votes...)
+			if len(votes) == 1 && len(shared) < mostShared {
+				shared[votes[0]] = t.payloads[i]
+			}
 		}
 	}
 	return t
 }
 
-// vote counts the votes of a leaf in a tree with the given target.
-func (t *leafTable) vote(totals []float64, target int32, payload uint64) {
-	if t.areWeights {
-		totals[target] += math.Float64frombits(payload)
-	} else {
-		t.voteForAny(totals, payload)
+func sumOf(votes []ops.Vote) (sum float64) {
+	for _, v := range votes {
+		sum += v.Weight
 	}
+	return sum
 }
 
-func (t *leafTable) voteForAny(totals []float64, payload uint64) {
+// vote counts the votes of a leaf, if the payloads are not weights.
+func (t *leafTable) vote(totals []float64, payload uint64) {
 	ref.CountVotes(t.aggregate, totals, t.votes[payload>>32:uint32(payload)])
 }
 
@@ -152,10 +157,10 @@ func chooseMethods(f *ops.Forest, trees []tree, changes int64) (blocks []block, 
 		packed[len(packed)-1].add(t)
 	}
 
-	// A feature of a block takes about as long as a step of a walk. The blocks of a group share the search for its bin,
-	// which takes as long as several.
-	const stepsPerSearch = 8
-	stepsPerFeature := 1 + stepsPerSearch/float64(min(len(packed), vector.MostBlocks))
+	// These are times in steps of a walk, as measured on Zen 3: of a feature's line in a block, and of the search for its
+	// bin, which the blocks of a group share.
+	const stepsPerLine, stepsPerSearch = 2, 16
+	stepsPerFeature := stepsPerLine + stepsPerSearch/float64(min(len(packed), vector.MostBlocks))
 	for _, b := range packed {
 		b.findFeatures(f)
 		steps := 0
@@ -181,26 +186,25 @@ func TreeEnsemble(e *task.Engine, n *ir.Node) backend.Operator {
 	}
 
 	return backend.Operator{Plan: func(b backend.Builder, in, out []backend.Operand) error {
-		rows, keysPerTile := out[0].Shape[0], trees.walked.tileSize()
+		rows, wordsPerRow := out[0].Shape[0], trees.walked.width()+op.Forest.Targets
 		t := &treeTask{ensemble: trees, x: in[0], out: out[0], bins: mostBins}
-		t.rows = task.SplitBy(rows, lanes, min(mostTileRows, mostTileWords/(keysPerTile/lanes+op.Forest.Targets)))
+		t.rows = task.SplitBy(rows, vector.WalkLanes, min(mostPaths, mostTileWords/wordsPerRow))
 		// Threads get few tiles each, since every tile reads the whole forest.
 		shares := min(scalarTiles(e, op.Flops(nil, out[0].Shape), t.rows.Units()), 2*e.Threads)
 		if e.Threads > 1 {
 			t.rows.Parts = max(t.rows.Parts, shares)
 		}
 
-		most := t.rows.Longest()
-		words := most*op.Forest.Targets + task.CeilDiv(most, lanes)*keysPerTile + mostBins
+		words := t.rows.Longest()*wordsPerRow + mostBins
 		b.Emit("trees", &task.Step{Task: t, Tiles: t.rows.Parts, Scratch: wideScratchSize(words)})
 		return nil
 	}}
 }
 
-// A tile of a step has rows enough to pay for bringing each tree into cache. Its keys and totals take at most half of a
-// small L2.
 const (
-	mostTileRows  = 512
+	// mostPaths is how many are walked in one call, and so the most rows of a tile. They pay for bringing a tree into cache.
+	mostPaths = 512
+	// mostTileWords holds the keys and totals of a tile to half of a small L2.
 	mostTileWords = 128 << 10 / 8
 )
 
@@ -211,15 +215,17 @@ type treeTask struct {
 	bins   int
 }
 
-// An intersection is what each worker needs to call the kernel.
-type intersection struct {
-	vector.Intersection
-	bits [vector.MostBlocks * vector.BitVectorBytes]uint16
+// A local is what each worker needs for the two methods.
+type local struct {
+	intersection vector.Intersection
+	bits         [vector.MostBlocks * vector.BitVectorBytes]uint16
+	walk         vector.Walk
+	payloads     [mostPaths]uint64
 }
 
-var intersections = task.NewLocal[intersection]()
+var locals = task.NewLocal[local]()
 
-func (p *intersection) Forget() { p.Bins = nil }
+func (l *local) Forget() { l.intersection.Bins, l.walk.Keys = nil, nil }
 
 func (t *treeTask) Tile(w *task.Worker, tile int) {
 	first, rows := t.rows.Part(tile)
@@ -248,14 +254,14 @@ func countVotes[T float](t *treeTask, w *task.Worker, scratch wideScratch, total
 	width := t.x.Shape[1]
 	x := task.Elements[T](w, t.x)[first*width:]
 
-	p := intersections.Of(w)
-	p.Bins, p.Out = take[uint64](&scratch, t.bins), p.bits[:]
+	p := &locals.Of(w).intersection
+	p.Bins, p.Out = take[uint64](&scratch, t.bins), locals.Of(w).bits[:]
 	for i := range t.groups {
 		g := &t.groups[i]
 		p.Tables = g.tables
 		for row := range rows {
 			findBins(g, p.Bins, x[row*width:])
-			w.Vector.Intersect(&p.Intersection)
+			w.Vector.Intersect(p)
 			g.vote(&t.leaves, totals[row*t.leaves.targets:], p.Out)
 		}
 		if w.Cancelled() {
@@ -263,15 +269,33 @@ func countVotes[T float](t *treeTask, w *task.Worker, scratch wideScratch, total
 		}
 	}
 
-	if len(t.walked.targets) == 0 {
-		return
+	if f := &t.walked; f.trees != nil {
+		keys := take[uint64](&scratch, rows*f.width())
+		for row := range rows {
+			storeKeys(f, keys[row*f.width():], x[row*width:])
+		}
+		t.walk(w, totals, keys, rows)
 	}
-	size := t.walked.tileSize()
-	keys := take[uint64](&scratch, task.CeilDiv(rows, lanes)*size)
-	for row := range rows {
-		storeKeys(&t.walked, keys[row/lanes*size:], row%lanes, x[row*width:])
+}
+
+// walk takes whole groups of rows down one tree at a time, which keeps it in cache. Each row that is left over takes many
+// trees at once.
+func (t *treeTask) walk(w *task.Worker, totals []float64, keys []uint64, rows int) {
+	f, p, payloads := &t.walked, &locals.Of(w).walk, locals.Of(w).payloads[:]
+	grouped := rows - rows%vector.WalkLanes
+	p.Trees, p.Keys, p.Pitch, p.Out = f.trees, keys, f.width(), payloads[:grouped]
+	for p.Tree = 0; grouped > 0 && p.Tree < len(f.targets) && !w.Cancelled(); p.Tree++ {
+		w.Vector.WalkRows(p)
+		f.voteByRows(&t.leaves, totals, p.Tree, p.Out)
 	}
-	for tree := 0; tree < len(t.walked.targets) && !w.Cancelled(); tree += lanes {
-		t.walked.vote(&t.leaves, totals, keys, rows, tree)
+
+	for p.Tree = 0; p.Tree < len(f.targets) && !w.Cancelled(); p.Tree += mostPaths {
+		trees := min(mostPaths, len(f.targets)-p.Tree)
+		p.Out = payloads[:task.RoundUp(trees, vector.WalkLanes)]
+		for row := grouped; row < rows; row++ {
+			p.Keys = keys[row*f.width():]
+			w.Vector.WalkTrees(p)
+			f.voteByTrees(&t.leaves, totals[row*t.leaves.targets:], p.Tree, p.Out[:trees])
+		}
 	}
 }

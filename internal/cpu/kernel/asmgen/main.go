@@ -38,7 +38,7 @@
 //	window.go                     pooling, and depthwise convolution with any window
 //	depthwise*.go                 depthwise convolution with the usual square filters
 //	winograd.go                   the transforms of Winograd's convolution
-//	bitvectors.go                 the intersection of bit vectors, for decision trees
+//	trees.go                      decision trees: the intersection of bit vectors, and walks
 //	pixel*.go                     8-bit images; pixels.go has their map
 package main
 
@@ -74,7 +74,7 @@ var families = map[string]family{
 	"attention":     {"vector/attention", (*generator).attentionFamily},
 	"halfattention": {"vector/attention", (*generator).halfAttentionFamily},
 	"winograd":      {"vector/winograd", (*generator).winogradFamily},
-	"bitvectors":    {"vector/bitvectors", (*generator).bitVectorFamily},
+	"trees":         {"vector/trees", (*generator).treeFamily},
 	"float32":       {"matrix/float32", (*generator).float32Family},
 	"halfwindow":    {"vector/window", (*generator).halfWindowFamily},
 	"halfconvert":   {"vector/convert", (*generator).halfConvertFamily},

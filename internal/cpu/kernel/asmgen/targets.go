@@ -81,7 +81,7 @@ func (s int8Shape) aStep() int {
 // allFamilies is for a target that leaves none to Go.
 var allFamilies = []string{
 	"elementwise", "rows", "convert", "window", "depthwise", "winograd", "halfconvert", "attention", "halfattention",
-	"float32", "int8", "int8depthwise", "int8maxpool", "requantise", "block", "blockdot", "pixel", "bitvectors",
+	"float32", "int8", "int8depthwise", "int8maxpool", "requantise", "block", "blockdot", "pixel", "trees",
 	"rescale",
 }
 

@@ -106,6 +106,8 @@ var accelerated = []Set{
 			sumValues: []func(*cacheArgs){sum_values_f16_1_avx512, sum_values_f16_2_avx512, sum_values_f16_3_avx512, sum_values_f16_4_avx512},
 		},
 		intersect:       intersect_avx512,
+		walkRows:        walk_rows_avx512,
+		walkTrees:       walk_trees_avx512,
 		rescaleSums:     rescale_sums_avx512,
 		rescaleProducts: rescale_products_avx512,
 	},
@@ -208,6 +210,8 @@ var accelerated = []Set{
 			sumValues: []func(*cacheArgs){sum_values_f16_1_avx2, sum_values_f16_2_avx2, sum_values_f16_3_avx2},
 		},
 		intersect:       intersect_avx2,
+		walkRows:        walk_rows_avx2,
+		walkTrees:       walk_trees_avx2,
 		rescaleSums:     rescale_sums_avx2,
 		rescaleProducts: rescale_products_avx2,
 	},
@@ -324,6 +328,8 @@ func sum_values_f16_3_avx512(p *cacheArgs)
 func score_keys_f16_4_avx512(p *cacheArgs)
 func sum_values_f16_4_avx512(p *cacheArgs)
 func intersect_avx512(p *intersectArgs)
+func walk_rows_avx512(p *walkArgs)
+func walk_trees_avx512(p *walkArgs)
 func rescale_sums_avx512(p *rescaleArgs)
 func rescale_products_avx512(p *rescaleArgs)
 func map_copy_avx2(p *rowArgs)
@@ -433,5 +439,7 @@ func sum_values_f16_2_avx2(p *cacheArgs)
 func score_keys_f16_3_avx2(p *cacheArgs)
 func sum_values_f16_3_avx2(p *cacheArgs)
 func intersect_avx2(p *intersectArgs)
+func walk_rows_avx2(p *walkArgs)
+func walk_trees_avx2(p *walkArgs)
 func rescale_sums_avx2(p *rescaleArgs)
 func rescale_products_avx2(p *rescaleArgs)

@@ -106,6 +106,8 @@ var accelerated = []Set{
 			sumValues: []func(*cacheArgs){sum_values_f16_1_neon, sum_values_f16_2_neon, sum_values_f16_3_neon, sum_values_f16_4_neon},
 		},
 		intersect:       intersect_neon,
+		walkRows:        walk_rows_neon,
+		walkTrees:       walk_trees_neon,
 		rescaleSums:     rescale_sums_neon,
 		rescaleProducts: rescale_products_neon,
 	},
@@ -250,6 +252,8 @@ func sum_values_f16_3_neon(p *cacheArgs)
 func score_keys_f16_4_neon(p *cacheArgs)
 func sum_values_f16_4_neon(p *cacheArgs)
 func intersect_neon(p *intersectArgs)
+func walk_rows_neon(p *walkArgs)
+func walk_trees_neon(p *walkArgs)
 func rescale_sums_neon(p *rescaleArgs)
 func rescale_products_neon(p *rescaleArgs)
 func window_convolve_1_fp16(p *tileArgs)

@@ -14,6 +14,7 @@
 //	depthwise.go      depthwise convolution with the usual square filters
 //	winograd.go       the transforms of Winograd's convolution
 //	bitvectors.go     the intersection of bit vectors, for decision trees
+//	treewalk.go       walks down decision trees
 //	tile.go           the epilogue, and what else the kernels that hold a tile of pixels share
 //	kernels_*.go      the sets for each architecture; asmgen writes these and the assembly
 package vector
@@ -43,7 +44,8 @@ type Set struct {
 	exponentials, maskedExponentials, scaleRows func(*rowArgs)
 	rotateApart, rotateInterleaved              func(*rowArgs)
 
-	intersect func(*intersectArgs)
+	intersect           func(*intersectArgs)
+	walkRows, walkTrees func(*walkArgs)
 
 	windowVectors int                     // the width of a window's tile
 	window        [Mean][]func(*tileArgs) // by pixels

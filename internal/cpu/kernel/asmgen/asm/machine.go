@@ -8,8 +8,8 @@
 //	blockmachine.go    those of block-wise dot products, which x86blocks.go, neonblocks.go and neon32blocks.go implement
 //	lanes.go           sums and exchanges across lanes, for every instruction set
 //	lookup.go          tables of 16 float32, likewise
-//	indices.go         16-bit indices, and the search for a set bit, on the 64-bit instruction sets
 //	fixedpoint.go      multiplying int32 by a real number, for every instruction set
+//	indices.go         tables of indices, and the search for a set bit, on the 64-bit instruction sets
 //	storedhalves.go    loads and stores that convert halves, likewise
 //
 // The implementations of the first three interfaces:
