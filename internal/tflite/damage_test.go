@@ -20,7 +20,6 @@ import (
 )
 
 func TestUnsupportedOperatorsAreListedTogether(t *testing.T) {
-	tflite.Withhold(t, "SVDF")
 	_, err := anylane.LoadBytes(recorded("file")["unsupported"]["file"].Bytes())
 	refusal, ok := errors.AsType[*anylane.UnsupportedError](err)
 	if !ok {
@@ -57,7 +56,6 @@ func TestValidFilesAreUnsupportedAndNotCorrupt(t *testing.T) {
 }
 
 func TestErrorsNameTheCause(t *testing.T) {
-	tflite.Withhold(t, "RNN")
 	files := recorded("file")
 	for name, want := range map[string]string{
 		"short weights": `operator 0 (ADD): tensor "t1": float32[2 4] needs 32 bytes, got 24`,

@@ -3,7 +3,6 @@ package tflite
 import (
 	"maps"
 	"slices"
-	"testing"
 
 	"github.com/anylane/anylane/internal/ir"
 )
@@ -38,11 +37,4 @@ func ImportOpen(load ir.Load, data []byte, limits ir.Limits) (*ir.Model, error) 
 		}
 	}
 	return f.model()
-}
-
-// Withhold makes an operator unsupported until the test ends.
-func Withhold(t *testing.T, name string) {
-	lowering := operators()[name]
-	delete(operators(), name)
-	t.Cleanup(func() { operators()[name] = lowering })
 }
