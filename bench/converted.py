@@ -26,7 +26,8 @@ class Converted:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "model").write_bytes(self.file)
+        name = "model.tflite" if self.file[4:8] == b"TFL3" else "model.onnx"  # the driver streams the former
+        (folder / name).write_bytes(self.file)
         arrays = {
             json.dumps([signature, index, role, name]): array
             for signature, runs in self.runs.items()
@@ -43,6 +44,10 @@ class Converted:
         return (folder / "case.json").exists()  # which is written last
 
     @staticmethod
+    def path(folder: Path) -> Path:
+        return next(folder.glob("model*"))
+
+    @staticmethod
     def read(folder: Path) -> "Converted":
         case = json.loads((folder / "case.json").read_text())
         runs = {signature: [Run({}, {}) for _ in range(count)] for signature, count in case["runs"].items()}
@@ -50,7 +55,7 @@ class Converted:
             for key, array in arrays.items():
                 signature, index, role, name = json.loads(key)
                 getattr(runs[signature][index], role)[name] = array
-        return Converted((folder / "model").read_bytes(), runs, case["tolerance"])
+        return Converted(Converted.path(folder).read_bytes(), runs, case["tolerance"])
 
 
 Recipes = dict[str, Callable[[], Converted]]

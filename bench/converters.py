@@ -40,7 +40,7 @@ def check(driver: Driver, folder: Path) -> list[float]:
     """Return the error of each run."""
     case, errors = Converted.read(folder), []
     for signature, runs in case.runs.items():
-        with driver.load(folder / "model", signature=signature) as ours:
+        with driver.load(Converted.path(folder), signature=signature) as ours:
             for index, run in enumerate(runs):
                 try:
                     errors.append(compare(ours.run(run.inputs), run.outputs, tolerance=case.tolerance))

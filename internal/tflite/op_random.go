@@ -76,7 +76,9 @@ func randomBits(n *node) {
 		bits = n.reshape(bits, ints(-1, 2))
 	}
 
-	n.out(n.Map(ir.Add, state, ir.Const(tensor.Of([]uint64{0, uint64(blocks), 0}[:state.Len()], state.Len()))))
+	advance := make([]uint64, state.Len())
+	advance[1] = uint64(blocks)
+	n.out(n.Map(ir.Add, state, ir.Const(tensor.Of(advance, len(advance)))))
 	n.out(n.reshape(n.reinterpret(bits, result.typ()), ints(result.signature...)))
 }
 

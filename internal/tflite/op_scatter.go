@@ -120,15 +120,16 @@ func (n *node) reduceSegments(f ir.Func, ids, count *ir.Value) *ir.Value {
 	return n.slice(n.Add(ops.Scatter{ND: true, Reduction: f}, start, rows, x), 0, 0, -1)
 }
 
+var greatestFinite = map[tensor.Type]float64{
+	tensor.Float16: 0x1.ffcp15, tensor.BFloat16: 0x1.fep127, tensor.Float32: math.MaxFloat32, tensor.Float64: math.MaxFloat64,
+}
+
 // emptySegment returns the result for a segment with no elements. The extremes are finite.
 func emptySegment(f ir.Func, typ tensor.Type) *ir.Value {
 	low, high := ir.IntegerRange(typ)
 	if ir.IsFloat(typ) {
-		high = map[tensor.Type]float64{
-			tensor.Float16: 0x1.ffcp15, tensor.BFloat16: 0x1.fep127,
-			tensor.Float32: math.MaxFloat32, tensor.Float64: math.MaxFloat64,
-		}[typ]
-		low = -high
+		low, high = -greatestFinite[typ], greatestFinite[typ]
 	}
-	return ir.Scalar(typ, map[ir.Func]float64{ir.Add: 0, ir.Mul: 1, ir.Max: low, ir.Min: high}[f])
+	identities := map[ir.Func]float64{ir.Add: 0, ir.Mul: 1, ir.Max: low, ir.Min: high}
+	return ir.Scalar(typ, identities[f])
 }

@@ -42,6 +42,8 @@ func (n *node) combine(f ir.Func, x, y *ir.Value) *ir.Value {
 	return n.Map(f, x, y)
 }
 
+const errBody = refusal("its body must be one sum, product, maximum or minimum")
+
 // body returns what the graph that a field names does to two elements of a type: Add, Mul, Max or Min, or Cast if it
 // returns the second.
 func (n *node) body(field int, typ tensor.Type) ir.Func {
@@ -60,15 +62,18 @@ func (n *node) body(field int, typ tensor.Type) ir.Func {
 		takesBoth := len(only.inputIndices) == 2 && slices.Contains(only.inputIndices, g.inputs[0]) &&
 			slices.Contains(only.inputIndices, g.inputs[1])
 		f, isKnown := combiners[only.kind]
-		if typ == tensor.Bool {
-			f = map[ir.Func]ir.Func{ir.Or: ir.Max, ir.And: ir.Min}[logical[f]]
+		switch {
+		case typ == tensor.Bool && logical[f] == ir.Or:
+			f = ir.Max
+		case typ == tensor.Bool:
+			f = ir.Min
 		}
 		hasActivation := only.options.enum(0) != 0
 		if isKnown && takesBoth && !hasActivation && f != ir.And && f != ir.Or {
 			return f
 		}
 	}
-	n.refusef("its body must be one sum, product, maximum or minimum")
+	n.Fail(errBody)
 	return ir.Add
 }
 
@@ -252,7 +257,7 @@ func (n *node) reducedWindows(f ir.Func, x, sides, strides, dilations *ir.Value)
 		n.requireAtLeast(list, 1, "the sides, strides or dilations are %v, expected none below 1", list)
 	}
 	if f == ir.Cast {
-		n.refusef("its body must be one sum, product, maximum or minimum")
+		n.Fail(errBody)
 	}
 
 	for axis := range x.Rank() {

@@ -89,8 +89,8 @@ OTHERS: list[tuple[Callable[[Tensor], Operator], str]] = [
 
 
 def element_types() -> None:
-    rows = [(partial(make, kind), types) for make, kinds, types in ALIKE for kind in kinds.split()]
-    for apply_to, types in [*rows, *OTHERS]:
+    rows = OTHERS + [(partial(make, kind), types) for make, kinds, types in ALIKE for kind in kinds.split()]
+    for apply_to, types in rows:
         writer, operators = Writer(), [apply_to(of(NUMBERS, name)) for name in types.split()]
         record_file(f"types-{operators[0].kind}", writer, writer.file(*operators))
 

@@ -27,13 +27,13 @@ def scatters() -> None:
         edge(apply("SPARSE_TO_DENSE", [given(positions), ints(shape), of(values), of(-1)], REAL, "SparseToDense"))
 
     x = counting(3, 5, 4)
-    for shape, starts in (
+    for sides, starts in (
         ((3, 1, 4), [0, 2, 0]),
         ((2, 3, 4), [-1, 9, 1]),
         ((3, 5, 4), [1, 1, 1]),
         ((1, 2, 2), [1, 1, 1]),
     ):
-        edge(apply("DYNAMIC_UPDATE_SLICE", [x, FLOAT.x(*shape), given(starts)]))
+        edge(apply("DYNAMIC_UPDATE_SLICE", [x, FLOAT.x(*sides), given(starts)]))
     edge(apply("DYNAMIC_UPDATE_SLICE", [x, FLOAT.x(3, 0, 4), of([0, 2, 0], np.int64)]))
     reject("does not fit", apply("DYNAMIC_UPDATE_SLICE", [x, FLOAT.x(3, 6, 4), given([0, 0, 0])]))
 

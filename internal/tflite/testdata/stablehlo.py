@@ -31,7 +31,12 @@ def gathers() -> None:
         ([[0, 2, 1], [3, 1, 9]], [1, 2], [2], [2, 0], 0, [2, 3, 1]),  # the vectors are columns
         ([1, 2, 0], [0, 1, 2], [], [0, 1, 2], 0, [2, 2, 2]),  # a dynamic slice
     ):
-        fields = {"offsetDims": offsets, "collapsedSliceDims": collapsed, "startIndexMap": mapped, "sliceSizes": sizes}
+        fields: dict[str, Any] = {
+            "offsetDims": offsets,
+            "collapsedSliceDims": collapsed,
+            "startIndexMap": mapped,
+            "sliceSizes": sizes,
+        }
         inputs = [x, of(indices, np.int64 if vector else np.int32)]
         rank = len(offsets) + np.ndim(indices) - 1  # which LiteRT takes from the file
         edge(
@@ -62,7 +67,7 @@ def windows() -> None:
     for constant in (True, False):
         edge(apply("DILATE", [x, ints([1, 3, 2], constant), of(-9)], x, "Dilate"))
     for before, after, between in (([0, 1, 2], [1, 0, 3], [0, 0, 0]), ([0, -2, 1], [0, 2, -3], [1, 2, 1])):
-        fields = {"edgePaddingLow": before, "edgePaddingHigh": after, "interiorPadding": between}
+        fields: dict[str, Any] = {"edgePaddingLow": before, "edgePaddingHigh": after, "interiorPadding": between}
         edge(shaped("STABLEHLO_PAD", [x, of(7)], x, "StablehloPad", **fields))
 
     functions = schema.ReduceWindowFunction
