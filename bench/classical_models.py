@@ -223,7 +223,9 @@ LINEAR = {
     "svc-platt": Recipe(svm.SVC(probability=True), classes(2)),
     "svc-coupling": Recipe(svm.SVC(probability=True), named(4)),
     "svc-sigmoid": Recipe(svm.NuSVC(kernel="sigmoid", decision_function_shape="ovo"), numbered),
-    "svc-unscaled": Recipe(svm.SVC(gamma=0.3), classes(3), lambda rows: normal(rows) * np.float32([30, 1, 1, 1, 1, 1])),
+    "svc-unscaled": Recipe(
+        svm.SVC(gamma=0.3), classes(3), lambda rows: normal(rows) * np.array([30, 1, 1, 1, 1, 1], np.float32)
+    ),
     "svr": Recipe(svm.SVR(), amount),
     "svr-linear": Recipe(svm.SVR(kernel="linear"), amount),
     "one-class-svm": Recipe(svm.OneClassSVM()),

@@ -32,8 +32,14 @@ def main() -> None:
         # Every feature matters, and noise keeps the trees from running out of things to learn.
         hidden = np.tanh(x @ random.standard_normal((features, 16)) / np.sqrt(features))
         y = (hidden @ random.standard_normal((16, classes)) + random.standard_normal((ROWS, classes))).argmax(axis=1)
+        model = to_onnx(ESTIMATORS[name].fit(x, y), x, {"zipmap": False})
+        # LightGBM's converter declares one label, and ONNX Runtime then refuses to bind more.
+        for output in model.graph.output:
+            output.type.tensor_type.shape.dim[0].Clear()
+        if name == "random-forest":  # its votes often tie, and ONNX Runtime's label then depends on the threads
+            del model.graph.output[0]
         path_of(name).parent.mkdir(parents=True, exist_ok=True)
-        onnx.save(to_onnx(ESTIMATORS[name].fit(x, y), x, {"zipmap": False}), path_of(name))
+        onnx.save(model, path_of(name))
 
 
 if __name__ == "__main__":

@@ -167,12 +167,13 @@ func TestATreeMayBeAsDeepAsItIsLarge(t *testing.T) {
 // FuzzTrees edits the lists of sound trees, three bytes to an edit, so that most files get past the wire format. Whatever
 // is accepted must give the same answers on the CPU as in package ref.
 func FuzzTrees(f *testing.F) {
-	for kind := range uint8(3) {
+	kinds := []string{"TreeEnsembleRegressor", "TreeEnsembleClassifier", "TreeEnsemble"}
+	for kind := range uint8(len(kinds)) {
 		f.Add(kind, []byte{})
 		f.Add(kind, []byte{2, 1, 3, 3, 0, equalMode, 9, 200, 2})
 	}
 	f.Fuzz(func(t *testing.T, which uint8, edits []byte) {
-		kind := []string{"TreeEnsembleRegressor", "TreeEnsembleClassifier", "TreeEnsemble"}[which%3]
+		kind := kinds[int(which)%len(kinds)]
 		lists := regressorLists()
 		if kind == "TreeEnsemble" {
 			lists = ensembleLists()
@@ -199,7 +200,8 @@ func FuzzTrees(f *testing.F) {
 func (l treeLists) edit(name string, position int, value int64) {
 	const copies, drops = 192, 250
 	list := l[name]
-	switch family, _, _ := strings.Cut(name, "_"); {
+	family, _, _ := strings.Cut(name, "_")
+	switch {
 	case len(list) == 0:
 	case position >= drops:
 		l[name] = list[1:]

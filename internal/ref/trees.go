@@ -36,7 +36,8 @@ func NoVotes(aggregate ops.Reduction) float64 {
 // CountVotes folds the votes of a leaf into the totals of one row.
 func CountVotes(aggregate ops.Reduction, totals []float64, votes []ops.Vote) {
 	for _, v := range votes {
-		switch total := &totals[v.Target]; aggregate {
+		total := &totals[v.Target]
+		switch aggregate {
 		case ops.ReduceSum:
 			*total += v.Weight
 		case ops.ReduceMax:

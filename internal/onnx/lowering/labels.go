@@ -154,10 +154,14 @@ func countsUp(list []int64) bool {
 
 // nameColumns records that the last axis of some scores is for the classes in a constant of strings or integers.
 func (m *importer) nameColumns(scores *ir.Value, classes value) {
-	list, known := classes.tensor.KnownInts()
-	if !known || len(list) != scores.Dim(-1) || !m.charge(len(list)/listElementsPerStep) {
+	if classes.tensor.Len() != scores.Dim(-1) || !m.charge(classes.tensor.Len()/listElementsPerStep) {
 		return
 	}
+	list, known := classes.tensor.KnownInts()
+	if !known {
+		return
+	}
+
 	names := pages.Make[string](len(list))
 	for i, class := range list {
 		if holdsStrings(classes) {
@@ -213,15 +217,16 @@ func (m *importer) spreadColumnNames() {
 	}
 }
 
-// labelsOf returns the labels of an output's port.
-func (m *importer) labelsOf(v value) []string {
+// labelsOf returns the labels of an output's port. Integers that are not strings have none, since they would be taken for
+// indices of them.
+func (m *importer) labelsOf(v value) (labels []string) {
 	if holdsStrings(v) {
-		return slices.Clip(v.vocabulary.names)
+		labels = slices.Clip(v.vocabulary.names)
+	} else if ir.IsFloat(v.tensor.Type) {
+		labels = m.columnNames[v.tensor]
 	}
-	if !ir.IsFloat(v.tensor.Type) { // integers would be taken for indices of the labels
-		return nil
-	}
-	return m.columnNames[v.tensor]
+	m.charge(len(labels) / listElementsPerStep) // a caller gets a copy for each port
+	return labels
 }
 
 // lookUp returns, for each element of x, the element of a table at the position of its key. Those without a key take the
