@@ -63,6 +63,9 @@ func publicNodes(nodes []ir.UnsupportedNode) (public []UnsupportedNode) {
 // publicError replaces the engine's error types with those of this package. Every error that may hold one passes
 // through here on its way to the caller.
 func publicError(err error) error {
+	if err == nil {
+		return nil
+	}
 	if inner, ok := errors.AsType[*plan.InputError](err); ok {
 		return replaceCause(err, inner, (*InputError)(inner))
 	}

@@ -13,6 +13,31 @@ type Variable struct {
 	Initial *tensor.Tensor // on the heap, and never changed
 	// NeedsStream says that a run without a stream is an error. Otherwise such a run starts from Initial.
 	NeedsStream bool
+	// IsRaised says that the file's variable is int8, and the graph's the uint8 that is greater by 128.
+	IsRaised bool
+}
+
+// Unsigned returns an int8 variable as one that IsRaised.
+func (v Variable) Unsigned() Variable {
+	v.Type, v.ZeroPoint, v.IsRaised = tensor.Uint8, v.ZeroPoint+128, true
+	v.Initial = flipSigns(Allocated(v.Initial.Clone()), tensor.Uint8)
+	return v
+}
+
+// AsDeclared returns a value of the variable in the type that the file gives it. It may overwrite its argument.
+func (v Variable) AsDeclared(value *tensor.Tensor) *tensor.Tensor {
+	if !v.IsRaised {
+		return value
+	}
+	return flipSigns(value, tensor.Int8)
+}
+
+func flipSigns(t *tensor.Tensor, to tensor.Type) *tensor.Tensor {
+	data := t.Bytes()
+	for i := range data {
+		data[i] ^= 0x80
+	}
+	return tensor.OfBytes(to, data, t.Shape()...)
 }
 
 // A threadedVariable is a variable with the values that it has before and after a run.

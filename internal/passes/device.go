@@ -16,6 +16,10 @@ func ForDevice(load ir.Load, source *ir.Model, limits ir.Limits, d backend.Drive
 		return nil, err
 	}
 
+	if err := storeVariablesUnsigned(model); err != nil {
+		return nil, err
+	}
+
 	deviceRuns := func(n *ir.Node) bool { return d.Supports(n, s) == nil }
 	model.Graph, err = lowerBlockQuantised(load, model.Graph, deviceRuns)
 	if err != nil {

@@ -9,6 +9,7 @@
 //	passes.go         the order of the passes
 //	device.go         optimising and then fusing a model for a device
 //	blockquantised.go readying block-quantised embeddings and codebooks for it, before that
+//	variables.go      keeping quantised variables unsigned, also before that
 //	rewrite.go        the rewriter: rules, constant folding and common subexpression elimination
 //	refcount.go       reference counts that free replaced weights
 //	match.go          pattern matching for rules

@@ -88,6 +88,11 @@ func (f *executionFrame) bind() {
 
 func (f *executionFrame) run(ctx context.Context, profile *[]Timing) error {
 	defer f.unbind()
+	return f.runStages(ctx, profile)
+}
+
+// runStages is run for a caller that unbinds the frame itself.
+func (f *executionFrame) runStages(ctx context.Context, profile *[]Timing) error {
 	f.profile = profile
 	f.bind()
 

@@ -29,8 +29,8 @@ const GotInitialiser = "a value for an initialiser, which is a constant and cann
 // leaves out.
 func (s *session) bindInputs(in Tensors, stream *Stream) error {
 	known := 0
-	for _, port := range s.Inputs {
-		if _, ok := in[port.Name]; ok {
+	for i := range s.Inputs {
+		if _, ok := in[s.Inputs[i].Name]; ok {
 			known++
 		}
 	}

@@ -84,6 +84,9 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 
 	c := &compiler{target: target, unread: target.Load.References(source.Graph)}
 	m.graph, err = c.compileModel(source.Graph)
+	if err == nil {
+		m.findFixedStages()
+	}
 	if sharer, ok := target.Device.(backend.Sharer); ok && err == nil && sharer.SharesMemory() {
 		m.borrower, err = c.borrower()
 	}
@@ -92,6 +95,22 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil
+}
+
+// findFixedStages marks the stages that read only inputs of the model whose shapes are fixed, and so have one plan.
+func (m *Model) findFixedStages() {
+	varies := func(id int) bool {
+		if id >= m.graph.inputCount {
+			return true
+		}
+		port := m.inputPort(id)
+		return port.Unranked || !port.Shape.Known()
+	}
+	for _, s := range m.graph.stages {
+		if s, ok := s.(*staticStage); ok {
+			s.hasFixedInputs = !s.writesCache && !slices.Contains(s.contentsInKey, true) && !slices.ContainsFunc(s.in, varies)
+		}
+	}
 }
 
 // Close waits for the runs in progress, then releases all that the model and its streams hold.

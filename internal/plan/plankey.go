@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/pages"
@@ -12,6 +13,11 @@ import (
 
 // findPlan returns the plan for the inputs that are in the frame, and makes it if it is not cached.
 func (r *staticRunner) findPlan(ctx context.Context, f *executionFrame) (*plan, error) {
+	isOnlyPlan := r.hasFixedInputs && !slices.ContainsFunc(r.in, func(id int) bool { return f.tensors[id].cache != nil })
+	if isOnlyPlan && r.onlyPlan != nil {
+		return r.onlyPlan, nil
+	}
+
 	r.findRoles(f)
 	if r.decoding.length > 0 && !r.decoding.hasPadding {
 		p, err := r.findGenericPlan(ctx, f)
@@ -32,6 +38,9 @@ func (r *staticRunner) findPlan(ctx context.Context, f *executionFrame) (*plan, 
 		r.cachePlan(p)
 	}
 	r.last = p
+	if isOnlyPlan {
+		r.onlyPlan = p
+	}
 	return p, nil
 }
 

@@ -53,10 +53,7 @@ func (m *Model) newSession() (*session, error) {
 }
 
 func (s *session) run(ctx context.Context, r *Request) error {
-	defer clear(s.in)
-	defer clear(s.out)
-	defer clear(s.given)
-	defer s.frame.unbind()
+	defer s.unbind()
 
 	borrows := len(r.DeviceIn)+len(r.DeviceOut) > 0
 	if borrows {
@@ -81,7 +78,7 @@ func (s *session) run(ctx context.Context, r *Request) error {
 	s.frame.budget.beginRun()
 	s.frame.checker = r.Checker
 	copy(s.given, s.frame.in)
-	if err := s.frame.run(ctx, r.Profile); err != nil {
+	if err := s.frame.runStages(ctx, r.Profile); err != nil {
 		return err
 	}
 
@@ -101,6 +98,14 @@ func (s *session) run(ctx context.Context, r *Request) error {
 	}
 	r.Stream.advance()
 	return nil
+}
+
+// unbind drops the caller's tensors, which an idle session would otherwise keep from being freed.
+func (s *session) unbind() {
+	clear(s.in)
+	clear(s.out)
+	clear(s.given)
+	s.frame.unbind()
 }
 
 // bindOutputs decides where each output is written: in the stream, in the caller's buffer or tensor, or in staging. It

@@ -28,6 +28,8 @@ type staticStage struct {
 
 	in, out       []int  // the numbers of its tensors in the frame
 	contentsInKey []bool // for each input, whether its contents decide a shape or a branch
+	// hasFixedInputs says that the key is always the same, unless an input is in the buffer of a KV cache.
+	hasFixedInputs bool
 
 	writesCache bool   // it has a CacheWrite
 	decidesKeys []bool // for each input, whether its contents decide which keys that writes, or attention sees
@@ -61,11 +63,12 @@ func (n *node) inputLayout(input int) backend.Layout {
 // A staticRunner is the stageRunner of a static stage.
 type staticRunner struct {
 	*staticStage
-	state  backend.State // made on first need, since a branch may never run
-	ports  []backend.Port
-	key    []byte
-	last   *plan // saves the lock of the cache while the shapes stay the same
-	charge stageCharge
+	state    backend.State // made on first need, since a branch may never run
+	ports    []backend.Port
+	key      []byte
+	last     *plan // saves the lock of the cache while the shapes stay the same
+	onlyPlan *plan // saves even the key, for a stage that hasFixedInputs
+	charge   stageCharge
 
 	decoding  decodingState
 	arguments tensor.Tensor // of a generic plan, as int64

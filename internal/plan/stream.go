@@ -231,11 +231,13 @@ func (m *Model) Carried(ctx context.Context, s *Stream, input string) (*tensor.T
 	err := fmt.Errorf("%w %q", ErrNotCarried, input)
 	for i, c := range s.byInput {
 		switch v := m.variableAt(i); {
-		case c == nil || m.inputName(i) != input:
+		case c == nil || m.inputPort(i).Name != input:
+		case v != nil && c.hasValue:
+			return copyOfVariable(v, &c.current)
+		case v != nil && s.lost == nil:
+			return copyOfVariable(v, &stageTensor{host: v.Initial})
 		case c.hasValue:
 			return c.current.clone()
-		case v != nil && s.lost == nil:
-			return (&stageTensor{host: v.Initial}).clone()
 		default:
 			err = s.notCarriedError(input)
 		}
@@ -246,12 +248,12 @@ func (m *Model) Carried(ctx context.Context, s *Stream, input string) (*tensor.T
 // ErrNotCarried is in the error of Carried for a name that is neither a carried input nor a variable.
 var ErrNotCarried = errors.New("the stream does not carry an input or a variable named")
 
-// inputName returns the name of an input of the graph.
-func (m *Model) inputName(input int) string {
+// inputPort describes an input of the graph.
+func (m *Model) inputPort(input int) *ir.Port {
 	if v := m.variableAt(input); v != nil {
-		return v.Name
+		return &v.Port
 	}
-	return m.Inputs[input].Name
+	return &m.Inputs[input]
 }
 
 func (s *Stream) notCarriedError(input string) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
 )
 
 // A model's variables are carried values that need no names: every stream carries each from its output to its input. Until
@@ -28,6 +29,14 @@ func (m *Model) variableAt(input int) *ir.Variable {
 		return nil
 	}
 	return &m.variables[input-len(m.Inputs)]
+}
+
+func copyOfVariable(v *ir.Variable, value *stageTensor) (*tensor.Tensor, error) {
+	copied, err := value.clone()
+	if err != nil {
+		return nil, err
+	}
+	return v.AsDeclared(copied), nil
 }
 
 // carryVariables makes a new stream carry all the model's variables.

@@ -11,7 +11,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/graph"
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/passes"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/internal/tflite"
 	"github.com/anylane/anylane/tensor"
@@ -146,10 +149,28 @@ func TestCarriedKeepsTheTypeOfAQuantisedVariable(t *testing.T) {
 	m := suite.ReadStatefulModels(t)["wake_word"]
 	model := m.Load(t)
 	stream := must(model.NewStream(nil))
-	initial := must(tflite.Import(ir.Load{}, m.File, ir.Limits{})).Variables[0].Initial
-	expectSame(t, "at the start", must(stream.Carried(t.Context(), "first")), initial)
-	m.Step(t, stream, 0)
-	expectSame(t, "after a run", must(stream.Carried(t.Context(), "first")), m.Expected[0][model.Outputs()[1].Name])
+	variables := must(tflite.Import(ir.Load{}, m.File, ir.Limits{})).Variables
+	for _, v := range variables {
+		expectSame(t, v.Name+" at the start", must(stream.Carried(t.Context(), v.Name)), v.Initial)
+	}
+
+	out := must(stream.Run(t.Context(), m.Inputs[0]))
+	for i, v := range variables {
+		expectSame(t, v.Name+" after a run", must(stream.Carried(t.Context(), v.Name)), out[model.Outputs()[1+i].Name])
+	}
+}
+
+func TestAStreamingLayersStateIsKeptUnsigned(t *testing.T) {
+	imported := must(tflite.Import(ir.Load{}, suite.ReadStatefulModels(t)["wake_word"].File, ir.Limits{}))
+	optimised := must(passes.ForDevice(ir.Load{}, imported, ir.Limits{}.WithDefaults(), must(cpu.Default()), backend.Settings{}))
+	var got []tensor.Type
+	for _, v := range slices.Concat(imported.Variables, optimised.Variables) {
+		got = append(got, v.Initial.Type())
+	}
+	// The first holds frames of the model's own input, which would then need converting instead.
+	if want := []tensor.Type{tensor.Int8, tensor.Int8, tensor.Int8, tensor.Uint8}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
 }
 
 func TestAFailedRunLeavesVariablesAsTheyWere(t *testing.T) {

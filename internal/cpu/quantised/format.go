@@ -26,7 +26,9 @@ type int8Format struct {
 	needsRowSums       bool
 	output             matrix.Output
 	quantiser          matrix.Quantiser
+	table              *byteTable // for the requantised results, or nil
 
+	shortInput  *shortInputTask // that has to come first, or nil
 	product     gemm.Product
 	matrixOf    ir.View // the weights for each matrix of the input
 	inRegisters bool    // the kernel requantises, and there are no chunks
@@ -59,10 +61,11 @@ func (f *int8Format) emit(e *task.Engine, b backend.Builder, name string, in gem
 	*p = gemm.Product{Kernel: f.kernel, Format: f, Input: in, Output: out, Blocking: f.blocking(taps), ChunksInScratch: true}
 	step := p.Step(e)
 	step.Scratch = p.BlockRows() * (p.NC + f.kernel.ColumnStep) // the accumulators, then the row sums
-	if f.isSmall() {
-		if small := newSmallProduct(f); small != nil {
-			step.Task = small
-		}
+
+	if small := newSmallProduct(f); small != nil {
+		step.Task = small
+	} else if f.shortInput != nil {
+		b.Emit("int8 input", &task.Step{Task: f.shortInput, Tiles: 1})
 	}
 	b.Emit(name, step)
 }
@@ -139,9 +142,16 @@ func (f *int8Format) residual(w *task.Worker, chunk task.Block) kernel.Bytes {
 func (f *int8Format) Multiply(_ *task.Worker, c *matrix.Call, _ task.Block) { f.kernel.Multiply(c) }
 
 func (f *int8Format) EndChunk(w *task.Worker, chunk task.Block) {
-	if f.inRegisters {
-		return
+	if !f.inRegisters {
+		f.requantise(w, chunk)
 	}
+	if f.table != nil {
+		f.table.apply(w.ByteBlock(&f.product.Output.Out, chunk), chunk.Rows, chunk.Columns)
+	}
+}
+
+// requantise turns the accumulators in the scratch into results.
+func (f *int8Format) requantise(w *task.Worker, chunk task.Block) {
 	r, out := &locals.Of(w).requantisation, &f.product.Output
 	if f.product.ChunksInScratch {
 		r.Out = kernel.Bytes{Data: kernel.As[byte](w.Scratch), Pitch: 4 * r.Pitch}

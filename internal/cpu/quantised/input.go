@@ -23,26 +23,53 @@ type inputTask struct {
 	tiles      int
 }
 
-// A denseInputTask is an inputTask for a dense input that needs no border, which is one run of bytes whatever its shape.
-type denseInputTask struct {
-	src, dst backend.Operand
-	parts    task.Split
+// A shortInputTask is an inputTask for a few rows that need no border, such as the state of a streaming layer.
+type shortInputTask struct {
+	src, dst                   *backend.Buffer
+	from, pitch, rows, columns int
+	signed, widens             bool
 }
 
-func (t *denseInputTask) Tile(w *task.Worker, tile int) {
-	first, count := t.parts.Part(tile)
-	src, dst, signed := w.Bytes(t.src.Buffer)[t.src.Offset+first:][:count], w.Bytes(t.dst.Buffer), t.src.Type == tensor.Int8
-	switch {
-	case t.dst.Type == tensor.Uint16:
-		widen(w, dst[2*first:], kernel.Bytes{Data: src}, signed, 1, count)
-	case signed:
-		flipSigns(dst[first:], src)
-	default:
-		copy(dst[first:], src)
+// longestShortInput is in elements, and too few to share among threads.
+const longestShortInput = 16 << 10
+
+// newShortInputTask returns the task, as yet without a dst, or nil unless x is such rows.
+func newShortInputTask(e *task.Engine, x backend.Operand, to tensor.Type) *shortInputTask {
+	if x.Shape.Len() == 0 || x.Shape.Len() > longestShortInput || !task.IsDirect(x.Buffer) {
+		return nil
+	}
+	v := task.CoalesceToMatrices(x.View)[0]
+	if len(v.Shape) > 2 || v.Strides[0] < 0 || v.Strides[1] != 1 {
+		return nil
+	}
+
+	t := &shortInputTask{
+		src: x.Buffer, from: v.Offset, pitch: v.Strides[0], rows: v.Shape[0], columns: v.Shape[1],
+		signed: x.Type == tensor.Int8, widens: to == tensor.Uint16,
+	}
+	if t.widens && t.rows == 1 && x.Buffer.Space == backend.InArena { // which has room to read whole vectors
+		t.columns = task.RoundUp(t.columns, 2*e.Vector.Lanes)
+	}
+	return t
+}
+
+func (t *shortInputTask) Tile(w *task.Worker, _ int) {
+	src, dst := w.BytesFrom(t.src, t.from), w.BytesFrom(t.dst, 0)
+	if t.widens {
+		widen(w, dst, kernel.Bytes{Data: src, Pitch: t.pitch}, t.signed, t.rows, t.columns)
+		return
+	}
+	for i := range t.rows {
+		if row := src[i*t.pitch:][:t.columns]; t.signed {
+			flipSigns(dst[i*t.columns:], row)
+		} else {
+			copy(dst[i*t.columns:], row)
+		}
 	}
 }
 
-// convertInput returns an input as the kernel reads it. There are no window axes for a matrix product.
+// convertInput returns an input as the kernel reads it. There are no window axes for a matrix product. The step for a short
+// input is left to emit, which may make it part of the product.
 func (f *int8Format) convertInput(
 	e *task.Engine, b backend.Builder, x backend.Operand, axes []ops.WindowAxis,
 ) backend.Operand {
@@ -57,14 +84,13 @@ func (f *int8Format) convertInput(
 		return b.Temporary(typ, ir.Shape{1}).With(ir.Dense(shape))
 	}
 
-	converted := b.Temporary(typ, shape)
-	if slices.Equal(shape, x.Shape) && x.Contiguous(0) {
-		t := &denseInputTask{src: x, dst: converted, parts: task.Whole(shape.Len(), task.CacheLine)}
-		t.parts.Parts = e.CountTiles(2*float64(shape.Len()), t.parts.Units())
-		b.Emit("int8 input", &task.Step{Task: t, Tiles: t.parts.Parts})
-		return converted
+	if t := newShortInputTask(e, x, typ); t != nil && slices.Equal(shape, x.Shape) {
+		converted := b.Temporary(typ, ir.Shape{t.rows * t.columns})
+		t.dst, f.shortInput = converted.Buffer, t
+		return converted.With(ir.Dense(shape))
 	}
 
+	converted := b.Temporary(typ, shape)
 	t := &inputTask{Padding: gemm.Padding{Src: x, Dst: converted, Axes: axes}, parameters: f.parameters}
 	if axes == nil { // each matrix is a line of pixels
 		t.Src.View, t.Dst.View = x.Unsqueeze(0).Unsqueeze(0), converted.Unsqueeze(0).Unsqueeze(0)

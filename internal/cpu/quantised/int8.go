@@ -174,7 +174,7 @@ func (q *int8Product) chooseOutput(b backend.Builder, f *int8Format, in []backen
 	switch {
 	case out.Program == nil && ir.Is8Bit(out.Out.Type):
 		r = q.requantiser
-		f.output, f.quantiser = r.output, r.Quantiser
+		f.output, f.quantiser, f.table = r.output, r.Quantiser, r.table
 	case q.epilogue.AnchorType == tensor.Float32:
 		f.output = matrix.Dequantised
 	}

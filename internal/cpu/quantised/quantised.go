@@ -9,6 +9,7 @@
 //	input.go       converting and padding the input
 //	requantise.go  recognising an epilogue that only requantises
 //	lstm.go        the integer LSTM, which calls the kernels itself
+//	table.go       a function of the requantised byte, as a table
 //	block.go       block-quantised weights, and their product with float32
 //	dot.go         their product with activations that are quantised to int8 in each run
 //	dotpack.go     packing them for that

@@ -2,6 +2,7 @@ package quantised
 
 import (
 	"math"
+	"slices"
 
 	"github.com/anylane/anylane/internal/cpu/elementwise"
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
@@ -14,12 +15,13 @@ import (
 //	quantise(clamp(product))
 //	quantise(clamp(dequantise(quantise(clamp(product))) + dequantise(residual)))
 //
-// where the clamps and the residual are optional.
+// where the clamps and the residual are optional. For few results, any function of that byte may follow.
 type requantiser struct {
 	matrix.Quantiser
 	output           matrix.Output
-	scale, zeroPoint float64 // of the first quantisation, which are folded into each channel's parameters
-	residual         int     // among the inputs of the chain, or 0
+	scale, zeroPoint float64    // of the first quantisation, which are folded into each channel's parameters
+	table            *byteTable // that function, or nil
+	residual         int        // among the inputs of the chain, or 0
 }
 
 // A quantisation is the parameters of one that was matched, as if its values were unsigned.
@@ -106,8 +108,29 @@ func matchRequantiser(n *ir.Node) *requantiser {
 		return nil
 	}
 	values, _ := chain.InferAll(elementwise.EpilogueInputs(n))
-	m := &suffixMatcher{links: chain.Links, values: values}
+	if r := matchChain(chain.Links, values); r != nil || !hasFewResults(values[len(values)-1]) {
+		return r
+	}
 
+	first := slices.IndexFunc(chain.Links, func(l ir.Link) bool { return l.Func == ir.Quantised })
+	if first < 0 {
+		return nil
+	}
+	from := len(values) - len(chain.Links) + first
+	r := matchChain(chain.Links[:first+1], values[:from+1])
+	if r == nil {
+		return nil
+	}
+	r.Signed, r.table = false, tabulate(chain.Links, values, from)
+	if r.table == nil {
+		return nil
+	}
+	return r
+}
+
+// matchChain returns some links as a requantiser without a table, or nil.
+func matchChain(links []ir.Link, values []ir.Info) *requantiser {
+	m := &suffixMatcher{links: links, values: values}
 	r := &requantiser{output: matrix.Requantised}
 	r.Signed = values[len(values)-1].Type == tensor.Int8
 	last := m.matchClamped(len(values) - 1)

@@ -14,11 +14,12 @@ import (
 // would only slow planning down. Only tests change them.
 var SmallLimits = struct{ Rows, Columns, MultiplyAdds int }{Rows: 16, Columns: 512, MultiplyAdds: 128 << 10}
 
-// A smallProduct is the task of a whole product. It gives the same bits as the driver would.
+// A smallProduct is the task of a whole product, with the conversion of its input. It gives the same bits as the driver would.
 type smallProduct struct {
 	*int8Format
 	call         *matrix.Prepared
 	rows         int
+	input, out   *backend.Buffer
 	inputAt      int        // in bytes
 	to           task.Plane // in the output, for results that are bytes
 	results      smallResults
@@ -39,19 +40,22 @@ func (f *int8Format) isSmall() bool {
 	p, limits := &f.product, &SmallLimits
 	isConstant := f.packed != nil && f.packed.Space == backend.InWeights && f.parameters.Space == backend.InWeights
 	isPlain := f.kernel.CanPrepare() && !f.needsRowSums && f.output != matrix.RequantisedSum
-	if !isConstant || !isPlain || !p.IsOneChunk() || p.Input.Buffer == nil {
+	if !isConstant || !isPlain || !p.IsOneChunk() || !task.IsDirect(p.Input.Buffer, p.Output.Out.Buffer) {
 		return false
 	}
 	rows := p.Input.Rows.Shape.Len()
 	return rows > 0 && rows <= limits.Rows && f.width <= limits.Columns && f.depth <= limits.MultiplyAdds/(rows*f.width)
 }
 
-// newSmallProduct returns the task of a product that isSmall, or nil if its strides rule that out.
+// newSmallProduct returns the task of a product that isSmall and whose strides allow it, or else nil.
 func newSmallProduct(f *int8Format) *smallProduct {
+	if !f.isSmall() {
+		return nil
+	}
 	p := &f.product
 	t := &smallProduct{
 		int8Format: f, rows: p.Input.Rows.Shape.Len(), inputAt: f.kernel.A.Size() * p.Input.Stack.Offset,
-		to: task.PlaneOf(&p.Output.Out.View, task.Block{}),
+		input: p.Input.Buffer, out: p.Output.Out.Buffer, to: task.PlaneOf(&p.Output.Out.View, task.Block{}),
 	}
 	own := f.channelsOf(kernel.As[int32](f.parameters.Memory.(task.Memory)), 0, 0)
 	t.scale, t.shift = own.scale, own.shift
@@ -86,21 +90,37 @@ func (t *smallProduct) requantisation(pitch int) *matrix.Requantisation {
 
 // Tile implements task.Task.
 func (t *smallProduct) Tile(w *task.Worker, _ int) {
-	own, out := locals.Of(w), &t.product.Output
-	a, scratch := w.BytesWithSlack(t.product.Input.Buffer)[t.inputAt:], kernel.As[byte](w.Scratch)
-	switch t.results {
-	case bytesInPlace:
-		t.call.Multiply(&own.small, a, w.Bytes(out.Out.Buffer)[t.to.Offset:])
-	case paddedBytes:
-		t.call.Multiply(&own.small, a, scratch)
-		task.CopyPlane(w.Bytes(out.Out.Buffer), t.to, scratch, task.RowMajor(t.width), t.rows, t.columns)
-	case accumulations:
-		t.call.Multiply(&own.small, a, scratch)
-		r, whole := &own.requantisation, task.Block{Rows: t.rows, Columns: t.columns}
-		t.beginRequantisation(w, r, t.rows)
-		r.Columns, r.Scale, r.Shift = t.columns, t.scale, t.shift
-		t.EndChunk(w, whole)
-		w.ScratchOrigin = 0
-		out.Evaluate(w, whole)
+	if t.shortInput != nil {
+		t.shortInput.Tile(w, 0)
 	}
+
+	own, a := locals.Of(w), w.BytesFrom(t.input, t.inputAt)
+	if t.results == accumulations {
+		t.call.Multiply(&own.small, a, kernel.As[byte](w.Scratch))
+		t.finishAccumulators(w, &own.requantisation)
+		return
+	}
+
+	out := w.BytesFrom(t.out, t.to.Offset)
+	if t.results == bytesInPlace {
+		t.call.Multiply(&own.small, a, out)
+	} else {
+		padded := kernel.As[byte](w.Scratch)
+		t.call.Multiply(&own.small, a, padded)
+		for i := range t.rows {
+			copy(out[i*t.to.Row:][:t.columns], padded[i*t.width:])
+		}
+	}
+	if t.table != nil {
+		t.table.apply(kernel.Bytes{Data: out, Pitch: t.to.Row}, t.rows, t.columns)
+	}
+}
+
+func (t *smallProduct) finishAccumulators(w *task.Worker, r *matrix.Requantisation) {
+	whole := task.Block{Rows: t.rows, Columns: t.columns}
+	t.beginRequantisation(w, r, t.rows)
+	r.Columns, r.Scale, r.Shift = t.columns, t.scale, t.shift
+	t.EndChunk(w, whole)
+	w.ScratchOrigin = 0
+	t.product.Output.Evaluate(w, whole)
 }

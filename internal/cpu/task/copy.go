@@ -111,14 +111,15 @@ const longestRunCopy = 8 << 10
 // newRunCopy returns nil unless each of two coalesced operands is such a run.
 func newRunCopy(dst, src backend.Operand) *runCopy {
 	width, length := ir.ElementSize(dst.Type), dst.Shape.Len()
-	if length == 0 || length > longestRunCopy/width || !dst.Contiguous(0) || !src.Contiguous(0) {
+	isRun := dst.Contiguous(0) && src.Contiguous(0) && IsDirect(dst.Buffer, src.Buffer)
+	if !isRun || length == 0 || length > longestRunCopy/width {
 		return nil
 	}
 	return &runCopy{dst: dst.Buffer, src: src.Buffer, to: width * dst.Offset, from: width * src.Offset, size: width * length}
 }
 
 func (t *runCopy) Tile(w *Worker, _ int) {
-	copy(w.Bytes(t.dst)[t.to:][:t.size], w.Bytes(t.src)[t.from:][:t.size])
+	copy(w.BytesFrom(t.dst, t.to)[:t.size], w.BytesFrom(t.src, t.from)[:t.size])
 }
 
 func (t *copyTask) Tile(w *Worker, tile int) {

@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 	"math"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -20,6 +21,7 @@ type State struct {
 	arena    []byte
 	reserved *backend.Program // the last one that the memory was sized for
 	serial   bool             // it is not worth waking a worker for
+	tiny     []Task           // its steps, if it is serial and each is one tile
 
 	ctx        context.Context
 	ports      []backend.Port
@@ -104,7 +106,23 @@ func (s *State) Reserve(ctx context.Context, p *backend.Program) error {
 		}
 	}
 	s.reserved, s.serial = p, serial
+	s.listTinySteps()
 	return nil
+}
+
+func (s *State) listTinySteps() {
+	clear(s.tiny)
+	s.tiny = s.tiny[:0]
+	isDivided := func(each backend.Step) bool {
+		step := each.Work.(*Step)
+		return step.Tiles != 1 || step.CountTiles != nil
+	}
+	if !s.serial || slices.ContainsFunc(s.reserved.Steps, isDivided) {
+		return
+	}
+	for _, each := range s.reserved.Steps {
+		s.tiny = append(s.tiny, each.Work.(*Step).Task)
+	}
 }
 
 // grow makes room for n elements, and forgets the contents if it has to allocate. Memory that grows gets a margin where
@@ -140,6 +158,9 @@ func (s *State) Run(ctx context.Context, p *backend.Program, ports []backend.Por
 	s.ctx, s.ports, s.constants = ctx, ports, p.Constants
 	s.threads.Begin(ctx, s.serial)
 	defer s.end()
+	if len(s.tiny) > 0 && times == nil {
+		return s.runTinySteps()
+	}
 
 	for i := range p.Steps {
 		var start time.Time
@@ -152,27 +173,38 @@ func (s *State) Run(ctx context.Context, p *backend.Program, ports []backend.Por
 		if s.step.CountTiles != nil {
 			s.tiles = s.step.CountTiles(s.workers[0])
 		}
-		err := s.runStep()
+		err := s.threads.ParallelFor(s.tiles, s)
 		if times != nil {
 			times[i] = time.Since(start)
 		}
-
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if err != nil {
-			return &backend.StepError{Node: p.Steps[i].Node, Err: err}
+		if err := s.stepError(i, err); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (s *State) runStep() error {
-	if s.tiles != 1 {
-		return s.threads.ParallelFor(s.tiles, s)
+// runTinySteps goes round the thread pool, which takes as long as such a step may.
+func (s *State) runTinySteps() error {
+	const stepsPerLook = 16 // at the context
+	w := s.workers[0]
+	s.tiles = 1
+	for i, t := range s.tiny {
+		s.stepNumber++
+		t.Tile(w, 0)
+		if s.threads.HasFailed() || i%stepsPerLook == stepsPerLook-1 && s.ctx.Err() != nil {
+			return s.stepError(i, s.threads.TakeFailure())
+		}
 	}
-	s.step.Tile(s.workers[0], 0)
-	return s.threads.TakeFailure()
+	return s.ctx.Err()
+}
+
+// stepError returns what ends the run after a step, if anything: the end of the context, or else the step's failure.
+func (s *State) stepError(step int, failure error) error {
+	if err := s.ctx.Err(); err != nil || failure == nil {
+		return err
+	}
+	return &backend.StepError{Node: s.reserved.Steps[step].Node, Err: failure}
 }
 
 // Item implements threadpool.Loop.

@@ -1,6 +1,9 @@
 package task
 
 import (
+	"math/bits"
+	"slices"
+
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
@@ -22,7 +25,8 @@ type Worker struct {
 	Conversion vector.Conversion
 
 	locals     []any
-	forgetters []forgetter
+	forgetters []forgetter // by Local, or nil
+	usedLocals uint64      // a bit for each that this run has asked for
 	// The line buffers of a depth-first step, and the number of that step.
 	lineBuffers    [mostStages]lineBuffer
 	lineBufferStep uint64
@@ -30,12 +34,12 @@ type Worker struct {
 
 // NewWorker returns a worker outside any run, which can reach only constants.
 func (e *Engine) NewWorker() *Worker {
-	return &Worker{Engine: e, locals: make([]any, len(localMakers))}
+	return &Worker{Engine: e, locals: make([]any, len(localMakers)), forgetters: make([]forgetter, len(localMakers))}
 }
 
 // A Local is a variable of which each worker has its own. Packages keep the arguments of their kernels in one, which would
-// otherwise be allocated for each call. If *T has a method Forget, that is called after each run, so that the arguments do
-// not keep the caller's tensors alive.
+// otherwise be allocated for each call. If *T has a method Forget, that is called after each run that uses it, so that
+// the arguments do not keep the caller's tensors alive.
 type Local[T any] struct{ index int }
 
 type forgetter interface{ Forget() }
@@ -45,6 +49,9 @@ var localMakers []func() any
 
 // NewLocal declares a Local. It is for the initialiser of a package's variable.
 func NewLocal[T any]() Local[T] {
+	if len(localMakers) == 64 {
+		panic("task: a worker has no bit for another Local")
+	}
 	localMakers = append(localMakers, func() any { return new(T) })
 	return Local[T]{len(localMakers) - 1}
 }
@@ -54,20 +61,21 @@ func (l Local[T]) Of(w *Worker) *T {
 	if w.locals[l.index] == nil {
 		w.makeLocal(l.index)
 	}
+	w.usedLocals |= 1 << (l.index & 63)
 	return w.locals[l.index].(*T)
 }
 
 func (w *Worker) makeLocal(index int) {
 	w.locals[index] = localMakers[index]()
-	if f, ok := w.locals[index].(forgetter); ok {
-		w.forgetters = append(w.forgetters, f)
-	}
+	w.forgetters[index], _ = w.locals[index].(forgetter)
 }
 
 func (w *Worker) forget() {
 	w.Rows, w.Conversion = vector.Rows{}, vector.Conversion{}
-	for _, f := range w.forgetters {
-		f.Forget()
+	for ; w.usedLocals != 0; w.usedLocals &= w.usedLocals - 1 {
+		if f := w.forgetters[bits.TrailingZeros64(w.usedLocals)]; f != nil {
+			f.Forget()
+		}
 	}
 }
 
@@ -113,6 +121,22 @@ func (w *Worker) BytesWithSlack(b *backend.Buffer) []byte {
 		return data[:len(data)+CacheLine]
 	}
 	return data
+}
+
+// IsDirect reports whether all the buffers are in the arena or are ports.
+func IsDirect(buffers ...*backend.Buffer) bool {
+	return !slices.ContainsFunc(buffers, func(b *backend.Buffer) bool {
+		return b == nil || b == ScratchBuffer || b.Space != backend.InArena && b.Space != backend.InPort
+	})
+}
+
+// BytesFrom returns the memory of a buffer that IsDirect from a byte on, and in the arena all that follows. It is inlined,
+// for the steps that take only nanoseconds. Their buffers must not be those between two Stages.
+func (w *Worker) BytesFrom(b *backend.Buffer, at int) []byte {
+	if b.Space == backend.InPort {
+		return w.run.ports[b.Index].Host[at:]
+	}
+	return w.run.arena[b.Offset+at:]
 }
 
 // Floats is Bytes for float32.

@@ -119,6 +119,9 @@ func (g *Group) ParallelFor(count int, loop Loop) error {
 	return g.TakeFailure()
 }
 
+// HasFailed reports whether TakeFailure would return an error.
+func (g *Group) HasFailed() bool { return g.failure.Load() != nil }
+
 // TakeFailure returns the error that Fail has been given since the last call, if any. ParallelFor calls it by itself.
 func (g *Group) TakeFailure() error {
 	if err := g.failure.Load(); err != nil {

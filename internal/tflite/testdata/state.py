@@ -227,7 +227,9 @@ def wake_word(p: Program) -> None:
     y = convolution(
         p, "DEPTHWISE_CONV_2D", streaming(p, y, "second", 3), quantised(1, 4, 1, 19, scale=0.002, zero=0), hidden
     )
-    p.output(y, p.read("first", quantised(1, 2, 1, 11)))
+    p.output(
+        y, p.read("first", quantised(1, 2, 1, 11)), p.read("second", replace(hidden, data=quantised(1, 3, 1, 19).data))
+    )
 
 
 @record

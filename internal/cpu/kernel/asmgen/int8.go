@@ -104,10 +104,42 @@ func (g *generator) int8Descriptor(
 	}
 	g.pipelines = g.int8.pipelines
 	fields += g.tileFields(name, tileShape{2, g.int8.columnVectors}, kr, body) + g.scheduleField(name, body)
+	// Wider vectors cover a small layer with one tile, and NEON's tiles hide more latency with two rows than with one.
+	if !g.isNEON() && g.lanes == 8 && format != "Int8MaxPool" {
+		gemv := g.kernel(name+"_row", "tileArgs", func() { g.int8GEMV(format == "Int8Depthwise", accumulate) })
+		fields += fmt.Sprintf("gemv: %s, gemvPanels: 1,\n", gemv)
+	}
 	if provider := g.provider("requantise"); provider != "" {
 		fields += fmt.Sprintf("requantisers: &requantisers_%s,\n", provider)
 	}
 	return g.descriptor(format, fields)
+}
+
+// int8GEMV multiplies one row by whole panels, one after another. The pitch of its output is that from panel to panel.
+func (g *generator) int8GEMV(isChannelwise bool, accumulate func(sums tile, spare []asm.Vec)) {
+	vectors := g.gemmTile.vectors
+	spare := append(g.take(len(g.free)-vectors), g.tailMask...)
+	sums := g.tile(1, vectors)
+
+	g.Set(gemmAhead, g.p("weights")) // they are read in order, and need no prefetch
+	g.Set(gemmAheadStep, 0)
+	g.Set(gemmK, g.p("starts"))
+	g.Set(gemmEnd, g.p("in"))
+	g.Fetch(gemmFirstRow, gemmEnd, asm.Address{Base: gemmK})
+	g.countdown(gemmK, "tiles", func() {
+		accumulate(sums, spare)
+		g.storeInt32(sums, spare)
+
+		g.advance(gemmK, "weights", g.p("panelStep"))
+		g.advance(gemmK, "bias", vectors*g.size())
+		g.when(gemmK, "scale", func() {
+			g.advance(gemmK, "scale", vectors*g.size())
+			g.advance(gemmK, "shift", vectors*g.size())
+		})
+		if isChannelwise {
+			g.Add(gemmFirstRow, g.columns(vectors))
+		}
+	})
 }
 
 // storeInt32 stores a tile as it is, or requantised if the argument has a scale.

@@ -1436,6 +1436,150 @@ stored7:
 	VZEROUPPER
 	RET
 
+// func gemm_int8_row_avx2(p *tileArgs)
+TEXT ·gemm_int8_row_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ tileArgs_weights(AX), DI
+	MOVQ $0, R8
+	MOVQ tileArgs_starts(AX), BX
+	MOVQ tileArgs_in(AX), CX
+	MOVQ (BX), R9
+	ADDQ CX, R9
+tiles1:
+	MOVQ tileArgs_bias(AX), BX
+	VMOVUPS (BX), Y13
+	VMOVUPS 32(BX), Y14
+	MOVQ tileArgs_weights(AX), DX
+	MOVQ tileArgs_taps(AX), SI
+tap2:
+	MOVQ (SI), BX
+	MOVQ BX, CX
+	ADDQ tileArgs_unrolled(AX), CX
+	CMPQ BX, CX
+	JGE skip3
+depth4:
+	PREFETCHT1 (DI)
+	ADDQ R8, DI
+	VPMOVSXBW (DX), Y0
+	VPMOVSXBW 16(DX), Y1
+	VPBROADCASTD (R9)(BX*1), Y3
+	VPMADDWD Y0, Y3, Y2
+	VPADDD Y2, Y13, Y13
+	VPMADDWD Y1, Y3, Y2
+	VPADDD Y2, Y14, Y14
+	VPMOVSXBW 32(DX), Y0
+	VPMOVSXBW 48(DX), Y1
+	VPBROADCASTD 4(R9)(BX*1), Y3
+	VPMADDWD Y0, Y3, Y2
+	VPADDD Y2, Y13, Y13
+	VPMADDWD Y1, Y3, Y2
+	VPADDD Y2, Y14, Y14
+	VPMOVSXBW 64(DX), Y0
+	VPMOVSXBW 80(DX), Y1
+	VPBROADCASTD 8(R9)(BX*1), Y3
+	VPMADDWD Y0, Y3, Y2
+	VPADDD Y2, Y13, Y13
+	VPMADDWD Y1, Y3, Y2
+	VPADDD Y2, Y14, Y14
+	VPMOVSXBW 96(DX), Y0
+	VPMOVSXBW 112(DX), Y1
+	VPBROADCASTD 12(R9)(BX*1), Y3
+	VPMADDWD Y0, Y3, Y2
+	VPADDD Y2, Y13, Y13
+	VPMADDWD Y1, Y3, Y2
+	VPADDD Y2, Y14, Y14
+	ADDQ $128, DX
+	ADDQ $16, BX
+	CMPQ BX, CX
+	JLT depth4
+skip3:
+	ADDQ tileArgs_rest(AX), CX
+	CMPQ BX, CX
+	JGE skip5
+rest6:
+	VPMOVSXBW (DX), Y0
+	VPMOVSXBW 16(DX), Y1
+	VPBROADCASTD (R9)(BX*1), Y3
+	VPMADDWD Y0, Y3, Y2
+	VPADDD Y2, Y13, Y13
+	VPMADDWD Y1, Y3, Y2
+	VPADDD Y2, Y14, Y14
+	ADDQ $32, DX
+	ADDQ $4, BX
+	CMPQ BX, CX
+	JLT rest6
+skip5:
+	ADDQ $8, SI
+	CMPQ SI, tileArgs_tapsEnd(AX)
+	JLT tap2
+	MOVQ tileArgs_scale(AX), BX
+	CMPQ BX, $0
+	JEQ skip8
+	MOVQ tileArgs_shift(AX), CX
+	VBROADCASTSS tileArgs_high(AX), Y2
+	VMOVUPS (BX), Y0
+	VMOVUPS (CX), Y1
+	VCVTDQ2PS Y13, Y13
+	VFMADD213PS Y1, Y0, Y13
+	VMINPS Y13, Y2, Y13
+	VMOVUPS 32(BX), Y0
+	VMOVUPS 32(CX), Y1
+	VCVTDQ2PS Y14, Y14
+	VFMADD213PS Y1, Y0, Y14
+	VMINPS Y14, Y2, Y14
+	MOVQ tileArgs_hasLow(AX), BX
+	CMPQ BX, $0
+	JEQ skip9
+	VBROADCASTSS tileArgs_low(AX), Y2
+	VMAXPS Y13, Y2, Y13
+	VMAXPS Y14, Y2, Y14
+skip9:
+	VBROADCASTSS tileArgs_flip(AX), Y2
+	MOVQ tileArgs_out(AX), BX
+	MOVQ tileArgs_pitch(AX), CX
+	VCVTPS2DQ Y13, Y13
+	VCVTPS2DQ Y14, Y14
+	VPACKSSDW Y14, Y13, Y13
+	VPACKUSWB Y13, Y13, Y13
+	VMOVUPS constants<>+0(SB), Y14
+	VPERMD Y13, Y14, Y13
+	VXORPS Y2, Y13, Y13
+	VMOVUPS X13, (BX)
+	ADDQ CX, BX
+	MOVQ BX, tileArgs_out(AX)
+	JMP stored7
+skip8:
+	MOVQ tileArgs_out(AX), BX
+	MOVQ tileArgs_pitch(AX), CX
+	VMOVUPS Y13, (BX)
+	VMOVUPS Y14, 32(BX)
+	ADDQ CX, BX
+	MOVQ BX, tileArgs_out(AX)
+stored7:
+	MOVQ tileArgs_weights(AX), BX
+	ADDQ tileArgs_panelStep(AX), BX
+	MOVQ BX, tileArgs_weights(AX)
+	MOVQ tileArgs_bias(AX), BX
+	ADDQ $64, BX
+	MOVQ BX, tileArgs_bias(AX)
+	MOVQ tileArgs_scale(AX), BX
+	CMPQ BX, $0
+	JEQ skip10
+	MOVQ tileArgs_scale(AX), BX
+	ADDQ $64, BX
+	MOVQ BX, tileArgs_scale(AX)
+	MOVQ tileArgs_shift(AX), BX
+	ADDQ $64, BX
+	MOVQ BX, tileArgs_shift(AX)
+skip10:
+	MOVQ tileArgs_tiles(AX), BX
+	ADDQ $-1, BX
+	MOVQ BX, tileArgs_tiles(AX)
+	CMPQ BX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
 // func depthwise_int8_2x8_avx2(p *tileArgs)
 TEXT ·depthwise_int8_2x8_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -2336,6 +2480,104 @@ stored3:
 	CMPQ BX, $0
 	JNE tiles1
 	MOVQ DI, tileArgs_ahead(AX)
+	VZEROUPPER
+	RET
+
+// func depthwise_int8_row_avx2(p *tileArgs)
+TEXT ·depthwise_int8_row_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ tileArgs_weights(AX), DI
+	MOVQ $0, R8
+	MOVQ tileArgs_starts(AX), BX
+	MOVQ tileArgs_in(AX), CX
+	MOVQ (BX), R9
+	ADDQ CX, R9
+tiles1:
+	MOVQ tileArgs_bias(AX), BX
+	VMOVUPS (BX), Y13
+	VMOVUPS 32(BX), Y14
+	MOVQ tileArgs_weights(AX), DX
+	MOVQ tileArgs_taps(AX), SI
+tap2:
+	MOVQ (SI), BX
+	VPMOVZXWD (DX), Y0
+	VPMOVZXBD (R9)(BX*1), Y1
+	VPMADDWD Y0, Y1, Y1
+	VPADDD Y1, Y13, Y13
+	VPMOVZXWD 16(DX), Y0
+	VPMOVZXBD 8(R9)(BX*1), Y1
+	VPMADDWD Y0, Y1, Y1
+	VPADDD Y1, Y14, Y14
+	ADDQ $32, DX
+	ADDQ $8, SI
+	CMPQ SI, tileArgs_tapsEnd(AX)
+	JLT tap2
+	MOVQ tileArgs_scale(AX), BX
+	CMPQ BX, $0
+	JEQ skip4
+	MOVQ tileArgs_shift(AX), CX
+	VBROADCASTSS tileArgs_high(AX), Y2
+	VMOVUPS (BX), Y0
+	VMOVUPS (CX), Y1
+	VCVTDQ2PS Y13, Y13
+	VFMADD213PS Y1, Y0, Y13
+	VMINPS Y13, Y2, Y13
+	VMOVUPS 32(BX), Y0
+	VMOVUPS 32(CX), Y1
+	VCVTDQ2PS Y14, Y14
+	VFMADD213PS Y1, Y0, Y14
+	VMINPS Y14, Y2, Y14
+	MOVQ tileArgs_hasLow(AX), BX
+	CMPQ BX, $0
+	JEQ skip5
+	VBROADCASTSS tileArgs_low(AX), Y2
+	VMAXPS Y13, Y2, Y13
+	VMAXPS Y14, Y2, Y14
+skip5:
+	VBROADCASTSS tileArgs_flip(AX), Y2
+	MOVQ tileArgs_out(AX), BX
+	MOVQ tileArgs_pitch(AX), CX
+	VCVTPS2DQ Y13, Y13
+	VCVTPS2DQ Y14, Y14
+	VPACKSSDW Y14, Y13, Y13
+	VPACKUSWB Y13, Y13, Y13
+	VMOVUPS constants<>+0(SB), Y14
+	VPERMD Y13, Y14, Y13
+	VXORPS Y2, Y13, Y13
+	VMOVUPS X13, (BX)
+	ADDQ CX, BX
+	MOVQ BX, tileArgs_out(AX)
+	JMP stored3
+skip4:
+	MOVQ tileArgs_out(AX), BX
+	MOVQ tileArgs_pitch(AX), CX
+	VMOVUPS Y13, (BX)
+	VMOVUPS Y14, 32(BX)
+	ADDQ CX, BX
+	MOVQ BX, tileArgs_out(AX)
+stored3:
+	MOVQ tileArgs_weights(AX), BX
+	ADDQ tileArgs_panelStep(AX), BX
+	MOVQ BX, tileArgs_weights(AX)
+	MOVQ tileArgs_bias(AX), BX
+	ADDQ $64, BX
+	MOVQ BX, tileArgs_bias(AX)
+	MOVQ tileArgs_scale(AX), BX
+	CMPQ BX, $0
+	JEQ skip6
+	MOVQ tileArgs_scale(AX), BX
+	ADDQ $64, BX
+	MOVQ BX, tileArgs_scale(AX)
+	MOVQ tileArgs_shift(AX), BX
+	ADDQ $64, BX
+	MOVQ BX, tileArgs_shift(AX)
+skip6:
+	ADDQ $16, R9
+	MOVQ tileArgs_tiles(AX), BX
+	ADDQ $-1, BX
+	MOVQ BX, tileArgs_tiles(AX)
+	CMPQ BX, $0
+	JNE tiles1
 	VZEROUPPER
 	RET
 

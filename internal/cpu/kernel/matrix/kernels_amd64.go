@@ -155,6 +155,7 @@ var accelerated = []Kernel{
 			{gemm_int8_4x8_avxvnni, gemm_int8_4x16_avxvnni},
 			{gemm_int8_6x8_avxvnni, gemm_int8_6x16_avxvnni},
 		},
+		gemv: gemm_int8_row_avxvnni, gemvPanels: 1,
 		requantisers: &requantisers_avx2,
 	},
 	{
@@ -166,6 +167,7 @@ var accelerated = []Kernel{
 			{depthwise_int8_4x8_avxvnni, depthwise_int8_4x16_avxvnni},
 			{depthwise_int8_6x8_avxvnni, depthwise_int8_6x16_avxvnni},
 		},
+		gemv: depthwise_int8_row_avxvnni, gemvPanels: 1,
 		requantisers: &requantisers_avx2,
 	},
 	{
@@ -219,6 +221,7 @@ var accelerated = []Kernel{
 			{gemm_int8_4x8_avx2, gemm_int8_4x16_avx2},
 			{gemm_int8_6x8_avx2, gemm_int8_6x16_avx2},
 		},
+		gemv: gemm_int8_row_avx2, gemvPanels: 1,
 		requantisers: &requantisers_avx2,
 	},
 	{
@@ -230,6 +233,7 @@ var accelerated = []Kernel{
 			{depthwise_int8_4x8_avx2, depthwise_int8_4x16_avx2},
 			{depthwise_int8_6x8_avx2, depthwise_int8_6x16_avx2},
 		},
+		gemv: depthwise_int8_row_avx2, gemvPanels: 1,
 		requantisers: &requantisers_avx2,
 	},
 	{
@@ -432,12 +436,14 @@ func gemm_int8_4x8_avxvnni(p *tileArgs)
 func gemm_int8_4x16_avxvnni(p *tileArgs)
 func gemm_int8_6x8_avxvnni(p *tileArgs)
 func gemm_int8_6x16_avxvnni(p *tileArgs)
+func gemm_int8_row_avxvnni(p *tileArgs)
 func depthwise_int8_2x8_avxvnni(p *tileArgs)
 func depthwise_int8_2x16_avxvnni(p *tileArgs)
 func depthwise_int8_4x8_avxvnni(p *tileArgs)
 func depthwise_int8_4x16_avxvnni(p *tileArgs)
 func depthwise_int8_6x8_avxvnni(p *tileArgs)
 func depthwise_int8_6x16_avxvnni(p *tileArgs)
+func depthwise_int8_row_avxvnni(p *tileArgs)
 func quantise_blocks_avxvnni(p *quantiseArgs)
 func dot_block4_1x8_avxvnni(p *dotArgs)
 func dot_block4_2x8_avxvnni(p *dotArgs)
@@ -471,12 +477,14 @@ func gemm_int8_4x8_avx2(p *tileArgs)
 func gemm_int8_4x16_avx2(p *tileArgs)
 func gemm_int8_6x8_avx2(p *tileArgs)
 func gemm_int8_6x16_avx2(p *tileArgs)
+func gemm_int8_row_avx2(p *tileArgs)
 func depthwise_int8_2x8_avx2(p *tileArgs)
 func depthwise_int8_2x16_avx2(p *tileArgs)
 func depthwise_int8_4x8_avx2(p *tileArgs)
 func depthwise_int8_4x16_avx2(p *tileArgs)
 func depthwise_int8_6x8_avx2(p *tileArgs)
 func depthwise_int8_6x16_avx2(p *tileArgs)
+func depthwise_int8_row_avx2(p *tileArgs)
 func maxpool_int8_2x8_avx2(p *tileArgs)
 func maxpool_int8_2x16_avx2(p *tileArgs)
 func maxpool_int8_4x8_avx2(p *tileArgs)

@@ -125,7 +125,7 @@ func (k *Kernel) Multiply(c *Call) {
 
 	column := 0
 	if len(c.Starts) == 1 && k.gemv != nil && c.Columns >= k.gemvPanels*k.NR {
-		column = k.multiplyRow(c)
+		column = k.multiplyRow(c, outSize)
 	}
 	if column == c.Columns {
 		return
@@ -213,16 +213,22 @@ func (k *Kernel) aimOutput(c *Call) (size int) {
 }
 
 // multiplyRow runs the GEMV kernel on as many columns as it can take, and returns their number.
-func (k *Kernel) multiplyRow(c *Call) int {
+func (k *Kernel) multiplyRow(c *Call, outSize int) int {
 	p, group := &c.args, k.gemvPanels*k.NR
 	groups := c.Columns / group
 	p.tiles, p.starts, p.bias = groups, kernel.Address(c.Starts), kernel.Address(c.Bias)
 	p.weights, p.panelStep = kernel.Address(c.B.Data[c.Skip*k.NR*k.B.Size():]), c.B.Depth*k.NR*k.B.Size()
-	p.outStep, p.residualStep = group*k.C.Size(), 0
+	p.outStep, p.residualStep = group*outSize, 0
 	if p.residual != 0 {
 		p.residualStep = p.outStep
 	}
-	k.gemv(p)
+	if r := c.Requantise; r != nil {
+		p.aimParameters(r, 0)
+	}
+	if k.C == I32 { // whose kernel moves on by the pitch, which one row has no other use for
+		p.pitch = p.outStep
+	}
+	c.launch(k.gemv, 1)
 	return groups * group
 }
 

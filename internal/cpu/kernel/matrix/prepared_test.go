@@ -13,7 +13,7 @@ func TestAPreparedCallGivesTheSameBits(t *testing.T) {
 	for _, format := range []Format{Int8, Int8Depthwise} {
 		eachKernel(t, format, func(t *testing.T, k *Kernel, r *rand.Rand) {
 			for rows := 1; rows <= 3*k.MR && k.CanPrepare(); rows++ {
-				for _, columns := range []int{1, k.ColumnStep, k.NR + 3, 2*k.NR + k.ColumnStep} {
+				for _, columns := range []int{1, k.ColumnStep, k.NR + 3, 2*k.NR + k.ColumnStep, 3 * k.NR} {
 					c := randomInt8Call(r, k, rows, columns)
 					arrange(k, c)
 					checkPrepared(t, k, c)
