@@ -14,7 +14,7 @@ import (
 // startedOnGPU returns a stream after two runs of a model with variables. The trial and the check have run it too, and must
 // have left the variables alone.
 func startedOnGPU(p phone) (suite.StatefulModel, *anylane.Model, *anylane.Stream) {
-	m := suite.ReadStatefulModels(p)["two_sums"]
+	m := suite.ReadStatefulModels(p)["lookup"]
 	model := m.Load(p, p.start("auto", faulty.None, 0))
 	stream := must(model.NewStream(nil))
 	m.Step(p, stream, 0)
@@ -47,7 +47,7 @@ func TestLostVariablesDoNotStartAgainQuietly(t *testing.T) {
 		_, err := stream.Run(t.Context(), m.Inputs[2])
 		says(t, fmt.Sprint(err), "lost with the device", "reset")
 	}
-	_, err := stream.Carried(t.Context(), "sum")
+	_, err := stream.Carried(t.Context(), "table")
 	says(t, fmt.Sprint(err), "lost with the device")
 
 	check(t, stream.Reset())

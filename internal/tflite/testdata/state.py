@@ -209,7 +209,7 @@ def streaming(p: Program, x: Tensor, name: str, frames: int) -> Tensor:
 
 def convolution(p: Program, kind: str, x: Tensor, weights: Tensor, y: Tensor) -> Tensor:
     channels = y.data.shape[-1]
-    bias = Tensor(RNG.integers(-500, 500, channels).astype(np.int32), x.scale * weights.scale, constant=True)
+    bias = Tensor(np.array(RNG.integers(-500, 500, channels), np.int32), x.scale * weights.scale, constant=True)
     fields = {"padding": schema.Padding.VALID, "strideH": 1, "strideW": 1}
     table = (
         options("Conv2D", **fields) if kind == "CONV_2D" else options("DepthwiseConv2D", depthMultiplier=1, **fields)
