@@ -67,6 +67,12 @@ func TestAnswers(t *testing.T) {
 	eachSet(t, func(t *testing.T, on anylane.Option) { suite.Answers(t, on) })
 }
 
+func TestFormats(t *testing.T) {
+	for _, extensions := range []bool{false, true} {
+		eachOf(t, extensions, func(t *testing.T, on anylane.Option) { suite.Formats(t, on) })
+	}
+}
+
 func TestVariables(t *testing.T) {
 	for _, extensions := range []bool{false, true} {
 		eachOf(t, extensions, func(t *testing.T, on anylane.Option) { suite.Variables(t, on) })

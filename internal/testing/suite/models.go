@@ -63,12 +63,18 @@ func modelIn(t testing.TB, folder string) string {
 // Check loads and runs the case, and returns the model, which is closed when the test ends.
 func (c ModelCase) Check(t testing.TB, options ...anylane.Option) *anylane.Model {
 	t.Helper()
+	model := c.load(t, options)
+	c.Recheck(t, model)
+	return model
+}
+
+func (c ModelCase) load(t testing.TB, options []anylane.Option) *anylane.Model {
+	t.Helper()
 	model, err := anylane.Load(c.Path, options...)
 	if err != nil {
 		t.Fatal(err)
 	}
 	closeAtEnd(t, model)
-	c.Recheck(t, model)
 	return model
 }
 
