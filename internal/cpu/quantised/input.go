@@ -60,7 +60,8 @@ func (t *shortInputTask) Tile(w *task.Worker, _ int) {
 		return
 	}
 	for i := range t.rows {
-		if row := src[i*t.pitch:][:t.columns]; t.signed {
+		row := src[i*t.pitch:][:t.columns]
+		if t.signed {
 			flipSigns(dst[i*t.columns:], row)
 		} else {
 			copy(dst[i*t.columns:], row)
