@@ -268,8 +268,9 @@ func svmClassifier(n *node) {
 	}
 
 	margins := n.pairwiseMargins(sizes)
-	winners, scores, t := n.mostWins(margins, count), margins, n.transform()
+	winners, t := n.mostWins(margins, count), n.transform()
 	hasProbabilities := len(n.floats("prob_a")) > 0
+	var scores *ir.Value
 	switch {
 	case hasProbabilities:
 		scores = n.transformed(n.Add(ops.PairwiseCoupling{Classes: count}, n.plattScaled(margins)), t)
