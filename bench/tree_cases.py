@@ -9,7 +9,7 @@ from pathlib import Path
 from cases import Case, noise
 from folders import ROOT, WORK
 
-# The features and the classes of each model in train.py.
+# The features and the classes of each model in trees.py.
 MODELS = {
     "lightgbm": (28, 2),
     "lightgbm-wide": (100, 2),
@@ -26,7 +26,7 @@ def path_of(name: str) -> Path:
 def ensemble(name: str, batch: int) -> Case:
     if not path_of(name).exists():
         print(f"training {path_of(name)}", file=sys.stderr)
-        subprocess.run([ROOT / "bench" / "run", "train", name], stdout=sys.stderr, check=True)
+        subprocess.run([ROOT / "bench" / "run", "trees", name], stdout=sys.stderr, check=True)
     features, _ = MODELS[name]
     return Case(path_of(name), {"X": noise(batch, features)})
 

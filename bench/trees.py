@@ -24,7 +24,7 @@ ESTIMATORS: dict[str, Any] = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="bench/run train", description=__doc__)
+    parser = argparse.ArgumentParser(prog="bench/run trees", description=__doc__)
     parser.add_argument("models", nargs="+", choices=MODELS)
     for name in parser.parse_args().models:
         features, classes = MODELS[name]
