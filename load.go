@@ -97,8 +97,10 @@ func withTarget(options []Option, load func(plan.Target) error) (err error) {
 	}
 
 	err = load(target)
-	cancelled := target.Load.Err()
-	if err != nil && cancelled != nil && !errors.Is(err, cancelled) {
+	if err == nil {
+		return nil
+	}
+	if cancelled := target.Load.Err(); cancelled != nil && !errors.Is(err, cancelled) {
 		return cancelled // which a stage may have reported as a fault of its own
 	}
 	return publicError(err)

@@ -59,7 +59,7 @@ func TestALoadStopsWhereverItIsCancelled(t *testing.T) {
 	const nodes, unwinding = 40, 20
 	folder, embedded := cancellable(t, nodes)
 	for way, load := range everyWayToLoad(t, folder, embedded) {
-		for at := 1; ; at += 7 {
+		for at := 1; ; at++ {
 			ctx := cancelAt(t, at)
 			err := load(anylane.Context(ctx))
 			if ctx.asked < at {
