@@ -6,19 +6,31 @@ import (
 	"image/color"
 	"image/draw"
 	"image/png"
+	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
+	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/cmd/anylane/internal/picture"
 	"github.com/anylane/anylane/internal/npy"
+	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/internal/testing/tinyonnx"
 	"github.com/anylane/anylane/tensor"
 )
 
-// newDescribedShell has the models that carry metadata or signatures, and a photo whose pixels are all (110, 120, 130).
+func uniformPhoto() *image.RGBA {
+	photo := image.NewRGBA(image.Rect(0, 0, 2, 2))
+	draw.Draw(photo, photo.Rect, image.NewUniform(color.RGBA{110, 120, 130, 255}), image.Point{}, draw.Src)
+	return photo
+}
+
+// newDescribedShell has the models that carry metadata or signatures, and that photo.
 func newDescribedShell(t *testing.T) *shell {
 	s := newShell(t)
 	for _, name := range []string{"colours", "colours-int8", "colours-uint8", "signatures"} {
@@ -27,10 +39,8 @@ func newDescribedShell(t *testing.T) *shell {
 		s.write(name+".tflite", data)
 	}
 
-	photo := image.NewRGBA(image.Rect(0, 0, 2, 2))
-	draw.Draw(photo, photo.Rect, image.NewUniform(color.RGBA{110, 120, 130, 255}), image.Point{}, draw.Src)
 	var file bytes.Buffer
-	s.check(png.Encode(&file, photo))
+	s.check(png.Encode(&file, uniformPhoto()))
 	s.write("photo.png", file.Bytes())
 	return s
 }
@@ -56,6 +66,31 @@ func TestRunUsesTheModelsLabelsAndNormalisation(t *testing.T) {
 
 	_, notes := s.exits(0, "run cut.tflite photo.png")
 	s.match(notes, `ignoring a part of the model's metadata: the labels "en.txt"`, `pixels become \(value - \[10 20 30\]\)`)
+}
+
+func TestScoresOfZeroAndOneAreNotClasses(t *testing.T) {
+	s := newDescribedShell(t)
+	s.writeArray("x.npy", tensor.Of(slices.Repeat([]float32{0, 0, 1}, 5), 5, 1, 1, 3))
+	s.match(s.succeeds("run colours.tflite x.npy --shape 5x1x1x3"), `\At2 +float32\[5 3\] +0 0 1 0 ... from 0 to 1\n\z`)
+}
+
+func TestAnImageOutputUndoesTheModelsNormalisation(t *testing.T) {
+	var flags preprocessFlags
+	cmd := &cobra.Command{}
+	cmd.SetErr(io.Discard)
+	flags.addFlags(cmd)
+	port := anylane.Port{Type: tensor.Float32, Shape: []int{1, 2, 2, 3}, Mean: []float32{127.5}, Std: []float32{127.5}}
+	photo := uniformPhoto()
+	in, err := flags.tensorOf(cmd, inputFile{photo: photo}, port, 4)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	normalisation, _ := flags.forOutput(anylane.Port{Type: tensor.Float32}, in)
+	back, err := picture.Image(in, normalisation)
+	if err != nil || color.RGBAModel.Convert(back.At(0, 0)) != photo.At(0, 0) {
+		t.Errorf("got %v, %v", back, err)
+	}
 }
 
 func TestSignatureFlag(t *testing.T) {
@@ -110,4 +145,27 @@ func TestAnArchiveOfSeveralRuns(t *testing.T) {
 	s.check(err)
 	s.refuses(exitFailure, map[string]string{run + "gap.npz": `no input for run 1`})
 	s.refuses(exitUsage, map[string]string{run + "runs.npz -o out.npy": `there are 2 runs; use .npz`})
+}
+
+func TestAModelWithStateRunsThroughAStream(t *testing.T) {
+	folder := testenv.Shared(t, "cases", "keras-stateful-lstm")
+	s := newShell(t)
+	model := filepath.Join(folder, "model.tflite")
+	s.match(s.succeeds("inspect", model), `^state +\S+ +float32\[1 \d+\]\nstate `)
+	s.match(s.succeeds("bench --runs 2", model), `^runs +2$`)
+	s.succeeds("run -o out.npz", model, filepath.Join(folder, "inputs.npz"))
+
+	expected, err := os.ReadFile(filepath.Join(folder, "expected.npz"))
+	s.check(err)
+	want, err := npy.OpenArchive(expected)
+	s.check(err)
+	got, err := npy.OpenArchive(s.read("out.npz"))
+	s.check(err)
+	for name := range want {
+		theirs, err := want.Read(name)
+		s.check(err)
+		ours, err := got.Read(name)
+		s.check(err)
+		s.check(suite.Compare(ours, theirs, 1e-4))
+	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/graph"
+	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/modelfile"
 	"github.com/spf13/cobra"
@@ -74,13 +75,14 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	g, err := f.readGraph(cmd, file, options)
+	g, err := file.readGraph(slices.Concat(options, f.target.readingOptions(cmd, summary, f.inputs.shapes)))
 	if i := slices.IndexFunc(found.Signatures, f.isChosen); i >= 0 {
 		found.Inputs, found.Outputs = found.Signatures[i].Inputs, found.Signatures[i].Outputs
 	}
 	if err == nil {
 		inputs, outputs := anylane.Ports(g)
 		found.Inputs, found.Outputs = portEntries(inputs), portEntries(outputs)
+		found.State = portEntries(publicPorts(bridge.BuilderOf(g).State()))
 	}
 	if err := f.show(cmd, found.printPorts); err != nil {
 		return err
@@ -116,20 +118,6 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 
 func (f *inspectFlags) isChosen(s signatureEntry) bool {
 	return s.Name != "" && s.Name == f.target.signature
-}
-
-// readGraph applies --signature and --shape.
-func (f *inspectFlags) readGraph(cmd *cobra.Command, file *modelFile, options []anylane.Option) (*graph.Graph, error) {
-	options = append(slices.Clip(options), anylane.Signature(f.target.signature))
-	g, err := file.readGraph(options)
-	if err != nil {
-		return nil, err
-	}
-	inputs, _ := anylane.Ports(g)
-	if overrides := f.inputs.shapes.overrides(cmd, inputs); overrides != nil {
-		return file.readGraph(append(options, overrides...))
-	}
-	return g, nil
 }
 
 // show prints a part of the report, unless that is to be JSON. It fails after an interrupt.

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -69,6 +71,16 @@ func (f *modelFile) read(limits anylane.Limits) ([]byte, error) {
 	return modelfile.Read(f, f.name, ir.Limits(limits))
 }
 
+// describe returns nothing for a file that cannot be read twice, such as a pipe, or at all. Its load then says why.
+func (f *modelFile) describe(limits anylane.Limits) ir.Summary {
+	if info, err := os.Stat(f.name); f.repository == nil && (err != nil || !info.Mode().IsRegular()) {
+		return ir.Summary{}
+	}
+	data, _ := f.read(limits)
+	summary, _ := modelfile.Describe(data, ir.Limits(limits))
+	return summary
+}
+
 func (f *modelFile) readGraph(options []anylane.Option) (*graph.Graph, error) {
 	if f.repository == nil {
 		return anylane.Read(f.name, options...)
@@ -102,30 +114,23 @@ func (t *target) load(cmd *cobra.Command, arg string, shapes shapeFlag) (*loaded
 		return nil, err
 	}
 
-	loaded := &loadedModel{cmd: cmd, device: device}
-	options := append(t.options(cmd, device), anylane.Signature(t.signature))
-	err = loaded.load(file, options)
-	if overrides := shapes.overrides(cmd, loaded.Inputs()); overrides != nil {
-		_ = loaded.Model.Close() // it has not run
-		err = loaded.load(file, append(options, overrides...))
+	var summary ir.Summary
+	if len(shapes) > 0 {
+		summary = file.describe(t.limits)
 	}
+	options := slices.Concat(t.options(cmd, device), t.readingOptions(cmd, summary, shapes))
+	start, fetched := time.Now(), file.fetching
+	model, err := file.load(options)
 	if err != nil {
 		return nil, errors.Join(err, device.Close())
 	}
 
+	loaded := &loadedModel{Model: model, cmd: cmd, device: device, took: time.Since(start) - (file.fetching - fetched)}
 	loaded.noteMove()
 	if n := len(loaded.Fallbacks()); n > 0 {
 		note(cmd, `the CPU runs %d of the nodes; "anylane inspect" says which and why`, n)
 	}
 	return loaded, nil
-}
-
-func (m *loadedModel) load(file *modelFile, options []anylane.Option) (err error) {
-	start := time.Now()
-	file.fetching = 0
-	m.Model, err = file.load(options)
-	m.took = time.Since(start) - file.fetching
-	return err
 }
 
 // noteMove says once why the model is on the CPU. It may move there as it loads, or in a run.

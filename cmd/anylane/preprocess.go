@@ -65,6 +65,7 @@ type preprocessFlags struct {
 	// Of the first photo that became a tensor:
 	profile  picture.Profile
 	channels int
+	applied  *preprocessFlags // these, or those that the model's own normalisation came to
 }
 
 func (p *preprocessFlags) addFlags(cmd *cobra.Command) {
@@ -152,14 +153,15 @@ func (p *preprocessFlags) suitsQuantisation(port anylane.Port) bool {
 	return true
 }
 
-// profileFor returns the colour profile of an output that is saved as an image. With the channels of the first photo,
-// it is taken to be a version of that photo. With others it is a mask, a depth map or the like, and has no profile.
-func (p *preprocessFlags) profileFor(output *tensor.Tensor) picture.Profile {
+// forOutput returns what to undo in an output that is saved as an image, and its colour profile. With the channels of the
+// first photo, it is taken to be a version of that photo. With others it is a mask, a depth map or the like, which has
+// neither that profile nor the model's own normalisation.
+func (p *preprocessFlags) forOutput(port anylane.Port, output *tensor.Tensor) (picture.Normalisation, picture.Profile) {
 	layout, err := picture.LayoutOf(output.Shape())
 	if err != nil || layout.Channels != p.channels {
-		return picture.Profile{}
+		return p.normalisation(port), picture.Profile{}
 	}
-	return p.profile
+	return p.applied.normalisation(port), p.profile
 }
 
 // tensorOf lays a photo out as an input wants it. The model gets the stored values, whatever their profile, since that
@@ -175,14 +177,14 @@ func (p *preprocessFlags) tensorOf(
 	if err != nil {
 		return nil, fmt.Errorf("it is an image, but the input is %v: %w", port, err)
 	}
-	if p.channels == 0 {
-		p.profile, p.channels = file.profile, layout.Channels
-	}
-
 	flags, err := p.withModelsOwn(cmd, port)
 	if err != nil {
 		return nil, err
 	}
+	if p.channels == 0 {
+		p.profile, p.channels, p.applied = file.profile, layout.Channels, flags
+	}
+
 	layout.Limit = limit
 	reals, err := layout.Tensor(file.photo, p.crop, flags.normalisation(port))
 	if err != nil {

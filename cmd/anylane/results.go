@@ -23,14 +23,14 @@ func printResults(report table, outputs portList, out anylane.Tensors) {
 	var ranked portList
 	for _, port := range outputs {
 		t := out[port.Name]
-		switch {
-		case scoresItsLabels(port, t) && t.Len() <= maxRowsRanked*len(port.Labels):
-			ranked = append(ranked, port)
-			report.row(port.Name, t, summariseValues(t))
-		case indexesItsLabels(port, t):
+		areScores := scoresItsLabels(port, t)
+		if !areScores && indexesItsLabels(port, t) {
 			report.row(port.Name, t, summariseLabels(t, port.Labels))
-		default:
+		} else {
 			report.row(port.Name, t, summariseValues(t))
+		}
+		if areScores && t.Len() <= maxRowsRanked*len(port.Labels) {
+			ranked = append(ranked, port)
 		}
 	}
 

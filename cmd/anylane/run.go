@@ -113,9 +113,10 @@ func (f *runFlags) encode(w io.Writer, outputs portList, out anylane.Tensors) er
 	if format == ".npy" {
 		return npy.Write(w, only)
 	}
-	photo, err := picture.Image(only, f.inputs.preprocess.normalisation(outputs[0]))
+	normalisation, profile := f.inputs.preprocess.forOutput(outputs[0], only)
+	photo, err := picture.Image(only, normalisation)
 	if err != nil {
 		return fmt.Errorf("the output is %v: %w", only, err)
 	}
-	return picture.Encoders[format].Encode(w, photo, f.inputs.preprocess.profileFor(only))
+	return picture.Encoders[format].Encode(w, photo, profile)
 }

@@ -56,7 +56,8 @@ func (s shapeFlag) overrides(cmd *cobra.Command, ports portList) (options []anyl
 	s.nameFirstInput(ports)
 	for _, p := range ports {
 		shape, isGiven := s[p.Name]
-		if isGiven && !shapeFits(p, shape) && len(shape) == len(p.Shape) {
+		mayHaveRank := len(shape) == len(p.Shape) || len(p.Shape) == 0
+		if isGiven && mayHaveRank && !shapeFits(p, shape) {
 			note(cmd, "input %q is %v; loading the model for %v instead", p.Name, p, shape)
 			options = append(options, anylane.InputShape(p.Name, shape...))
 		}

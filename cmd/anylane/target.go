@@ -12,6 +12,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/gpu"
 	"github.com/anylane/anylane/internal/cpu"
+	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/opencl"
 	"github.com/spf13/cobra"
 )
@@ -124,6 +125,17 @@ func (t *target) addFlags(cmd *cobra.Command, device deviceID) {
 
 func (t *target) addSignatureFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&t.signature, "signature", "", "use the entry point `NAME` of a TFLite file, and its names for ports")
+}
+
+// readingOptions applies --signature, and --shape where it differs from what the file declares.
+func (t *target) readingOptions(cmd *cobra.Command, file ir.Summary, shapes shapeFlag) []anylane.Option {
+	inputs := file.Inputs
+	for _, s := range file.Signatures {
+		if s.Name != "" && s.Name == t.signature {
+			inputs = s.Inputs
+		}
+	}
+	return append(shapes.overrides(cmd, publicPorts(inputs)), anylane.Signature(t.signature))
 }
 
 // addOutputFlags lets a command compute only a part of a model's outputs.

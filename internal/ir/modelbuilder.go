@@ -40,6 +40,14 @@ func (d *ModelBuilder) Ports() (inputs, outputs []Port) {
 	return d.portsWithQuantParams()
 }
 
+// State describes the variables so far, as their files declare them.
+func (d *ModelBuilder) State() (ports []Port) {
+	for _, v := range d.variables {
+		ports = append(ports, v.Port)
+	}
+	return ports
+}
+
 // Builder returns what the nodes are added to.
 func (d *ModelBuilder) Builder() *Builder { return &d.builder }
 

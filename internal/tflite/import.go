@@ -258,8 +258,8 @@ func (m *graphImporter) asRefusal(err error) error {
 	if reason, ok := errors.AsType[ir.TypeError](err); ok {
 		return fmt.Errorf("this element type is not supported: %w", reason)
 	}
-	if err != nil && m.depth == 0 && m.unrankedInput != nil && !errors.Is(err, ir.ErrLimit) {
-		return fmt.Errorf("input %q has no rank in the file; give it a shape when converting the model", m.unrankedInput.name)
+	if err != nil && m.depth == 0 && m.unrankedInput != nil && m.load.Choice.Shapes == nil && !errors.Is(err, ir.ErrLimit) {
+		return fmt.Errorf("input %q has no rank in the file; give it a shape with InputShape or --shape", m.unrankedInput.name)
 	}
 	return nil
 }
