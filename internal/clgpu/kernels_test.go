@@ -208,7 +208,7 @@ func inRuntime(t *testing.T, library string, test func(d *Driver), environment .
 // verifyEachKernel launches each kernel but the rarest once.
 func verifyEachKernel(t *testing.T, d *Driver) {
 	verifyPaths(t, d, backend.Mixed, "layers", "quantised", "images", "decoder")
-	verifyPaths(t, withFamily(d, opencl.NVIDIA), backend.F32, "attention in one tile", "combined steps")
+	verifyPaths(t, withFamily(d, opencl.NVIDIA), backend.F32, "attention in one tile")
 	verifyConfig(t, d, sliding(matrices(0, 37, 7)),
 		gemm.Config{M0: 4, N0: 4, K0: 16, LocalM: 8, LocalN: 16, Right: gemm.Panels})
 }
@@ -232,6 +232,9 @@ func TestOclgrindFindsNothing(t *testing.T) {
 		gemm.Families[opencl.NVIDIA] = apart
 		if !full() {
 			verifyEachKernel(t, d)
+			// Only NVIDIA's family combines steps. They have barriers in loops under a condition, which PoCL 3.1 takes five
+			// minutes to compile and then gets a NaN from, and so they are not among those of verifyEachKernel.
+			verifyPaths(t, withFamily(d, opencl.NVIDIA), backend.F32, "combined steps")
 			return
 		}
 

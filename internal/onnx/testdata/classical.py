@@ -80,7 +80,7 @@ def regressors() -> None:
     one(kind, levels(1, FEATURES), n_targets=1, ml_opset=1, **trees("target", [0]))
 
     # A categorical split, as LightGBM's converter writes it.
-    chain = {
+    chain: Attributes = {
         "nodes_treeids": [7] * 5,
         "nodes_nodeids": [9, 3, 4, 1, 0],
         "nodes_modes": ["BRANCH_EQ"] * 3 + ["LEAF"] * 2,
@@ -89,7 +89,12 @@ def regressors() -> None:
         "nodes_truenodeids": [1, 1, 1, 0, 0],
         "nodes_falsenodeids": [3, 4, 0, 0, 0],
     }
-    votes = {"target_treeids": [7, 7], "target_nodeids": [0, 1], "target_ids": [0, 0], "target_weights": [2.0, 5]}
+    votes: Attributes = {
+        "target_treeids": [7, 7],
+        "target_nodeids": [0, 1],
+        "target_ids": [0, 0],
+        "target_weights": [2.0, 5],
+    }
     one(kind, f32([[0], [1], [2], [3], [70], [np.nan]]), n_targets=1, **chain, **votes)
 
 
@@ -126,7 +131,7 @@ def ensembles() -> None:
             aggregate_function=aggregate,
             post_transform=transform,
             tree_roots=[0, 3],
-            nodes_modes=numpy_helper.from_array(np.uint8([6, *RNG.integers(0, 6, 4), 6])),
+            nodes_modes=numpy_helper.from_array(np.array([6, *RNG.integers(0, 6, 4), 6], np.uint8)),
             nodes_featureids=RNG.integers(0, FEATURES, 6).tolist(),
             nodes_splits=numpy_helper.from_array(levels(6).astype(real)),
             membership_values=numpy_helper.from_array(np.array([1, 0, np.nan, 1, 70, np.nan], real)),
@@ -142,7 +147,7 @@ def ensembles() -> None:
 
 def linear() -> None:
     for transform, columns in itertools.product(TRANSFORMS, (1, 2, 3)):
-        model = {
+        model: Attributes = {
             "coefficients": weights(columns * FEATURES),
             "intercepts": weights(columns),
             "post_transform": transform,
@@ -154,6 +159,9 @@ def linear() -> None:
     for x in (f(FEATURES), i64(4 * f(5, FEATURES)), f(5, FEATURES).astype(np.float64)):
         model = {"coefficients": weights(3 * FEATURES), "intercepts": weights(3)}
         one(ML + "LinearClassifier", x, outputs="ys", classlabels_ints=[0, 1, 2], **model)
+
+
+DEFAULT_KERNEL: Attributes = {"kernel_type": "RBF", "kernel_params": [0.4, 0, 0]}
 
 
 def svc(sizes: list[int], platt: bool = False, spread: float = 1, **attributes: Any) -> None:
@@ -170,7 +178,7 @@ def svc(sizes: list[int], platt: bool = False, spread: float = 1, **attributes: 
         rho=[w / 8 for w in weights(pairs)],
         prob_a=[w - 2 for w in weights(pairs)] if platt else None,
         prob_b=weights(pairs) if platt else None,
-        **{"kernel_type": "RBF", "kernel_params": [0.4, 0, 0]} | attributes,
+        **DEFAULT_KERNEL | attributes,
     )
 
 
@@ -178,7 +186,7 @@ def machines() -> None:
     for kernel, degree in [("LINEAR", 0), ("RBF", 0), ("SIGMOID", 0), ("POLY", 2), ("POLY", 3), ("POLY", 5)]:
         parameters: Attributes = {"kernel_type": kernel, "kernel_params": [0.2, 0.5, degree]}
         svc([2, 3, 1], **parameters)
-        model = {"support_vectors": weights(5 * FEATURES), "coefficients": weights(5), "rho": weights(1)}
+        model: Attributes = {"support_vectors": weights(5 * FEATURES), "coefficients": weights(5), "rho": weights(1)}
         one(ML + "SVMRegressor", f(7, FEATURES), n_supports=5, one_class=int(degree == 2), **model, **parameters)
     for sizes, platt, transform in itertools.product(([2, 3], [2, 1, 3, 2, 2]), (False, True), TRANSFORMS[:3]):
         svc(sizes, platt, post_transform=transform)
