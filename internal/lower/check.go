@@ -24,9 +24,10 @@ func RequireShape(b *ir.Builder, name string, x *ir.Value, parts ...*ir.Value) {
 	Require(b, got, ir.Matches, want, name+" has shape %v, expected %v", got, want)
 }
 
-// RequireRank asserts that x, unless it is left out, has a number of dimensions.
+// RequireRank asserts that x, unless it is left out, has a number of dimensions. After a failure that number may come from
+// placeholders, and be negative.
 func RequireRank(b *ir.Builder, name string, x *ir.Value, rank int) {
-	if x == nil || x.Rank() == rank {
+	if x == nil || x.Rank() == rank || b.Err != nil {
 		return
 	}
 	got := Shape(b, x)

@@ -165,7 +165,7 @@ func (n *node) joinedWeights(inputs ...int) *ir.Value {
 	for _, i := range inputs {
 		w, t := n.asSymmetric(n.raw(i), *n.inputTensor(i))
 		parts = append(parts, w)
-		joined.scales, joined.axis = append(joined.scales, slices.Repeat(t.scales, w.Dim(0))...), w.Rank()-1
+		joined.scales, joined.axis = append(joined.scales, slices.Repeat(t.scales, max(w.Dim(0), 0))...), w.Rank()-1
 	}
 	return n.dequantise(n.Add(ops.Transpose{}, n.concat(0, parts...)), &joined, 0)
 }
