@@ -160,6 +160,7 @@ type Step struct {
 	Kernel   string        // what ran them; "plain" is the unoptimised reference kernel
 	Flops    float64       // operations by the textbook algorithm, with a multiply-add as two
 	Duration time.Duration // on a GPU, by the device's clock
+	Scalar   bool          // the CPU computes it an element at a time, on no vector kernel
 }
 
 // Profile runs the model once and returns the time of each step. Any variables have their initial values.

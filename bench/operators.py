@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass
 from itertools import chain, product
 from pathlib import Path
 from statistics import geometric_mean, median
+from typing import Any
 
 import operator_cases
 import operator_layers
@@ -46,6 +47,10 @@ def all_cases() -> Iterator[Case]:
     return chain(operator_cases.cases(), operator_layers.cases())
 
 
+def label(step: dict[str, Any]) -> str:
+    return f"{step['Kernel']} (scalar)" if step["Scalar"] else str(step["Kernel"])
+
+
 def measure(driver: Driver, case: Case, dtype: str, size: str, options: argparse.Namespace) -> Row:
     proto, inputs = model(case.make(Operands(dtype, is_large=size == "large")))
     tolerance = max(case.tolerance, HALF_TOLERANCE) if dtype == "float16" else case.tolerance
@@ -58,7 +63,7 @@ def measure(driver: Driver, case: Case, dtype: str, size: str, options: argparse
             got = ours.run(inputs)
             if math.isfinite(tolerance):
                 compare(got, expected, tolerance=tolerance)
-            kernels = list(dict.fromkeys(step["Kernel"] for step in ours.device_times(1)[0]))
+            kernels = list(dict.fromkeys(map(label, ours.device_times(1)[0])))
             rounds = [(turn(ours, options.seconds), turn(theirs, options.seconds)) for _ in range(options.rounds)]
 
     our_time, their_time = (1e3 * median(times) for times in zip(*rounds, strict=True))

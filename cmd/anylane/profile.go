@@ -25,9 +25,18 @@ type profile struct {
 type cost struct {
 	Node   string  `json:"node,omitempty"`
 	Kernel string  `json:"kernel"`
+	Scalar bool    `json:"scalar,omitempty"`
 	Steps  int     `json:"steps,omitempty"`
 	Median float64 `json:"median_ms"`
 	Flops  float64 `json:"flops"`
+}
+
+// label names the kernel, and marks one that computes an element at a time.
+func (c *cost) label() string {
+	if c.Scalar {
+		return c.Kernel + " (scalar)"
+	}
+	return c.Kernel
 }
 
 func (c *cost) add(step cost) {
@@ -63,11 +72,11 @@ func (f *benchFlags) measureSteps(ctx context.Context, model *loadedModel, in an
 	p := &profile{Steps: []cost{}, Kernels: []cost{}}
 	for i, step := range steps {
 		p.Steps = append(p.Steps,
-			cost{Node: step.Node, Kernel: step.Kernel, Median: quantile(times[i], 0.5), Flops: step.Flops})
-		k := slices.IndexFunc(p.Kernels, func(c cost) bool { return c.Kernel == step.Kernel })
+			cost{Node: step.Node, Kernel: step.Kernel, Scalar: step.Scalar, Median: quantile(times[i], 0.5), Flops: step.Flops})
+		k := slices.IndexFunc(p.Kernels, func(c cost) bool { return c.Kernel == step.Kernel && c.Scalar == step.Scalar })
 		if k < 0 {
 			k = len(p.Kernels)
-			p.Kernels = append(p.Kernels, cost{Kernel: step.Kernel})
+			p.Kernels = append(p.Kernels, cost{Kernel: step.Kernel, Scalar: step.Scalar})
 		}
 		p.Kernels[k].add(p.Steps[i])
 	}
@@ -104,12 +113,12 @@ func (p *profile) print(report table) {
 	headings := []any{"      ms", "  time", "GFLOP/s", "of peak"}
 	line("step", headings, "kernel", "node")
 	for i, step := range p.Steps {
-		line(i, figures(step), step.Kernel, step.Node)
+		line(i, figures(step), step.label(), step.Node)
 	}
 	report.row()
 	line("steps", headings, "kernel")
 	for _, kernel := range append(slices.Clone(p.Kernels), total) {
-		line(kernel.Steps, figures(kernel), kernel.Kernel)
+		line(kernel.Steps, figures(kernel), kernel.label())
 	}
 	report.row()
 	if p.Peak > 0 {

@@ -180,6 +180,17 @@ type Step struct {
 	Work   any
 }
 
+// ScalarWork is Work that may compute an element at a time.
+type ScalarWork interface {
+	IsScalar() bool
+}
+
+// IsScalar reports whether the step computes an element at a time, on no vector kernel.
+func (s Step) IsScalar() bool {
+	work, ok := s.Work.(ScalarWork)
+	return ok && work.IsScalar()
+}
+
 // A Port is where an input of a run is, or where an output goes: host memory, unless Resident is set.
 type Port struct {
 	Host     []byte

@@ -162,7 +162,7 @@ func (r *dynamicRunner) runReference(
 	start := time.Now()
 	out, err := ref.EvalCancellable(ctx, r.op, in...)
 	if f.profile != nil {
-		timing := Timing{Node: r.label, Kernel: backend.ReferenceKernel, Duration: time.Since(start)}
+		timing := Timing{Node: r.label, Kernel: backend.ReferenceKernel, Duration: time.Since(start), Scalar: true}
 		*f.profile = append(*f.profile, timing)
 	}
 	return out, err

@@ -12,6 +12,7 @@ type Timing struct {
 	Kernel   string        // the code that ran it
 	Flops    float64       // operations by the plain algorithm, with a multiply-add as two
 	Duration time.Duration // on a GPU, by the device's clock
+	Scalar   bool          // it computes an element at a time
 }
 
 // An executionFrame is the mutable state of a compiled graph, for one run at a time: a runner for each stage, and the

@@ -123,7 +123,7 @@ func (r *staticRunner) run(ctx context.Context, f *executionFrame) error {
 	times := make([]time.Duration, len(p.Steps))
 	err = r.state.Run(ctx, &p.Program, r.ports, times)
 	for i, s := range p.Steps {
-		*f.profile = append(*f.profile, Timing{s.Node, s.Kernel, s.Flops, times[i]})
+		*f.profile = append(*f.profile, Timing{s.Node, s.Kernel, s.Flops, times[i], s.IsScalar()})
 	}
 	return err
 }

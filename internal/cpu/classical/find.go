@@ -29,6 +29,7 @@ func Find(e *task.Engine, _ *ir.Node) backend.Operator {
 		default:
 			step.Task = &findTask[float64]{in[0], in[1], out[0], step.Tiles}
 		}
+		step.Scalar = true
 		b.Emit("find", step)
 		return nil
 	}}

@@ -19,7 +19,7 @@ type distanceTask[T float] struct {
 func SquaredDistances(e *task.Engine, _ *ir.Node) backend.Operator {
 	return backend.Operator{Plan: func(b backend.Builder, in, out []backend.Operand) error {
 		operations := ops.SquaredDistances{}.Flops(backend.Infos(in), out[0].Shape) + float64(out[0].Shape.Len())
-		step := &task.Step{Tiles: scalarTiles(e, operations, task.CeilDiv(out[0].Shape[1], task.LineFloats))}
+		step := &task.Step{Tiles: scalarTiles(e, operations, task.CeilDiv(out[0].Shape[1], task.LineFloats)), Scalar: true}
 		if in[0].Type == tensor.Float32 {
 			step.Task = &distanceTask[float32]{in[0], in[1], out[0], step.Tiles}
 		} else {
@@ -71,7 +71,8 @@ func PairwiseCoupling(e *task.Engine, n *ir.Node) backend.Operator {
 	op := n.Op.(ops.PairwiseCoupling)
 	return backend.Operator{Plan: func(b backend.Builder, in, out []backend.Operand) error {
 		t := &couplingTask{in[0], out[0], scalarTiles(e, op.Flops(nil, out[0].Shape), out[0].Shape[0])}
-		b.Emit("coupling", &task.Step{Task: t, Tiles: t.tiles, Scratch: wideScratchSize(ref.CouplingScratch(op.Classes))})
+		scratch := wideScratchSize(ref.CouplingScratch(op.Classes))
+		b.Emit("coupling", &task.Step{Task: t, Tiles: t.tiles, Scratch: scratch, Scalar: true})
 		return nil
 	}}
 }

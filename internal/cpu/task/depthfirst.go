@@ -107,7 +107,7 @@ func (e *Engine) FuseSteps(first, second any) (string, any) {
 	t.rows = Split{Length: next.rows(), Unit: 2}
 	t.rows.Parts = min(t.rows.Units(), max(before.Tiles, after.Tiles))
 	return "depth-first", &Step{
-		Task: t, Tiles: t.rows.Parts, Stages: t.stages,
+		Task: t, Tiles: t.rows.Parts, Stages: t.stages, Scalar: before.Scalar || after.Scalar,
 		Scratch: scratch, Temporaries: max(before.Temporaries, after.Temporaries),
 	}
 }

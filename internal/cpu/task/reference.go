@@ -16,7 +16,7 @@ type referenceTask struct {
 // Reference returns the operator for a node that has no optimised kernel. Its operands are Dense.
 func Reference(op ir.Op) backend.Operator {
 	return backend.Operator{Plan: func(b backend.Builder, in, out []backend.Operand) error {
-		b.Emit(backend.ReferenceKernel, &Step{Task: &referenceTask{op, in, out}, Tiles: 1})
+		b.Emit(backend.ReferenceKernel, &Step{Task: &referenceTask{op, in, out}, Tiles: 1, Scalar: true})
 		return nil
 	}}
 }

@@ -69,7 +69,12 @@ type Step struct {
 	Scratch, Temporaries int
 	// Stages is the same work row by row, if it can be fused depth-first.
 	Stages []Stage
+	// Scalar is set if Go code computes or moves some of the work an element at a time. A profile marks such a step.
+	Scalar bool
 }
+
+// IsScalar implements backend.ScalarWork.
+func (s *Step) IsScalar() bool { return s.Scalar }
 
 // RunNow runs a step on the calling goroutine, as for work on weights at load. Its operands must be constants, and it must
 // need no scratch.
