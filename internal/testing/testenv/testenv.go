@@ -7,7 +7,6 @@ package testenv
 import (
 	"os"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
@@ -20,10 +19,22 @@ func Missing(t testing.TB, what, remedy string) {
 	t.Skipf("needs %s: %s", what, remedy)
 }
 
+// root is found before any test can change the working folder.
+var root = findModule()
+
 // Root returns the top folder of the repository.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+func Root() string { return root }
+
+// findModule returns the nearest folder with a go.mod, from the working folder up.
+func findModule() string {
+	folder, _ := os.Getwd()
+	for folder != filepath.Dir(folder) {
+		if _, err := os.Stat(filepath.Join(folder, "go.mod")); err == nil {
+			break
+		}
+		folder = filepath.Dir(folder)
+	}
+	return folder
 }
 
 // Shared returns a path in the folder of reference models and photos, which are not ours to commit.
