@@ -13,6 +13,7 @@ type term struct {
 	op       asm.Opcode
 	operands []*term
 	bits     *uint32   // a constant
+	wideBits uint64    // and the same for lanes of 8 bytes
 	from     asm.Reg   // or consecutive vectors at this pointer
 	owned    []asm.Vec // or registers that it may overwrite
 	held     []asm.Vec // or registers that stay as they are: one for all, or one for each
@@ -23,12 +24,17 @@ type term struct {
 func apply(op asm.Opcode, operands ...*term) *term { return &term{op: op, operands: operands} }
 
 func raw(bits uint32) *term         { return &term{bits: &bits} }
-func number(v float64) *term        { return raw(math.Float32bits(float32(v))) }
 func held(vs ...asm.Vec) *term      { return &term{held: vs} }
 func (t *term) plus(u *term) *term  { return apply(asm.Add, t, u) }
 func (t *term) minus(u *term) *term { return apply(asm.Sub, t, u) }
 func (t *term) times(u *term) *term { return apply(asm.Mul, t, u) }
 func (t *term) over(u *term) *term  { return apply(asm.Div, t, u) }
+
+func number(v float64) *term {
+	t := raw(math.Float32bits(float32(v)))
+	t.wideBits = math.Float64bits(v)
+	return t
+}
 
 func (t *term) mulAdd(factor, addend *term) *term { return apply(asm.MulAdd, t, factor, addend) }
 
@@ -103,7 +109,7 @@ func (e evaluation) value(t *term) []asm.Vec {
 	case e.in[t] != nil: // evaluated already
 	case t.bits != nil:
 		e.in[t] = e.take(1)
-		e.Constant(e.in[t][0], *t.bits)
+		e.constant(e.in[t][0], t)
 	case t.from != 0:
 		e.in[t] = e.take(e.count)
 		for i, v := range e.in[t] {

@@ -16,6 +16,7 @@ type generator struct {
 	declarations *strings.Builder // of the Go file
 	prefix       string           // of the fields of the current kernel's argument
 	pipeline     pipeline         // that the current kernel is scheduled for
+	laneSize     int              // in bytes, inside inLanes; otherwise 0
 	free         []asm.Vec
 	rewind       func() // points the registers of eachRow at the start of the row again
 }

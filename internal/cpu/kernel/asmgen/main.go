@@ -11,6 +11,7 @@
 //	stream.go            the loop along rows whose operands differ in size
 //	pairs.go             loads and stores of two vectors at once
 //	expression.go        formulas on vectors, with their register allocation
+//	typed.go             formulas on masks, and in lanes of other types
 //	substitutes.go       formulas for a target without fused multiply-add, division or rounding
 //	denormals.go         IEEE 754 on a target whose vectors flush denormal numbers
 //

@@ -17,20 +17,19 @@ func (t *term) orOnBasic(substitute *term) *term {
 
 // forTarget returns a formula as the target computes it.
 func (g *generator) forTarget(t *term) *term {
-	if !g.basicFloat {
-		return t
-	}
 	rewritten := map[*term]*term{} // so that what was shared still is
 	var rewrite func(t *term) *term
 	rewrite = func(t *term) *term {
 		switch {
+		case rewritten[t] != nil:
+		case g.basicFloat && t.substitute != nil:
+			rewritten[t] = rewrite(t.substitute)
 		case t.operands == nil:
 			return t
-		case rewritten[t] != nil:
-		case t.substitute != nil:
-			rewritten[t] = rewrite(t.substitute)
-		case roundings[t.op] != nil:
+		case g.basicFloat && roundings[t.op] != nil:
 			rewritten[t] = rewrite(roundings[t.op](t.operands[0]))
+		case g.laneSize != 0 && !g.typed().Has(t.op):
+			rewritten[t] = rewrite(emulations[t.op](t.operands[0], t.operands[1]))
 		default:
 			rewritten[t] = apply(t.op)
 			for _, o := range t.operands {
@@ -45,10 +44,8 @@ func (g *generator) forTarget(t *term) *term {
 var roundings = map[asm.Opcode]func(x *term) *term{
 	asm.Round: roundByAdding,
 	asm.Floor: floorByAdding,
-	asm.Ceil:  func(x *term) *term { return negated(floorByAdding(negated(x))) },
+	asm.Ceil:  func(x *term) *term { return floorByAdding(x.negated()).negated() },
 }
-
-func negated(x *term) *term { return apply(asm.Xor, x, raw(signBit)) }
 
 // roundByAdding adds 2²³ to the magnitude, which leaves no room for a fraction. A larger one is whole already.
 func roundByAdding(x *term) *term {

@@ -3,6 +3,7 @@
 //
 //	listing.go         an assembly file with its constants, and the call of llvm-mc
 //	machine.go         operands, and the instructions on general registers and on float32
+//	typed.go           those on masks, bytes, integers and float64
 //	integermachine.go  the instructions on quantised values
 //	pixelmachine.go    the instructions of the kernels for images
 //	blockmachine.go    those of block-wise dot products, which x86blocks.go, neonblocks.go and neon32blocks.go implement
@@ -12,12 +13,12 @@
 //	indices.go         tables of indices, and the search for a set bit, on the 64-bit instruction sets
 //	storedhalves.go    loads and stores that convert halves, likewise
 //
-// The implementations of the first three interfaces:
+// The implementations of the first four interfaces:
 //
-//	                 Machine     IntegerMachine                  PixelMachine
-//	AVX2, AVX-512    x86.go      x86int8.go                      x86pixels.go
-//	NEON             neon.go     neonint8.go, neonbytes.go       neonpixels.go
-//	NEON in 32 bits  neon32.go   neon32int8.go, neon32bytes.go   neon32pixels.go
+//	                 Machine     TypedMachine     IntegerMachine                  PixelMachine
+//	AVX2, AVX-512    x86.go      x86typed.go      x86int8.go                      x86pixels.go
+//	NEON             neon.go     neontyped.go     neonint8.go, neonbytes.go       neonpixels.go
+//	NEON in 32 bits  neon32.go   neon32typed.go   neon32int8.go, neon32bytes.go   neon32pixels.go
 //
 // On NEON, the int8 file has the products and the bytes file has loads and stores. The other parts of those machines are:
 //
@@ -46,7 +47,7 @@ type Address struct {
 	Offset      int
 }
 
-// An Opcode is an operation on vectors of float32.
+// An Opcode is an operation on vectors of float32, or of what else a TypedMachine has in its lanes.
 type Opcode int
 
 const (
@@ -86,6 +87,22 @@ const (
 	// Only a machine that cannot divide vectors has these.
 	ReciprocalEstimate
 	ReciprocalStep // 2 − a·b
+
+	// Only a TypedMachine has the rest.
+	Or
+	AndNot // a &^ b
+	// A mask has all the bits of a lane set where a comparison holds. One of floating-point numbers does not for a NaN.
+	MaskLess
+	MaskLessEqual
+	MaskEqual
+	MaskLessInt
+	MaskEqualInt
+	Select    // a ? b : c, for a mask a
+	ShiftLeft // by a count for each lane, from 0 to one less than its bits
+	ShiftRight
+	MulLow        // the whole product of the low 32 bits, unsigned
+	Truncate      // rounds towards zero
+	TruncateToInt // for a number that fits
 )
 
 // A Condition compares two signed scalars.
@@ -149,6 +166,8 @@ type Machine interface {
 	// Integers and Pixels may return nil, until a target of the machine has kernels that need them.
 	Integers(setup IntegerSetup) IntegerMachine
 	Pixels() PixelMachine
+	// Typed returns nil for a size of lane that the machine does not have.
+	Typed(laneSize int) TypedMachine
 }
 
 // loadAndApply is ApplyFrom for a machine whose arithmetic takes no operand from memory.
@@ -180,7 +199,8 @@ type FlushingMachine interface {
 // CanFlush reports whether an opcode is arithmetic or comparison, which a FlushingMachine does inexactly.
 func (op Opcode) CanFlush() bool {
 	switch op {
-	case Add, Sub, Mul, Max, Min, Maximum, Minimum, Floor, Ceil, Round, MulAdd, IfLess, IfEqual:
+	case Add, Sub, Mul, Max, Min, Maximum, Minimum, Floor, Ceil, Round, MulAdd, IfLess, IfEqual,
+		MaskLess, MaskLessEqual, MaskEqual:
 		return true
 	}
 	return false
