@@ -28,7 +28,7 @@ var layers = [][]string{
 	{"internal/selfcheck"},
 	{"internal/passes", "internal/plan"},
 	{"internal/cpu", "internal/clgpu"},
-	{"internal/cpu/layers", "internal/cpu/quantised", "internal/cpu/imaging", "internal/cpu/classical"},
+	{"internal/cpu/layers", "internal/cpu/quantised", "internal/cpu/imaging", "internal/cpu/classical", "internal/cpu/indexing"},
 	{"internal/cpu/gemm"},
 	{"internal/cpu/elementwise"},
 	{"internal/cpu/task"},

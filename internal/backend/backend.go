@@ -143,8 +143,10 @@ type Operator struct {
 	InputLayouts []Layout
 	// OutputLayout is the most general layout in which Plan can write outputs.
 	OutputLayout Layout
-	// Plan adds the steps for one set of shapes. Some output has elements, but an input may have none. Outputs never
-	// overlap inputs. Plan may be called from several goroutines at once, and must be cheap.
+	// InPlace allows the first output to be the very memory of the first input, which has its shape, if that is dense.
+	InPlace bool
+	// Plan adds the steps for one set of shapes. Some output has elements, but an input may have none. Outputs do not
+	// otherwise overlap inputs. Plan may be called from several goroutines at once, and must be cheap.
 	Plan func(b Builder, in, out []Operand) error
 }
 

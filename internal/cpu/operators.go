@@ -5,6 +5,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/elementwise"
 	"github.com/anylane/anylane/internal/cpu/gemm"
 	"github.com/anylane/anylane/internal/cpu/imaging"
+	"github.com/anylane/anylane/internal/cpu/indexing"
 	"github.com/anylane/anylane/internal/cpu/layers"
 	"github.com/anylane/anylane/internal/cpu/quantised"
 	"github.com/anylane/anylane/internal/cpu/task"
@@ -48,7 +49,9 @@ func onlyIf(condition bool, prepare task.Preparer) task.Preparer {
 func indexingPreparer(n *ir.Node) task.Preparer {
 	switch op := n.Op.(type) {
 	case ops.Gather, ops.GatherND, ops.GatherElements:
-		return layers.Gather
+		return indexing.Gather
+	case ops.Scatter:
+		return onlyIf(indexing.CanScatter(op, n.Inputs[0].Type), indexing.Scatter)
 	case ops.CacheWrite:
 		return layers.CacheWrite
 	case ops.Range:

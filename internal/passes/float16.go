@@ -37,7 +37,11 @@ func (r *rewriter) shouldWiden(op ir.Op, in []*ir.Value, deviceKeeps func(*ir.No
 		if !ir.Is8Bit(op.To) { // rounding the quotient to 16 bits then moves it by more than a quantum
 			return false
 		}
-	case ir.Viewer, ops.Concat, ops.Pad, ops.Gather, ir.ShapeOf:
+	case ops.Scatter:
+		if op.Reduction == ir.Cast {
+			return slices.ContainsFunc(in, r.isWidenedResult)
+		}
+	case ir.Viewer, ops.Concat, ops.Pad, ops.Gather, ops.GatherElements, ops.GatherND, ir.ShapeOf:
 		// Data that is only moved, such as a table of embeddings or a KV cache, stays in 16 bits.
 		return slices.ContainsFunc(in, r.isWidenedResult)
 	}

@@ -20,6 +20,7 @@ type liveRange struct {
 	alignedSize int
 	first, last int  // positions of nodes; 0 for a buffer that was never used
 	recent      bool // it is in stepBuilder.recent
+	lastReader  int  // the greatest of those of the values that have been placed in it
 }
 
 func (r liveRange) end() int { return r.Offset + r.alignedSize }

@@ -22,12 +22,14 @@ import (
 // placeAndEmit places every live value and emits the steps of the plan.
 func (p *planner) placeAndEmit() error {
 	outputPorts := p.placePorts()
+	p.noteReader(len(p.nodes), p.outputs)
 
 	var live []int // last first
 	for i := len(p.nodes) - 1; i >= 0; i-- {
 		if n := &p.nodes[i]; p.visited[i] && p.isLive(n) {
 			live = append(live, i)
 			p.countReaders(n)
+			p.noteReader(i, n.in)
 			p.propagatePreference(n)
 		}
 	}
@@ -38,9 +40,11 @@ func (p *planner) placeAndEmit() error {
 		p.beginNode(n.label)
 		if isDataMovement(n.op) {
 			p.lowerMovement(n)
-		} else {
-			p.emitOperator(n)
+		} else if !p.placeAsView(n) {
+			p.emitOperator(i)
 		}
+		p.noteResidents(n.in)
+		p.noteResidents(n.out)
 		if p.err != nil {
 			return fmt.Errorf("%s: %w", n.label, p.err)
 		}
@@ -207,9 +211,10 @@ func (p *planner) inLayout(v *value, layout backend.Layout) backend.Operand {
 	return operand
 }
 
-// emitOperator has the engine emit the steps of a node that computes.
-func (p *planner) emitOperator(n *node) {
-	in, out := p.placeOperands(n)
+// emitOperator has the engine emit the steps of the node of an index, which computes.
+func (p *planner) emitOperator(index int) {
+	n := &p.nodes[index]
+	in, out := p.placeOperands(index)
 	first := len(p.result.Steps)
 	var operation Operation
 	if p.isTraced { // an operator may overwrite its operands
@@ -233,7 +238,8 @@ func (p *planner) emitOperator(n *node) {
 }
 
 // placeOperands brings the inputs of an operator into the layouts that it reads, and places its outputs.
-func (p *planner) placeOperands(n *node) (in, out []backend.Operand) {
+func (p *planner) placeOperands(index int) (in, out []backend.Operand) {
+	n := &p.nodes[index]
 	operands := make([]backend.Operand, len(n.in)+len(n.out))
 	in, out = operands[:len(n.in):len(n.in)], operands[len(n.in):]
 	for i, id := range n.in {
@@ -253,9 +259,12 @@ func (p *planner) placeOperands(n *node) (in, out []backend.Operand) {
 
 	for i, id := range n.out {
 		v := p.byID[id]
-		if v.isCache {
+		switch {
+		case v.isCache:
 			v.location = v.preferred
-		} else if v.Len() > 0 {
+		case i == 0 && p.canOverwrite(index, in):
+			v.location = in[0].With(in[0].View)
+		case v.Len() > 0:
 			v.location = p.destination(v, n.operator.OutputLayout)
 		}
 		out[i] = p.locate(v)

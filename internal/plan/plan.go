@@ -24,6 +24,7 @@
 //	placement.go         which buffer each value is written to, and in what layout
 //	cacheplacement.go    whether a KV cache is appended to in place, or moves to a larger buffer
 //	movement.go          transposes, slices, concatenations and pads as views and copies
+//	inplace.go           scatters that overwrite their input, and gathers that are views
 //	stepbuilder.go       the list of steps, and the live range of each buffer
 //	stepfusion.go        offering neighbouring steps to the engine to run as one
 //	memoryplanning.go    the offset of each buffer in an arena
@@ -88,6 +89,8 @@ type value struct {
 	producer int  // the index of its node in the stage, or none
 	readers  int  // uses of its elements by steps and outputs
 	isHalf   bool // it is float32, but stored as float16
+	// lastReader is the index of the last node that reads it, or the number of nodes for an output.
+	lastReader int
 
 	isCache       bool // it is an output that is a KV cache, and must be written to its preferred place
 	triedFolding  bool

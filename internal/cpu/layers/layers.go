@@ -20,7 +20,6 @@
 //	argreduce.go         ArgMax and ArgMin
 //	resize.go            resizing
 //	gridsample.go        sampling at the points of a grid
-//	gather.go            gathers
 //	integers.go          ranges, cumulative sums, and sums of integers
 package layers
 
