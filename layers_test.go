@@ -32,7 +32,7 @@ var layers = [][]string{
 	{"internal/cpu/gemm"},
 	{"internal/cpu/elementwise"},
 	{"internal/cpu/task"},
-	{"internal/cpu/threadpool"},
+	{"internal/cpu/threadpool", "internal/cpu/kernel/pointwise"},
 	{"internal/clgpu/tuner"},
 	{"internal/clgpu/layers", "internal/clgpu/imaging"},
 	{"internal/clgpu/elementwise"},

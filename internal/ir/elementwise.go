@@ -148,6 +148,9 @@ func (f Func) String() string { return funcs[f].name }
 // Arity returns the number of arguments.
 func (f Func) Arity() int { return funcs[f].arity }
 
+// Compares reports whether the result is a bool, whatever the arguments are.
+func (f Func) Compares() bool { return funcs[f].compares }
+
 // Map applies a function to its inputs, which are broadcast and have one type, but for the first of Where and of
 // Dequantised.
 type Map struct {

@@ -1,9 +1,11 @@
 package elementwise
 
 import (
+	"context"
 	"math"
 	"slices"
 
+	"github.com/anylane/anylane/internal/cpu/kernel/pointwise"
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
@@ -11,92 +13,58 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A register holds a tile of one value: float32 for floating-point types, int64 for integers, and either for bool.
-const (
-	tileElements  = 2048 // so that three registers fit in any L1
-	tileColumns   = 256  // and a row of each scalar beside them
-	mostRegisters = 96   // for the longest chain that package passes makes, with every value converted once
-	// registerSize is the float32 behind a register. The extra lines keep registers apart in the low bits of their
-	// addresses, by which a core guesses whether a load depends on a store.
-	registerSize = 2*tileElements + 5*task.LineFloats
-)
-
-// A class is the type that a register holds.
-type class uint8
-
-const (
-	floats class = iota
-	integers
-	classes
-)
-
-func classOf(t tensor.Type) class {
-	if ir.IsFloat(t) {
-		return floats
-	}
-	return integers
-}
-
+// vectorFuncs are the functions on float32 that package vector has. Package pointwise has all others.
 var vectorFuncs = map[ir.Func]vector.Func{
 	ir.Abs: vector.Abs, ir.Neg: vector.Neg, ir.Floor: vector.Floor, ir.Ceil: vector.Ceil, ir.Round: vector.Round,
 	ir.Sqrt: vector.Sqrt, ir.Reciprocal: vector.Reciprocal, ir.Exp: vector.Exp, ir.Sigmoid: vector.Sigmoid,
 	ir.Silu: vector.Silu, ir.Tanh: vector.Tanh, ir.Erf: vector.Erf, ir.Gelu: vector.Gelu, ir.GeluTanh: vector.GeluTanh,
 	ir.HardSwish: vector.HardSwish, ir.Add: vector.Add, ir.Sub: vector.Sub, ir.Mul: vector.Mul, ir.Div: vector.Div,
-	ir.Max: vector.Max, ir.Min: vector.Min, ir.PRelu: vector.PRelu, ir.Equal: vector.Equal, ir.Less: vector.Less,
-	ir.Clamp: vector.Clamp, ir.MulAdd: vector.MulAdd, ir.Where: vector.Where, ir.Quantised: vector.Quantise,
+	ir.Max: vector.Max, ir.Min: vector.Min, ir.PRelu: vector.PRelu, ir.Clamp: vector.Clamp, ir.MulAdd: vector.MulAdd,
 	ir.Dequantised: vector.Dequantise,
+}
+
+// widerTypes has the types without arithmetic of their own, each with the one that computes for it.
+var widerTypes = map[tensor.Type]tensor.Type{
+	tensor.Int8: tensor.Int32, tensor.Int16: tensor.Int32, tensor.Uint16: tensor.Int32, tensor.Uint32: tensor.Int64,
+	tensor.Float16: tensor.Float32, tensor.BFloat16: tensor.Float32,
+}
+
+func arithmeticType(t tensor.Type) tensor.Type {
+	if wider, ok := widerTypes[t]; ok {
+		return wider
+	}
+	return t
 }
 
 // CanCompile reports whether registers can hold every value of a chain.
 func CanCompile(c ir.Chain, in []ir.Info) bool {
+	const mostPerLink = 5 // instructions, with the conversions of its arguments and of its result
 	values, err := c.InferAll(in)
-	tooWide := func(v ir.Info) bool { return v.Type == tensor.Float64 || v.Type == tensor.Uint64 }
-	return err == nil && 2*len(values)+len(c.Links) < mostRegisters && !slices.ContainsFunc(values, tooWide)
+	isUint64 := func(v ir.Info) bool { return v.Type == tensor.Uint64 }
+	fits := len(in) < mostOperands && len(in)+mostPerLink*len(c.Links) < mostRegisters
+	return err == nil && fits && !slices.ContainsFunc(values, isUint64)
 }
 
-// IsScalar reports whether a program holds an input itself, and does not read it from memory.
-func IsScalar(v ir.Info) bool { return v.Const != nil && v.Len() == 1 && v.Type == tensor.Float32 }
+// isHeld reports whether a program holds an input itself, and does not read it from memory.
+func isHeld(v ir.Info) bool { return v.Const != nil && v.Len() == 1 }
+
+// IsScalar reports whether a value is a constant of one float32.
+func IsScalar(v ir.Info) bool { return isHeld(v) && v.Type == tensor.Float32 }
 
 // isNumber reports whether a value is a scalar constant other than NaN.
 func isNumber(v ir.Info) bool { return IsScalar(v) && !math.IsNaN(ir.ToFloat64(v.Const)[0]) }
 
-// An instruction fills a register in one of three ways.
-type instruction struct {
-	// From an operand:
-	load    loader
-	operand int
-	// From a row of one scalar:
-	scalar []float32
-	// Or from other registers, by a function in Go if there is one, and otherwise by a vector kernel:
-	args         []int
-	goFunc       tileFunc
-	kernel       vector.Func
-	low, high    float32 // for vector.Quantise
-	roundsToHalf bool    // in place of either
-
-	class class
-	slot  int // which part of the worker's temporaries is behind the register
-}
-
-// A Program is a compiled chain. Instruction i fills register i, and the last is the result.
-type Program struct {
-	code          []instruction
-	store         storer
-	writesInPlace bool // the last instruction can write a float32 output itself
-	slots         int
-}
-
-// A compiler knows, for each value of a chain, its register in each class.
+// A compiler knows, for each value of a chain, the registers that hold it in one type or another.
 type compiler struct {
-	Program
+	code      []instruction
 	values    []ir.Info // the inputs, then the results of the links
-	inputs    int
-	registers map[valueInClass]int
+	homes     map[int]int
+	converted map[typedValue]int
 }
 
-type valueInClass struct {
+type typedValue struct {
 	value int
-	class class
+	typ   tensor.Type
 }
 
 // Compile compiles a chain that CanCompile.
@@ -105,140 +73,118 @@ func Compile(chain ir.Chain, in []ir.Info) *Program { return compileFrom(chain, 
 // compileFrom compiles the links from first on. When that is not 0, the first operand is the result of the link before.
 func compileFrom(chain ir.Chain, in []ir.Info, first int) *Program {
 	values, _ := chain.InferAll(in)
-	c := &compiler{values: values, inputs: len(in), registers: map[valueInClass]int{}}
+	c := &compiler{values: values, homes: map[int]int{}, converted: map[typedValue]int{}}
 	if first > 0 {
-		c.registers[valueInClass{len(in) + first - 1, floats}] = c.register(0, floats)
+		c.homes[len(in)+first-1] = c.register(0, tensor.Float32)
 	}
 	for i := first; i < len(chain.Links); i++ {
-		c.link(chain.Links[i], len(in)+i)
+		c.homes[len(in)+i] = c.link(chain.Links[i], values[len(in)+i].Type)
 	}
 
-	last, typ := c.code[len(c.code)-1], values[len(values)-1].Type
-	c.store = accesses[typ].store[last.class]
-	c.writesInPlace = typ == tensor.Float32 && last.args != nil
-	c.assignSlots()
-	return new(c.Program) // a copy, since the compiler refers to constants, and through them to the model's file
+	last := len(values) - 1
+	result := c.register(last, values[last].Type)
+	if result != len(c.code)-1 || c.code[result].args == nil {
+		c.emit(instruction{kind: copying, typ: values[last].Type, args: []int{result}})
+	}
+	return newProgram(c.code)
 }
 
-func (c *compiler) emit(value int, in instruction) int {
+func (c *compiler) emit(in instruction) int {
 	c.code = append(c.code, in)
-	c.registers[valueInClass{value, in.class}] = len(c.code) - 1
 	return len(c.code) - 1
 }
 
-// register returns a register that holds a value in a class. It loads or converts the value if none does yet.
-func (c *compiler) register(value int, wanted class) int {
-	if r, ok := c.registers[valueInClass{value, wanted}]; ok {
+// register returns a register that holds a value in a type. It loads or converts the value if none does yet.
+func (c *compiler) register(value int, wanted tensor.Type) int {
+	key, v := typedValue{value, wanted}, c.values[value]
+	if r, ok := c.converted[key]; ok {
 		return r
 	}
 
-	v, isInput := c.values[value], value < c.inputs
+	home, isThere := c.homes[value]
 	switch {
-	case isInput && IsScalar(v) && wanted == floats:
-		row := task.Aligned[float32](tileColumns)
-		task.Fill(row, ir.Elements[float32](v.Const)[0])
-		return c.emit(value, instruction{scalar: row})
-	case isInput && (wanted == floats || classOf(v.Type) == integers):
-		return c.emit(value, instruction{load: accesses[v.Type].load[wanted], operand: value, class: wanted})
-	case wanted == integers:
-		truncate := eachElement(func(x, _, _ float32) int64 { return ir.Truncate(float64(x), false) })
-		return c.emit(value, instruction{goFunc: truncate, args: []int{c.register(value, floats)}, class: integers})
+	case isThere:
+		c.converted[key] = c.convert(home, wanted)
+	case isHeld(v):
+		c.converted[key] = c.emit(instruction{kind: holding, typ: wanted, row: rowOfConstant(v.Const, wanted)})
+	default:
+		c.homes[value] = c.emit(instruction{kind: loading, typ: v.Type, operand: value, mayRepeat: true})
+		c.converted[key] = c.convert(c.homes[value], wanted)
 	}
-	toFloat := eachElement(func(x, _, _ int64) float32 { return float32(x) })
-	return c.emit(value, instruction{goFunc: toFloat, args: []int{c.register(value, integers)}})
+	return c.converted[key]
 }
 
-func (c *compiler) link(l ir.Link, value int) {
-	from, to := c.values[l.Args[len(l.Args)-1]].Type, c.values[value].Type
-	if l.Func == ir.Clamp && ir.IsFloat(from) && (!isNumber(c.values[l.Args[1]]) || !isNumber(c.values[l.Args[2]])) {
-		c.clampByExtremes(l, value)
-		return
+func rowOfConstant(constant *tensor.Tensor, t tensor.Type) []byte {
+	cast, _ := ref.Eval(context.Background(), ir.Map{Func: ir.Cast, To: t}, constant) // which takes any tensor
+	element := cast[0].Bytes()
+	row := task.Aligned[byte](tileColumns * len(element))
+	for at := 0; at < len(row); at += len(element) {
+		copy(row[at:], element)
 	}
-
-	in := functionInstruction(l.Func, from, to)
-	for _, a := range l.Args {
-		in.args = append(in.args, c.register(a, in.class))
-	}
-	c.emit(value, in)
+	return row
 }
 
-// clampByExtremes is for bounds that may be NaN, which vector.Clamp would ignore.
-func (c *compiler) clampByExtremes(l ir.Link, value int) {
-	x, low, high := c.register(l.Args[0], floats), c.register(l.Args[1], floats), c.register(l.Args[2], floats)
-	raised := c.emit(value, instruction{kernel: vector.Max, args: []int{x, low}})
-	c.emit(value, instruction{kernel: vector.Min, args: []int{raised, high}})
-}
-
-// functionInstruction returns the instruction for a function, without its arguments.
-func functionInstruction(f ir.Func, from, to tensor.Type) instruction {
-	vectorised, isVectorised := vectorFuncs[f]
+// convert casts a register. Where there is no kernel for that, it goes by way of the types that compute for both ends.
+func (c *compiler) convert(r int, to tensor.Type) int {
+	from := c.code[r].typ
+	cast := instruction{
+		kind: mapping, typ: to, args: []int{r}, function: pointwise.Cast(from, to), mayRepeat: c.code[r].mayRepeat,
+	}
 	switch {
-	case f == ir.Cast:
-		return castInstruction(from, to)
-	case f == ir.Quantised:
-		low, high := ir.IntegerRange(to)
-		return instruction{kernel: vectorised, low: float32(low), high: float32(high)}
-	case classOf(from) == integers:
-		exact, wrap := ref.IntegerFormula(f, from), wrapperFor(to)
-		return instruction{class: integers, goFunc: eachElement(func(x, y, z int64) int64 { return wrap(exact(x, y, z)) })}
-	case isVectorised:
-		return instruction{kernel: vectorised}
+	case from == to, from == tensor.Bool && to == tensor.Uint8:
+		return r
+	case cast.function != nil:
+	case from == tensor.Float16 && to == tensor.Float32:
+		cast.kind = wideningHalves
+	case from == tensor.Float32 && to == tensor.Float16:
+		cast.kind = narrowingFloats
+	case from == tensor.Bool, from == tensor.Uint8:
+		return c.convert(c.convert(r, tensor.Int32), to)
+	case from != arithmeticType(from):
+		return c.convert(c.convert(r, arithmeticType(from)), to)
+	case to == tensor.Uint8:
+		return c.convert(c.convert(r, tensor.Int32), to)
+	default:
+		return c.convert(c.convert(r, arithmeticType(to)), to)
 	}
-	exact := ref.FloatFormula(f)
-	rounded := func(x, y, z float32) float32 { return float32(exact(float64(x), float64(y), float64(z))) }
-	return instruction{goFunc: eachElement(rounded)}
+	return c.emit(cast)
 }
 
-// castInstruction leaves a change of class to the loading of its argument.
-func castInstruction(from, to tensor.Type) instruction {
+// link returns the register with the result of a link, which has a type. An integer is wrapped round into that type, but a
+// half is not rounded until it is cast or stored.
+func (c *compiler) link(l ir.Link, result tensor.Type) int {
+	if l.Func == ir.Cast {
+		return c.register(l.Args[0], result)
+	}
+
+	typ := arithmeticType(c.values[l.Args[len(l.Args)-1]].Type)
+	in := instruction{kind: mapping, typ: typ}
+	for i, a := range l.Args {
+		if l.Func == ir.Where && i == 0 {
+			in.args = append(in.args, c.register(a, tensor.Bool))
+		} else {
+			in.args = append(in.args, c.register(a, typ))
+		}
+	}
+
+	kernel, isInVector := vectorFuncs[l.Func]
 	switch {
-	case to == tensor.Float32:
-		return instruction{kernel: vector.Copy}
-	case to == tensor.Float16:
-		return instruction{roundsToHalf: true}
-	case to == tensor.BFloat16:
-		return instruction{goFunc: eachElement(func(x, _, _ float32) float32 { return tensor.ToBF16(x).Float32() })}
-	case to == tensor.Bool && ir.IsFloat(from):
-		return instruction{goFunc: eachElement(func(x, _, _ float32) float32 { return truth(x) })}
-	}
-	wrap := wrapperFor(to)
-	return instruction{class: integers, goFunc: eachElement(func(x, _, _ int64) int64 { return wrap(x) })}
-}
-
-// cost estimates the operations for each element. A function in Go takes about 16 cycles for one.
-func (p *Program) cost(lanes int) int {
-	cost := 2 + 2*len(p.code)
-	for _, in := range p.code {
-		if in.goFunc != nil {
-			cost += 16 * lanes
-		}
-	}
-	return cost
-}
-
-// assignSlots is a linear-scan allocation: a register takes the memory of one that is no longer needed.
-func (p *Program) assignSlots() {
-	lastUse := make([]int, len(p.code))
-	for i, in := range p.code {
-		for _, a := range in.args {
-			lastUse[a] = i
-		}
+	case l.Func == ir.Quantised:
+		in.typ, in.function = result, pointwise.Quantised(result)
+	case l.Func.Compares():
+		in.typ, in.function = result, pointwise.Of(l.Func, typ)
+	case typ != tensor.Float32 || !isInVector:
+		in.function = pointwise.Of(l.Func, typ)
+	case l.Func == ir.Clamp && (!isNumber(c.values[l.Args[1]]) || !isNumber(c.values[l.Args[2]])):
+		// vector.Clamp would ignore a bound that is NaN.
+		raised := c.emit(instruction{kind: mappingFloats, typ: typ, kernel: vector.Max, args: in.args[:2]})
+		in.kind, in.kernel, in.args = mappingFloats, vector.Min, []int{raised, in.args[2]}
+	default:
+		in.kind, in.kernel = mappingFloats, kernel
 	}
 
-	var owners []int
-	for i := range p.code {
-		if p.code[i].scalar != nil {
-			continue
-		}
-		free := slices.IndexFunc(owners, func(owner int) bool {
-			// An argument may be overwritten unless it is of another width, or loaded as one row that serves for all.
-			overwritable := p.code[owner].class == p.code[i].class && p.code[owner].load == nil
-			return lastUse[owner] < i || lastUse[owner] == i && overwritable
-		})
-		if free < 0 {
-			free, owners = len(owners), append(owners, 0)
-		}
-		p.code[i].slot, owners[free] = free, i
+	if ir.IsFloat(result) {
+		return c.emit(in)
 	}
-	p.slots = len(owners)
+	return c.convert(c.emit(in), result)
 }

@@ -4,10 +4,11 @@
 // tile of elements that stays in L1.
 //
 //	elementwise.go  the operator for a chain by itself
-//	compile.go      from a chain to instructions and registers
+//	compile.go      from a chain to instructions, with a type for each register
+//	program.go      instructions, and the memory of their registers
 //	evaluate.go     the interpreter
-//	convert.go      loading and storing each element type
 //	epilogue.go     the chain that follows a product or a convolution
+//	halves.go       epilogues at precision F16
 package elementwise
 
 import (
@@ -22,7 +23,7 @@ func InputLayouts(in []ir.Info) []backend.Layout {
 	reads := make([]backend.Layout, len(in))
 	for i, v := range in {
 		reads[i] = backend.InnerContiguous
-		if IsScalar(v) {
+		if isHeld(v) {
 			reads[i] = backend.Prepacked
 		}
 	}
@@ -61,8 +62,8 @@ func emit(e *task.Engine, b backend.Builder, program *Program, in []backend.Oper
 
 	shape, last := t.Out.Shape, len(t.Out.Shape)-1
 	t.Grid = e.NewGrid(shape[:last-1].Len(), task.Whole(shape[last-1], 1), task.Whole(shape[last], tileColumns),
-		float64(shape.Len())*float64(program.cost(e.Vector.Lanes)))
-	step := &task.Step{Task: t, Tiles: t.Tiles, Temporaries: t.Temporaries()}
+		float64(shape.Len())*float64(program.cost(e)))
+	step := &task.Step{Task: t, Tiles: t.Tiles, Temporaries: t.Temporaries(), Scalar: program.IsScalar(e)}
 	if out.Type == tensor.Float32 && len(out.Shape) == 4 && out.Contiguous(0) {
 		step.Stages = task.StagesOf(task.Stage{Task: t, Out: out.Buffer, Vertical: task.Identity(out.Shape[1])}, out.Shape)
 		t.rowFloats = out.Shape[2:].Len()

@@ -3,6 +3,7 @@ package elementwise
 import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/cpu/kernel/pointwise"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/tensor"
 )
@@ -17,16 +18,17 @@ type Expression struct {
 // An interpreter is what one worker needs to evaluate an expression.
 type interpreter struct {
 	// The tiles in the registers. One that is not read in place has its memory in the worker's temporaries.
-	registers [mostRegisters]kernel.Matrix
-	used      int                           // how many of them have been set in this run
-	planes    [mostRegisters / 2]task.Plane // of the operands, then the output
+	registers [mostRegisters]kernel.Bytes
+	used      int                      // how many of them have been set in this run
+	planes    [mostOperands]task.Plane // of the operands, then the output
+	tile      pointwise.Tile
 }
 
 var interpreters = task.NewLocal[interpreter]()
 
 func (m *interpreter) Forget() {
 	clear(m.registers[:m.used])
-	m.used = 0
+	m.used, m.tile.Operands = 0, pointwise.Operands{}
 }
 
 // Temporaries returns task.Step.Temporaries for a step that evaluates the expression.
@@ -34,7 +36,7 @@ func (x *Expression) Temporaries() int {
 	if x.Program == nil {
 		return 0
 	}
-	return x.Program.slots * registerSize
+	return x.Program.slots * slotSize
 }
 
 // Evaluate computes a block of the output.
@@ -74,57 +76,119 @@ func (x *Expression) Evaluate(w *task.Worker, b task.Block) {
 
 // evaluateColumns computes some columns of the interpreter's planes, a tile at a time.
 func (x *Expression) evaluateColumns(w *task.Worker, m *interpreter, column, height, columns int) {
-	code, store, writesInPlace := x.Program.code, x.Program.store, x.Program.writesInPlace
-	if x.Out.Type == tensor.Float16 {
-		store, writesInPlace = storeHalves, false
+	if columns == 0 {
+		return
 	}
-	for row := 0; row < height && columns > 0; row += tileElements / columns {
+	code, t := x.Program.code, &m.tile
+	last, tileRows := len(code)-1, x.Program.tileElements/columns
+	for row := 0; row < height; row += tileRows {
 		tileOf := func(operand int) task.Plane {
 			p := m.planes[operand]
 			p.Offset += row*p.Row + column*p.Column
 			return p
 		}
-		rows, to := min(tileElements/columns, height-row), tileOf(len(x.In))
-		inPlace := writesInPlace && to.Column == 1
+		rows, to := min(tileRows, height-row), tileOf(len(x.In))
+		writesInPlace := to.Column == 1 && to.Row >= 0 && x.Out.Type == code[last].typ
 
 		for i := range code {
 			in := &code[i]
-			out := kernel.Matrix{Data: w.Temporaries[in.slot*registerSize:][:registerSize], Pitch: columns}
-			if inPlace && i == len(code)-1 {
-				out = kernel.Matrix{Data: w.Floats(x.Out.Buffer)[to.Offset:], Pitch: to.Row}
+			if in.kind == holding {
+				m.registers[i] = kernel.Bytes{Data: in.row}
+				continue
 			}
-			switch {
-			case in.scalar != nil:
-				out = kernel.Matrix{Data: in.scalar}
-			case in.load != nil && x.In[in.operand].Type == tensor.Float16:
-				out = loadHalves(w, out, w.Bytes(x.In[in.operand].Buffer), tileOf(in.operand), rows, columns)
-			case in.load != nil:
-				out = in.load(w, out, w.Bytes(x.In[in.operand].Buffer), tileOf(in.operand), rows, columns)
-			default:
-				m.apply(w, in, out, rows, columns)
+
+			t.Out = kernel.Bytes{Data: kernel.As[byte](w.Temporaries[in.slot*slotSize:][:slotSize]), Pitch: columns * in.size}
+			t.Rows, t.Columns = rows, columns
+			if i == last && writesInPlace {
+				t.Out = kernel.Bytes{Data: w.Bytes(x.Out.Buffer)[to.Offset*in.size:], Pitch: to.Row * in.size}
 			}
-			m.registers[i] = out
+			if in.kind == loading {
+				load(w, in, &x.In[in.operand], tileOf(in.operand), &t.Operands)
+			} else {
+				m.apply(w, in, i != last)
+			}
+			m.registers[i] = t.Out
 		}
 
-		if !inPlace {
-			store(w, w.Bytes(x.Out.Buffer), to, m.registers[len(code)-1], rows, columns)
+		if !writesInPlace {
+			store(w, &x.Out, to, &code[last], m.registers[last], rows, columns)
 		}
 	}
 }
 
-func (m *interpreter) apply(w *task.Worker, in *instruction, out kernel.Matrix, rows, columns int) {
-	r := &w.Rows
-	for i := range r.In {
-		r.In[i] = m.registers[in.args[min(i, len(in.args)-1)]]
-	}
-	if in.roundsToHalf {
-		roundToHalves(w, out, r.In[0], rows, columns)
+// apply computes an instruction into the interpreter's tile.
+func (m *interpreter) apply(w *task.Worker, in *instruction, isIntermediate bool) {
+	t := &m.tile
+	if in.kind == mappingFloats {
+		r := &w.Rows
+		for i, a := range in.args {
+			r.In[i] = m.registers[a].Floats()
+		}
+		r.Out, r.Rows, r.Columns = t.Out.Floats(), t.Rows, t.Columns
+		w.Vector.Map(in.kernel, r)
 		return
 	}
-	if in.goFunc != nil {
-		in.goFunc(out, &r.In, rows, columns)
+
+	for i, a := range in.args {
+		t.In[i] = m.registers[a]
+	}
+	if in.mayRepeat && isIntermediate && t.In[0].Pitch == 0 {
+		t.Rows, t.Out.Pitch = 1, 0
+	}
+	switch c := &w.Conversion; in.kind {
+	case mapping:
+		w.Pointwise.Map(in.function, t)
+	case wideningHalves:
+		c.Halves, c.Floats, c.Rows, c.Columns = t.In[0], t.Out.Floats(), t.Rows, t.Columns
+		w.Vector.WidenHalves(c)
+	case narrowingFloats:
+		c.Halves, c.Floats, c.Rows, c.Columns = t.Out, t.In[0].Floats(), t.Rows, t.Columns
+		w.Vector.NarrowFloats(c)
+	default:
+		copyTile(w, t.Out.Data, planeOf(t.Out, in.size), t.In[0].Data, planeOf(t.In[0], in.size), in.size, t.Rows, t.Columns)
+	}
+}
+
+func planeOf(register kernel.Bytes, size int) task.Plane { return task.RowMajor(register.Pitch / size) }
+
+// load fills the output of a tile from an operand, or points it at the operand itself. Any float32 operand may be stored
+// as halves, which a program finds from its type as it runs.
+func load(w *task.Worker, in *instruction, operand *backend.Operand, from task.Plane, t *pointwise.Operands) {
+	src, isHalved := w.Bytes(operand.Buffer), operand.Type == tensor.Float16 && in.typ == tensor.Float32
+	if from.Column == 1 && from.Row >= 0 && !isHalved {
+		t.Out = kernel.Bytes{Data: src[from.Offset*in.size:], Pitch: from.Row * in.size}
 		return
 	}
-	r.Out, r.Rows, r.Columns, r.X, r.Y = out, rows, columns, in.low, in.high
-	w.Vector.Map(in.kernel, r)
+
+	if from.Row == 0 {
+		t.Rows, t.Out.Pitch = 1, 0
+	}
+	if isHalved {
+		w.WidenHalves(t.Out.Floats().Data, task.RowMajor(t.Columns), src, from, t.Rows, t.Columns)
+		return
+	}
+	copyTile(w, t.Out.Data, task.RowMajor(t.Columns), src, from, in.size, t.Rows, t.Columns)
+}
+
+// store writes the register of the last instruction to an output that it could not write itself.
+func store(w *task.Worker, out *backend.Operand, to task.Plane, last *instruction, register kernel.Bytes, rows, columns int) {
+	dst, from := w.Bytes(out.Buffer), planeOf(register, last.size)
+	if out.Type == tensor.Float16 && last.typ == tensor.Float32 {
+		w.NarrowFloats(dst, to, register.Floats().Data, from, rows, columns)
+		return
+	}
+	copyTile(w, dst, to, register.Data, from, last.size, rows, columns)
+}
+
+func copyTile(w *task.Worker, dst []byte, to task.Plane, src []byte, from task.Plane, size, rows, columns int) {
+	switch size {
+	case 1:
+		task.CopyPlane(dst, to, src, from, rows, columns)
+	case 2:
+		task.CopyPlane(kernel.As[uint16](dst), to, kernel.As[uint16](src), from, rows, columns)
+	case 4:
+		w.CopyFloats(kernel.As[float32](dst), to, kernel.As[float32](src), from, rows, columns)
+	default:
+		task.CopyPlane(kernel.As[uint64](dst), to, kernel.As[uint64](src), from, rows, columns)
+	}
 }

@@ -88,7 +88,7 @@ func (p *Product) Step(e *task.Engine) *task.Step {
 		results.Buffer, results.Offset, results.Strides = task.ScratchBuffer, 0, make([]int, len(results.Shape))
 		copy(results.Strides[len(results.Shape)-2:], []int{p.NC, 1})
 	}
-	return &task.Step{Task: p, Tiles: p.grid.Tiles, Temporaries: p.Output.Temporaries()}
+	return &task.Step{Task: p, Tiles: p.grid.Tiles, Temporaries: p.Output.Temporaries(), Scalar: p.Output.Program.IsScalar(e)}
 }
 
 // BlockRows returns the most rows that a block has, after Step.

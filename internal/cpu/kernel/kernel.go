@@ -1,10 +1,11 @@
 // Package kernel has the operands that the CPU's micro-kernels share. The kernels are in its sub-packages:
 //
-//	isa     the processor's features, and its treatment of denormal numbers
-//	matrix  GEMM micro-kernels for each number format, and requantisation
-//	vector  float32 functions, reductions, pooling, depthwise convolution and Winograd's transforms
-//	pixel   8-bit image functions
-//	asmgen  the generator that writes the assembly of the last three
+//	isa        the processor's features, and its treatment of denormal numbers
+//	matrix     GEMM micro-kernels for each number format, and requantisation
+//	vector     float32 functions, reductions, pooling, depthwise convolution and Winograd's transforms
+//	pointwise  the other element-wise functions, in every type, and casts
+//	pixel      8-bit image functions
+//	asmgen     the generator that writes their assembly
 //
 // Every kernel has a Go fallback. It takes a struct of slices and counts, checks them before any assembly sees them, and
 // touches no memory outside those slices. The structs escape to the heap, so a caller that must not allocate keeps one
@@ -51,6 +52,9 @@ type Bytes struct {
 	Data  []byte
 	Pitch int
 }
+
+// Floats returns the same memory as float32.
+func (b Bytes) Floats() Matrix { return Matrix{As[float32](b.Data), b.Pitch / 4} }
 
 // Address returns where b starts. It panics unless b holds so many rows of a length in bytes.
 func (b Bytes) Address(rows, length int) uintptr {

@@ -111,7 +111,7 @@ func (t *windowTask) step(e *task.Engine, axes []ops.WindowAxis, pool ops.Pool) 
 	t.Grid = e.NewGrid(matrices, rows, columns, operations)
 	t.ByColumns = true
 
-	step := &task.Step{Task: t, Tiles: t.Tiles, Temporaries: t.rest.Temporaries()}
+	step := &task.Step{Task: t, Tiles: t.Tiles, Temporaries: t.rest.Temporaries(), Scalar: t.rest.Program.IsScalar(e)}
 	if len(axes) == 2 {
 		stage := task.Stage{Task: t, In: t.in.Buffer, Out: t.out.Out.Buffer, Vertical: axes[0]}
 		step.Stages = task.StagesOf(stage, ir.Shape{matrices, height, width, channels})

@@ -147,7 +147,9 @@ func emitWinograd(
 	if weights.halves != nil {
 		name = "f16 winograd"
 	}
-	b.Emit(name, &task.Step{Task: t, Tiles: t.Tiles, Scratch: scratch, Temporaries: out.Temporaries()})
+	b.Emit(name, &task.Step{
+		Task: t, Tiles: t.Tiles, Scratch: scratch, Temporaries: out.Temporaries(), Scalar: out.Program.IsScalar(e),
+	})
 }
 
 // kernel returns the one for the products at each point.

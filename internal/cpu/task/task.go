@@ -19,6 +19,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
 	"github.com/anylane/anylane/internal/cpu/kernel/pixel"
+	"github.com/anylane/anylane/internal/cpu/kernel/pointwise"
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/threadpool"
 	"github.com/anylane/anylane/internal/ir"
@@ -26,10 +27,11 @@ import (
 
 // An Engine has the kernels and the threads that one model runs with.
 type Engine struct {
-	Vector *vector.Set
-	Halves *vector.Set // its counterpart for float16
-	Matrix matrix.Set
-	Pixel  *pixel.Set
+	Vector    *vector.Set
+	Halves    *vector.Set // its counterpart for float16
+	Matrix    matrix.Set
+	Pixel     *pixel.Set
+	Pointwise *pointwise.Set
 
 	threadpool.Size
 
@@ -40,7 +42,7 @@ type Engine struct {
 func NewEngine(features isa.Features, threads int) *Engine {
 	return &Engine{
 		Vector: vector.Select(features), Halves: vector.SelectHalves(features),
-		Matrix: matrix.Select(features), Pixel: pixel.Select(features),
+		Matrix: matrix.Select(features), Pixel: pixel.Select(features), Pointwise: pointwise.Select(features),
 		Size: threadpool.SizeFor(threads), prepacked: map[PrepackKey]any{},
 	}
 }

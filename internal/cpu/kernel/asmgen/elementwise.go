@@ -17,8 +17,13 @@ var rowFields = map[asm.Reg]string{rowOut: "out", rowA: "a", rowB: "b", rowC: "c
 
 // eachRow runs body with the pointers at the start of each row in turn.
 func (g *generator) eachRow(pointers []asm.Reg, body func()) {
-	const rows, firstStart asm.Reg = 7, 8
 	g.SetTail(g.p("tail"))
+	g.alongRows(pointers, body)
+}
+
+// alongRows is eachRow for rows that have no tail.
+func (g *generator) alongRows(pointers []asm.Reg, body func()) {
+	const rows, firstStart asm.Reg = 7, 8
 	g.Set(rows, g.p("rows"))
 	for _, r := range pointers {
 		g.Set(firstStart+r, g.p(rowFields[r]))
@@ -87,7 +92,6 @@ func (g *generator) elementwiseFamily() string {
 		})
 		fmt.Fprintf(&table, "%s: %s,\n", f.name, name)
 	}
-	fmt.Fprintf(&table, "Quantise: %s,\n", g.kernel("map_quantise", "rowArgs", g.quantise))
 	return fmt.Sprintf("elementwise: [funcCount]func(*rowArgs){\n%sFill: %s,\nBlend: %s,\n},\n"+
 		"transpose: %s,\ninterleave: %s,\n",
 		&table,
@@ -100,15 +104,6 @@ func (g *generator) fill() {
 	g.eachRow([]asm.Reg{rowOut, rowA}, func() {
 		g.LoadOne(v, asm.Address{Base: rowA})
 		g.sweep(4, []asm.Reg{rowOut}, func(count int, tail bool) { g.writeOut(slices.Repeat([]asm.Vec{v}, count), tail) })
-	})
-}
-
-// quantise takes its bounds from the argument. A NaN gives the lower one.
-func (g *generator) quantise() {
-	low, high := g.argument("x"), g.argument("y")
-	rounded := apply(asm.Round, (&term{from: rowA}).over(&term{from: rowB})).plus(&term{from: rowC})
-	g.eachRow(rowPointers, func() {
-		g.mapRow(g.longUnroll(), rowPointers, apply(asm.Min, high, apply(asm.IfLess, low, rounded, rounded, low)))
 	})
 }
 

@@ -15,6 +15,7 @@ type term struct {
 	bits     *uint32   // a constant
 	wideBits uint64    // and the same for lanes of 8 bytes
 	from     asm.Reg   // or consecutive vectors at this pointer
+	element  *element  // of which these are the elements, if they are not float32 in lanes of that size
 	owned    []asm.Vec // or registers that it may overwrite
 	held     []asm.Vec // or registers that stay as they are: one for all, or one for each
 
@@ -110,6 +111,11 @@ func (e evaluation) value(t *term) []asm.Vec {
 	case t.bits != nil:
 		e.in[t] = e.take(1)
 		e.constant(e.in[t][0], t)
+	case t.element != nil:
+		e.in[t] = e.take(e.count)
+		for i, v := range e.in[t] {
+			e.loadElements(v, t, i)
+		}
 	case t.from != 0:
 		e.in[t] = e.take(e.count)
 		for i, v := range e.in[t] {

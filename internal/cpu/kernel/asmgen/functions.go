@@ -135,10 +135,8 @@ var functions = []struct {
 	{"Max", 2, false, func(a, b, _ *term) *term { return passNaN(a, apply(asm.Max, a, b)) }},
 	{"Min", 2, false, func(a, b, _ *term) *term { return passNaN(a, apply(asm.Min, a, b)) }},
 	{"PRelu", 2, false, func(a, b, _ *term) *term { return apply(asm.IfLess, a, number(0), a.times(b), a) }},
-	{"Equal", 2, false, func(a, b, _ *term) *term { return apply(asm.IfEqual, a, b, number(1), number(0)) }},
 	{"Less", 2, false, func(a, b, _ *term) *term { return apply(asm.IfLess, a, b, number(1), number(0)) }},
 	{"Clamp", 3, false, func(a, b, c *term) *term { return a.clamp(b, c) }},
 	{"MulAdd", 3, false, func(a, b, c *term) *term { return a.mulAdd(b, c) }},
-	{"Where", 3, true, func(a, b, c *term) *term { return apply(asm.IfEqual, a, number(0), c, b) }},
 	{"Dequantise", 3, false, func(a, b, c *term) *term { return a.minus(c).times(b) }},
 }

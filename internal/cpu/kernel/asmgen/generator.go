@@ -18,6 +18,7 @@ type generator struct {
 	pipeline     pipeline         // that the current kernel is scheduled for
 	laneSize     int              // in bytes, inside inLanes; otherwise 0
 	free         []asm.Vec
+	highestTaken asm.Vec
 	rewind       func() // points the registers of eachRow at the start of the row again
 }
 
@@ -66,6 +67,7 @@ func (g *generator) take(n int) []asm.Vec {
 	}
 	taken := slices.Clone(g.free[:n])
 	g.free = g.free[n:]
+	g.highestTaken = slices.Max(append([]asm.Vec{g.highestTaken}, taken...))
 	return taken
 }
 

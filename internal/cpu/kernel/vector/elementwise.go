@@ -35,14 +35,11 @@ const (
 	Max
 	Min
 	PRelu
-	Equal
 	Less
 	Blend // a·X + b·Y
 	Clamp // NaN if a is; neither bound may be
 	MulAdd
-	Where
 	Dequantise // (a − c) · b
-	Quantise   // round(a / b) + c, held between X and Y; X for a NaN
 	funcCount
 )
 
@@ -122,11 +119,6 @@ func (r *Rows) fallback(f Func) {
 			for i := range out {
 				out[i] = a[i]*r.X + b[i]*r.Y
 			}
-		case Quantise:
-			for i := range out {
-				rounded := math.RoundToEven(float64(a[i]/b[i])) + float64(c[i])
-				out[i] = float32(choose(rounded > float64(r.X), min(rounded, float64(r.Y)), float64(r.X)))
-			}
 		default:
 			formula := formulas[f]
 			for i := range out {
@@ -169,11 +161,9 @@ var formulas = [funcCount]func(a, b, c float64) float64{
 	Max:        func(a, b, _ float64) float64 { return max(a, b) },
 	Min:        func(a, b, _ float64) float64 { return min(a, b) },
 	PRelu:      func(a, b, _ float64) float64 { return choose(a < 0, a*b, a) },
-	Equal:      func(a, b, _ float64) float64 { return choose(a == b, 1, 0) },
 	Less:       func(a, b, _ float64) float64 { return choose(a < b, 1, 0) },
 	Clamp:      func(a, b, c float64) float64 { return min(max(a, b), c) },
 	MulAdd:     func(a, b, c float64) float64 { return a*b + c },
-	Where:      func(a, b, c float64) float64 { return choose(a != 0, b, c) },
 
 	Dequantise: func(a, b, c float64) float64 { return (a - c) * b },
 }

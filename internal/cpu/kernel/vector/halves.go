@@ -18,6 +18,9 @@ var halfFallback = Set{Name: "go", Lanes: 4, isForHalves: true}
 // SelectHalves is Select for the kernels on halves.
 func SelectHalves(features isa.Features) *Set { return selectLike(&halfFallback, features) }
 
+// ConvertsHalves reports whether the next two have assembly.
+func (s *Set) ConvertsHalves() bool { return s.widenHalves != nil }
+
 // WidenHalves sets Floats to Halves.
 func (s *Set) WidenHalves(c *Conversion) {
 	p := &c.args

@@ -46,7 +46,7 @@ func identical(a, b float32) bool {
 func TestArithmeticIsCorrectlyRounded(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
 		for _, f := range []Func{
-			Copy, Abs, Neg, Floor, Ceil, Round, Sqrt, Reciprocal, Add, Sub, Mul, Div, Max, Min, PRelu, Equal, Less, Where,
+			Copy, Abs, Neg, Floor, Ceil, Round, Sqrt, Reciprocal, Add, Sub, Mul, Div, Max, Min, PRelu, Less,
 		} {
 			matches := identical
 			if f == Max || f == Min { // which may take either of two zeros

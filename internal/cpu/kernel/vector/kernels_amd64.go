@@ -33,13 +33,10 @@ var accelerated = []Set{
 			Max:        map_max_avx512,
 			Min:        map_min_avx512,
 			PRelu:      map_prelu_avx512,
-			Equal:      map_equal_avx512,
 			Less:       map_less_avx512,
 			Clamp:      map_clamp_avx512,
 			MulAdd:     map_muladd_avx512,
-			Where:      map_where_avx512,
 			Dequantise: map_dequantise_avx512,
-			Quantise:   map_quantise_avx512,
 			Fill:       map_fill_avx512,
 			Blend:      map_blend_avx512,
 		},
@@ -52,11 +49,8 @@ var accelerated = []Set{
 			RowMax:    row_max_avx512,
 			RowMin:    row_min_avx512,
 		},
-		bytesToFloats:  bytes_to_floats_avx512,
-		floatsToBytes:  floats_to_bytes_avx512,
-		widenBytes:     widen_bytes_avx512,
-		shortsToFloats: shorts_to_floats_avx512,
-		windowVectors:  2,
+		widenBytes:    widen_bytes_avx512,
+		windowVectors: 2,
 		window: [Mean][]func(*tileArgs){
 			Convolve: {window_convolve_1_avx512, window_convolve_2_avx512, window_convolve_3_avx512, window_convolve_4_avx512, window_convolve_5_avx512, window_convolve_6_avx512},
 			MaxPool:  {window_maxpool_1_avx512, window_maxpool_2_avx512, window_maxpool_3_avx512, window_maxpool_4_avx512, window_maxpool_5_avx512, window_maxpool_6_avx512},
@@ -137,13 +131,10 @@ var accelerated = []Set{
 			Max:        map_max_avx2,
 			Min:        map_min_avx2,
 			PRelu:      map_prelu_avx2,
-			Equal:      map_equal_avx2,
 			Less:       map_less_avx2,
 			Clamp:      map_clamp_avx2,
 			MulAdd:     map_muladd_avx2,
-			Where:      map_where_avx2,
 			Dequantise: map_dequantise_avx2,
-			Quantise:   map_quantise_avx2,
 			Fill:       map_fill_avx2,
 			Blend:      map_blend_avx2,
 		},
@@ -156,11 +147,8 @@ var accelerated = []Set{
 			RowMax:    row_max_avx2,
 			RowMin:    row_min_avx2,
 		},
-		bytesToFloats:  bytes_to_floats_avx2,
-		floatsToBytes:  floats_to_bytes_avx2,
-		widenBytes:     widen_bytes_avx2,
-		shortsToFloats: shorts_to_floats_avx2,
-		windowVectors:  2,
+		widenBytes:    widen_bytes_avx2,
+		windowVectors: 2,
 		window: [Mean][]func(*tileArgs){
 			Convolve: {window_convolve_1_avx2, window_convolve_2_avx2, window_convolve_3_avx2, window_convolve_4_avx2, window_convolve_5_avx2, window_convolve_6_avx2},
 			MaxPool:  {window_maxpool_1_avx2, window_maxpool_2_avx2, window_maxpool_3_avx2, window_maxpool_4_avx2, window_maxpool_5_avx2, window_maxpool_6_avx2},
@@ -240,13 +228,10 @@ func map_div_avx512(p *rowArgs)
 func map_max_avx512(p *rowArgs)
 func map_min_avx512(p *rowArgs)
 func map_prelu_avx512(p *rowArgs)
-func map_equal_avx512(p *rowArgs)
 func map_less_avx512(p *rowArgs)
 func map_clamp_avx512(p *rowArgs)
 func map_muladd_avx512(p *rowArgs)
-func map_where_avx512(p *rowArgs)
 func map_dequantise_avx512(p *rowArgs)
-func map_quantise_avx512(p *rowArgs)
 func map_fill_avx512(p *rowArgs)
 func map_blend_avx512(p *rowArgs)
 func transpose_avx512(p *rowArgs)
@@ -256,10 +241,7 @@ func row_norm_avx512(p *rowArgs)
 func row_sum_avx512(p *rowArgs)
 func row_max_avx512(p *rowArgs)
 func row_min_avx512(p *rowArgs)
-func bytes_to_floats_avx512(p *convertArgs)
-func floats_to_bytes_avx512(p *convertArgs)
 func widen_bytes_avx512(p *convertArgs)
-func shorts_to_floats_avx512(p *convertArgs)
 func window_convolve_1_avx512(p *tileArgs)
 func window_convolve_2_avx512(p *tileArgs)
 func window_convolve_3_avx512(p *tileArgs)
@@ -355,13 +337,10 @@ func map_div_avx2(p *rowArgs)
 func map_max_avx2(p *rowArgs)
 func map_min_avx2(p *rowArgs)
 func map_prelu_avx2(p *rowArgs)
-func map_equal_avx2(p *rowArgs)
 func map_less_avx2(p *rowArgs)
 func map_clamp_avx2(p *rowArgs)
 func map_muladd_avx2(p *rowArgs)
-func map_where_avx2(p *rowArgs)
 func map_dequantise_avx2(p *rowArgs)
-func map_quantise_avx2(p *rowArgs)
 func map_fill_avx2(p *rowArgs)
 func map_blend_avx2(p *rowArgs)
 func transpose_avx2(p *rowArgs)
@@ -371,10 +350,7 @@ func row_norm_avx2(p *rowArgs)
 func row_sum_avx2(p *rowArgs)
 func row_max_avx2(p *rowArgs)
 func row_min_avx2(p *rowArgs)
-func bytes_to_floats_avx2(p *convertArgs)
-func floats_to_bytes_avx2(p *convertArgs)
 func widen_bytes_avx2(p *convertArgs)
-func shorts_to_floats_avx2(p *convertArgs)
 func window_convolve_1_avx2(p *tileArgs)
 func window_convolve_2_avx2(p *tileArgs)
 func window_convolve_3_avx2(p *tileArgs)

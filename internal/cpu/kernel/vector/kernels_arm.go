@@ -33,13 +33,10 @@ var accelerated = []Set{
 			Max:        map_max_neon,
 			Min:        map_min_neon,
 			PRelu:      map_prelu_neon,
-			Equal:      map_equal_neon,
 			Less:       map_less_neon,
 			Clamp:      map_clamp_neon,
 			MulAdd:     map_muladd_neon,
-			Where:      map_where_neon,
 			Dequantise: map_dequantise_neon,
-			Quantise:   map_quantise_neon,
 			Fill:       map_fill_neon,
 			Blend:      map_blend_neon,
 		},
@@ -52,11 +49,8 @@ var accelerated = []Set{
 			RowMax:    row_max_neon,
 			RowMin:    row_min_neon,
 		},
-		bytesToFloats:  bytes_to_floats_neon,
-		floatsToBytes:  floats_to_bytes_neon,
-		widenBytes:     widen_bytes_neon,
-		shortsToFloats: shorts_to_floats_neon,
-		windowVectors:  2,
+		widenBytes:    widen_bytes_neon,
+		windowVectors: 2,
 		window: [Mean][]func(*tileArgs){
 			Convolve: {window_convolve_1_neon, window_convolve_2_neon, window_convolve_3_neon, window_convolve_4_neon},
 			MaxPool:  {window_maxpool_1_neon, window_maxpool_2_neon, window_maxpool_3_neon, window_maxpool_4_neon},
@@ -127,13 +121,10 @@ func map_div_neon(p *rowArgs)
 func map_max_neon(p *rowArgs)
 func map_min_neon(p *rowArgs)
 func map_prelu_neon(p *rowArgs)
-func map_equal_neon(p *rowArgs)
 func map_less_neon(p *rowArgs)
 func map_clamp_neon(p *rowArgs)
 func map_muladd_neon(p *rowArgs)
-func map_where_neon(p *rowArgs)
 func map_dequantise_neon(p *rowArgs)
-func map_quantise_neon(p *rowArgs)
 func map_fill_neon(p *rowArgs)
 func map_blend_neon(p *rowArgs)
 func transpose_neon(p *rowArgs)
@@ -143,10 +134,7 @@ func row_norm_neon(p *rowArgs)
 func row_sum_neon(p *rowArgs)
 func row_max_neon(p *rowArgs)
 func row_min_neon(p *rowArgs)
-func bytes_to_floats_neon(p *convertArgs)
-func floats_to_bytes_neon(p *convertArgs)
 func widen_bytes_neon(p *convertArgs)
-func shorts_to_floats_neon(p *convertArgs)
 func window_convolve_1_neon(p *tileArgs)
 func window_convolve_2_neon(p *tileArgs)
 func window_convolve_3_neon(p *tileArgs)

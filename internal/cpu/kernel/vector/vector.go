@@ -7,7 +7,7 @@
 //	onlinesoftmax.go  softmax a piece of a row at a time
 //	rotary.go         the rotary embedding
 //	transpose.go      transposition
-//	convert.go        between bytes or int16 and float32
+//	convert.go        from bytes to 16 bits
 //	rescale.go        fixed-point products of int32
 //	halves.go         the kernels on float16, and conversions to and from it
 //	window.go         pooling, and depthwise convolution with any window
@@ -34,9 +34,7 @@ type Set struct {
 	interleave  func(*rowArgs)
 	rows        [rowKinds]func(*rowArgs)
 
-	bytesToFloats, floatsToBytes, widenBytes func(*convertArgs)
-	shortsToFloats                           func(*convertArgs)
-	widenHalves, narrowFloats                func(*convertArgs)
+	widenBytes, widenHalves, narrowFloats func(*convertArgs)
 
 	rescaleSums, rescaleProducts func(*rescaleArgs)
 

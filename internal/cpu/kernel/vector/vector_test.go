@@ -152,9 +152,6 @@ func TestMap(t *testing.T) {
 					m.In[0].Data[r.IntN(columns)] = corners[r.IntN(len(corners))]
 				}
 				m.In[1].Data[0] = 2.5
-				if f == Quantise {
-					m.X, m.Y = -2, 3
-				}
 				guarded.Check(t, fmt.Sprintf("function %d, %d columns", f, columns), m.Out, m.Rows, columns, func(i, j int) float64 {
 					at := func(n, j int) float64 { return float64(m.In[n].Data[i*m.In[n].Pitch+j]) }
 					switch f {
@@ -164,11 +161,6 @@ func TestMap(t *testing.T) {
 						return at(0, 0)
 					case Blend:
 						return at(0, j) + at(1, j)/4
-					case Quantise:
-						if level := math.RoundToEven(float64(float32(at(0, j)/at(1, j)))) + at(2, j); level > -2 {
-							return min(level, 3)
-						}
-						return -2
 					}
 					return formulas[f](at(0, j), at(1, j), at(2, j))
 				}, func() { s.Map(f, m) })
@@ -257,44 +249,22 @@ func TestShortSlicesNeverReachAssembly(t *testing.T) {
 	})
 }
 
-func TestConversions(t *testing.T) {
+func TestWidenBytes(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
 		for columns := 1; columns <= 17*s.Lanes; columns += 1 + r.IntN(3) {
 			c := &Conversion{Signed: r.IntN(2) == 0, Rows: 1 + r.IntN(3), Columns: columns}
 			c.Bytes, c.Widened = guarded.Bytes(r, c.Rows, columns, 1), guarded.Bytes(r, c.Rows, 2*columns, 2)
-			c.Floats = guarded.Matrix(r, c.Rows, columns)
 			flip := int(kernel.SignBits(c.Signed) & 0xff)
 			value := func(i, j int) int { return (int(c.Bytes.Data[i*c.Bytes.Pitch+j]) ^ flip) - flip }
-			guarded.Check(t, fmt.Sprint(columns, " bytes to floats"), c.Floats, c.Rows, columns,
-				func(i, j int) float64 { return float64(value(i, j)) }, func() { s.BytesToFloats(c) })
-
-			changed, widened := slices.Clone(c.Bytes.Data), slices.Clone(c.Widened.Data)
+			widened := slices.Clone(c.Widened.Data)
 			for at := range c.Rows * columns {
 				i, j := at/columns, at%columns
 				binary.NativeEndian.PutUint16(widened[i*c.Widened.Pitch+2*j:], uint16(value(i, j)+flip))
-				c.Floats.Row(i, columns)[j], changed[i*c.Bytes.Pitch+j] = float32(value(i, j)^1), byte(value(i, j)^1)
 			}
 			s.WidenBytes(c)
 			if !slices.Equal(c.Widened.Data, widened) {
 				t.Fatalf("widening %d: got %v, want %v", columns, c.Widened.Data, widened)
 			}
-			s.FloatsToBytes(c)
-			if !slices.Equal(c.Bytes.Data, changed) {
-				t.Fatalf("%d floats to bytes: got %v, want %v", columns, c.Bytes.Data, changed)
-			}
-		}
-	})
-}
-
-func TestShortsToFloats(t *testing.T) {
-	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
-		for columns := 1; columns <= 8*s.Lanes; columns++ {
-			rows := 1 + r.IntN(3)
-			c := &Conversion{Shorts: guarded.Bytes(r, rows, 2*columns, 2), Floats: guarded.Matrix(r, rows, columns)}
-			c.Rows, c.Columns = rows, columns
-			guarded.Check(t, fmt.Sprint(columns, " int16"), c.Floats, rows, columns, func(i, j int) float64 {
-				return float64(int16(binary.NativeEndian.Uint16(c.Shorts.Data[i*c.Shorts.Pitch+2*j:])))
-			}, func() { s.ShortsToFloats(c) })
 		}
 	})
 }

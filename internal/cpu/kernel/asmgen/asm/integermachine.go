@@ -23,8 +23,6 @@ type IntegerMachine interface {
 	StoreBytes(a Address, vs []Vec, flip Vec, tail Field)
 	// LoadShorts fills a vector with 16-bit numbers from bytes.
 	LoadShorts(d Vec, a Address)
-	// LoadInt16 puts a signed 16-bit number in each lane.
-	LoadInt16(d Vec, a Address)
 	ShiftRight(d, s Vec, bits int)
 }
 

@@ -37,11 +37,6 @@ func (n neon32Integers) LoadShorts(d Vec, a Address) {
 	n.Encode("vmovl.u8 q%d, d%d", d, 2*d)
 }
 
-func (n neon32Integers) LoadInt16(d Vec, a Address) {
-	n.LoadPart(d, a, 8)
-	n.Encode("vmovl.s16 q%d, d%d", d, 2*d)
-}
-
 func (n neon32Integers) ShiftRight(d, s Vec, bits int) {
 	n.Encode("vshr.u32 q%d, q%d, #%d", d, s, bits)
 }

@@ -39,11 +39,6 @@ func (n NEONIntegers) LoadShorts(d Vec, a Address) {
 	n.Encode("uxtl v%d.8h, v%[1]d.8b", d)
 }
 
-func (n NEONIntegers) LoadInt16(d Vec, a Address) {
-	n.LoadPart(d, a, 8)
-	n.Encode("sxtl v%d.4s, v%[1]d.4h", d)
-}
-
 func (n NEONIntegers) ShiftRight(d, s Vec, bits int) {
 	n.Encode("ushr v%d.4s, v%d.4s, #%d", d, s, bits)
 }

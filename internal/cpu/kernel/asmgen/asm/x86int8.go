@@ -131,8 +131,6 @@ var x86Stores = map[int]string{8: "VMOVQ X", 16: "VMOVUPS X", 32: "VMOVUPS Y", 6
 
 func (x x86Integers) LoadShorts(d Vec, a Address) { x.Emit("VPMOVZXBW %s, %s", x.a(a), x.v(d)) }
 
-func (x x86Integers) LoadInt16(d Vec, a Address) { x.Emit("VPMOVSXWD %s, %s", x.a(a), x.v(d)) }
-
 func (x x86Integers) ShiftRight(d, s Vec, bits int) {
 	x.Emit("VPSRLD $%d, %s, %s", bits, x.v(s), x.v(d))
 }

@@ -1,0 +1,115 @@
+package cpu_test
+
+import (
+	"context"
+	"math"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/tensor"
+)
+
+var chainTypes = []tensor.Type{
+	tensor.Bool, tensor.Uint8, tensor.Int8, tensor.Uint16, tensor.Int16, tensor.Uint32, tensor.Int32, tensor.Int64,
+	tensor.Float16, tensor.BFloat16, tensor.Float32, tensor.Float64,
+}
+
+// spread returns elements of every size that a type can hold.
+func spread(s *suite.TestGraph, typ tensor.Type, shape ...int) *tensor.Tensor {
+	made := tensor.New(typ, shape...)
+	values := make([]float64, made.Len())
+	for i := range values {
+		values[i] = math.Ldexp(s.Random.NormFloat64(), s.Random.IntN(1+s.Random.IntN(66)))
+	}
+	copy(values, []float64{0, math.NaN(), math.Inf(1), -1, 1 << 31, -1 << 31})
+	ir.StoreFloats(made, values)
+	return made
+}
+
+func TestEveryCast(t *testing.T) {
+	eachSet(t, func(t *testing.T, on anylane.Option) {
+		for _, from := range chainTypes {
+			t.Run(from.String(), func(t *testing.T) {
+				s := suite.NewTestGraph(1)
+				x, row := s.InputOf(spread(s, from, 3, 101)), s.InputOf(spread(s, from, 67))
+				for _, to := range chainTypes {
+					s.Out(s.Cast(x, to), s.Map(ir.Equal, s.Cast(row, to), s.InputOf(s.RandomTensor(to, 5, 1))))
+				}
+				s.Check(t, 0, on)
+			})
+		}
+	})
+}
+
+// Each result goes through a division, which would show a value that was not wrapped round.
+func TestIntegerChainsWrapRound(t *testing.T) {
+	eachSet(t, func(t *testing.T, on anylane.Option) {
+		for _, typ := range slices.DeleteFunc(slices.Clone(chainTypes), func(t tensor.Type) bool { return !ir.IsInteger(t) }) {
+			t.Run(typ.String(), func(t *testing.T) {
+				s := suite.NewTestGraph(1)
+				in := []*ir.Value{s.InputOf(spread(s, typ, 5, 71)), s.InputOf(s.RandomTensor(typ, 71)), s.InputOf(spread(s, typ, 5, 1))}
+				for f := ir.Cast + 1; f < ir.Where; f++ {
+					_, err := ir.Map{Func: f}.Infer(slices.Repeat([]ir.Info{{Type: typ}}, f.Arity()))
+					switch {
+					case err != nil:
+					case f.Compares():
+						s.Out(s.Map(ir.Where, s.Map(f, in[:2]...), in[0], in[2]))
+					default:
+						s.Out(s.Map(ir.Div, s.Map(f, in[:f.Arity()]...), ir.Scalar(typ, 3)))
+					}
+				}
+				s.Check(t, 0, on)
+			})
+		}
+	})
+}
+
+func TestChainsOfFloat64(t *testing.T) {
+	eachSet(t, func(t *testing.T, on anylane.Option) {
+		s := suite.NewTestGraph(1)
+		in := []*ir.Value{
+			s.InputOf(s.RandomTensor(tensor.Float64, 9, 301)), s.InputOf(s.RandomTensor(tensor.Float64, 9, 1)),
+			ir.Scalar(tensor.Float64, 0.7),
+		}
+		for f := ir.Cast + 1; f < ir.Where; f++ {
+			if _, err := (ir.Map{Func: f}).Infer(slices.Repeat([]ir.Info{{Type: tensor.Float64}}, f.Arity())); err == nil {
+				s.Out(s.Cast(s.Map(f, in[:f.Arity()]...), tensor.Float64))
+			}
+		}
+		s.Check(t, 1e-13, on)
+	})
+}
+
+// The guarded kernels need their inputs after they have run, and an epilogue overwrites its own.
+func TestAnEpilogueRecomputesMarkedResults(t *testing.T) {
+	eachSet(t, func(t *testing.T, on anylane.Option) {
+		s := suite.NewTestGraph(1)
+		angles := tensor.Of([]float32{1, 3e7, -2, 1e20, 0.5}, 5, 1)
+		ones := ir.Const(tensor.Of(slices.Repeat([]float32{1}, 96), 1, 96))
+		s.Out(s.Map(ir.Sin, s.Add(ops.MatMul{}, s.InputOf(angles), ones)))
+		s.Check(t, 1e-6, on)
+	})
+}
+
+func TestAProfileMarksScalarSteps(t *testing.T) {
+	eachSet(t, func(t *testing.T, on anylane.Option) {
+		hasWideLanes := !strings.HasSuffix(t.Name(), "/go") && runtime.GOARCH != "arm"
+		for f, want := range map[ir.Func]bool{ir.Mod: !hasWideLanes, ir.Pow: true} {
+			s := suite.NewTestGraph(1)
+			s.Out(s.Map(f, s.InputOf(s.RandomTensor(tensor.Int64, 300)), s.InputOf(s.RandomTensor(tensor.Int64, 300))))
+			steps, err := s.Compile(t, on).Profile(context.Background(), s.Inputs)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := slices.ContainsFunc(steps, func(step anylane.Step) bool { return step.Scalar }); got != want {
+				t.Errorf("%v of int64: %+v", f, steps)
+			}
+		}
+	})
+}
