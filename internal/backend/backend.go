@@ -57,7 +57,7 @@ type Driver interface {
 	Check(s Settings) error
 	// Supports says why the device cannot run a node for every shape that it may have, if so. It allocates and builds
 	// nothing. It is asked about each candidate for fusion too (ir.Chain, ir.Fused, ops.Attention,
-	// imageops.Chain), but never about what the planner handles: ir.Viewer, ops.Concat, ops.Pad, imageops.ToStrided,
+	// ops.WindowedDFT, imageops.Chain), but never about what the planner handles: ir.Viewer, ops.Concat, ops.Pad, imageops.ToStrided,
 	// ir.ShapeOf and control flow.
 	Supports(n *ir.Node, s Settings) error
 	// KeepsFloat16 reports whether the device runs a node with float16 inputs as it is. Otherwise the node is widened to

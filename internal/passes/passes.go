@@ -43,6 +43,7 @@
 //	attention.go      attention
 //	groupedattention.go  reading shared heads and a KV cache in place
 //	image.go          chains of image ops
+//	signal.go         the window of a Fourier transform; also Optimise's rule that recognises frames
 package passes
 
 import (
@@ -61,7 +62,7 @@ func Optimise(load ir.Load, g *ir.Graph, keepsFloat16 func(*ir.Node) bool) (_ *i
 	budget := newConstantBudget(g)
 	passes := [][]rule{
 		{recogniseKVCache, widenFloat16(keepsFloat16)},
-		{simplify, sinkTranspose, recogniseActivation, recogniseNorm},
+		{simplify, sinkTranspose, recogniseActivation, recogniseNorm, recogniseFrames},
 		{foldPad, foldSpaceToDepth, foldAffine, hoistOverReshape},
 		{lowerConvTranspose, mergeParallelConvs},
 	}
@@ -109,5 +110,6 @@ func constantBytes(g *ir.Graph, seen map[*ir.Value]bool) (total ref.FoldBudget) 
 // attention, and image ops, as far as a device accepts the resulting nodes.
 func Fuse(load ir.Load, g *ir.Graph, accepts func(*ir.Node) bool) (*ir.Graph, error) {
 	f := fuser(accepts)
-	return rewrite(load, g, new(constantBudget), f.fuseElementwise, f.fuseAttention, f.groupHeads, f.fuseImageOps)
+	return rewrite(load, g, new(constantBudget), f.fuseElementwise, f.fuseAttention, f.groupHeads, f.fuseImageOps,
+		f.fuseWindow)
 }

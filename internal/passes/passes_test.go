@@ -142,6 +142,19 @@ func TestRewrites(t *testing.T) {
 				}
 				return s.Map(ir.Mul, s.Map(ir.Silu, product()), product())
 			}},
+		"evenly spaced runs are frames": {"Slice Frames", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+			return s.Add(ops.Gather{Axis: -1}, x, ir.Const(tensor.Of([]int32{1, 2, 3, 3, 4, 5}, 2, 3)))
+		}},
+		"unevenly spaced runs are not": {"Gather", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+			return s.Add(ops.Gather{Axis: -1}, x, ir.Const(tensor.Of([]int32{0, 1, 2, 3, 5, 6}, 3, 2)))
+		}},
+		"a window joins a transform": {"Unsqueeze WindowedDFT", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+			y := s.Add(ops.Unsqueeze{}, s.Map(ir.Mul, s.Weights(5, 1), x), ir.Ints(-1))
+			return s.Add(ops.DFT{}, y, ir.Ints(8), ir.Ints(2))
+		}},
+		"factors along another axis are no window": {"Mul DFT", func(s *suite.TestGraph, _ *ir.Value) *ir.Value {
+			return s.Add(ops.DFT{}, s.Map(ir.Mul, s.In(5, 5, 2), s.Weights(5, 1)), nil, ir.Ints(0))
+		}},
 		"a gate is not recomputed for each pixel": {"Sigmoid Mul", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Map(ir.Mul, x, s.Map(ir.Sigmoid, s.In(2, 3, 1, 1)))
 		}},

@@ -41,6 +41,10 @@ func PeakBytes(op ir.Op, in []ir.Info) float64 {
 		made *= float64(len(op.Links))
 	case ir.Fused:
 		made *= float64(1 + len(op.Epilogue.Links))
+	case ops.DFT:
+		made += dftElements(op, in, made)
+	case ops.WindowedDFT:
+		made += dftElements(op.Transform(), in, made)
 	case ops.Unique: // it sorts the slices even if they are empty
 		if in[0].Len() == 0 {
 			outer, length, _ := splitAtAxis(in[0].Shape, op.Axis)

@@ -164,7 +164,9 @@ func compute(op ir.Op, c *call) error {
 	case ops.GridSample:
 		gridSample(op, c)
 	case ops.DFT:
-		dft(op, c)
+		dft(op, nil, c)
+	case ops.WindowedDFT:
+		dft(op.Transform(), ir.ToFloat64(c.in[3]), c)
 	case ops.Determinant:
 		determinant(c)
 	case ops.TreeEnsemble:

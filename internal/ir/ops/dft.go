@@ -70,6 +70,43 @@ func (d DFT) Infer(in []ir.Info) ([]ir.Info, error) {
 	return ir.OneOutput(x.Type, shape)
 }
 
+// WindowedDFT is the forward DFT of the product of x and a window, which is its fourth input and has a factor for each place
+// along the axis of x. A pass makes it, for a device that accepts it.
+type WindowedDFT struct {
+	OneSided bool
+}
+
+// Transform returns the op without its window.
+func (w WindowedDFT) Transform() DFT { return DFT{OneSided: w.OneSided} }
+
+// ShapeInputs implements ir.HasShapeInputs.
+func (w WindowedDFT) ShapeInputs() []int { return w.Transform().ShapeInputs() }
+
+// Infer implements ir.Op.
+func (w WindowedDFT) Infer(in []ir.Info) ([]ir.Info, error) {
+	if len(in) != 4 {
+		return nil, fmt.Errorf("got %d inputs, expected 4", len(in))
+	}
+	out, err := w.Transform().Infer(in[:3])
+	if err != nil {
+		return nil, err
+	}
+
+	x, window := in[0], in[3]
+	if window.Type != x.Type {
+		return nil, fmt.Errorf("the window is %v, expected %v like the input", window.Type, x.Type)
+	}
+	if x.Unranked {
+		return out, nil
+	}
+	if axis, _, _ := w.Transform().Signal(in); axis != ir.Unknown {
+		if _, ok := ir.MergeDims(x.Shape[axis], window.Len()); !ok {
+			return nil, fmt.Errorf("a window of %d does not fit axis %d of %v", window.Len(), axis, x.Shape)
+		}
+	}
+	return out, nil
+}
+
 // SmallestFactor returns the smallest prime that divides n, which is above 1.
 func SmallestFactor(n int) int {
 	for factor := 2; factor <= n/factor; factor++ {

@@ -1,6 +1,10 @@
 package ops
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/ir"
+)
 
 // Flops implements ir.FlopCounter.
 func (Conv) Flops(in []ir.Info, out ir.Shape) float64 {
@@ -46,16 +50,19 @@ func recurrentFlops(out ir.Shape, weights ...ir.Info) (flops float64) {
 	return flops
 }
 
-// Flops implements ir.FlopCounter. A line takes its length times the sum of that length's prime factors.
+// Flops implements ir.FlopCounter. It takes the customary 5n·log₂n for each line, whatever the factors of n.
 func (d DFT) Flops(in []ir.Info, out ir.Shape) float64 {
-	_, length, _ := d.Signal(in)
-	sum := 0.0
-	for length > 1 && out.Len() > 0 { // only an empty signal can be so long that this takes time
-		factor := SmallestFactor(length)
-		sum += float64(factor)
-		length /= factor
+	axis, length, _ := d.Signal(in)
+	if out.Len() == 0 {
+		return 0
 	}
-	return 4 * float64(out.Len()) * sum
+	lines := out.Len() / out[axis] / out[len(out)-1]
+	return 5 * float64(lines) * float64(length) * max(1, math.Log2(float64(length)))
+}
+
+// Flops implements ir.FlopCounter.
+func (w WindowedDFT) Flops(in []ir.Info, out ir.Shape) float64 {
+	return float64(in[0].Len()) + w.Transform().Flops(in[:3], out)
 }
 
 // Flops implements ir.FlopCounter.

@@ -18,7 +18,8 @@
 //	resize.go, resample.go              the shapes of a Resize, and its filter taps
 //	gridsample.go, detection.go         sampling at given points; non-maximum suppression and pooling of regions
 //	packing.go, gguf.go                 reinterpreting bits, bit packing, and GGUF's block formats
-//	dft.go, determinant.go              the Fourier transform and the determinant
+//	dft.go, frames.go                   the Fourier transform, and cutting a signal into frames
+//	determinant.go                      the determinant
 //	trees.go, pairwise.go               decision trees; distances, and the coupling of probabilities
 //	ngrams.go                           counting n-grams
 //	range.go, random.go                 ops that generate values

@@ -43,9 +43,7 @@ func stft(n *node) {
 	}
 
 	n.requireShape("the window", window, length)
-	n.require(n.dim(signal, 1), ir.AtLeast, length, "a frame of %d does not fit a signal of %d", length, n.dim(signal, 1))
-	starts := n.Add(ops.Range{}, intScalar(0), n.add(n.sub(n.dim(signal, 1), length), intScalar(1)), step)
-	frames := n.Add(ops.Gather{Axis: 1}, signal, n.add(n.unsqueeze(starts, 1), n.arange(length)))
+	frames := n.Add(ops.Frames{Axis: 1}, signal, length, step)
 	if window != nil {
 		frames = n.mul(frames, n.unsqueeze(window, 1))
 	}

@@ -23,6 +23,16 @@ func dataMovement(all map[string]func(*TestGraph)) {
 		add("slice", func(s *TestGraph, in func(...int) *ir.Value) {
 			s.Out(s.Add(ops.Slice{}, in(7, 11, 13), ir.Ints(-1, 1, 12), ir.Ints(-99, 9, 2), nil, ir.Ints(-2, 3, -1)))
 		})
+		add("frames", func(s *TestGraph, in func(...int) *ir.Value) {
+			frames := func(x *ir.Value, axis, length, step int) *ir.Value {
+				return s.Add(ops.Frames{Axis: axis}, x, ir.Ints(length), ir.Ints(step))
+			}
+			overlapping := frames(in(3, 67), -1, 19, 5)
+			s.Out(overlapping, frames(in(23, 3), 0, 2, 7), s.Map(ir.Max, overlapping, in(19)))
+			if typ == tensor.Float32 {
+				s.Out(s.Add(ops.MatMul{}, frames(in(2, 67), 1, 16, 4), s.Weights(16, 5)))
+			}
+		})
 		add("concat", func(s *TestGraph, in func(...int) *ir.Value) {
 			x := in(3, 5, 7)
 			s.Out(s.Add(ops.Concat{Axis: 1}, s.Add(ops.Concat{Axis: 2}, x, in(3, 5, 0), x), in(3, 2, 14)), x, x)
