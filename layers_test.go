@@ -29,6 +29,7 @@ var layers = [][]string{
 	{"internal/passes", "internal/plan"},
 	{"internal/cpu", "internal/clgpu"},
 	{"internal/cpu/layers", "internal/cpu/quantised", "internal/cpu/imaging", "internal/cpu/classical", "internal/cpu/indexing"},
+	{"internal/cpu/fourier"},
 	{"internal/cpu/gemm"},
 	{"internal/cpu/elementwise"},
 	{"internal/cpu/task"},

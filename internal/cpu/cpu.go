@@ -9,6 +9,7 @@
 //	imaging      the pipeline for 8-bit image functions
 //	classical    tree ensembles, and the other primitives of classical machine learning
 //	indexing     gathers, scatters and whatever sorts
+//	fourier      the FFT
 //	gemm         the driver of all matrix products: cache blocking and weight packing
 //	elementwise  fused element-wise chains, and the fused epilogue of a product
 //	task         steps, tiles, and each thread's memory

@@ -3,6 +3,7 @@ package cpu
 import (
 	"github.com/anylane/anylane/internal/cpu/classical"
 	"github.com/anylane/anylane/internal/cpu/elementwise"
+	"github.com/anylane/anylane/internal/cpu/fourier"
 	"github.com/anylane/anylane/internal/cpu/gemm"
 	"github.com/anylane/anylane/internal/cpu/imaging"
 	"github.com/anylane/anylane/internal/cpu/indexing"
@@ -28,6 +29,10 @@ func preparerFor(n *ir.Node) task.Preparer {
 	}
 	if prepare := classicalPreparer(n); prepare != nil {
 		return prepare
+	}
+	switch n.Op.(type) {
+	case ops.DFT, ops.WindowedDFT:
+		return onlyIf(fourier.CanPrepare(n), fourier.Prepare)
 	}
 	if prepare := quantisedPreparer(n); prepare != nil {
 		return prepare

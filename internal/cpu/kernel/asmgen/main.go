@@ -39,6 +39,7 @@
 //	window.go                     pooling, and depthwise convolution with any window
 //	depthwise*.go                 depthwise convolution with the usual square filters
 //	winograd.go                   the transforms of Winograd's convolution
+//	fourier.go                    the FFT, with its passes in butterflies.go, and its loads and stores in panels.go
 //	trees.go                      decision trees: the intersection of bit vectors, and walks
 //	pixel*.go                     8-bit images; pixels.go has their map
 //
@@ -83,6 +84,7 @@ var families = map[string]family{
 	"attention":     {"vector/attention", (*generator).attentionFamily},
 	"halfattention": {"vector/attention", (*generator).halfAttentionFamily},
 	"winograd":      {"vector/winograd", (*generator).winogradFamily},
+	"fourier":       {"vector/fourier", (*generator).fourierFamily},
 	"trees":         {"vector/trees", (*generator).treeFamily},
 	"float32":       {"matrix/float32", (*generator).float32Family},
 	"halfwindow":    {"vector/window", (*generator).halfWindowFamily},

@@ -83,7 +83,7 @@ var allFamilies = []string{
 	"pointwise",
 	"elementwise", "rows", "convert", "window", "depthwise", "winograd", "halfconvert", "attention", "halfattention",
 	"float32", "int8", "int8depthwise", "int8maxpool", "requantise", "block", "blockdot", "pixel", "trees",
-	"rescale",
+	"rescale", "fourier",
 }
 
 var (
@@ -122,7 +122,7 @@ var neon32Target = target{
 	name: "neon", arch: "arm", needs: "isa.NEON", machine: asm.NewNEON32,
 	families: []string{
 		"elementwise", "pointwise", "rows", "convert", "window", "depthwise", "winograd", "float32", "block",
-		"int8", "int8depthwise", "int8maxpool", "requantise", "blockdot", "pixel", "attention", "rescale",
+		"int8", "int8depthwise", "int8maxpool", "requantise", "blockdot", "pixel", "attention", "rescale", "fourier",
 	},
 	pointerSize: 4, frameSize: asm.NEON32FrameSize, registers: 12, vectors: 16, lanes: 4, byLane: true, basicFloat: true,
 	gemmTile: tileShape{4, 2}, gemvPanels: 4, dotTile: tileShape{4, 1},

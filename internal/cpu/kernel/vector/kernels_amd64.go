@@ -104,6 +104,44 @@ var accelerated = []Set{
 		walkTrees:       walk_trees_avx512,
 		rescaleSums:     rescale_sums_avx512,
 		rescaleProducts: rescale_products_avx512,
+		fourier32: &fourierKernels{
+			butterflies: [...]func(*fourierArgs){
+				2: fft32_radix2_avx512,
+				3: fft32_radix3_avx512,
+				4: fft32_radix4_avx512,
+				5: fft32_radix5_avx512,
+			},
+			oddButterflies:     fft32_oddbutterflies_avx512,
+			weigh:              fft32_weigh_avx512,
+			multiply:           fft32_multiply_avx512,
+			multiplyLanes:      fft32_multiplylanes_avx512,
+			multiplyConjugates: fft32_multiplyconjugates_avx512,
+			untangle:           fft32_untangle_avx512,
+			untangleLine:       fft32_untangleline_avx512,
+			split:              fft32_split_avx512,
+			join:               fft32_join_avx512,
+			gather:             fft32_gather_avx512,
+			scatter:            fft32_scatter_avx512,
+		},
+		fourier64: &fourierKernels{
+			butterflies: [...]func(*fourierArgs){
+				2: fft64_radix2_avx512,
+				3: fft64_radix3_avx512,
+				4: fft64_radix4_avx512,
+				5: fft64_radix5_avx512,
+			},
+			oddButterflies:     fft64_oddbutterflies_avx512,
+			weigh:              fft64_weigh_avx512,
+			multiply:           fft64_multiply_avx512,
+			multiplyLanes:      fft64_multiplylanes_avx512,
+			multiplyConjugates: fft64_multiplyconjugates_avx512,
+			untangle:           fft64_untangle_avx512,
+			untangleLine:       fft64_untangleline_avx512,
+			split:              fft64_split_avx512,
+			join:               fft64_join_avx512,
+			gather:             fft64_gather_avx512,
+			scatter:            fft64_scatter_avx512,
+		},
 	},
 	{
 		Name: "avx2", Needs: isa.AVX2, Lanes: 8,
@@ -202,6 +240,44 @@ var accelerated = []Set{
 		walkTrees:       walk_trees_avx2,
 		rescaleSums:     rescale_sums_avx2,
 		rescaleProducts: rescale_products_avx2,
+		fourier32: &fourierKernels{
+			butterflies: [...]func(*fourierArgs){
+				2: fft32_radix2_avx2,
+				3: fft32_radix3_avx2,
+				4: fft32_radix4_avx2,
+				5: fft32_radix5_avx2,
+			},
+			oddButterflies:     fft32_oddbutterflies_avx2,
+			weigh:              fft32_weigh_avx2,
+			multiply:           fft32_multiply_avx2,
+			multiplyLanes:      fft32_multiplylanes_avx2,
+			multiplyConjugates: fft32_multiplyconjugates_avx2,
+			untangle:           fft32_untangle_avx2,
+			untangleLine:       fft32_untangleline_avx2,
+			split:              fft32_split_avx2,
+			join:               fft32_join_avx2,
+			gather:             fft32_gather_avx2,
+			scatter:            fft32_scatter_avx2,
+		},
+		fourier64: &fourierKernels{
+			butterflies: [...]func(*fourierArgs){
+				2: fft64_radix2_avx2,
+				3: fft64_radix3_avx2,
+				4: fft64_radix4_avx2,
+				5: fft64_radix5_avx2,
+			},
+			oddButterflies:     fft64_oddbutterflies_avx2,
+			weigh:              fft64_weigh_avx2,
+			multiply:           fft64_multiply_avx2,
+			multiplyLanes:      fft64_multiplylanes_avx2,
+			multiplyConjugates: fft64_multiplyconjugates_avx2,
+			untangle:           fft64_untangle_avx2,
+			untangleLine:       fft64_untangleline_avx2,
+			split:              fft64_split_avx2,
+			join:               fft64_join_avx2,
+			gather:             fft64_gather_avx2,
+			scatter:            fft64_scatter_avx2,
+		},
 	},
 }
 
@@ -314,6 +390,36 @@ func walk_rows_avx512(p *walkArgs)
 func walk_trees_avx512(p *walkArgs)
 func rescale_sums_avx512(p *rescaleArgs)
 func rescale_products_avx512(p *rescaleArgs)
+func fft32_radix2_avx512(p *fourierArgs)
+func fft32_radix3_avx512(p *fourierArgs)
+func fft32_radix4_avx512(p *fourierArgs)
+func fft32_radix5_avx512(p *fourierArgs)
+func fft32_oddbutterflies_avx512(p *fourierArgs)
+func fft32_weigh_avx512(p *fourierArgs)
+func fft32_multiply_avx512(p *fourierArgs)
+func fft32_multiplylanes_avx512(p *fourierArgs)
+func fft32_multiplyconjugates_avx512(p *fourierArgs)
+func fft32_untangle_avx512(p *fourierArgs)
+func fft32_untangleline_avx512(p *fourierArgs)
+func fft32_split_avx512(p *fourierArgs)
+func fft32_join_avx512(p *fourierArgs)
+func fft32_gather_avx512(p *fourierArgs)
+func fft32_scatter_avx512(p *fourierArgs)
+func fft64_radix2_avx512(p *fourierArgs)
+func fft64_radix3_avx512(p *fourierArgs)
+func fft64_radix4_avx512(p *fourierArgs)
+func fft64_radix5_avx512(p *fourierArgs)
+func fft64_oddbutterflies_avx512(p *fourierArgs)
+func fft64_weigh_avx512(p *fourierArgs)
+func fft64_multiply_avx512(p *fourierArgs)
+func fft64_multiplylanes_avx512(p *fourierArgs)
+func fft64_multiplyconjugates_avx512(p *fourierArgs)
+func fft64_untangle_avx512(p *fourierArgs)
+func fft64_untangleline_avx512(p *fourierArgs)
+func fft64_split_avx512(p *fourierArgs)
+func fft64_join_avx512(p *fourierArgs)
+func fft64_gather_avx512(p *fourierArgs)
+func fft64_scatter_avx512(p *fourierArgs)
 func map_copy_avx2(p *rowArgs)
 func map_abs_avx2(p *rowArgs)
 func map_neg_avx2(p *rowArgs)
@@ -419,3 +525,33 @@ func walk_rows_avx2(p *walkArgs)
 func walk_trees_avx2(p *walkArgs)
 func rescale_sums_avx2(p *rescaleArgs)
 func rescale_products_avx2(p *rescaleArgs)
+func fft32_radix2_avx2(p *fourierArgs)
+func fft32_radix3_avx2(p *fourierArgs)
+func fft32_radix4_avx2(p *fourierArgs)
+func fft32_radix5_avx2(p *fourierArgs)
+func fft32_oddbutterflies_avx2(p *fourierArgs)
+func fft32_weigh_avx2(p *fourierArgs)
+func fft32_multiply_avx2(p *fourierArgs)
+func fft32_multiplylanes_avx2(p *fourierArgs)
+func fft32_multiplyconjugates_avx2(p *fourierArgs)
+func fft32_untangle_avx2(p *fourierArgs)
+func fft32_untangleline_avx2(p *fourierArgs)
+func fft32_split_avx2(p *fourierArgs)
+func fft32_join_avx2(p *fourierArgs)
+func fft32_gather_avx2(p *fourierArgs)
+func fft32_scatter_avx2(p *fourierArgs)
+func fft64_radix2_avx2(p *fourierArgs)
+func fft64_radix3_avx2(p *fourierArgs)
+func fft64_radix4_avx2(p *fourierArgs)
+func fft64_radix5_avx2(p *fourierArgs)
+func fft64_oddbutterflies_avx2(p *fourierArgs)
+func fft64_weigh_avx2(p *fourierArgs)
+func fft64_multiply_avx2(p *fourierArgs)
+func fft64_multiplylanes_avx2(p *fourierArgs)
+func fft64_multiplyconjugates_avx2(p *fourierArgs)
+func fft64_untangle_avx2(p *fourierArgs)
+func fft64_untangleline_avx2(p *fourierArgs)
+func fft64_split_avx2(p *fourierArgs)
+func fft64_join_avx2(p *fourierArgs)
+func fft64_gather_avx2(p *fourierArgs)
+func fft64_scatter_avx2(p *fourierArgs)

@@ -95,6 +95,25 @@ var accelerated = []Set{
 		rotateInterleaved:  rotate_interleaved_neon,
 		rescaleSums:        rescale_sums_neon,
 		rescaleProducts:    rescale_products_neon,
+		fourier32: &fourierKernels{
+			butterflies: [...]func(*fourierArgs){
+				2: fft32_radix2_neon,
+				3: fft32_radix3_neon,
+				4: fft32_radix4_neon,
+				5: fft32_radix5_neon,
+			},
+			oddButterflies:     fft32_oddbutterflies_neon,
+			weigh:              fft32_weigh_neon,
+			multiply:           fft32_multiply_neon,
+			multiplyLanes:      fft32_multiplylanes_neon,
+			multiplyConjugates: fft32_multiplyconjugates_neon,
+			untangle:           fft32_untangle_neon,
+			untangleLine:       fft32_untangleline_neon,
+			split:              fft32_split_neon,
+			join:               fft32_join_neon,
+			gather:             fft32_gather_neon,
+			scatter:            fft32_scatter_neon,
+		},
 	},
 }
 
@@ -183,3 +202,18 @@ func rotate_apart_neon(p *rowArgs)
 func rotate_interleaved_neon(p *rowArgs)
 func rescale_sums_neon(p *rescaleArgs)
 func rescale_products_neon(p *rescaleArgs)
+func fft32_radix2_neon(p *fourierArgs)
+func fft32_radix3_neon(p *fourierArgs)
+func fft32_radix4_neon(p *fourierArgs)
+func fft32_radix5_neon(p *fourierArgs)
+func fft32_oddbutterflies_neon(p *fourierArgs)
+func fft32_weigh_neon(p *fourierArgs)
+func fft32_multiply_neon(p *fourierArgs)
+func fft32_multiplylanes_neon(p *fourierArgs)
+func fft32_multiplyconjugates_neon(p *fourierArgs)
+func fft32_untangle_neon(p *fourierArgs)
+func fft32_untangleline_neon(p *fourierArgs)
+func fft32_split_neon(p *fourierArgs)
+func fft32_join_neon(p *fourierArgs)
+func fft32_gather_neon(p *fourierArgs)
+func fft32_scatter_neon(p *fourierArgs)

@@ -104,6 +104,44 @@ var accelerated = []Set{
 		walkTrees:       walk_trees_neon,
 		rescaleSums:     rescale_sums_neon,
 		rescaleProducts: rescale_products_neon,
+		fourier32: &fourierKernels{
+			butterflies: [...]func(*fourierArgs){
+				2: fft32_radix2_neon,
+				3: fft32_radix3_neon,
+				4: fft32_radix4_neon,
+				5: fft32_radix5_neon,
+			},
+			oddButterflies:     fft32_oddbutterflies_neon,
+			weigh:              fft32_weigh_neon,
+			multiply:           fft32_multiply_neon,
+			multiplyLanes:      fft32_multiplylanes_neon,
+			multiplyConjugates: fft32_multiplyconjugates_neon,
+			untangle:           fft32_untangle_neon,
+			untangleLine:       fft32_untangleline_neon,
+			split:              fft32_split_neon,
+			join:               fft32_join_neon,
+			gather:             fft32_gather_neon,
+			scatter:            fft32_scatter_neon,
+		},
+		fourier64: &fourierKernels{
+			butterflies: [...]func(*fourierArgs){
+				2: fft64_radix2_neon,
+				3: fft64_radix3_neon,
+				4: fft64_radix4_neon,
+				5: fft64_radix5_neon,
+			},
+			oddButterflies:     fft64_oddbutterflies_neon,
+			weigh:              fft64_weigh_neon,
+			multiply:           fft64_multiply_neon,
+			multiplyLanes:      fft64_multiplylanes_neon,
+			multiplyConjugates: fft64_multiplyconjugates_neon,
+			untangle:           fft64_untangle_neon,
+			untangleLine:       fft64_untangleline_neon,
+			split:              fft64_split_neon,
+			join:               fft64_join_neon,
+			gather:             fft64_gather_neon,
+			scatter:            fft64_scatter_neon,
+		},
 	},
 	{
 		Name: "fp16", Needs: isa.NEON | isa.FP16, Lanes: 4,
@@ -244,6 +282,36 @@ func walk_rows_neon(p *walkArgs)
 func walk_trees_neon(p *walkArgs)
 func rescale_sums_neon(p *rescaleArgs)
 func rescale_products_neon(p *rescaleArgs)
+func fft32_radix2_neon(p *fourierArgs)
+func fft32_radix3_neon(p *fourierArgs)
+func fft32_radix4_neon(p *fourierArgs)
+func fft32_radix5_neon(p *fourierArgs)
+func fft32_oddbutterflies_neon(p *fourierArgs)
+func fft32_weigh_neon(p *fourierArgs)
+func fft32_multiply_neon(p *fourierArgs)
+func fft32_multiplylanes_neon(p *fourierArgs)
+func fft32_multiplyconjugates_neon(p *fourierArgs)
+func fft32_untangle_neon(p *fourierArgs)
+func fft32_untangleline_neon(p *fourierArgs)
+func fft32_split_neon(p *fourierArgs)
+func fft32_join_neon(p *fourierArgs)
+func fft32_gather_neon(p *fourierArgs)
+func fft32_scatter_neon(p *fourierArgs)
+func fft64_radix2_neon(p *fourierArgs)
+func fft64_radix3_neon(p *fourierArgs)
+func fft64_radix4_neon(p *fourierArgs)
+func fft64_radix5_neon(p *fourierArgs)
+func fft64_oddbutterflies_neon(p *fourierArgs)
+func fft64_weigh_neon(p *fourierArgs)
+func fft64_multiply_neon(p *fourierArgs)
+func fft64_multiplylanes_neon(p *fourierArgs)
+func fft64_multiplyconjugates_neon(p *fourierArgs)
+func fft64_untangle_neon(p *fourierArgs)
+func fft64_untangleline_neon(p *fourierArgs)
+func fft64_split_neon(p *fourierArgs)
+func fft64_join_neon(p *fourierArgs)
+func fft64_gather_neon(p *fourierArgs)
+func fft64_scatter_neon(p *fourierArgs)
 func window_convolve_1_fp16(p *tileArgs)
 func window_convolve_2_fp16(p *tileArgs)
 func window_convolve_3_fp16(p *tileArgs)

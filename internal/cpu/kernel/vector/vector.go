@@ -13,6 +13,7 @@
 //	window.go         pooling, and depthwise convolution with any window
 //	depthwise.go      depthwise convolution with the usual square filters
 //	winograd.go       the transforms of Winograd's convolution
+//	fourier.go        the FFT, with its passes in butterflies.go, and its loads and stores in panels.go
 //	bitvectors.go     the intersection of bit vectors, for decision trees
 //	treewalk.go       walks down decision trees
 //	tile.go           the epilogue, and what else the kernels that hold a tile of pixels share
@@ -41,6 +42,8 @@ type Set struct {
 	floatCache, halfCache                       cacheKernels
 	exponentials, maskedExponentials, scaleRows func(*rowArgs)
 	rotateApart, rotateInterleaved              func(*rowArgs)
+
+	fourier32, fourier64 *fourierKernels
 
 	intersect           func(*intersectArgs)
 	walkRows, walkTrees func(*walkArgs)

@@ -74,8 +74,8 @@ func (s step) effect() effect {
 	result, sources, _ := strings.Cut(operands, ",")
 	e := effect{reads: registerBits(sources), writes: registerBits(result), latency: shortLatency}
 	switch {
-	case mnemonic == "vmla.f32" || mnemonic == "vrecps.f32":
-		e.latency, e.accumulates = doubleLatency, mnemonic == "vmla.f32"
+	case mnemonic == "vmla.f32" || mnemonic == "vmls.f32" || mnemonic == "vrecps.f32":
+		e.latency, e.accumulates = doubleLatency, mnemonic != "vrecps.f32"
 	case strings.Contains(mnemonic, "f32") && e.reads != 0:
 		e.latency = floatLatency
 	}
