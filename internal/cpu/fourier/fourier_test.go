@@ -90,6 +90,9 @@ func TestLengths(t *testing.T) {
 				t.Errorf("no length ran the kernel %q", kernel)
 			}
 		}
+		if slices.Contains(kernels, backend.ReferenceKernel) {
+			t.Error("a length went to package ref")
+		}
 	})
 }
 
