@@ -79,7 +79,7 @@ func Union(a, b Info) Info {
 			shape[i] = Unknown
 		}
 	}
-	return Info{Type: a.Type, Shape: shape}
+	return Info{Type: a.Type, Shape: shape, IsSequence: a.IsSequence}
 }
 
 func checkSubgraphInputs(g *Graph, in []Info) error {
@@ -98,13 +98,36 @@ func checkSubgraphInputs(g *Graph, in []Info) error {
 // both optional, then the first values of the Carried state, then values that every iteration sees unchanged.
 //
 // The body takes the iteration number (an int64 scalar), the condition (a bool scalar) and those same values. It
-// returns whether to go on, the next values of the state, and any number of scan outputs. Without a condition among the
-// loop's inputs, the body's is ignored.
+// returns whether to go on, the next values of the state, any number of scan outputs, and the operands of the Updates.
+// Without a condition among the loop's inputs, the body's is ignored.
 //
 // The outputs are the last values of the state, then each scan output stacked along a new first axis.
 type Loop struct {
 	Body    *Graph
 	Carried int
+	Updates []Update
+}
+
+// An Update is an op that a Loop applies to a carried value after each iteration, in place of a node of the body that
+// would copy the whole value to change a part. The body passes the value on as it is. The shape that it declares for
+// that input fits every result of the op.
+type Update struct {
+	Name     string // of the node
+	Op       Op     // an ops.Concat, an ops.Splice, or an ops.Scatter by GatherND's indices with no reduction
+	Carried  int    // which value it is
+	Operands int    // the op's other inputs, which are outputs of the body
+	Position int    // of the value among the op's inputs
+}
+
+func (u Update) String() string { return (&Node{Name: u.Name, Op: u.Op}).String() }
+
+// ScanOutputs counts those of the loop.
+func (l Loop) ScanOutputs() int {
+	count := len(l.Body.Outputs) - 1 - l.Carried
+	for _, u := range l.Updates {
+		count -= u.Operands
+	}
+	return count
 }
 
 // DataDependent implements DataDependent.
@@ -114,11 +137,11 @@ func (Loop) DataDependent() {}
 func (l Loop) Subgraphs() []*Graph { return []*Graph{l.Body} }
 
 // WithSubgraphs implements ControlFlow.
-func (l Loop) WithSubgraphs(graphs []*Graph) Op { return Loop{graphs[0], l.Carried} }
+func (l Loop) WithSubgraphs(graphs []*Graph) Op { return Loop{graphs[0], l.Carried, l.Updates} }
 
 // Infer implements Op.
 func (l Loop) Infer(in []Info) ([]Info, error) {
-	if len(in) < 2+l.Carried || len(l.Body.Outputs) < 1+l.Carried {
+	if len(in) < 2+l.Carried || l.ScanOutputs() < 0 {
 		return nil, fmt.Errorf("the loop or its body lacks some of the %d carried values", l.Carried)
 	}
 	if _, err := CheckInputs(in[:2], Optional("the count", IndexTypes),
@@ -138,8 +161,8 @@ func (l Loop) Infer(in []Info) ([]Info, error) {
 		return nil, fmt.Errorf("the body's condition is %v, expected bool", t)
 	}
 
-	out := make([]Info, len(l.Body.Outputs)-1)
-	for i, v := range l.Body.Outputs[1:] {
+	out := make([]Info, l.Carried+l.ScanOutputs())
+	for i, v := range l.Body.Outputs[1 : 1+len(out)] {
 		switch {
 		case i < l.Carried && v.Type != in[2+i].Type:
 			return nil, fmt.Errorf("carried value %d changes from %v to %v", i, in[2+i].Type, v.Type)

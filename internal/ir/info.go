@@ -64,15 +64,21 @@ func UnknownShape(rank int) Shape { return slices.Repeat(Shape{Unknown}, rank) }
 type Info struct {
 	Type     tensor.Type
 	Unranked bool // not even the number of dimensions is known; Shape is nil
-	Shape    Shape
-	Const    *tensor.Tensor // the contents, when all are known; never changed
-	Partial  []int64        // else, for shape arithmetic, the contents with UnknownInt in the gaps; may be nil
+	// IsSequence marks a list of tensors; see SequenceInfo.
+	IsSequence bool
+	Shape      Shape
+	Const      *tensor.Tensor // the contents, when all are known; never changed
+	Partial    []int64        // else, for shape arithmetic, the contents with UnknownInt in the gaps; may be nil
 }
 
 // InfoOf describes a constant. A nil tensor gives the zero Info.
 func InfoOf(t *tensor.Tensor) Info {
 	return Info{Type: t.Type(), Shape: t.Shape(), Const: t}
 }
+
+// SequenceInfo describes a list of tensors. Package ref encodes one as a vector of bytes, and so has only tensors to deal
+// with. The planner keeps it in another form, which no back end ever sees.
+func SequenceInfo() Info { return Info{Type: tensor.Uint8, Shape: Shape{Unknown}, IsSequence: true} }
 
 // Absent reports whether this is an optional input that is left out.
 func (v Info) Absent() bool { return v.Type == 0 }
@@ -105,7 +111,9 @@ func (v Info) Dim(axis int) int {
 }
 
 // Like describes another value of the same type and shape.
-func (v Info) Like() Info { return Info{Type: v.Type, Shape: v.Shape, Unranked: v.Unranked} }
+func (v Info) Like() Info {
+	return Info{Type: v.Type, Shape: v.Shape, Unranked: v.Unranked, IsSequence: v.IsSequence}
+}
 
 // WithType describes another value of the same shape.
 func (v Info) WithType(t tensor.Type) Info {

@@ -10,6 +10,7 @@
 //	indexing.go    ranges of indices, ReverseSequence and Multinomial
 //	norm.go        batch, group, Lp and local response norms
 //	recurrent.go   RNN, GRU and LSTM layers
+//	loop.go        loops that change a part of what they carry
 package lower
 
 import (

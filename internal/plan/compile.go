@@ -26,7 +26,7 @@ type compiledGraph struct {
 	keepOnDevice map[int]bool // tensors that one stage writes and a stage on the device reads
 }
 
-// A stage is a part of a compiled graph: a staticStage or a dynamicStage. Sessions share it.
+// A stage is a part of a compiled graph: a staticStage, a loopStage or a dynamicStage. Sessions share it.
 type stage interface {
 	// newRunner returns the state that one session needs to run the stage.
 	newRunner() (stageRunner, error)
@@ -40,6 +40,8 @@ type compiler struct {
 	// unread has the uses of constants that are still to be compiled.
 	unread      *ir.References
 	deviceNodes int // in the stages on the device so far
+	loopDepth   int // of the graph that is being compiled
+	loopPlans   *planAllowance
 }
 
 // consume notes that one use of a value has been compiled, so that memory which held a constant can go back.
@@ -169,6 +171,9 @@ func (c *compiler) compileStaticStage(g *stageGraph, p *partition, in, out []int
 	if g.kind == onDevice {
 		s.isTraced, s.firstNode = c.target.Supervisor != nil, c.deviceNodes
 		c.deviceNodes += len(g.Nodes)
+	}
+	if c.loopDepth > 0 && s.limits.HostMemory {
+		s.plans.allowance = c.loopPlans
 	}
 	sc := &staticCompiler{compiler: c, kind: g.kind, stage: s, ids: map[*ir.Value]int{nil: none}}
 	for _, v := range g.Inputs {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/anylane/anylane/internal/plan/sequence"
 )
 
 // A Timing is one step of a profiled run.
@@ -19,13 +21,14 @@ type Timing struct {
 // tensors between them. Before each run, the caller points in and out at tensors of its own.
 type executionFrame struct {
 	*compiledGraph
-	runners []stageRunner
-	in, out []*stageTensor
-	own     []stageTensor  // the frame's storage for each numbered tensor
-	tensors []*stageTensor // during a run, each numbered tensor: in own, or the caller's
-	profile *[]Timing
-	budget  *runBudget // of the session
-	checker Checker    // of the run, or nil
+	runners   []stageRunner
+	in, out   []*stageTensor
+	own       []stageTensor  // the frame's storage for each numbered tensor
+	tensors   []*stageTensor // during a run, each numbered tensor: in own, or the caller's
+	profile   *[]Timing
+	budget    *runBudget      // of the session
+	checker   Checker         // of the run, or nil
+	sequences *sequence.Store // of the session
 }
 
 // A stageRunner runs one stage of one frame.
@@ -64,6 +67,26 @@ func (f *executionFrame) close() (err error) {
 		err = errors.Join(err, f.own[i].release())
 	}
 	return err
+}
+
+// inherit gives the frame of a nested graph what belongs to the whole run.
+func (f *executionFrame) inherit(outer *executionFrame) {
+	f.budget, f.checker, f.sequences = outer.budget, outer.checker, outer.sequences
+}
+
+// beginStep and endStep come around work on the host. They read the clock only in a run that is profiled.
+func (f *executionFrame) beginStep() time.Time {
+	if f.profile == nil {
+		return time.Time{}
+	}
+	return time.Now()
+}
+
+func (f *executionFrame) endStep(start time.Time, step Timing) {
+	if f.profile != nil {
+		step.Duration = time.Since(start)
+		*f.profile = append(*f.profile, step)
+	}
 }
 
 // unbind drops the caller's tensors, which an idle frame would otherwise keep from being freed.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // Fallbacks lists the nodes of g that would not run on the target's device, and why. It fails when the target cannot
@@ -41,7 +42,7 @@ func nodesOffDevice(g *ir.Graph, target Target) (nodes []ir.UnsupportedNode, _ e
 				}
 				nodes = append(nodes, inner...)
 			}
-		} else if isDynamic(n.Op) && target.Fallback != nil {
+		} else if _, onSequences := n.Op.(ops.SequenceOp); isDynamic(n.Op) && !onSequences && target.Fallback != nil {
 			reason = errors.New("the size of its result depends on the data")
 		}
 		if reason != nil && isRead(n, readers) {

@@ -164,8 +164,8 @@ func (c *flopCounter) visit(n *ir.Node, in []*lazyValue, runs bool) ([]*lazyValu
 	out := c.lazyOutputs(n.Op, in, infos)
 	isShapeArithmetic := every(out, func(v *lazyValue) bool { return v.static && v.Len() <= maxShapeElements })
 	switch {
-	case !runs:
-	case !every(in, hasKnownSize) || !every(out, hasKnownSize):
+	case !runs || slices.ContainsFunc(n.Outputs, isSequence):
+	case !every(in, func(v *lazyValue) bool { return v.IsSequence || hasKnownSize(v) }) || !every(out, hasKnownSize):
 		c.markDynamic(n)
 	case !isShapeArithmetic && !isDynamic(n.Op):
 		c.Flops += ir.Flops(n.Op, infosOf(in), out[0].Shape)
@@ -192,7 +192,7 @@ func (c *flopCounter) lazyOutputs(op ir.Op, in []*lazyValue, infos []ir.Info) []
 		}
 		node.out = append(node.out, v)
 	}
-	if isDynamic(op) && !every(node.out, hasKnownSize) {
+	if isDynamic(op) && !every(node.out, hasKnownSize) && !node.out[0].IsSequence {
 		c.evaluate(node.out[0])
 	}
 	return node.out
@@ -317,8 +317,41 @@ func (c *flopCounter) visitLoop(n *ir.Node, op ir.Loop, in []*lazyValue, inferre
 		c.loopBudgetLeft = budget - (c.visits - visits)
 		condition, scanOutputs = out[0], out[1+op.Carried:]
 		copy(state, out[1:1+op.Carried])
+		if err := c.visitUpdates(op.Updates, state, scanOutputs[op.ScanOutputs():]); err != nil {
+			return nil, err
+		}
 	}
 	return append(state[:op.Carried], stackedScanOutputs(inferred[op.Carried:], scanOutputs, int(iteration))...), nil
+}
+
+// visitUpdates applies the updates of one iteration to the state of a loop. They only move data.
+func (c *flopCounter) visitUpdates(updates []ir.Update, state, operands []*lazyValue) error {
+	for _, u := range updates {
+		in := slices.Insert(slices.Clone(operands[:u.Operands]), u.Position, state[u.Carried])
+		infos, err := ir.Infer(u.Op, infosOf(in))
+		if err != nil {
+			return fmt.Errorf("%v: %w", u, err)
+		}
+		if splice, ok := u.Op.(ops.Splice); ok {
+			infos[0] = c.splicedInfo(splice, in, infos[0])
+		}
+		state[u.Carried], operands = c.lazyOutputs(u.Op, in, infos)[0], operands[u.Operands:]
+	}
+	return nil
+}
+
+// splicedInfo completes what has been inferred of a splice, if its bounds can be computed.
+func (c *flopCounter) splicedInfo(op ops.Splice, in []*lazyValue, inferred ir.Info) ir.Info {
+	length, added := in[0].Dim(op.Axis), in[1].Dim(op.Axis)
+	head, tail := c.evaluate(in[2]), c.evaluate(in[3])
+	if length == ir.Unknown || added == ir.Unknown || head.Len() != 1 || tail.Len() != 1 {
+		return inferred
+	}
+	kept := ops.SpliceBound(indexAt(head, 0), length) + length - ops.SpliceBound(indexAt(tail, 0), length)
+	if known, err := ir.WithDim(inferred, op.Axis, kept+added); err == nil && known.Check() == nil {
+		return known
+	}
+	return inferred
 }
 
 // stackedScanOutputs describes the scan outputs of a loop, from the values of its last iteration if there was one.

@@ -172,6 +172,8 @@ func (g *compiledGraph) sweepPlans(now uint64) (left int) {
 		switch s := s.(type) {
 		case *staticStage:
 			left += s.plans.sweep(now)
+		case *loopStage:
+			left += s.body.sweepPlans(now)
 		case *dynamicStage:
 			for _, subgraph := range s.subgraphs {
 				left += subgraph.sweepPlans(now)

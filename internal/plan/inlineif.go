@@ -65,7 +65,7 @@ func (g *inlinedGraph) addGraph(source *ir.Graph, inputs []*ir.Value, enclosing 
 	for _, n := range source.Nodes {
 		in := copies.Lookup(n.Inputs)
 		var out []*ir.Value
-		if op, ok := n.Op.(ir.If); ok && !g.notInlined[n] {
+		if op, ok := n.Op.(ir.If); ok && !g.notInlined[n] && !slices.ContainsFunc(n.Outputs, isSequence) {
 			out = g.addIf(n, op, in, enclosing)
 		} else {
 			out = g.addNode(&ir.Node{Name: n.Name, Op: n.Op, Inputs: in}, n.Outputs, enclosing)
@@ -80,6 +80,9 @@ func (g *inlinedGraph) addGraph(source *ir.Graph, inputs []*ir.Value, enclosing 
 	}
 	return copies.Lookup(source.Outputs)
 }
+
+// isSequence reports whether v is a list of tensors, which no static stage can hold.
+func isSequence(v *ir.Value) bool { return v.IsSequence }
 
 // addIf inlines one If, and returns its outputs.
 func (g *inlinedGraph) addIf(n *ir.Node, op ir.If, in []*ir.Value, enclosing []*inlinedIf) []*ir.Value {

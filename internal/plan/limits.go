@@ -87,4 +87,13 @@ func (b *runBudget) checkIterations(more int64) error {
 	return nil
 }
 
+// countIteration fails if one more iteration would exceed LoopTurns.
+func (b *runBudget) countIteration() error {
+	if b.iterations >= b.LoopTurns {
+		return b.checkIterations(1)
+	}
+	b.iterations++
+	return nil
+}
+
 func bytesOf(v ir.Info) float64 { return float64(v.Len()) * float64(ir.ElementSize(v.Type)) }

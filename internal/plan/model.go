@@ -82,7 +82,7 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 		streams: map[*Stream]bool{},
 	}
 
-	c := &compiler{target: target, unread: target.Load.References(source.Graph)}
+	c := &compiler{target: target, unread: target.Load.References(source.Graph), loopPlans: newPlanAllowance(m.limits)}
 	m.graph, err = c.compileModel(source.Graph)
 	if err == nil {
 		m.findFixedStages()

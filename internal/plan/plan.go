@@ -44,7 +44,10 @@
 //	staticstage.go       running a stage that has plans
 //	plankey.go           finding the plan for the inputs
 //	decodinginputs.go    which inputs follow the length of a KV cache
-//	dynamicstage.go      running an If, a Loop, or a node whose output shapes depend on data
+//	dynamicstage.go      running an If, or a node whose output shapes depend on data
+//	loop.go              running a Loop
+//	loopupdate.go        changing what a loop carries in place
+//	sequencestage.go     running an op on sequences, which package sequence holds
 //	stagetensor.go       a tensor between stages, on the host or on a device
 //	kvcache.go           a tensor that grows in place
 //	stream.go            state that is carried between runs
@@ -78,9 +81,10 @@ type plan struct {
 	caches  []cacheOutput // for each output
 	generic *generality   // nil unless it serves many lengths of its KV caches
 
-	key        []byte // see staticRunner.makeKey
-	lastLookup uint64 // on the clock of its planCache
-	use        planUse
+	key          []byte // see staticRunner.makeKey
+	lastLookup   uint64 // on the clock of its planCache
+	use          planUse
+	allowedBytes int64 // what it has taken of a planAllowance
 }
 
 // A value is an ir.Value while it is being planned.

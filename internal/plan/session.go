@@ -39,6 +39,7 @@ func (m *Model) newSession() (*session, error) {
 		return nil, err
 	}
 	f.budget = &runBudget{Limits: m.limits}
+	f.sequences = newSequenceStore(f.budget)
 
 	return &session{
 		Model:   m,
@@ -76,6 +77,7 @@ func (s *session) run(ctx context.Context, r *Request) error {
 	}
 
 	s.frame.budget.beginRun()
+	s.frame.sequences.Reset()
 	s.frame.checker = r.Checker
 	copy(s.given, s.frame.in)
 	if err := s.frame.runStages(ctx, r.Profile); err != nil {

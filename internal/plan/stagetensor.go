@@ -8,12 +8,14 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/pages"
+	"github.com/anylane/anylane/internal/plan/sequence"
 	"github.com/anylane/anylane/tensor"
 )
 
 // A stageTensor holds a value between stages, or between the runs of a stream. It keeps its memory for the next value.
 type stageTensor struct {
-	host *tensor.Tensor
+	host     *tensor.Tensor
+	sequence sequence.Sequence // if the value is one; nothing else is then set
 
 	keepOnDevice bool // a device that writes the value should not copy it to the host
 	resident     bool // the value is on the device, and host is out of date unless mirrored is set
@@ -62,8 +64,9 @@ func (t *stageTensor) allocateOnHost(ctx context.Context, v *ir.Info) error {
 
 	if size := bytesOf(*v); size > pages.BriefBytes && size > float64(cap(t.host.Bytes())) {
 		t.reset(v.Type, []int{0})
-		*t.host = tensor.Tensor{} // so that the collector can reuse the old memory
-		fresh, err := pages.Await(ctx, func() *tensor.Tensor { return ir.Zeros(v.Type, v.Shape...) })
+		*t.host = tensor.Tensor{}                   // so that the collector can reuse the old memory
+		typ, shape := v.Type, slices.Clone(v.Shape) // the allocation may outlast the run
+		fresh, err := pages.Await(ctx, func() *tensor.Tensor { return ir.Zeros(typ, shape...) })
 		if err != nil {
 			return err
 		}
@@ -81,6 +84,10 @@ func (t *stageTensor) copyFrom(source *tensor.Tensor) {
 
 // assign makes the tensor hold a copy of source. The copy stays on the device if it is from there to the caller's memory.
 func (t *stageTensor) assign(source *stageTensor) error {
+	if source.sequence.IsSet() {
+		t.sequence.Set(&source.sequence)
+		return nil
+	}
 	if t.borrowed != nil && source.resident {
 		if err := t.allocateOnDevice(nil, source.typ, source.shape, source.size()); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -19,59 +20,42 @@ func runIf(op ir.If, c *call) error {
 	return err
 }
 
-func loop(op ir.Loop, c *call) (err error) {
-	c.out, err = Loop(c.ctx, op, c.in, func(in []*tensor.Tensor) ([]*tensor.Tensor, error) {
-		return Run(c.ctx, op.Body, in...)
-	})
-	return err
-}
-
-// Loop drives a loop whose inputs its rule has accepted. The caller says how to run the body once; what that returns
-// must stay as it is until the iteration after the next one begins.
-func Loop(
-	ctx context.Context, op ir.Loop, in []*tensor.Tensor, body func([]*tensor.Tensor) ([]*tensor.Tensor, error),
-) ([]*tensor.Tensor, error) {
-	iterations := int64(math.MaxInt64)
-	if in[0] != nil {
-		iterations = ir.ToInt64(in[0])[0]
+func loop(op ir.Loop, c *call) error {
+	tripCount := int64(math.MaxInt64)
+	if c.in[0] != nil {
+		tripCount = ir.ToInt64(c.in[0])[0]
 	}
-	// The body's first two arguments share memory with these.
-	iteration := []int64{0}
-	condition := []bool{in[1] == nil || in[1].Bytes()[0] != 0}
-	args := append([]*tensor.Tensor{tensor.Of(iteration), tensor.Of(condition)}, in[2:]...)
-	stacks := make([]stack, len(op.Body.Outputs)-1-op.Carried)
+	isConditional := c.in[1] != nil
+	condition := !isConditional || c.in[1].Bytes()[0] != 0
+	state := slices.Clone(c.in[2:])
+	stacks := make([]stack, op.ScanOutputs())
 
-	for ; iteration[0] < iterations && (condition[0] || in[1] == nil); iteration[0]++ {
-		if err := ctx.Err(); err != nil {
-			return nil, err
+	for i := int64(0); i < tripCount && (condition || !isConditional); i++ {
+		if err := c.ctx.Err(); err != nil {
+			return err
 		}
-		out, err := body(args)
+		out, err := Run(c.ctx, op.Body, append([]*tensor.Tensor{tensor.Of([]int64{i}), tensor.Of([]bool{condition})}, state...)...)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if out[0].Len() != 1 {
-			return nil, fmt.Errorf("the body's condition has shape %v, expected one element", out[0].Shape())
+			return fmt.Errorf("the body's condition has shape %v, expected one element", out[0].Shape())
 		}
+		condition = out[0].Bytes()[0] != 0
+
+		copy(state, out[1:1+op.Carried])
 		for i := range stacks {
 			if err := stacks[i].push(out[1+op.Carried+i]); err != nil {
-				return nil, err
+				return err
 			}
 		}
-
-		again := out[0].Bytes()[0] != 0
-		next := slices.Clone(out[1 : 1+op.Carried])
-		for i, t := range next {
-			if t == args[0] || t == args[1] {
-				next[i] = ir.Allocated(t.Clone())
-			}
+		if err := applyUpdates(c.ctx, op.Updates, state, out[1+op.Carried+len(stacks):]); err != nil {
+			return err
 		}
-		copy(args[2:], next)
-		condition[0] = again
 	}
 
-	var out []*tensor.Tensor
-	for _, t := range args[2 : 2+op.Carried] {
-		out = append(out, ir.Allocated(t.Clone()))
+	for i, t := range state[:op.Carried] {
+		c.out[i] = ir.Allocated(t.Clone())
 	}
 	for i, s := range stacks {
 		collected := op.Body.Outputs[1+op.Carried+i]
@@ -80,9 +64,43 @@ func Loop(
 				s.shape = append(s.shape, max(d, 0))
 			}
 		}
-		out = append(out, ir.Allocated(tensor.OfBytes(collected.Type, s.data, append([]int{s.count}, s.shape...)...)))
+		c.out[op.Carried+i] = ir.Allocated(tensor.OfBytes(collected.Type, s.data, append([]int{s.count}, s.shape...)...))
 	}
-	return out, nil
+	return nil
+}
+
+func applyUpdates(ctx context.Context, updates []ir.Update, state, operands []*tensor.Tensor) error {
+	for _, u := range updates {
+		out, err := Eval(ctx, u.Op, slices.Insert(slices.Clone(operands[:u.Operands]), u.Position, state[u.Carried])...)
+		if err != nil {
+			return fmt.Errorf("%v: %w", u, err)
+		}
+		state[u.Carried], operands = out[0], operands[u.Operands:]
+	}
+	return nil
+}
+
+func splice(op ops.Splice, c *call) (err error) {
+	x := c.in[0]
+	head, err := sliceOf(c.ctx, x, op.Axis, 0, ir.ToInt64(c.in[2])[0])
+	if err != nil {
+		return err
+	}
+	tail, err := sliceOf(c.ctx, x, op.Axis, ir.ToInt64(c.in[3])[0], math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	c.out, err = Eval(c.ctx, ops.Concat(op), head, c.in[1], tail)
+	return err
+}
+
+// sliceOf returns x[from:to] along an axis.
+func sliceOf(ctx context.Context, x *tensor.Tensor, axis int, from, to int64) (*tensor.Tensor, error) {
+	out, err := Eval(ctx, ops.Slice{}, x, ir.Ints(from).Const, ir.Ints(to).Const, ir.Ints(axis).Const)
+	if err != nil {
+		return nil, err
+	}
+	return out[0], nil
 }
 
 // A stack collects a scan output: one value from each iteration of a loop.

@@ -45,6 +45,8 @@ func PeakBytes(op ir.Op, in []ir.Info) float64 {
 		made += dftElements(op, in, made)
 	case ops.WindowedDFT:
 		made += dftElements(op.Transform(), in, made)
+	case ops.SplitToSequence: // each piece has a shape, even if it is empty
+		made += float64(max(in[0].Dim(op.Axis), in[1].Len())) * float64(1+in[0].Rank())
 	case ops.Unique: // it sorts the slices even if they are empty
 		if in[0].Len() == 0 {
 			outer, length, _ := splitAtAxis(in[0].Shape, op.Axis)

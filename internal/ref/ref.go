@@ -20,7 +20,8 @@
 //	dft.go, determinant.go, ngrams.go, random.go  one op each
 //	trees.go, pairwise.go  decision trees; distances, and the coupling of probabilities
 //	image.go             the 8-bit image ops
-//	controlflow.go       If and Loop
+//	controlflow.go       If and Loop, and the updates of what a loop carries
+//	sequence.go          lists of tensors
 package ref
 
 import (
@@ -207,6 +208,10 @@ func compute(op ir.Op, c *call) error {
 		return runIf(op, c)
 	case ir.Loop:
 		return loop(op, c)
+	case ops.Splice:
+		return splice(op, c)
+	case ops.SequenceOp:
+		return sequenceOp(op, c)
 	default:
 		return fmt.Errorf("%s has no plain implementation", ir.Name(op))
 	}

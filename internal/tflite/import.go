@@ -43,6 +43,7 @@ type importState struct {
 	lowerings   lowerings
 	steps       int // tensors set up and nodes made, in every graph as often as it is called
 	unsupported []ir.UnsupportedNode
+	loopDepth   int // of the graph that is being lowered
 
 	variables      *variableSet
 	scopes         map[*ir.Builder]*scope

@@ -249,7 +249,17 @@ func (n *node) addLoop(body *ir.Graph, condition *ir.Value, start []*ir.Value) [
 			return n.InlineGraph(body, first)[1:]
 		}
 	}
-	return n.AddAll(ir.Loop{Body: body, Carried: len(start)}, append([]*ir.Value{nil, condition}, start...)...)
+	if n.Err != nil {
+		return nil
+	}
+
+	op := lower.Loop(body, len(start))
+	for i, first := range start {
+		if op.Body.Outputs[1+i] == first { // a constant, which each turn would otherwise copy
+			op.Body.Outputs[1+i] = op.Body.Inputs[2+i]
+		}
+	}
+	return n.AddAll(op, append([]*ir.Value{nil, condition}, start...)...)
 }
 
 func isConstantFlag(v *ir.Value, want bool) bool {
@@ -258,6 +268,9 @@ func isConstantFlag(v *ir.Value, want bool) bool {
 
 // loopBody returns the body of an ir.Loop. Weights and handles that are only passed through stay constants in it.
 func (n *node) loopBody(l *loop) *ir.Graph {
+	n.loopDepth++
+	defer func() { n.loopDepth-- }()
+
 	b := n.nested()
 	index := n.options.integer(bodyGraph, 0)
 	b.Input("", ir.Info{Type: tensor.Int64})

@@ -2,6 +2,7 @@ package tflite
 
 import (
 	"math"
+	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
@@ -55,6 +56,12 @@ func updateSlice(n *node, part func(i int) *ir.Value) *ir.Value {
 	}
 
 	starts = n.Map(ir.Clamp, starts, ints(0), room)
+	if n.loopDepth > 0 && x.Node == nil && x.Const == nil { // the loop can then update what it carries in place
+		if rows := n.updatedRows(x, update, starts); rows != nil {
+			return n.Add(ops.Scatter{ND: true}, x, rows, update)
+		}
+	}
+
 	inside := ir.Scalar(tensor.Bool, 1)
 	for axis, length := range update.Shape {
 		if length != ir.Unknown && length == x.Dim(axis) {
@@ -72,6 +79,30 @@ func updateSlice(n *node, part func(i int) *ir.Value) *ir.Value {
 		}
 	}
 	return n.Map(ir.Where, inside, update, x)
+}
+
+// updatedRows returns the indices with which a scatter writes an update at some starts, or nil unless they are few. They
+// leave out the last axes that the update covers, along which it is contiguous.
+func (n *node) updatedRows(x, update, starts *ir.Value) *ir.Value {
+	const mostRows = 256 // each is a row of a constant
+	indexed := update.Rank()
+	for indexed > 0 && update.Shape[indexed-1] != ir.Unknown && update.Shape[indexed-1] == x.Dim(indexed-1) {
+		indexed--
+	}
+	grid := update.Shape[:max(indexed, 0)]
+	if indexed <= 0 || !grid.Known() || grid.Len() > mostRows {
+		return nil
+	}
+
+	strides := ir.Dense(grid).Strides
+	var offsets []int64
+	for row := range grid.Len() {
+		for axis, length := range grid {
+			offsets = append(offsets, int64(row/max(strides[axis], 1)%length))
+		}
+	}
+	within := ir.Const(tensor.Of(offsets, append(slices.Clone(grid), indexed)...))
+	return n.Map(ir.Add, within, n.slice(starts, 0, 0, indexed))
 }
 
 // onDiagonal returns a matrix that is true on its diagonal.

@@ -41,7 +41,33 @@ func slice(n *node, x *ir.Value) *ir.Value {
 	n.requireAtLeast(remaining, 0, message, sizes, starts, shape)
 
 	ends := n.Map(ir.Where, n.mapScalars(ir.Less, sizes, 0), ints(toEnd), n.Map(ir.Add, starts, sizes))
+	if axis, from, to := n.headOrTail(starts, ends); from != nil {
+		return lower.Slice(n.Builder, x, axis, from, to)
+	}
 	return n.Add(ops.Slice{}, x, starts, ends)
+}
+
+// headOrTail returns the axis and the bounds of a SLICE that is known to keep all of every other axis, and one end of that
+// one, though only a run knows how much. Otherwise the bounds are nil.
+func (n *node) headOrTail(starts, ends *ir.Value) (axis int, from, to *ir.Value) {
+	knownStarts, _ := n.indices(1).Ints()
+	knownSizes, _ := n.indices(2).Ints()
+	if n.Err != nil || ends.Const != nil || len(knownStarts) != len(knownSizes) {
+		return 0, nil, nil
+	}
+
+	for i, start := range knownStarts {
+		switch isHead, isTail := start == 0, knownSizes[i] == -1; {
+		case isHead && isTail:
+		case from != nil || !isHead && !isTail:
+			return 0, nil, nil
+		case isHead:
+			axis, from, to = i, ints(0), n.slice(ends, 0, i, i+1)
+		default:
+			axis, from, to = i, n.slice(starts, 0, i, i+1), ints(toEnd)
+		}
+	}
+	return axis, from, to
 }
 
 // The fields of a strided slice's options. Each but the last has a bit for each entry of the slice.
@@ -128,6 +154,9 @@ func (n *node) offsetEnd(length, start, offset, backwards *ir.Value) *ir.Value {
 func (n *node) shrinkAxis(x *ir.Value, axis int, index *ir.Value) *ir.Value {
 	length := n.dim(x, axis)
 	first := n.fromZero(index, length)
+	if n.loopDepth > 0 && index.Const == nil { // a slice would need a plan for each turn
+		return n.Add(ops.Gather{Axis: axis}, x, n.scalar(first))
+	}
 	n.requireAtLeast(n.Map(ir.Sub, length, first), 1, "index %d is outside a dimension of %d", index, length)
 	return n.Add(ops.Squeeze{}, lower.Slice(n.Builder, x, axis, first, n.mapScalars(ir.Add, first, 1)), ints(axis))
 }

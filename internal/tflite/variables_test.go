@@ -44,6 +44,16 @@ func describePorts(ports []ir.Port) (all []string) {
 
 func TestVariablesAgreeWithLiteRT(t *testing.T) { suite.Variables(t) }
 
+func TestALoopCopiesNoListThatItWritesOrPassesOn(t *testing.T) {
+	nodes := must(tflite.Import(ir.Load{}, suite.ReadStatefulModels(t)["lists"].File, ir.Limits{})).Graph.Nodes
+	loop := nodes[len(nodes)-1].Op.(ir.Loop)
+	for i := 1; i < loop.Carried; i++ { // the first is the counter
+		if loop.Body.Outputs[1+i] != loop.Body.Inputs[2+i] {
+			t.Errorf("each turn makes value %d anew", i)
+		}
+	}
+}
+
 func TestWhichVariablesAreState(t *testing.T) {
 	models := suite.ReadStatefulModels(t)
 	for name, want := range map[string][]string{

@@ -12,7 +12,7 @@
 //	normalise.go                        softmax, layer norm and RMS norm
 //	reduce.go, cumulative.go            reductions and running sums
 //	sorting.go                          ArgMax, TopK, Unique, NonZero and Find
-//	reshape.go, slice.go, movement.go   reshapes, slices, transposes, expansions and concatenations
+//	reshape.go, slice.go, movement.go   reshapes, slices, splices, transposes, expansions and concatenations
 //	pad.go                              padding, and the kinds of border
 //	gather.go, scatter.go               indexing
 //	resize.go, resample.go              the shapes of a Resize, and its filter taps
@@ -21,6 +21,7 @@
 //	dft.go, frames.go                   the Fourier transform, and cutting a signal into frames
 //	determinant.go                      the determinant
 //	trees.go, pairwise.go               decision trees; distances, and the coupling of probabilities
+//	sequence.go                         lists of tensors
 //	ngrams.go                           counting n-grams
 //	range.go, random.go                 ops that generate values
 package ops

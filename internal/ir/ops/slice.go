@@ -123,3 +123,35 @@ func (s Slice) View(of ir.View, in []ir.Info, _ ir.Shape) (ir.View, bool) {
 	}
 	return of, true
 }
+
+// Splice puts its second input in the place of a part of x. With its other inputs as head and tail, of one element each,
+// the result is x[:head], that input and x[tail:], joined along an axis. It serves as an ir.Update.
+type Splice struct {
+	Axis int
+}
+
+// DataDependent implements ir.DataDependent.
+func (Splice) DataDependent() {}
+
+// Infer implements ir.Op.
+func (s Splice) Infer(in []ir.Info) ([]ir.Info, error) {
+	in, err := ir.CheckInputs(in, ir.Required("the input", ir.AnyType), ir.Required("the piece", ir.SameType),
+		ir.Required("the end of the head", ir.IndexTypes), ir.Required("the start of the tail", ir.IndexTypes))
+	if err != nil {
+		return nil, err
+	}
+	for _, bound := range in[2:] {
+		if err := ir.ExpectOneElement("a bound of the slice", bound); err != nil {
+			return nil, err
+		}
+	}
+
+	kept, err := ir.WithDim(in[0], s.Axis, ir.Unknown)
+	if err != nil {
+		return nil, err
+	}
+	return Concat(s).Infer([]ir.Info{kept, in[1]})
+}
+
+// SpliceBound clamps the head or the tail of a Splice to an axis of some length, as Slice does.
+func SpliceBound(bound int64, length int) int { return clampRange(0, int64(length), bound, 0, 1).start }

@@ -11,22 +11,30 @@ import (
 )
 
 const (
-	// A row of a packed sequence's table holds an element's size, its rank, and its dimensions padded with zeros.
-	rowLength = 2 + ir.MaxRank
-	// maxUnrolled is the longest sequence whose elements become values of their own.
-	maxUnrolled = 1024
+	// maxListed is the longest list of values that an operator copies, to change or to join it at load.
+	maxListed = 1024
+	// maxUnrolled is the most pieces of a split that become slices of their own. Those stay on the device, but each is a node.
+	maxUnrolled = 32
 )
 
-// A sequence is a list of tensors of one type. No primitive knows of it: it is a way to get each element, which where
-// possible is just to remember it. Only to cross into a nested graph, or to change at a place that is not known at
-// load, is it packed into two tensors.
+// A sequence is a list of tensors of one type. Where its elements are known at load, it only remembers them or how to cut
+// them, and no primitive knows of it. It also has a stored form, which is for whatever only a run can tell, and is pruned if
+// nothing needs it. That is made with the sequence, so that it is never made again in a loop that reads it.
 type sequence struct {
 	elementInfo ir.Info // what is true of every element
 	empty       bool    // it is known to have none
 	length      *ir.Value
-	at          func(position *ir.Value) *ir.Value // for a scalar from 0 up to the length
+	stored      *ir.Value
 
-	elements, table *ir.Value // if it is packed: all the elements in one vector, and a row for each
+	items []*ir.Value // the elements, if they are values of the graph
+	cut   *cut        // if they are the pieces of a value
+}
+
+// A cut has the operands of a SplitToSequence.
+type cut struct {
+	ops.SplitToSequence
+	x, lengths *ir.Value
+	starts     *ir.Value // of each piece and of the end, if the lengths are listed
 }
 
 func sequences() family {
@@ -35,7 +43,7 @@ func sequences() family {
 		"SequenceConstruct": op(func(n *node) { n.outSequence(n.sequenceOf(n.in(0).Type, n.allInputs()...)) },
 			anyNumber, ""),
 		"SequenceLength":     op(func(n *node) { n.out(n.sequence(0).length) }, 1, ""),
-		"SequenceAt":         op(sequenceAt, 2, ""),
+		"SequenceAt":         op(func(n *node) { n.out(n.elementAt(n.sequence(0), n.in(1))) }, 2, ""),
 		"SequenceInsert":     op(sequenceInsert, 3, ""),
 		"SequenceErase":      op(sequenceErase, 2, ""),
 		"SequenceMap":        op(sequenceMap, anyNumber, "body"),
@@ -62,153 +70,116 @@ func constantInt(v *ir.Value) (int, bool) {
 	return 0, false
 }
 
-// elementInfoWith returns what is true of every element once x is among them.
-func (b *builder) elementInfoWith(s *sequence, x *ir.Value) ir.Info {
-	if s.empty {
-		return x.Like()
-	}
-	if x.Type != s.elementInfo.Type {
+// admit widens what is known of the elements so that it is true of x too.
+func (b *builder) admit(s *sequence, x *ir.Value) {
+	switch {
+	case s.empty:
+		s.elementInfo, s.empty = x.Like(), false
+	case x.Type != s.elementInfo.Type:
 		b.failf("cannot put %v in a sequence of %v", x.Type, s.elementInfo.Type)
+	case x.Unranked || !slices.Equal(x.Shape, s.elementInfo.Shape):
+		s.elementInfo = ir.Union(s.elementInfo, x.Info)
 	}
-	return ir.Union(s.elementInfo, x.Info)
 }
 
 // sequenceOf returns the sequence of the given elements.
 func (b *builder) sequenceOf(typ tensor.Type, items ...*ir.Value) *sequence {
-	s := &sequence{elementInfo: ir.Info{Type: typ, Unranked: true}, empty: true, length: intScalar(len(items))}
-	for _, x := range items {
-		s.elementInfo = b.elementInfoWith(s, x)
-		s.empty = false
+	return b.listedSequence(typ, items, b.Add(ops.SequenceConstruct{}, items...))
+}
+
+func (b *builder) listedSequence(typ tensor.Type, items []*ir.Value, stored *ir.Value) *sequence {
+	s := &sequence{
+		elementInfo: ir.Info{Type: typ, Unranked: true}, empty: true, length: intScalar(len(items)), stored: stored, items: items,
 	}
-	s.at = func(position *ir.Value) *ir.Value {
-		if i, ok := constantInt(position); ok && i >= 0 && i < len(items) {
-			return items[i]
-		}
-		return b.packItems(s.elementInfo, items).at(position)
+	for _, x := range items {
+		b.admit(s, x)
 	}
 	return s
 }
 
-// unroll returns the elements of a short sequence whose length is known.
+// storedSequence returns a sequence that has no other form.
+func (b *builder) storedSequence(each ir.Info, stored *ir.Value) *sequence {
+	return &sequence{elementInfo: each, length: b.Add(ops.SequenceLength{}, stored), stored: stored}
+}
+
+// unroll returns a list of the elements of a short sequence, if they are known at load.
 func (b *builder) unroll(s *sequence) (items []*ir.Value, ok bool) {
-	length, ok := constantInt(s.length)
-	if !ok || length > maxUnrolled {
+	const itemsPerStep = 16 // copying a list is cheap beside making a node
+	length, isKnown := constantInt(s.length)
+	switch {
+	case !isKnown:
+		return nil, false
+	case s.cut == nil:
+		if len(s.items) != length || length > maxListed {
+			return nil, false
+		}
+		return slices.Clone(s.items), b.charge(length / itemsPerStep)
+	case length > maxUnrolled:
 		return nil, false
 	}
-	for i := 0; i < length && b.charge(1); i++ {
-		items = append(items, s.at(intScalar(i)))
+	for i := range length {
+		items = append(items, b.piece(s.cut, intScalar(i)))
 	}
-	return items, true
+	return items, b.Err == nil
 }
 
-func (b *builder) packedSequence(each ir.Info, elements, table *ir.Value) *sequence {
-	s := &sequence{elementInfo: each, length: b.toScalar(b.dim(table, 0)), elements: elements, table: table}
-	s.at = func(position *ir.Value) *ir.Value {
-		row := b.Add(ops.Gather{}, table, position)
-		start := b.elementOffset(s, position)
-		shape := []*ir.Value{ints()}
-		if each.Unranked {
-			shape[0] = b.slice(row, 0, ints(2), b.add(b.gatherInts(row, 1), intScalar(2)))
-		}
-		for axis, d := range each.Shape {
-			if d == ir.Unknown {
-				shape = append(shape, b.gatherInts(row, 2+axis))
-			} else {
-				shape = append(shape, ints(d))
-			}
-		}
-		return b.reshape(b.slice(elements, 0, start, b.add(start, b.gatherInts(row, 0))), shape...)
-	}
-	return s
-}
-
-// elementOffset returns where an element of a packed sequence starts.
-func (b *builder) elementOffset(s *sequence, position *ir.Value) *ir.Value {
-	return b.Add(ops.Reduce{Kind: ops.ReduceSum}, b.sliceAt(b.slice(s.table, 0, ints(0), position), 1, 0))
-}
-
-// tableRow returns the entry of x in a table.
-func (b *builder) tableRow(x *ir.Value) *ir.Value {
-	padded := b.joinInts(b.product(b.shape(x)), b.rank(x), b.shape(x), ints(make([]int, ir.MaxRank)...))
-	return b.reshapeTo(b.slice(padded, 0, ints(0), ints(rowLength)), 1, rowLength)
-}
-
-func (b *builder) packItems(each ir.Info, items []*ir.Value) *sequence {
-	elements := []*ir.Value{ir.Const(ir.Zeros(each.Type, 0))}
-	rows := []*ir.Value{ir.Const(ir.Zeros(tensor.Int64, 0, rowLength))}
-	for _, x := range items {
-		elements, rows = append(elements, b.flatten(x)), append(rows, b.tableRow(x))
-	}
-	return b.packedSequence(each, b.concat(0, elements...), b.concat(0, rows...))
-}
-
-func (b *builder) pack(s *sequence) *sequence {
-	if s.table != nil {
-		return s
-	}
-	if items, ok := b.unroll(s); ok {
-		return b.packItems(s.elementInfo, items)
-	}
-	out := b.loop(s.length, nil, []value{{sequence: b.sequenceOf(s.elementInfo.Type)}}, func(t *iteration) {
-		t.carried[0].sequence = b.insert(t.carried[0].sequence, s.at(t.number), nil)
-	})
-	if out == nil {
-		return b.packItems(s.elementInfo, nil)
-	}
-	return out[0].sequence
-}
-
-// checkedPosition wraps a negative position, and fails unless it is then below the length plus extra. Where that is not
-// known at load, a gather from a range checks it in the run.
-func (b *builder) checkedPosition(s *sequence, position *ir.Value, extra int) *ir.Value {
-	position = b.wrapNegative(b.toScalar(position), s.length)
-	limit := b.add(s.length, intScalar(extra))
-	at, fixed := constantInt(position)
-	if end, bounded := constantInt(limit); fixed && bounded && at >= 0 && at < end {
-		return position
-	}
-	return b.Add(ops.Gather{}, b.arange(limit), b.where(b.less(position, intScalar(0)), limit, position))
-}
-
-// splice puts items in the place of some number of elements. Without a position it appends.
-func (b *builder) splice(s *sequence, position *ir.Value, removed int, items ...*ir.Value) *sequence {
-	at, fixed := constantInt(s.length)
-	if position != nil {
-		position = b.checkedPosition(s, position, 1-removed)
-		at, fixed = constantInt(position)
-	}
-
-	if fixed {
-		if old, ok := b.unroll(s); ok && b.Err == nil {
-			return b.sequenceOf(s.elementInfo.Type, slices.Replace(old, at, at+removed, items...)...)
-		}
-	}
-
-	each := s.elementInfo
-	for _, x := range items {
-		each = b.elementInfoWith(s, x)
-	}
-	if s.empty && s.elementInfo.Type != each.Type {
-		s = b.sequenceOf(each.Type)
-	}
-
-	s = b.pack(s)
-	added := b.packItems(each, items)
+// knownPosition counts a position from 0, if it is known at load to be in range. Any other is checked when the model runs.
+func knownPosition(s *sequence, position *ir.Value, inserts bool) (int, bool) {
+	length, hasLength := constantInt(s.length)
 	if position == nil {
-		return b.packedSequence(each, b.concat(0, s.elements, added.elements), b.concat(0, s.table, added.table))
+		return length, hasLength
 	}
-
-	replace := func(x, from, to, with *ir.Value) *ir.Value {
-		return b.concat(0, b.slice(x, 0, ints(0), from), with, b.slice(x, 0, to, ir.Ints(toEnd)))
-	}
-	end := b.add(position, intScalar(removed))
-	elements := replace(s.elements, b.elementOffset(s, position), b.elementOffset(s, end), added.elements)
-	table := replace(s.table, position, end, added.table)
-	return b.packedSequence(each, elements, table)
+	given, isConstant := constantInt(position)
+	at, err := ops.SequencePosition(int64(given), length, inserts)
+	return at, hasLength && isConstant && err == nil
 }
 
+func (b *builder) elementAt(s *sequence, position *ir.Value) *ir.Value {
+	at, isKnown := knownPosition(s, position, false)
+	_, isConstant := constantInt(position)
+	switch {
+	case isKnown && at < len(s.items):
+		return s.items[at]
+	case s.cut == nil:
+	case isKnown:
+		return b.piece(s.cut, intScalar(at))
+	case isConstant && s.length.Const == nil:
+		given := b.Cast(b.toScalar(position), tensor.Int64)
+		first := b.wrapNegative(given, s.length)
+		const message = "position %d is outside a sequence of %d"
+		b.require(b.Map(ir.Min, first, b.sub(b.sub(s.length, intScalar(1)), first)), ir.AtLeast, ints(0), message, given, s.length)
+		return b.piece(s.cut, first)
+	case s.cut.pieceLength() == 1: // a slice would need a plan for each position
+		index := b.toScalar(position)
+		if !s.cut.DropAxis {
+			index = b.unsqueeze(index, 0)
+		}
+		return b.Add(ops.Gather{Axis: s.cut.Axis}, s.cut.x, index)
+	}
+	return b.Add(ops.SequenceAt{Element: s.elementInfo}, s.stored, position)
+}
+
+// resized returns a sequence whose stored form has some more elements than that of s.
+func (b *builder) resized(s *sequence, stored *ir.Value, more int) *sequence {
+	changed := b.storedSequence(s.elementInfo, stored)
+	changed.empty = s.empty
+	if length, ok := constantInt(s.length); ok && length+more >= 0 {
+		changed.length = b.add(s.length, intScalar(more))
+	}
+	return changed
+}
+
+// insert appends if the position is nil.
 func (b *builder) insert(s *sequence, x, position *ir.Value) *sequence {
-	return b.splice(s, position, 0, x)
+	stored := b.Add(ops.SequenceInsert{}, s.stored, x, position)
+	if at, ok := knownPosition(s, position, true); ok {
+		if items, ok := b.unroll(s); ok {
+			return b.listedSequence(x.Type, slices.Insert(items, at, x), stored)
+		}
+	}
+	longer := b.resized(s, stored, 1)
+	b.admit(longer, x)
+	return longer
 }
 
 func sequenceEmpty(n *node) { n.outSequence(n.sequenceOf(n.elementType("dtype", tensor.Float32))) }
@@ -216,12 +187,15 @@ func sequenceEmpty(n *node) { n.outSequence(n.sequenceOf(n.elementType("dtype", 
 func sequenceInsert(n *node) { n.outSequence(n.insert(n.sequence(0), n.in(1), n.optional(2))) }
 
 func sequenceErase(n *node) {
-	n.outSequence(n.splice(n.sequence(0), cmp.Or(n.optional(1), intScalar(-1)), 1))
-}
-
-func sequenceAt(n *node) {
-	s := n.sequence(0)
-	n.out(s.at(n.checkedPosition(s, n.in(1), 0)))
+	s, position := n.sequence(0), cmp.Or(n.optional(1), intScalar(-1))
+	stored := n.Add(ops.SequenceErase{}, s.stored, position)
+	if at, ok := knownPosition(s, position, false); ok {
+		if items, ok := n.unroll(s); ok {
+			n.outSequence(n.listedSequence(s.elementInfo.Type, slices.Delete(items, at, at+1), stored))
+			return
+		}
+	}
+	n.outSequence(n.resized(s, stored, -1))
 }
 
 func sequenceMap(n *node) {
@@ -237,7 +211,7 @@ func sequenceMap(n *node) {
 		arguments := slices.Clone(n.inputs)
 		for i, v := range arguments {
 			if v.sequence != nil {
-				arguments[i] = value{tensor: v.sequence.at(n.checkedPosition(v.sequence, t.number, 0))}
+				arguments[i] = value{tensor: n.elementAt(v.sequence, t.number)}
 			}
 		}
 		out := n.tensors(n.subgraph("body", len(results), arguments...))
@@ -245,6 +219,9 @@ func sequenceMap(n *node) {
 			t.carried[i].sequence = n.insert(t.carried[i].sequence, x, nil)
 		}
 	})
+	for _, v := range n.outputs {
+		v.sequence.length = length
+	}
 }
 
 func splitToSequence(n *node) {
@@ -256,72 +233,78 @@ func splitToSequence(n *node) {
 
 // splitLazily cuts nothing until an element is asked for, so that the number of them need not be known.
 func (n *node) splitLazily(lengths *ir.Value) *sequence {
-	x := n.in(0)
-	axis := n.integer("axis", 0)
-	drop := n.optional(1) == nil && n.integer("keepdims", 1) == 0
+	c := &cut{x: n.in(0), lengths: lengths}
+	c.Axis = n.integer("axis", 0)
+	c.DropAxis = n.optional(1) == nil && n.integer("keepdims", 1) == 0
+	s := &sequence{cut: c, stored: n.Add(c.SplitToSequence, c.x, lengths)}
+
 	switch lengths.Rank() {
 	case 0:
 		n.require(lengths, ir.AtLeast, ints(1), "the split is %d, expected a number above 0 or a list", lengths)
+		s.length = n.ceilDiv(n.toScalar(n.dim(c.x, c.Axis)), lengths)
 	case 1:
-		lower.RequireSplit(&n.Builder, x, axis, lengths)
+		lower.RequireSplit(&n.Builder, c.x, c.Axis, lengths)
+		c.starts = n.Add(ops.Cumulative{}, n.joinInts(ints(0), lengths), intScalar(0))
+		s.length = n.toScalar(n.dim(lengths, 0))
 	default:
 		n.failf("the split must be a number above 0 or a list")
+		s.length = intScalar(0)
 	}
 
-	s := &sequence{length: n.ceilDiv(n.toScalar(n.dim(x, axis)), lengths)}
-	start := func(position *ir.Value) *ir.Value { return n.mul(position, lengths) }
-	if lengths.Rank() > 0 {
-		starts := n.Add(ops.Cumulative{}, n.joinInts(ints(0), lengths), intScalar(0))
-		s.length = n.toScalar(n.dim(lengths, 0))
-		start = func(position *ir.Value) *ir.Value { return n.Add(ops.Gather{}, starts, position) }
+	var err error
+	s.elementInfo, err = ir.WithDim(c.x.Info, c.Axis, c.pieceLength())
+	n.Fail(err)
+	if c.DropAxis { // nothing uses this node, so that it is pruned
+		s.elementInfo = n.squeeze(&ir.Value{Info: s.elementInfo}, c.Axis).Like()
 	}
-
-	s.at = func(position *ir.Value) *ir.Value {
-		piece := n.slice(x, axis, start(position), start(n.add(position, intScalar(1))))
-		if drop {
-			return n.squeeze(piece, axis)
-		}
-		return piece
-	}
-	s.elementInfo = s.at(&ir.Value{Info: ir.Info{Type: tensor.Int64}}).Like() // nothing uses these nodes, so they are pruned
 	return s
 }
 
-// requireOneShape asserts that the elements of a packed sequence, which has some, all have the same shape.
-func (b *builder) requireOneShape(s *sequence) {
-	b.require(s.length, ir.AtLeast, ints(1), "the sequence is empty")
-	if s.elementInfo.Len() == ir.Unknown {
-		least := b.reduce(ops.ReduceMin, s.table, ints(0))
-		greatest := b.reduce(ops.ReduceMax, s.table, ints(0))
-		b.require(least, ir.Matches, greatest, "cannot stack elements that differ in shape")
+// pieceLength returns the length that all pieces are known to have, or ir.Unknown.
+func (c *cut) pieceLength() int {
+	lengths, ok := c.lengths.KnownInts()
+	if !ok || len(lengths) == 0 || slices.Min(lengths) != slices.Max(lengths) || lengths[0] < 1 {
+		return ir.Unknown
 	}
+	whole := c.x.Dim(c.Axis)
+	if lengths[0] == 1 || whole > 0 && int64(whole)%lengths[0] == 0 {
+		return int(lengths[0])
+	}
+	return ir.Unknown
+}
+
+// piece returns a slice for a position that is from 0 up to the number of pieces.
+func (b *builder) piece(c *cut, position *ir.Value) *ir.Value {
+	start := func(position *ir.Value) *ir.Value {
+		if c.starts != nil {
+			return b.Add(ops.Gather{}, c.starts, position)
+		}
+		return b.mul(position, c.lengths)
+	}
+	piece := b.slice(c.x, c.Axis, start(position), start(b.add(position, intScalar(1))))
+	if c.DropAxis {
+		return b.squeeze(piece, c.Axis)
+	}
+	return piece
 }
 
 func concatFromSequence(n *node) {
 	s := n.sequence(0)
-	axis := n.integer("axis", 0)
-	stack := n.flag("new_axis")
+	join := ops.ConcatFromSequence{Axis: n.integer("axis", 0), NewAxis: n.flag("new_axis"), Element: s.elementInfo, Length: ir.Unknown}
 	items, ok := n.unroll(s)
 	switch {
 	case ok && len(items) == 0:
-		n.failf("the sequence is empty")
+		n.Fail(ops.ErrEmptySequence)
 	case ok:
-		for i := 0; i < len(items) && stack; i++ {
-			items[i] = n.unsqueeze(items[i], axis)
+		n.charge(len(items))
+		for i := 0; i < len(items) && join.NewAxis; i++ {
+			items[i] = n.unsqueeze(items[i], join.Axis)
 		}
-		n.out(n.concat(axis, items...))
-	case stack:
-		packed := n.pack(s)
-		n.requireOneShape(packed)
-		first := s.at(n.checkedPosition(s, intScalar(0), 0))
-		stacked := n.reshape(packed.elements, s.length, n.shape(first))
-		n.out(n.moveFirstAxis(stacked, axis))
+		n.out(n.concat(join.Axis, items...))
 	default:
-		others := n.sub(s.length, intScalar(1))
-		first := s.at(n.checkedPosition(s, intScalar(0), 0))
-		joined := n.loop(others, nil, values(first), func(t *iteration) {
-			t.carried[0].tensor = n.concat(axis, t.carried[0].tensor, s.at(n.add(t.number, intScalar(1))))
-		})
-		n.out(firstTensor(joined))
+		if length, ok := constantInt(s.length); ok && length > 0 {
+			join.Length = length
+		}
+		n.out(n.Add(join, s.stored))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -206,8 +207,8 @@ func (b *builder) loop(count, condition *ir.Value, start []value, body func(*ite
 			continue
 		}
 		carried := b.flattenValues(types, start)
-		in := slices.Concat([]*ir.Value{count, condition}, carried, b.captureOuterValues(&g))
-		out := b.AddAll(ir.Loop{Body: &g, Carried: len(carried)}, in...)
+		op := lower.Loop(&g, len(carried))
+		out := b.AddAll(op, slices.Concat([]*ir.Value{count, condition}, carried, b.captureOuterValues(op.Body))...)
 		if b.Err == nil {
 			return append(b.unflattenValues(types, out), values(out[len(carried):]...)...)
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A valueType is what is known of a value that enters or leaves a nested graph, where it must travel as plain tensors.
+// A valueType is what is known of a value that enters or leaves a nested graph, where it must travel as values of package ir.
 type valueType struct {
 	info               ir.Info // of the tensor, or of each element; zero for a value that is left out
 	sequence, optional bool
@@ -66,16 +66,15 @@ func (b *builder) unionTypes(some, others []valueType) []valueType {
 	return merged
 }
 
-// flattenedInfos describes the tensors that carry values of these types: a bool for an optional, and then either the
-// tensor itself or the elements and the table of a packed sequence.
+// flattenedInfos describes the tensors that carry values of these types: a bool for an optional, and then the tensor
+// or the stored sequence.
 func flattenedInfos(types []valueType) (infos []ir.Info) {
 	for _, f := range types {
 		if f.optional {
 			infos = append(infos, ir.Info{Type: tensor.Bool})
 		}
 		if f.sequence {
-			infos = append(infos, ir.Info{Type: f.info.Type, Shape: ir.UnknownShape(1)},
-				ir.Info{Type: tensor.Int64, Shape: ir.Shape{ir.Unknown, rowLength}})
+			infos = append(infos, ir.SequenceInfo())
 		} else if !f.info.Absent() {
 			infos = append(infos, f.info)
 		}
@@ -91,12 +90,7 @@ func (b *builder) flattenValues(types []valueType, list []value) (tensors []*ir.
 			tensors = append(tensors, v.hasElement())
 		}
 		if f.sequence {
-			s := v.sequence
-			if s.empty {
-				s = b.sequenceOf(f.info.Type)
-			}
-			s = b.pack(s)
-			tensors = append(tensors, s.elements, s.table)
+			tensors = append(tensors, v.sequence.stored)
 		} else if !f.info.Absent() {
 			tensors = append(tensors, v.tensor)
 		}
@@ -115,8 +109,8 @@ func (b *builder) unflattenValues(types []valueType, tensors []*ir.Value) []valu
 			list[i].present, tensors = tensors[0], tensors[1:]
 		}
 		if f.sequence {
-			list[i].sequence = b.packedSequence(f.info, tensors[0], tensors[1])
-			tensors = tensors[2:]
+			list[i].sequence = b.storedSequence(f.info, tensors[0])
+			tensors = tensors[1:]
 			list[i].sequence.empty = f.empty
 		} else if !f.info.Absent() {
 			list[i].tensor, tensors = tensors[0], tensors[1:]

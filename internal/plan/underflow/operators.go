@@ -55,7 +55,7 @@ func (an *analysis) anchor(n *ir.Node, op ir.Op, in []*ir.Value) *term {
 		return an.add(probability)
 	case ops.ArgReduce, ops.TopK, ops.NonZero, ops.Unique: // these tell tiny elements from each other, or from 0
 		return an.sameScale(n, unbounded)
-	case ir.ControlFlow: // its graphs are analysed by themselves, and may do anything
+	case ir.ControlFlow, ops.SequenceOp: // nested graphs are analysed by themselves, and may do anything
 		t := an.sameScale(n, unbounded)
 		t.magnitude = unknown
 		t.smallest = negligible

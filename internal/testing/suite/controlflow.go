@@ -3,6 +3,7 @@ package suite
 import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -30,4 +31,39 @@ func controlFlow(all map[string]func(*TestGraph)) {
 				x)))
 		}
 	}
+	all["loop/updates"] = loopWithUpdates
+	all["loop/sequence"] = loopOverSequence
+}
+
+// loopBody starts the body of a loop, and returns its iteration number and the values after the condition.
+func loopBody(b *ir.Builder, state ...ir.Info) (iteration *ir.Value, _ []*ir.Value) {
+	iteration = b.Input("", ir.Info{Type: tensor.Int64})
+	b.Graph.Outputs = []*ir.Value{b.Input("", ir.Info{Type: tensor.Bool})}
+	for _, info := range state {
+		b.Input("", info)
+	}
+	return iteration, b.Graph.Inputs[2:]
+}
+
+func loopWithUpdates(s *TestGraph) {
+	var b ir.Builder
+	matrix := ir.Info{Type: tensor.Float32, Shape: ir.UnknownShape(2)}
+	i, state := loopBody(&b, matrix, matrix, matrix)
+	row := b.Map(ir.Tanh, b.Add(ops.Gather{}, state[2], b.Add(ops.Unsqueeze{}, i, ir.Ints(0))))
+	b.Graph.Outputs = append(b.Graph.Outputs, b.Add(ops.Concat{Axis: 1}, state[0], row),
+		b.Add(ops.Scatter{ND: true}, state[1], b.Add(ops.Reshape{}, i, ir.Ints(1, 1)), row), row)
+	s.Out(s.AddAll(lower.Loop(&b.Graph, 2), ir.Ints(5), nil, s.relu(s.In(1, 2)), s.In(7, 3), s.relu(s.In(5, 3)))...)
+}
+
+func loopOverSequence(s *TestGraph) {
+	var b ir.Builder
+	matrix := ir.Info{Type: tensor.Float32, Shape: ir.UnknownShape(2)}
+	i, state := loopBody(&b, ir.SequenceInfo(), ir.SequenceInfo())
+	piece := b.Map(ir.Tanh, b.Add(ops.SequenceAt{Element: matrix}, state[1], i))
+	b.Graph.Outputs = append(b.Graph.Outputs, b.Add(ops.SequenceInsert{}, state[0], piece, ir.Ints(0)))
+
+	pieces := s.Add(ops.SplitToSequence{Axis: 1}, s.relu(s.In(3, 7)), ir.Scalar(tensor.Int64, 2))
+	first := s.Add(ops.SequenceErase{}, pieces, ir.Ints(1))
+	all := s.Add(lower.Loop(&b.Graph, 1), s.Add(ops.SequenceLength{}, pieces), nil, first, pieces)
+	s.Out(s.relu(s.Add(ops.ConcatFromSequence{Axis: -1, Element: matrix, Length: ir.Unknown}, all)))
 }

@@ -349,6 +349,35 @@ def growing_in_loop(p: Program) -> None:
     p.output(p.one("NEG", [p.read("rows", ANY_SHAPE)]))
 
 
+@record
+def lists(p: Program) -> None:
+    """A loop reads a row in each turn, and writes it to lists in the ways that converters do."""
+    x, turns = p.input(floats(RUNS, 2, 3)), p.input(COUNT)
+    row, vector = floats(2, 3), Tensor(np.zeros(3, np.int32))
+
+    def triple(q: Program, *parts: Tensor) -> Tensor:
+        return q.one("PACK", list(parts), vector, options("Pack", valuesCount=3))
+
+    def body(q: Program, left: Tensor, x: Tensor, joined: Tensor, first: Tensor, inner: Tensor) -> list[Tensor]:
+        at, zero, rest = less_one(q, left), ints(0), ints(-1)
+        bounds = [triple(q, at, zero, zero), triple(q, left, zero, zero), ints([1, 1, 1])]
+        masks = options("StridedSlice", beginMask=6, endMask=6, shrinkAxisMask=1)
+        y = q.one("TANH", [q.one("STRIDED_SLICE", [x, *bounds], row, masks)])
+        piece = q.one("EXPAND_DIMS", [y, zero], floats(1, 2, 3))
+        head = q.one("SLICE", [joined, ints([0, 0, 0]), triple(q, at, rest, rest)], ANY_SHAPE)
+        tail = q.one("SLICE", [joined, triple(q, left, zero, zero), ints([-1, -1, -1])], ANY_SHAPE)
+        return [
+            at,
+            x,
+            q.one("CONCATENATION", [head, piece, tail], joined, options("Concatenation")),
+            q.one("DYNAMIC_UPDATE_SLICE", [first, piece, triple(q, at, zero, zero)]),
+            q.one("DYNAMIC_UPDATE_SLICE", [inner, piece, triple(q, ints(1), at, zero)]),
+        ]
+
+    results = p.loop([turns, x, p.input(x), p.input(x), p.input(floats(2, 4, 3))], count_down, body)
+    p.output(*results[2:])
+
+
 @keep
 def uninitialised(p: Program) -> None:
     p.output(p.add("sum", p.input(floats(3))))
