@@ -28,6 +28,7 @@ var layers = [][]string{
 	{"internal/selfcheck"},
 	{"internal/passes", "internal/plan"},
 	{"internal/cpu", "internal/clgpu"},
+	{"internal/cpu/resampling", "internal/cpu/algebra", "internal/cpu/recurrent"},
 	{"internal/cpu/layers", "internal/cpu/quantised", "internal/cpu/imaging", "internal/cpu/classical", "internal/cpu/indexing"},
 	{"internal/cpu/fourier"},
 	{"internal/cpu/gemm"},

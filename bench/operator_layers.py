@@ -50,6 +50,19 @@ def convolutions() -> Iterator[Case]:
         _, count, height, width = m.image
         return op("Col2Im", m.x(1, 4 * count, (height - 1) * (width - 1)), [height, width], [2, 2])
 
+    def overlapped(m: Operands) -> Node:
+        length, hop, frames = m.size(64, 1024), m.size(16, 256), m.size(10, 200)
+        return op("Col2Im", m.x(1, length, frames), [1, (frames - 1) * hop + length], [1, length], strides=[1, hop])
+
+    def taps(m: Operands, count: int) -> Constant:
+        return m.weights(m.image[1], 1, count)
+
+    def upsampled(m: Operands) -> Node:
+        return op("ConvTranspose", signal(m), taps(m, 3), group=m.image[1], strides=[2], pads=[1, 1], output_padding=[1])
+
+    def synthesised(m: Operands) -> Node:
+        return op("ConvTranspose", signal(m), taps(m, 20), strides=[5])
+
     def unpooled(m: Operands) -> Node:
         small = image(m)
         places = 4 * np.arange(small.size).reshape(small.shape)
@@ -63,8 +76,12 @@ def convolutions() -> Iterator[Case]:
     yield from each("com.microsoft.FusedConv", SINGLE, image, lambda m: filters(m, 3, 3), activation="Relu")
     yield from each("ConvTranspose", SINGLE, image, lambda m: filters(m, 4, 4), strides=[2, 2], pads=[1] * 4)
     yield from each("ConvTranspose", SINGLE, signal, lambda m: filters(m, 16), variant="1-D", strides=[8])
+    yield Case("Conv/1-D depthwise", SINGLE, lambda m: op("Conv", signal(m), taps(m, 7), group=m.image[1], pads=[3, 3]))
+    yield Case("ConvTranspose/1-D depthwise", SINGLE, upsampled)
+    yield Case("ConvTranspose/1-D to one channel", SINGLE, synthesised)
     yield Case("DeformConv", SINGLE, deformed)
     yield Case("Col2Im", SINGLE, folded)
+    yield Case("Col2Im/frames", SINGLE, overlapped)
 
     yield from each("MaxPool", "float32 float16 uint8", image, **WINDOW)
     yield from each("MaxPool", SINGLE, image, variant="indices", outputs=2, **WINDOW)
@@ -75,18 +92,23 @@ def convolutions() -> Iterator[Case]:
 
 
 def products() -> Iterator[Case]:
+    def points(m: Operands) -> Constant:
+        return m.weights(m.size(20, 50), m.matrix[1])
+
     def stack(m: Operands) -> Array:
         return m.between(-2, 2, m.size(3, 12), m.size(9, 100), m.size(9, 100))
 
     yield from each("MatMul", REALS + " int32 int64", matrix, layer)
     yield from each("MatMul", "float32 float64", stack, stack, variant="batched")
-    yield from each("MatMul", SINGLE, row, layer, variant="vector")
+    yield from each("MatMul", "float32 float64", row, layer, variant="vector")
+    yield from each("MatMul", "float32 float64", matrix, lambda m: m.weights(m.matrix[1], 1), variant="one column")
     yield from each("Gemm", REALS, matrix, layer, lambda m: m.weights(1))
     yield from each("com.microsoft.FusedGemm", SINGLE, matrix, layer, activation="Relu")
     yield from each("com.microsoft.FusedMatMul com.microsoft.TransposeMatMul", SINGLE, stack, stack, transB=1)
     yield from each("Einsum", SINGLE, stack, stack, equation="bik,bjk->bij")
     yield from each("Einsum", SINGLE, matrix, matrix, variant="dot", equation="ij,ij->i")
     yield from each("Det", SINGLE, lambda m: m.x(m.size(10, 2000), 4, 4))
+    yield from each("com.microsoft.CDist", "float32 float64", matrix, points, metric="sqeuclidean")
 
 
 def norms() -> Iterator[Case]:
@@ -135,6 +157,14 @@ def resampling() -> Iterator[Case]:
         count = m.size(4, 100)
         return op("RoiAlign", image(m), boxes(m, count), np.zeros(count, np.int64), output_height=7, output_width=7)
 
+    def pooled(m: Operands) -> Node:
+        count = m.size(4, 100)
+        regions = np.concatenate([np.zeros((count, 1), np.float32), boxes(m, count)], axis=1)
+        return op("MaxRoiPool", image(m), regions, pooled_shape=[7, 7])
+
+    def photo(m: Operands) -> Array:
+        return m.x(1, m.size(20, 300), m.size(16, 280), 3)
+
     def suppressed(m: Operands) -> Node:
         count = m.size(100, 5000)
         return op("NonMaxSuppression", boxes(m, count)[None], m.between(0, 1, 1, 4, count), [100], [0.5], [0.3])
@@ -148,9 +178,12 @@ def resampling() -> Iterator[Case]:
             "GridSample", SINGLE, image, lambda m: m.between(-1, 1, 1, *m.image[2:], 2), variant=mode, mode=mode
         )
     yield from each("Resize", SINGLE, image, nothing, shrunk, variant="antialias", mode="linear", antialias=1)
+    for case in each("Resize", "float32 uint8", photo, nothing, lambda m: [1, 0.75, 0.75, 1], mode="linear"):
+        yield Case("Resize/linear, channels last", case.types, case.make, REQUANTISED)
     yield from each("Upsample", SINGLE, image, doubled, opset=9)
     yield from each("AffineGrid", SINGLE, lambda m: m.x(1, 2, 3), lambda m: [1, 1, *m.matrix])
     yield Case("RoiAlign", SINGLE, aligned)
+    yield Case("MaxRoiPool", SINGLE, pooled)
     yield Case("NonMaxSuppression", SINGLE, suppressed)
 
 
@@ -186,18 +219,20 @@ def recurrent() -> Iterator[Case]:
         direction = "bidirectional" if directions == 2 else "forward"
         return op(kind, m.x(m.size(4, 100), batch, size), *weights, hidden_size=size, direction=direction, outputs=2)
 
-    def quantised(m: Operands) -> Node:
-        size = m.size(16, 128)
-        weights = [m.weights(1, size, 4 * size, dtype=np.int8) for _ in range(2)]
-        scales: list[Operand] = [[0.002], Constant(np.zeros(1, np.int8))]
+    def quantised(m: Operands, directions: int = 1) -> Node:
+        size = directions * m.size(16, 128)
+        weights = [m.weights(directions, size, 4 * size, dtype=np.int8) for _ in range(2)]
+        scales: list[Operand] = [[0.002] * directions, Constant(np.zeros(directions, np.int8))]
+        direction = "bidirectional" if directions == 2 else "forward"
         operands = m.x(m.size(4, 100), 1, size), *weights, *[None] * 5, *scales, *scales
-        return op("com.microsoft.DynamicQuantizeLSTM", *operands, hidden_size=size, outputs=2)
+        return op("com.microsoft.DynamicQuantizeLSTM", *operands, hidden_size=size, direction=direction, outputs=2)
 
     yield Case("LSTM", SINGLE, lambda m: cell(m, "LSTM", 4))
     yield Case("LSTM/both ways, batched", SINGLE, lambda m: cell(m, "LSTM", 4, directions=2, batch=8))
     yield Case("GRU", SINGLE, lambda m: cell(m, "GRU", 3))
     yield Case("RNN", SINGLE, lambda m: cell(m, "RNN", 1))
     yield Case("com.microsoft.DynamicQuantizeLSTM", SINGLE, quantised, REQUANTISED)
+    yield Case("com.microsoft.DynamicQuantizeLSTM/both ways", SINGLE, lambda m: quantised(m, 2), REQUANTISED)
 
 
 def signals() -> Iterator[Case]:
@@ -256,6 +291,35 @@ def quantised() -> Iterator[Case]:
     def int8(m: Operands) -> Constant:
         return layer(m, np.int8)
 
+    def channels_last(m: Operands) -> Node:
+        x = m.x(1, *m.image[2:], m.image[1])
+        operands = *scaled(m, x), *weights(filters(m, 3, 3, dtype=np.int8)), *result(m, 0.5)
+        return op("com.microsoft.QLinearConv", *operands, channels_last=1)
+
+    def attended(m: Operands) -> Node:
+        size = HEADS * HEAD_SIZE
+        x, bias = m.x(1, m.size(9, 300), size), m.weights(3 * size, dtype=np.float32)
+        operands = x, m.weights(size, 3 * size, dtype=np.int8), bias, 0.01, 0.002, None, m.scalar(3)
+        return op("com.microsoft.QAttention", *operands, Constant(np.array(0, np.int8)), num_heads=HEADS)
+
+    def embedded(m: Operands) -> Node:
+        count, size = m.matrix
+        ids = m.indices(1000, 1, count).astype(np.int32)
+        tables = m.weights(1000, size), m.weights(count, size), m.weights(2, size), m.weights(size), m.weights(size)
+        parameters: list[Operand] = [0.01] * 5 + [m.scalar(3)] * 5
+        return op("com.microsoft.QEmbedLayerNormalization", ids, ids % 2, *tables, ids * 0 + 1, *parameters, outputs=2)
+
+    def looked_up(m: Operands) -> Node:
+        size = m.size(64, 512)
+        operands = Constant(m.between(0, 256, 1000, size, dtype=np.uint8)), m.indices(1000, m.matrix[0])
+        return op("com.microsoft.GatherBlockQuantized", *operands, m.weights(1000, size // 32), bits=8, block_size=32)
+
+    def codebook(m: Operands) -> Node:
+        depth, columns = m.size(64, 512), m.size(48, 512)
+        packed = Constant(m.between(0, 256, columns * depth // 2, dtype=np.uint8))
+        operands = m.x(m.size(1, 64), depth), packed, m.weights(columns * depth // 64)
+        return op("com.microsoft.MatMulBnb4", *operands, K=depth, N=columns, block_size=64, quant_type=1)
+
     makers = {
         "QuantizeLinear": lambda m: op("QuantizeLinear", *scaled(m, m.floats())),
         "DequantizeLinear": lambda m: op("DequantizeLinear", *scaled(m, m.x())),
@@ -277,11 +341,16 @@ def quantised() -> Iterator[Case]:
         ),
         "com.microsoft.NhwcMaxPool": lambda m: op("com.microsoft.NhwcMaxPool", image(m), **WINDOW),
         "com.microsoft.QLinearSoftmax": softmax,
+        "com.microsoft.QLinearConv": channels_last,
     }
     yield from (Case(name, BYTES, make, REQUANTISED) for name, make in makers.items())
     yield from (binary("QLinearAdd"), binary("QLinearMul"))
     yield from (unary("QLinearSigmoid", 0.01), unary("QLinearLeakyRelu", 0.05))
     yield from (unary("QLinearAveragePool", 0.05, **WINDOW), unary("QLinearGlobalAveragePool", 0.05))
+    yield Case("com.microsoft.QAttention", "uint8", attended, REQUANTISED)
+    yield Case("com.microsoft.QEmbedLayerNormalization", "uint8", embedded)
+    yield Case("com.microsoft.GatherBlockQuantized", SINGLE, looked_up)
+    yield Case("com.microsoft.MatMulBnb4", SINGLE, codebook)
     yield from each("DynamicQuantizeLinear", SINGLE, matrix, outputs=3)
     yield from each("com.microsoft.DynamicQuantizeMatMul", SINGLE, matrix, int8, lambda m: 0.01)
     yield Case("com.microsoft.MatMulNBits", FLOATS, lambda m: blocks(m, 0))

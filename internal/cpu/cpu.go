@@ -4,8 +4,11 @@
 // This package only chooses an operator for each node: operators.go in general, and halves.go at precision F16. The work is
 // in the ones below it, from the top:
 //
+//	recurrent    RNN, GRU and LSTM
 //	layers       float32 operators: convolution, pooling, attention, reductions and others
 //	quantised    int8 and block-quantised operators
+//	resampling   resizing, sampling at points, and the pooling of regions
+//	algebra      products of float64 and of integers, distances and determinants
 //	imaging      the pipeline for 8-bit image functions
 //	classical    tree ensembles, and the other primitives of classical machine learning
 //	indexing     gathers, scatters and whatever sorts

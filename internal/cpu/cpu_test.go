@@ -46,6 +46,10 @@ func TestRecurrentVariants(t *testing.T) {
 	}
 }
 
+func TestAlgebra(t *testing.T) {
+	eachSet(t, func(t *testing.T, on anylane.Option) { suite.Algebra(t, on) })
+}
+
 func TestSmallIntegerProducts(t *testing.T) {
 	limits := &quantised.SmallLimits
 	defer func(rows int) { limits.Rows = rows }(limits.Rows)

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"github.com/anylane/anylane/internal/cpu/algebra"
 	"github.com/anylane/anylane/internal/cpu/classical"
 	"github.com/anylane/anylane/internal/cpu/elementwise"
 	"github.com/anylane/anylane/internal/cpu/fourier"
@@ -9,6 +10,8 @@ import (
 	"github.com/anylane/anylane/internal/cpu/indexing"
 	"github.com/anylane/anylane/internal/cpu/layers"
 	"github.com/anylane/anylane/internal/cpu/quantised"
+	"github.com/anylane/anylane/internal/cpu/recurrent"
+	"github.com/anylane/anylane/internal/cpu/resampling"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/imageops"
@@ -28,6 +31,12 @@ func preparerFor(n *ir.Node) task.Preparer {
 		return prepare
 	}
 	if prepare := classicalPreparer(n); prepare != nil {
+		return prepare
+	}
+	if prepare := resamplingPreparer(n); prepare != nil {
+		return prepare
+	}
+	if prepare := algebraPreparer(n); prepare != nil {
 		return prepare
 	}
 	switch n.Op.(type) {
@@ -73,12 +82,43 @@ func classicalPreparer(n *ir.Node) task.Preparer {
 	switch n.Op.(type) {
 	case ops.TreeEnsemble:
 		return classical.TreeEnsemble
-	case ops.SquaredDistances:
-		return classical.SquaredDistances
 	case ops.PairwiseCoupling:
 		return classical.PairwiseCoupling
 	case ops.Find:
 		return classical.Find
+	}
+	return nil
+}
+
+func resamplingPreparer(n *ir.Node) task.Preparer {
+	isFloat32 := func(input int) bool { return n.Inputs[input].Type == tensor.Float32 }
+	switch op := n.Op.(type) {
+	case ops.Resize:
+		return onlyIf(resampling.CanResize(op, n), resampling.Resize)
+	case ops.GridSample:
+		return onlyIf(isFloat32(0) && isFloat32(1), resampling.GridSample)
+	case ops.RoiAlign:
+		return onlyIf(isFloat32(0), resampling.RoiAlign)
+	case ops.MaxRoiPool:
+		return onlyIf(isFloat32(0), resampling.MaxRoiPool)
+	case ops.OverlapAdd:
+		return onlyIf(isFloat32(0), resampling.OverlapAdd)
+	case ops.MaxPoolIndices:
+		return onlyIf(isFloat32(0), resampling.MaxPoolIndices)
+	}
+	return nil
+}
+
+func algebraPreparer(n *ir.Node) task.Preparer {
+	switch n.Op.(type) {
+	case ops.MatMul:
+		return onlyIf(algebra.CanMultiply(n), algebra.MatMul)
+	case ops.Conv:
+		return onlyIf(algebra.CanMultiply(n), algebra.Conv)
+	case ops.SquaredDistances:
+		return algebra.SquaredDistances
+	case ops.Determinant:
+		return onlyIf(!ir.Is16BitFloat(n.Inputs[0].Type), algebra.Determinant)
 	}
 	return nil
 }
@@ -121,17 +161,13 @@ func float32Preparer(n *ir.Node) task.Preparer {
 	case ops.Rotary:
 		return layers.Rotary
 	case ops.Recurrent:
-		return onlyIf(layers.CanRecur(op, n), layers.Recurrent)
+		return onlyIf(recurrent.CanPrepare(op, n), recurrent.Prepare)
 	case ops.ArgReduce:
 		return layers.ArgReduce
-	case ops.GridSample:
-		return onlyIf(n.Inputs[1].Type == tensor.Float32 && n.Inputs[0].Rank() == 4, layers.GridSample)
 	case ops.Softmax:
 		return layers.Softmax
 	case ops.Norm:
 		return layers.Norm
-	case ops.Resize:
-		return onlyIf(op.Transform != ops.CropAndResize, layers.Resize)
 	}
 	return nil
 }

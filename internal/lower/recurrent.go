@@ -11,7 +11,9 @@ type RecurrentOperands struct {
 	InputWeights, RecurrentWeights  *ir.Value // [G·H, I] and [G·H, H]
 	InputBias, RecurrentBias        *ir.Value // [G·H]
 	Lengths, HiddenState, CellState *ir.Value // as for ops.Recurrent
-	Peepholes                       *ir.Value
+	Peepholes, WeightsScale         *ir.Value // likewise
+	// InputProduct is [T, N, G·H]. It stands for the product of x and the input weights, which are then not read.
+	InputProduct *ir.Value
 }
 
 // Recurrent runs a cell over x [T, N, I], which it projects for all steps at once.
@@ -31,7 +33,12 @@ func Recurrent(b *ir.Builder, op ops.Recurrent, x *ir.Value, c RecurrentOperands
 		bias = AddOptional(b, c.InputBias, bias)
 	}
 
-	in[ops.RecurrentInput] = AddOptional(b, b.Add(ops.MatMul{}, x, b.Add(transpose, c.InputWeights)), bias)
+	product := c.InputProduct
+	if product == nil {
+		product = b.Add(ops.MatMul{}, x, b.Add(transpose, c.InputWeights))
+	}
+	in[ops.RecurrentInput] = AddOptional(b, product, bias)
+	in[ops.RecurrentWeightsScale] = c.WeightsScale
 	in[ops.RecurrentWeights] = b.Add(transpose, c.RecurrentWeights)
 	in[ops.RecurrentPeepholes] = c.Peepholes
 	in[ops.RecurrentLengths] = c.Lengths

@@ -81,3 +81,12 @@ func TestAgreesWithONNXsReferenceEvaluator(t *testing.T) {
 		c.check(t, tol, true)
 	}
 }
+
+// An LSTM that kept its state in float32 would not be within this tolerance.
+func TestDynamicLSTMRoundsAsONNXRuntimeDoes(t *testing.T) {
+	for _, c := range archived(t, "dynamic_lstm.tar.gz") {
+		if err := c.run(t, compiled, variants["constant parameters"], tolerance{absolute: 1e-5}); err != nil {
+			t.Errorf("%s: %v", c.name, err)
+		}
+	}
+}

@@ -21,7 +21,7 @@ func ForDevice(load ir.Load, source *ir.Model, limits ir.Limits, d backend.Drive
 	}
 
 	deviceRuns := func(n *ir.Node) bool { return d.Supports(n, s) == nil }
-	model.Graph, err = lowerBlockQuantised(load, model.Graph, deviceRuns)
+	model.Graph, err = lowerOptional(load, model.Graph, deviceRuns)
 	if err != nil {
 		return nil, err
 	}

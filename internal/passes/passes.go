@@ -8,7 +8,8 @@
 //
 //	passes.go         the order of the passes
 //	device.go         optimising and then fusing a model for a device
-//	blockquantised.go readying block-quantised embeddings and codebooks for it, before that
+//	optional.go       readying the primitives that it may lack, before that
+//	overlapadd.go     the formula for one of those
 //	variables.go      keeping quantised variables unsigned, also before that
 //	rewrite.go        the rewriter: rules, constant folding and common subexpression elimination
 //	refcount.go       reference counts that free replaced weights
@@ -24,6 +25,7 @@
 //
 //	kvcache.go        recognising a decoder's KV cache
 //	float16.go        widening float16 and bfloat16 to float32
+//	float64.go        softmax and norms of float64 as formulas
 //	simplify.go       algebraic simplification
 //	power.go          x^½ as a square root
 //	transpose.go      sinking and cancelling transposes
@@ -64,7 +66,7 @@ func Optimise(load ir.Load, g *ir.Graph, keepsFloat16 func(*ir.Node) bool) (_ *i
 		{recogniseKVCache, widenFloat16(keepsFloat16)},
 		{simplify, sinkTranspose, recogniseActivation, recogniseNorm, recogniseFrames},
 		{foldPad, foldSpaceToDepth, foldAffine, hoistOverReshape},
-		{lowerConvTranspose, mergeParallelConvs},
+		{lowerConvTranspose, mergeParallelConvs, expandFloat64},
 	}
 	if isQuantised(g) {
 		passes = slices.Insert(passes, 1,

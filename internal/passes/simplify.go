@@ -5,6 +5,7 @@ import (
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/tensor"
 )
 
 // simplify removes nodes that do nothing, and gives some a cheaper or more usual form.
@@ -27,6 +28,8 @@ func simplify(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		if len(in) == 1 {
 			return in[0]
 		}
+	case ops.Resize:
+		return interpolateBytes(r, op, in)
 	case ops.Reshaper, ops.Expand:
 		out, _ := op.Infer(infos(in))
 		if in[0].Len() != ir.Unknown && !out[0].Unranked && slices.Equal(out[0].Shape, in[0].Shape) {
@@ -34,6 +37,18 @@ func simplify(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		}
 	}
 	return nil
+}
+
+// interpolateBytes has float32 do the filtering of 8-bit values.
+func interpolateBytes(r *rewriter, op ops.Resize, in []*ir.Value) *ir.Value {
+	x := in[0]
+	if op.Interpolation == ops.Nearest || !ir.Is8Bit(x.Type) {
+		return nil
+	}
+	y := r.add(op, append([]*ir.Value{r.add(ir.Map{Func: ir.Cast, To: tensor.Float32}, x)}, in[1:]...)...)
+	low, high := ir.IntegerRange(x.Type)
+	y = r.apply(ir.Clamp, r.apply(ir.Round, y), ir.Scalar(tensor.Float32, low), ir.Scalar(tensor.Float32, high))
+	return r.add(ir.Map{Func: ir.Cast, To: x.Type}, y)
 }
 
 func simplifyMap(r *rewriter, op ir.Map, in []*ir.Value) *ir.Value {

@@ -111,27 +111,12 @@ type tap struct {
 }
 
 // binTaps returns two taps for each sample of one bin along an axis of length pixels, on which a region runs from low
-// to high. The taps of a sample more than a pixel outside have no weight.
+// to high.
 func binTaps(op ops.RoiAlign, low, high float64, bin, bins, length int) (all []tap) {
-	start := low*op.SpatialScale - pick(op.HalfPixel, 0.5, 0)
-	size := (high - low) * op.SpatialScale
-	if !op.HalfPixel {
-		size = max(size, 1)
-	}
-	size /= float64(bins)
-	samples := min(math.Ceil(size), ops.MaxSamplingRatio)
-	if op.SamplingRatio > 0 {
-		samples = float64(op.SamplingRatio)
-	}
-
-	for i := 0.0; i < samples && length > 0; i++ {
-		at := start + (float64(bin)+(i+0.5)/samples)*size
-		if !(at >= -1 && at <= float64(length)) {
-			all = append(all, tap{}, tap{})
-			continue
-		}
-		whole, fraction := math.Modf(min(max(at, 0), float64(length-1)))
-		all = append(all, tap{int(whole), 1 - fraction}, tap{min(int(whole)+1, length-1), fraction})
+	b := op.Bins(low, high, bins, length)
+	for i := range b.Samples {
+		before, after := b.Taps(bin, i)
+		all = append(all, tap{before.At, before.Weight}, tap{after.At, after.Weight})
 	}
 	return all
 }
@@ -160,7 +145,7 @@ func roiAlign(op ops.RoiAlign, c *call) error {
 				v *= row.weight * column.weight
 				if !op.Max {
 					result[k] += v * share
-				} else if i == 0 || v > result[k] {
+				} else if i == 0 || v > result[k] || math.IsNaN(v) {
 					result[k] = v
 				}
 			}
@@ -168,16 +153,6 @@ func roiAlign(op ops.RoiAlign, c *call) error {
 	}
 	store(c.out[0], out)
 	return nil
-}
-
-// binPixels returns the pixels of one bin along an axis of length pixels, on which a region runs from low to high. It
-// computes in float32, as Caffe and ONNX Runtime do, because the rounding decides which bin an edge belongs to.
-func binPixels(op ops.MaxRoiPool, low, high float64, bin, bins, length int) (first, end int) {
-	pixel := func(at float64) float64 { return math.Round(float64(float32(at) * op.SpatialScale)) }
-	start := pixel(low)
-	size := float32(max(pixel(high)-start+1, 1)) / float32(bins)
-	within := func(offset float64) int { return int(min(max(ir.Truncate(start+offset, false), 0), int64(length))) }
-	return within(math.Floor(float64(float32(bin) * size))), within(math.Ceil(float64(float32(bin+1) * size)))
 }
 
 // maxRoiPool is the pooling of Fast R-CNN (Girshick, 2015).
@@ -193,8 +168,8 @@ func maxRoiPool(op ops.MaxRoiPool, c *call) error {
 			return fmt.Errorf("region %d lies in image %v of %d", r, region[0], shape[0])
 		}
 
-		top, bottom := binPixels(op, region[2], region[4], bin/op.Width%op.Height, op.Height, height)
-		left, right := binPixels(op, region[1], region[3], bin%op.Width, op.Width, width)
+		top, bottom := op.BinPixels(region[2], region[4], bin/op.Width%op.Height, op.Height, height)
+		left, right := op.BinPixels(region[1], region[3], bin%op.Width, op.Width, width)
 		for row := top; row < bottom && left < right; row++ {
 			for column := left; column < right; column++ {
 				pixel := x[((int(region[0])*height+row)*width+column)*channels:][:channels]

@@ -113,6 +113,9 @@ func (c call) asModel(target plan.Target) (*ir.Model, plan.Tensors, error) {
 	b := model.Builder()
 	b.Label = c.node.Name
 	op := withFloatActivations(c.node.Op)
+	if _, isRecurrent := op.(ops.Recurrent); isRecurrent && len(values) > ops.RecurrentWeightsScale {
+		values[ops.RecurrentWeightsScale] = nil // which is the same permission for a state
+	}
 	if target.Device.Supports(&ir.Node{Op: op, Inputs: values, Outputs: c.node.Outputs}, target.Settings) != nil {
 		op, values = unfuse(b, op, values)
 	}

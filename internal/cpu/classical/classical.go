@@ -4,7 +4,7 @@
 //	cuts.go        every kind of split as cuts of the integers that features become
 //	bitvectors.go  the method for small trees, which intersects bit vectors
 //	walk.go        the method for any tree, which walks eight paths at once
-//	pairwise.go    squared distances, and the coupling of pairwise probabilities
+//	coupling.go    the coupling of pairwise probabilities
 //	find.go        the search of a table of keys
 package classical
 

@@ -18,6 +18,7 @@
 //	pad.go       the border that a convolution's input needs
 //	float32.go   the float32 format; package quantised has the others
 //	float16.go   the format for halves, and its packing
+//	uniform.go   the format for float64, integers and distances, and its packing
 //	pack.go      packing float32 weights into panels
 //	discard.go   the same, while freeing weights that a load has derived
 package gemm

@@ -105,10 +105,15 @@ func IsDepthwise(op ops.Conv, weights ir.Shape) bool {
 // ConvMatrices returns dense weights as the right operand of each group, or for a depthwise convolution as one matrix with
 // a row for each tap.
 func ConvMatrices(op ops.Conv, weights ir.View) ir.View {
-	filters, depth := weights.Shape[0]/op.Groups, weights.Shape[1:].Len()
-	if IsDepthwise(op, weights.Shape) {
+	if depth := weights.Shape[1:].Len(); IsDepthwise(op, weights.Shape) {
 		return ir.View{Shape: ir.Shape{depth, op.Groups}, Strides: []int{1, depth}, Offset: weights.Offset}
 	}
+	return GroupMatrices(op, weights)
+}
+
+// GroupMatrices returns dense weights as the right operand of each group.
+func GroupMatrices(op ops.Conv, weights ir.View) ir.View {
+	filters, depth := weights.Shape[0]/op.Groups, weights.Shape[1:].Len()
 	return ir.View{
 		Shape: ir.Shape{op.Groups, depth, filters}, Strides: []int{filters * depth, 1, depth}, Offset: weights.Offset,
 	}

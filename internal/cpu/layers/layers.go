@@ -14,12 +14,9 @@
 //	attention_decode.go  its kernel for few, which reads a KV cache in place
 //	kvcache.go           the write to a KV cache
 //	rotary.go            the rotary embedding
-//	recurrent.go         RNN, GRU and LSTM
 //	rows.go              softmax, layer norm, and whatever else takes a row at a time
 //	reduce.go            sums, means, maxima and minima
 //	argreduce.go         ArgMax and ArgMin
-//	resize.go            resizing
-//	gridsample.go        sampling at the points of a grid
 //	integers.go          ranges, cumulative sums, and sums of integers
 package layers
 

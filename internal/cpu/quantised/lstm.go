@@ -286,14 +286,10 @@ type stateProduct struct {
 }
 
 func newStateProduct(e *task.Engine, weights *tensor.Tensor, zeroPoint int8, bias []int32) *stateProduct {
-	given := backend.Operand{View: ir.Dense(weights.Shape()), Type: tensor.Int8, Buffer: task.ConstantBuffer(weights.Bytes())}
-	l := newLayout(e.Matrix[matrix.Int8], given.View, given.Type, given.Shape[0])
-	packed := l.emitPack(e, atLoad{e}, []backend.Operand{ops.IntegerWeights: given, ops.IntegerWeightsZeroPoint: {}})
-
-	memory := packed.Memory.(task.Memory)
-	p := &stateProduct{layout: l, weights: l.panels(memory, 0, 0), initial: pages.Make[int32](l.width)}
+	l, panels, sums := packAtLoad(e, weights)
+	p := &stateProduct{layout: l, weights: panels, initial: pages.Make[int32](l.width)}
 	copy(p.initial, bias)
-	for j, sum := range l.columnSums(memory, 0) {
+	for j, sum := range sums {
 		p.initial[j] -= sum * (int32(zeroPoint) - math.MinInt8 - l.kernel.AOffset)
 	}
 	return p

@@ -9,6 +9,7 @@
 //	input.go       converting and padding the input
 //	requantise.go  recognising an epilogue that only requantises
 //	lstm.go        the integer LSTM, which calls the kernels itself
+//	dynamic.go     the product in a float32 LSTM with quantised weights, which does too
 //	table.go       a function of the requantised byte, as a table
 //	block.go       block-quantised weights, and their product with float32
 //	dot.go         their product with activations that are quantised to int8 in each run
@@ -27,6 +28,7 @@ package quantised
 
 import (
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
+	"github.com/anylane/anylane/internal/cpu/kernel/pointwise"
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/tensor"
@@ -41,6 +43,7 @@ type local struct {
 	stateCall      matrix.Call
 	rescaling      vector.Rescaling
 	small          matrix.Call
+	tile           pointwise.Tile
 }
 
 var locals = task.NewLocal[local]()
@@ -52,6 +55,7 @@ func (l *local) Forget() {
 	l.stateCall.Forget()
 	l.rescaling = vector.Rescaling{}
 	l.small.Forget()
+	l.tile.Operands = pointwise.Operands{}
 }
 
 // signFlip returns the bit that turns a byte of one type into the same number in the other: int8 less 128 or uint8 plus 128.

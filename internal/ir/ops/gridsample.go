@@ -50,17 +50,21 @@ type GridTap struct {
 	Weight float64
 }
 
-// Taps appends the pixels, at most 4, that one number of a grid reads along an axis.
-func (g GridSample) Taps(all []GridTap, at float64, length int) []GridTap {
+// InPixels returns a number of a grid as a position along an axis of length pixels, whose centres are whole numbers.
+func (g GridSample) InPixels(at float64, length int) float64 {
 	switch g.Units {
 	case GridHalfPixel:
-		at = ((at+1)*float64(length) - 1) / 2
+		return ((at+1)*float64(length) - 1) / 2
 	case GridAlignCorners:
-		at = (at + 1) / 2 * float64(length-1)
+		return (at + 1) / 2 * float64(length-1)
 	}
+	return at
+}
 
+// Taps appends the pixels, at most 4, that one number of a grid reads along an axis.
+func (g GridSample) Taps(all []GridTap, at float64, length int) []GridTap {
 	const far = 1 << 29 // outside any image, and within an int
-	at = min(max(at, -far), far)
+	at = min(max(g.InPixels(at, length), -far), far)
 	if math.IsNaN(at) {
 		at = -far
 	}
@@ -72,16 +76,23 @@ func (g GridSample) Taps(all []GridTap, at float64, length int) []GridTap {
 		first, last = int(at), int(at)
 	}
 
-	filter := Resize{Interpolation: g.Interpolation, CubicA: -0.75}
 	for i := first; i <= last; i++ {
-		source := g.Border.SourceIndex(i, length)
-		if g.Border == BorderReflect && g.Units == GridHalfPixel {
-			source = BorderWrap.SourceIndex(i, 2*length)
-			source = min(source, 2*length-1-source)
+		source := i
+		if i < 0 || i >= length {
+			source = g.beyondEdge(i, length)
 		}
 		if source >= 0 {
-			all = append(all, GridTap{source, filter.Weight(float64(i) - at)})
+			all = append(all, GridTap{source, g.Interpolation.weight(float64(i)-at, -0.75)})
 		}
 	}
 	return all
+}
+
+// beyondEdge returns the pixel that stands for one outside an axis, or a negative number for none.
+func (g GridSample) beyondEdge(i, length int) int {
+	if g.Border == BorderReflect && g.Units == GridHalfPixel {
+		source := BorderWrap.SourceIndex(i, 2*length)
+		return min(source, 2*length-1-source)
+	}
+	return g.Border.SourceIndex(i, length)
 }

@@ -17,6 +17,8 @@
 //	gather.go, scatter.go               indexing
 //	resize.go, resample.go              the shapes of a Resize, and its filter taps
 //	gridsample.go, detection.go         sampling at given points; non-maximum suppression and pooling of regions
+//	regionbins.go                       the bins of those regions
+//	overlapadd.go                       summing windows into an image, as Col2Im does
 //	packing.go, gguf.go                 reinterpreting bits, bit packing, and GGUF's block formats
 //	dft.go, frames.go                   the Fourier transform, and cutting a signal into frames
 //	determinant.go                      the determinant

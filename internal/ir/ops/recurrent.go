@@ -62,7 +62,7 @@ type Activation struct {
 }
 
 // The inputs of a Recurrent op, for T steps of N sequences, G gates of H and a state of P. Without a projection P is H. All
-// after the first two are optional. A state, a bias or the peepholes are zero when left out, and the last four need an LSTM.
+// after the first two are optional. A state, a bias or the peepholes are zero when left out, and the last five need an LSTM.
 const (
 	RecurrentInput          = iota // [T, N, G·H]: each step's input times its weights, plus the biases
 	RecurrentWeights               // [P, G·H], by which the state is multiplied; with Diagonal, [G, H]
@@ -75,7 +75,11 @@ const (
 	RecurrentNormBias              // [G·H]
 	RecurrentProjection            // [H, P], by which the output of the cell is multiplied to make the state
 	RecurrentProjectionBias        // [P]
-	RecurrentInputs                // their number
+	// RecurrentWeightsScale is [G·H], the scale by which each column of the weights was dequantised from 8 bits. It permits a
+	// device to multiply in integers, after it has rounded each sequence's state to uint8 by that state's own range. Like a
+	// lower precision, that is no part of the definition: package ref does not round, and nor need a device.
+	RecurrentWeightsScale
+	RecurrentInputs // their number
 )
 
 // RecurrentNormEpsilon is added to the variance of a gate that is normalised.
@@ -107,7 +111,7 @@ func (r Recurrent) Infer(in []ir.Info) ([]ir.Info, error) {
 		ir.Optional("the first memory", ir.SameType), ir.Optional("the peepholes", ir.SameType),
 		ir.Optional("the bias", ir.SameType), ir.Optional("the scale of the norms", ir.SameType),
 		ir.Optional("the bias of the norms", ir.SameType), ir.Optional("the projection", ir.SameType),
-		ir.Optional("the bias of the projection", ir.SameType))
+		ir.Optional("the bias of the projection", ir.SameType), ir.Optional("the scale of the weights", ir.SameType))
 	if err != nil {
 		return nil, err
 	}
@@ -133,6 +137,7 @@ func (r Recurrent) Infer(in []ir.Info) ([]ir.Info, error) {
 		ir.ExpectShape("the first state", in[RecurrentHiddenState], batch, sizes.state),
 		ir.ExpectShape("the first memory", in[RecurrentCellState], batch, sizes.cell),
 		sizes.checkGates(gates, in[RecurrentPeepholes], in[RecurrentNormScale], in[RecurrentNormBias]),
+		ir.ExpectShape("the scale of the weights", in[RecurrentWeightsScale], sizes.times(gates)),
 		ir.ExpectShape("the bias", in[RecurrentCandidateBias], sizes.cell))
 }
 
@@ -142,6 +147,8 @@ func (r Recurrent) sizes(in []ir.Info) (cellSizes, error) {
 	switch {
 	case !r.Cell.HasCellState() && (r.Diagonal || !projection.Absent() || !in[RecurrentNormScale].Absent()):
 		return sizes, errors.New("only an LSTM can have diagonal weights, norms or a projection")
+	case !in[RecurrentWeightsScale].Absent() && (r.Diagonal || !r.Cell.HasCellState()):
+		return sizes, errors.New("only the ordinary weights of an LSTM can have a scale")
 	case r.Diagonal:
 		sizes.cell = weights.Dim(1)
 	case !projection.Absent():

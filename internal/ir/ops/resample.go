@@ -94,10 +94,12 @@ func (r Resize) round(at float64) float64 {
 }
 
 // Weight returns the weight of a pixel that lies at a distance from a sample.
-func (r Resize) Weight(distance float64) float64 {
-	d, a := math.Abs(distance), r.CubicA
-	switch {
-	case r.Interpolation == Linear:
+func (r Resize) Weight(distance float64) float64 { return r.Interpolation.weight(distance, r.CubicA) }
+
+// weight is Resize.Weight, given the coefficient of a cubic filter.
+func (i Interpolation) weight(distance, a float64) float64 {
+	switch d := math.Abs(distance); {
+	case i == Linear:
 		return max(0, 1-d)
 	case d <= 1:
 		return ((a+2)*d-(a+3))*d*d + 1

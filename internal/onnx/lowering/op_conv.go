@@ -168,8 +168,8 @@ func (b *builder) depthwise(x, w, bias *ir.Value, dilation int) *ir.Value {
 	return y
 }
 
-// DeformConv (Dai et al., "Deformable Convolutional Networks", 2017) and Col2Im both need the position of every tap of
-// every window. What follows computes those as tensors: DeformConv samples at them, and Col2Im scatters to them.
+// DeformConv (Dai et al., "Deformable Convolutional Networks", 2017) samples at the position of every tap of every window.
+// What follows computes those as tensors.
 
 // A windowAxis has the stride, the dilation and the pads along one axis. The sizes of the kernel and the image are
 // apart from it, since they may be known only in a run.
@@ -231,7 +231,8 @@ func (n *node) requireDeformable(x, w *ir.Value) {
 	}
 }
 
-// deformConv samples every tap of every window, and multiplies the samples by the weights.
+// deformConv samples every tap of every window. The samples of a window lie side by side, so that an ordinary convolution
+// multiplies them by the weights.
 func deformConv(n *node) {
 	x, axes := n.in(0), n.in(0).Rank()-2
 	if axes < 1 {
@@ -254,54 +255,55 @@ func deformConv(n *node) {
 		positions := n.sub(n.tapPositions(c, n.gatherInts(kernel, axis), n.gatherInts(windows, axis), axis, axes),
 			intScalar(c.before))
 		positions = n.atLeastFloat32(n.Cast(n.reshape(n.expand(positions, kernel, windows), taps, pixels), x.Type))
-		grid = append(grid, n.unsqueeze(n.add(n.atLeastFloat32(n.sliceAt(offsets, 2, axis)), positions), 3))
+		grid = append(grid, n.unsqueeze(n.add(n.atLeastFloat32(n.sliceAt(offsets, 2, axis)), positions), 1))
 	}
+	points := n.transpose(n.concat(1, grid...), 0, 3, 2, 1)
 
-	grouped := n.moveAxis(n.reshape(x, images, n.div(n.dim(x, 1), offsetGroups), n.dimRange(x, 2, toEnd)), 1, -1)
-	samples := n.Add(ops.GridSample{Interpolation: ops.Linear, Units: ops.GridPixels}, grouped, n.concat(3, grid...))
+	perGroup := n.div(n.dim(x, 1), offsetGroups)
+	grouped := n.moveAxis(n.reshape(x, images, perGroup, n.dimRange(x, 2, toEnd)), 1, -1)
+	samples := n.Add(ops.GridSample{Interpolation: ops.Linear, Units: ops.GridPixels}, grouped, points)
 	if mask := n.optional(4); mask != nil {
-		samples = n.mul(samples, n.reshape(mask, images, taps, pixels, ints(1)))
+		samples = n.mul(samples, n.transpose(n.reshape(mask, images, taps, pixels, ints(1)), 0, 2, 1, 3))
 	}
+	samples = n.transpose(n.reshape(samples, batch, offsetGroups, pixels, taps, perGroup), 0, 2, 3, 1, 4)
+	samples = n.reshape(samples, batch, pixels, taps, n.dim(x, 1))
 
-	groups := ints(n.positive("group", 1))
-	depth := n.mul(n.dim(w, 1), taps)
-	columns := n.reshape(n.transpose(samples, 0, 3, 1, 2), batch, groups, depth, pixels)
-	y := n.reshape(n.matMul(n.reshape(w, groups, ints(-1), depth), columns), batch, n.dim(w, 0), windows)
-	if bias := n.optional(3); bias != nil {
-		y = n.add(y, n.alongAxisOf(bias, y, 1))
-	}
-	n.out(y)
+	filters := n.transpose(n.reshape(w, n.dim(w, 0, 1), ints(1), taps), 0, 2, 3, 1)
+	y := n.Add(ops.Conv{Groups: n.positive("group", 1)}, samples, filters, n.optional(3))
+	n.out(n.Add(ops.ChannelsFirst(axes+2), n.reshape(y, batch, windows, n.dim(w, 0))))
 }
 
 func col2Im(n *node) {
 	n.outputs = n.switchOnCount(n.dim(n.joinInts(n.in(1)), 0), func(axes int) []value { return values(n.col2Im(axes)) })
 }
 
-// col2Im adds each element into its place in the padded image, and then cuts the padding off.
+// col2Im adds the windows into the part of the padded image that they cover, and then pads or cuts that to the image.
 func (n *node) col2Im(axes int) *ir.Value {
+	const mostAxes = 7 // the input has two for each, and must keep to the default limit on ranks
+	if axes > mostAxes {
+		n.refusef("an image of more than %d axes is not supported", mostAxes)
+		return n.in(0)
+	}
+
 	x := n.withRank(n.in(0), 3)
 	image := n.joinInts(n.in(1))
 	block := n.joinInts(n.in(2))
 	n.requireLength("the block shape", block, ints(axes))
-	indices := intScalar(0)
-	padded := make([]*ir.Value, axes)
-	cuts := make([]int, 2*axes)
-	columns := ints(1)
+	n.require(block, ir.AtLeast, ints(1), "the block shape %v is empty", block)
+
+	var op ops.OverlapAdd
+	var windows []*ir.Value
+	var before []int
 	for axis, c := range n.windowAxes(axes) {
-		taps := n.gatherInts(block, axis)
-		padded[axis] = n.add(n.add(n.gatherInts(image, axis), intScalar(c.before)), intScalar(c.after))
-		windows := n.outputLength(c, n.gatherInts(image, axis), taps)
-		columns = n.mul(columns, windows)
-		indices = n.add(n.mul(indices, padded[axis]), n.tapPositions(c, taps, windows, axis, axes))
-		cuts[axis], cuts[axes+axis] = -c.before, -c.after
+		op.Strides, op.Dilations, before = append(op.Strides, c.stride), append(op.Dilations, c.dilation), append(before, c.before)
+		windows = append(windows, n.outputLength(c, n.gatherInts(image, axis), n.gatherInts(block, axis)))
 	}
-	n.requireShape("the input", x, ints(ir.Unknown, ir.Unknown), columns)
+	n.requireShape("the input", x, ints(ir.Unknown, ir.Unknown), n.product(n.joinInts(windows...)))
 	n.require(n.dim(x, 1), ir.MultipleOf, n.product(block), "cannot divide %d rows into blocks of %v", n.dim(x, 1), block)
 
 	planes := n.joinInts(n.dim(x, 0), n.div(n.dim(x, 1), n.product(block)))
-	indices = n.expand(n.flatten(indices), planes, ints(1))
-	zeros := n.expand(scalarLike(x, 0), planes, n.product(n.joinInts(padded...)))
-	sums := n.Add(ops.Scatter{Axis: 2, Reduction: ir.Add}, zeros, indices, n.reshape(x, n.shape(indices)))
-	sums = n.reshape(sums, planes, n.joinInts(padded...))
-	return n.Add(ops.Pad{}, sums, ints(cuts...), nil, ints(ir.Iota(2 + axes)[2:]...))
+	sums := n.Add(op, n.reshape(x, n.product(planes), n.gatherInts(block, ir.Iota(axes)...), n.joinInts(windows...)))
+	covered := n.dim(sums, ir.Iota(1 + axes)[1:]...)
+	pads := n.joinInts(n.Map(ir.Neg, ints(before...)), n.sub(n.add(image, ints(before...)), covered))
+	return n.Add(ops.Pad{}, n.reshape(sums, planes, covered), pads, nil, ints(ir.Iota(2 + axes)[2:]...))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/tensor"
 )
 
 // Einsum is lowered from left to right. Each term has its diagonals taken and its unneeded axes summed, and is then
@@ -185,6 +186,11 @@ func (n *node) contract(a, b term, needed []byte) term {
 		}
 	}
 
+	if len(batch) > 0 && len(rows) == 0 && len(columns) == 0 && isSingleOrDouble(a.Type) { // each product would be 1×1
+		product := n.mul(a.Value, n.transpose(b.Value, b.axes(a.labels)...))
+		return n.sumOut(term{product, a.labels}, batch)
+	}
+
 	matrix := func(t term, rowLabels, columnLabels []byte) *ir.Value {
 		x := n.transpose(t.Value, t.axes(slices.Concat(batch, rowLabels, columnLabels))...)
 		if len(rowLabels) == 1 && len(columnLabels) == 1 {
@@ -201,6 +207,8 @@ func (n *node) contract(a, b term, needed []byte) term {
 	}
 	return term{product, slices.Concat(batch, rows, columns)}
 }
+
+func isSingleOrDouble(t tensor.Type) bool { return t == tensor.Float32 || t == tensor.Float64 }
 
 // einsumOfAnyRank needs the ranks only when the equation has an ellipsis.
 func einsumOfAnyRank(n *node) {

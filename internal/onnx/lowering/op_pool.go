@@ -6,6 +6,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
+	"github.com/anylane/anylane/tensor"
 )
 
 const (
@@ -44,7 +45,11 @@ func maxPool(n *node) {
 		return
 	}
 
-	indices := n.pool(x, ops.MaxPoolIndices{Window: window})
+	compared := x
+	if ir.Is8Bit(x.Type) { // float32 holds those exactly, and has the kernels
+		compared = n.Cast(x, tensor.Float32)
+	}
+	indices := n.pool(compared, ops.MaxPoolIndices{Window: window})
 	image := n.dimRange(x, 2, toEnd)
 	if n.flag("storage_order") { // column-major
 		rest := indices

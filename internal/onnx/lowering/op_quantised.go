@@ -5,6 +5,7 @@ import (
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/internal/onnx/onnxfile"
 	"github.com/anylane/anylane/tensor"
 )
@@ -257,7 +258,7 @@ func contribQuantised() family {
 			withNote("Without rotation, a shared past buffer or a 4-D mask."),
 		microsoft + "QEmbedLayerNormalization": op(quantisedEmbedding, 18, "epsilon"),
 		microsoft + "DynamicQuantizeLSTM": op(quantisedLSTM, 12, recurrentAttributes+" input_forget").
-			withNote("Only the weights are quantised; the activations stay float32."),
+			withNote("The CPU rounds the state of each sequence to 8 bits by its own range. A GPU keeps it in float32."),
 	}}
 }
 
@@ -315,27 +316,32 @@ func quantisedEmbedding(n *node) {
 	n.outputs = n.lowerAs(embedLayerNorm, append(inputs, n.optional(7))...)
 }
 
-// quantisedLSTM has its matrices transposed, with a scale for each direction or for each of its columns.
+// quantisedLSTM has its matrices transposed, with a scale for each direction or for each of its columns. As in ONNX Runtime, the
+// whole input is quantised by one range.
 func quantisedLSTM(n *node) {
-	count := 1
+	const inputScale, stateScale = 8, 10 // each is followed by its zero point
+	directions := 1
 	if n.text("direction", "") == "bidirectional" {
-		count = 2
+		directions = 2
+	}
+	for i := inputScale; i <= stateScale+1; i++ {
+		n.requireDirections(n.in(i), 0, directions)
 	}
 
-	matrices := func(i, scale int) *ir.Value {
-		w := n.transpose(n.withRank(n.in(i), 3), 0, 2, 1)
-		for _, v := range []*ir.Value{w, n.in(scale), n.in(scale + 1)} {
-			n.requireDirections(v, 0, count)
-		}
+	operands := func(lstm *node, x *ir.Value, direction int) lower.RecurrentOperands {
+		c := lstm.recurrentOperands(direction)
+		width := n.dim(c.RecurrentWeights, 0)
+		part := func(i int) *ir.Value { return n.sliceAt(n.in(i), 0, direction) }
+		n.requireBroadcast("the scale of the input weights", part(inputScale), width)
 
-		var directions []*ir.Value
-		for d := range count {
-			part := func(v *ir.Value) *ir.Value { return n.sliceAt(v, 0, d) }
-			matrix := n.Add(ir.Dequantise{}, part(w), part(n.in(scale)), part(n.in(scale+1)))
-			directions = append(directions, n.unsqueeze(matrix, 0))
-		}
-		return n.concat(0, directions...)
+		bytes, scale, zero := n.quantiseDynamically(x)
+		sums := n.integerProduct(bytes, zero, part(1), part(inputScale+1))
+		c.InputProduct = n.mul(n.Cast(sums, scale.Type), n.mul(scale, part(inputScale)))
+		c.RecurrentWeights = n.Add(ir.Dequantise{}, c.RecurrentWeights, part(stateScale), part(stateScale+1))
+		c.WeightsScale = n.expand(part(stateScale), width)
+		return c
 	}
-	n.outputs = n.lowerAs(recurrent(ops.LSTM, "Sigmoid", "Tanh", "Tanh"), n.in(0), matrices(1, 8), matrices(2, 10),
-		n.optional(3), n.optional(4), n.optional(5), n.optional(6), n.optional(7))
+	transposed := func(i int) *ir.Value { return n.transpose(n.withRank(n.in(i), 3), 0, 2, 1) }
+	n.outputs = n.lowerAs(recurrentWith(ops.LSTM, []string{"Sigmoid", "Tanh", "Tanh"}, operands), n.in(0), transposed(1),
+		transposed(2), n.optional(3), n.optional(4), n.optional(5), n.optional(6), n.optional(7))
 }

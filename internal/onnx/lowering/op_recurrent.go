@@ -64,6 +64,15 @@ func (n *node) gateActivations(defaults []string, directions int) []ops.Activati
 }
 
 func recurrent(cell ops.Cell, defaults ...string) func(*node) {
+	return recurrentWith(cell, defaults, func(n *node, _ *ir.Value, direction int) lower.RecurrentOperands {
+		return n.recurrentOperands(direction)
+	})
+}
+
+// recurrentWith is given the function that finds the operands of one direction, for the input x.
+func recurrentWith(
+	cell ops.Cell, defaults []string, operands func(n *node, x *ir.Value, direction int) lower.RecurrentOperands,
+) func(*node) {
 	return func(n *node) {
 		reversed := choice(n, "direction", "forward",
 			map[string][]bool{"forward": {false}, "reverse": {true}, "bidirectional": {false, true}})
@@ -81,7 +90,7 @@ func recurrent(cell ops.Cell, defaults ...string) func(*node) {
 				ResetAfter: n.flag("linear_before_reset"), CoupledGates: n.flag("input_forget"),
 			}
 			copy(op.Activations[:len(defaults)], activations[d*len(defaults):])
-			for i, y := range lower.Recurrent(&n.Builder, op, x, n.recurrentOperands(d)) {
+			for i, y := range lower.Recurrent(&n.Builder, op, x, operands(n, x, d)) {
 				results[i] = append(results[i], n.unsqueeze(y, -3))
 			}
 		}

@@ -51,28 +51,39 @@ func affineGrid(n *node) {
 	})
 }
 
-// affineGrid works in float64, because a sum of products may nearly cancel.
+// affineGrid works in float64, because a sum of products may nearly cancel. It adds one term for each axis, from the last. A
+// row of the grid stays one axis, so that every sum runs along memory.
 func (n *node) affineGrid(axes int) *ir.Value {
 	theta := n.in(0)
 	spatial := n.gatherInts(n.joinInts(n.in(1)), ir.Iota(2 + axes)[2:]...)
 	n.requireShape("theta", theta, n.gatherInts(n.joinInts(n.in(1)), 0), ints(axes, axes+1))
-	columns := []*ir.Value{n.expand(float64Scalar(1), spatial, ints(1))}
-	for axis := range axes {
-		length := n.gatherInts(spatial, axis)
-		steps := n.mulScalar(n.atLeastFloat32(n.arange(length)), 2)
-		span := n.atLeastFloat32(length)
-		if n.flag("align_corners") {
-			span = n.Map(ir.Max, n.sub(span, float64Scalar(1)), float64Scalar(1))
-		} else {
-			steps = n.add(steps, float64Scalar(1))
-		}
-		coordinates := n.appendUnitAxes(n.sub(n.div(steps, span), float64Scalar(1)), axes-axis)
-		columns = slices.Insert(columns, 0, n.expand(coordinates, spatial, ints(1)))
+	batch, width := n.dim(theta, 0), n.gatherInts(spatial, axes-1)
+	column := func(i int) *ir.Value {
+		return n.unsqueeze(n.sliceAt(n.Cast(n.withRank(theta, 3), tensor.Float64), 2, i), 1)
+	}
+	asRow := func(v *ir.Value) *ir.Value {
+		ones := ints(slices.Repeat([]int{1}, max(axes-1, 0))...)
+		return n.reshape(n.expand(v, width, ints(1)), batch, ones, n.mul(width, ints(axes)))
 	}
 
-	points := n.reshapeTo(n.concat(-1, columns...), -1, axes+1)
-	points = n.matMul(points, n.transpose(n.Cast(theta, tensor.Float64), 0, 2, 1))
-	return n.Cast(n.reshape(points, n.dim(theta, 0), spatial, ints(axes)), theta.Type)
+	grid := asRow(n.add(n.mul(n.appendUnitAxes(n.gridCoordinates(width), 1), column(0)), column(axes)))
+	for axis := axes - 2; axis >= 0; axis-- {
+		coordinates := n.appendUnitAxes(n.gridCoordinates(n.gatherInts(spatial, axis)), axes-1-axis)
+		grid = n.Map(ir.MulAdd, coordinates, asRow(column(axes-1-axis)), grid)
+	}
+	return n.reshape(n.Cast(grid, theta.Type), batch, spatial, ints(axes))
+}
+
+// gridCoordinates returns those of the pixels along an axis, in float64 between −1 and 1.
+func (n *node) gridCoordinates(length *ir.Value) *ir.Value {
+	steps := n.mulScalar(n.atLeastFloat32(n.arange(length)), 2)
+	span := n.atLeastFloat32(length)
+	if n.flag("align_corners") {
+		span = n.Map(ir.Max, n.sub(span, float64Scalar(1)), float64Scalar(1))
+	} else {
+		steps = n.add(steps, float64Scalar(1))
+	}
+	return n.sub(n.div(steps, span), float64Scalar(1))
 }
 
 func nonMaxSuppression(n *node) {

@@ -34,7 +34,7 @@ var lstmVariants = map[string]lstmVariant{
 	},
 }
 
-// RecurrentVariants checks the cells that TFLite adds to those of ONNX.
+// RecurrentVariants checks the cells that TFLite adds to those of ONNX, and ONNX's rarer options.
 func RecurrentVariants(t *testing.T, tolerance float64, options ...anylane.Option) {
 	all := map[string]func(*TestGraph){}
 	for name, variant := range lstmVariants {
@@ -44,6 +44,8 @@ func RecurrentVariants(t *testing.T, tolerance float64, options ...anylane.Optio
 	for _, a := range []ops.Activation{
 		{Kind: ops.ReluActivation}, {Kind: ops.AffineActivation, Alpha: 0.5, Beta: 0.25},
 		{Kind: ops.ClampActivation, Alpha: -1, Beta: 0.5}, {Kind: ops.NegativeActivation},
+		{Kind: ops.LeakyReluActivation, Alpha: 0.1}, {Kind: ops.ScaledTanhActivation, Alpha: 0.9, Beta: 0.7},
+		{Kind: ops.HardSigmoidActivation, Alpha: 0.2, Beta: 0.5},
 	} {
 		all[fmt.Sprint("activation/", a.Kind)] = func(s *TestGraph) {
 			const size = 13
@@ -56,7 +58,48 @@ func RecurrentVariants(t *testing.T, tolerance float64, options ...anylane.Optio
 			}
 		}
 	}
+	all["options/clip-and-given-weights"] = func(s *TestGraph) {
+		const size = 11
+		for _, cell := range []ops.Cell{ops.RNN, ops.GRU, ops.LSTM} {
+			op := ops.Recurrent{Cell: cell, Activations: usualActivations, Clip: 0.7, CoupledGates: cell == ops.LSTM}
+			weights := s.InputOf(s.smallWeights(size, cell.Gates()*size).Const)
+			s.Out(s.AddAll(op, s.In(4, 3, cell.Gates()*size), weights)...)
+		}
+	}
+	for name, zeroPoint := range map[string]int{"symmetric": 128, "asymmetric": 77} {
+		all["quantised-weights/"+name] = func(s *TestGraph) {
+			s.quantisedWeightsStep(1, 67, zeroPoint)
+			s.quantisedWeightsStep(7, 19, zeroPoint)
+		}
+	}
 	checkAll(t, all, nil, tolerance, options...)
+}
+
+var usualActivations = [3]ops.Activation{{Kind: ops.SigmoidActivation}, {Kind: ops.TanhActivation}, {Kind: ops.TanhActivation}}
+
+// quantisedWeightsStep adds one step of an LSTM whose weights were dequantised from uint8. Rounding to 8 bits does not change
+// its first states, of which each has a range of its own, and one is all zeros.
+func (s *TestGraph) quantisedWeightsStep(batch, size, zeroPoint int) {
+	width := ops.LSTM.Gates() * size
+	weights, scales, states := make([]float32, size*width), make([]float32, width), make([]float32, batch*size)
+	for j := range scales {
+		scales[j] = float32(1+s.Random.Float64()) / 2048
+	}
+	for i := range weights {
+		weights[i] = float32(s.Random.IntN(256)-zeroPoint) * scales[i%width]
+	}
+	for i := range states {
+		sequence, level := i/size, s.Random.IntN(256)
+		if i%size < 2 {
+			level = 255 * (i % size)
+		}
+		states[i] = float32((level-51*(sequence%6))*((sequence+1)%5)) / 256
+	}
+
+	in := make([]*ir.Value, ops.RecurrentInputs)
+	in[ops.RecurrentInput], in[ops.RecurrentHiddenState] = s.In(1, batch, width), s.InputOf(tensor.Of(states, batch, size))
+	in[ops.RecurrentWeights], in[ops.RecurrentWeightsScale] = ir.Const(tensor.Of(weights, size, width)), ir.Const(tensor.Of(scales, width))
+	s.Out(s.AddAll(ops.Recurrent{Cell: ops.LSTM, Activations: usualActivations}, in...)...)
 }
 
 // smallWeights keep a cell from magnifying its rounding errors.

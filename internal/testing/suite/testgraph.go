@@ -6,6 +6,8 @@
 //	convpool.go, matmul.go, elementwise.go, reductions.go, movement.go, controlflow.go, quantised.go, blockquantised.go, decoder.go
 //	widened.go                          those tests, by family
 //	classical.go                        random forests, and the tests of the primitives for classical models
+//	algebra.go                          layers of float64, integer products and determinants
+//	resampling.go                       resizing, sampling, the pooling of regions, and their kin
 //	recurrent.go                        the variants of the LSTM, in floating and in fixed point
 //	decoding.go                         small decoders, and a conversation through their streams
 //	specialvalues.go                    NaN, infinities and other edges of float32

@@ -92,10 +92,10 @@ func (g *generator) elementwiseFamily() string {
 		})
 		fmt.Fprintf(&table, "%s: %s,\n", f.name, name)
 	}
-	return fmt.Sprintf("elementwise: [funcCount]func(*rowArgs){\n%sFill: %s,\nBlend: %s,\n},\n"+
+	return fmt.Sprintf("elementwise: [funcCount]func(*rowArgs){\n%sFill: %s,\n},\n"+
 		"transpose: %s,\ninterleave: %s,\n",
 		&table,
-		g.kernel("map_fill", "rowArgs", g.fill), g.kernel("map_blend", "rowArgs", g.blend),
+		g.kernel("map_fill", "rowArgs", g.fill),
 		g.kernel("transpose", "rowArgs", g.transpose), g.kernel("interleave", "rowArgs", g.interleavePlanes))
 }
 
@@ -105,14 +105,6 @@ func (g *generator) fill() {
 		g.LoadOne(v, asm.Address{Base: rowA})
 		g.sweep(4, []asm.Reg{rowOut}, func(count int, tail bool) { g.writeOut(slices.Repeat([]asm.Vec{v}, count), tail) })
 	})
-}
-
-func (g *generator) blend() {
-	pointers, factors := []asm.Reg{rowOut, rowA, rowB}, g.take(2)
-	g.Splat(factors[0], g.p("x"))
-	g.Splat(factors[1], g.p("y"))
-	a, b := &term{from: rowA}, &term{from: rowB}
-	g.eachRow(pointers, func() { g.mapRow(4, pointers, a.mulAdd(held(factors[0]), b.times(held(factors[1])))) })
 }
 
 // transpose takes strips of as many rows as there are lanes, four columns at a time. Each group of four lanes is loaded

@@ -60,6 +60,14 @@ func (g *generator) p(name string) asm.Field { return asm.Field(g.prefix + "_" +
 // size returns the bytes in a vector.
 func (g *generator) size() int { return 4 * g.lanes }
 
+// columns is the target's, in lanes of any size.
+func (g *generator) columns(vectors int) int {
+	if g.laneSize == 8 {
+		return vectors * g.lanes / 2
+	}
+	return g.target.columns(vectors)
+}
+
 // take returns registers that nothing is using.
 func (g *generator) take(n int) []asm.Vec {
 	if n > len(g.free) {

@@ -21,6 +21,7 @@
 //	gemmbylane.go      the depth loops of a product by lane, and the choice of one for each kind of core
 //	gemmdualissue.go   that loop for the Cortex-A53 and A55
 //	halfgemm.go        the product of halves
+//	uniform.go         products of float64 and of int32, and squared distances
 //	int8.go            the product, depthwise convolution and max pooling of bytes
 //	int8accumulate.go  their loops on NEON
 //	int8store.go       their epilogue on NEON
@@ -38,6 +39,7 @@
 //	half.go                       windows of halves, and conversions to and from them
 //	window.go                     pooling, and depthwise convolution with any window
 //	depthwise*.go                 depthwise convolution with the usual square filters
+//	sparse.go                     weighted sums and maxima of listed rows
 //	winograd.go                   the transforms of Winograd's convolution
 //	fourier.go                    the FFT, with its passes in butterflies.go, and its loads and stores in panels.go
 //	trees.go                      decision trees: the intersection of bit vectors, and walks
@@ -85,8 +87,10 @@ var families = map[string]family{
 	"halfattention": {"vector/attention", (*generator).halfAttentionFamily},
 	"winograd":      {"vector/winograd", (*generator).winogradFamily},
 	"fourier":       {"vector/fourier", (*generator).fourierFamily},
+	"sparse":        {"vector/sparse", (*generator).sparseFamily},
 	"trees":         {"vector/trees", (*generator).treeFamily},
 	"float32":       {"matrix/float32", (*generator).float32Family},
+	"uniform":       {"matrix/uniform", (*generator).uniformFamily},
 	"halfwindow":    {"vector/window", (*generator).halfWindowFamily},
 	"halfconvert":   {"vector/convert", (*generator).halfConvertFamily},
 	"float16":       {"matrix/float16", (*generator).float16Family},

@@ -81,8 +81,8 @@ func (s int8Shape) aStep() int {
 // allFamilies is for a target that leaves none to Go.
 var allFamilies = []string{
 	"pointwise",
-	"elementwise", "rows", "convert", "window", "depthwise", "winograd", "halfconvert", "attention", "halfattention",
-	"float32", "int8", "int8depthwise", "int8maxpool", "requantise", "block", "blockdot", "pixel", "trees",
+	"elementwise", "rows", "convert", "window", "depthwise", "winograd", "sparse", "halfconvert", "attention", "halfattention",
+	"float32", "uniform", "int8", "int8depthwise", "int8maxpool", "requantise", "block", "blockdot", "pixel", "trees",
 	"rescale", "fourier",
 }
 
@@ -121,7 +121,7 @@ var halfTarget = target{
 var neon32Target = target{
 	name: "neon", arch: "arm", needs: "isa.NEON", machine: asm.NewNEON32,
 	families: []string{
-		"elementwise", "pointwise", "rows", "convert", "window", "depthwise", "winograd", "float32", "block",
+		"elementwise", "pointwise", "rows", "convert", "window", "depthwise", "winograd", "sparse", "float32", "uniform", "block",
 		"int8", "int8depthwise", "int8maxpool", "requantise", "blockdot", "pixel", "attention", "rescale", "fourier",
 	},
 	pointerSize: 4, frameSize: asm.NEON32FrameSize, registers: 12, vectors: 16, lanes: 4, byLane: true, basicFloat: true,

@@ -72,6 +72,52 @@ var accelerated = []Kernel{
 		gemv: gemv_f32_avx512, gemvPanels: 4, peak: peak_f32_avx512,
 	},
 	{
+		Name: "avx512", Format: Float64, Needs: isa.AVX512,
+		A: F64, B: F64, C: F64,
+		MR: 6, NR: 32, RowStep: 1, ColumnStep: 8, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{gemm_f64_1x8_avx512, gemm_f64_1x16_avx512, gemm_f64_1x24_avx512, gemm_f64_1x32_avx512},
+			{gemm_f64_2x8_avx512, gemm_f64_2x16_avx512, gemm_f64_2x24_avx512, gemm_f64_2x32_avx512},
+			{gemm_f64_3x8_avx512, gemm_f64_3x16_avx512, gemm_f64_3x24_avx512, gemm_f64_3x32_avx512},
+			{gemm_f64_4x8_avx512, gemm_f64_4x16_avx512, gemm_f64_4x24_avx512, gemm_f64_4x32_avx512},
+			{gemm_f64_5x8_avx512, gemm_f64_5x16_avx512, gemm_f64_5x24_avx512, gemm_f64_5x32_avx512},
+			{gemm_f64_6x8_avx512, gemm_f64_6x16_avx512, gemm_f64_6x24_avx512, gemm_f64_6x32_avx512},
+		},
+	},
+	{
+		Name: "avx512", Format: Int32, Needs: isa.AVX512,
+		A: U32, B: U32, C: U32,
+		MR: 4, NR: 32, RowStep: 1, ColumnStep: 16, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{gemm_i32_1x16_avx512, gemm_i32_1x32_avx512},
+			{gemm_i32_2x16_avx512, gemm_i32_2x32_avx512},
+			{gemm_i32_3x16_avx512, gemm_i32_3x32_avx512},
+			{gemm_i32_4x16_avx512, gemm_i32_4x32_avx512},
+		},
+	},
+	{
+		Name: "avx512", Format: Distances32, Needs: isa.AVX512,
+		A: F32, B: F32, C: F32,
+		MR: 4, NR: 32, RowStep: 1, ColumnStep: 16, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{distances_f32_1x16_avx512, distances_f32_1x32_avx512},
+			{distances_f32_2x16_avx512, distances_f32_2x32_avx512},
+			{distances_f32_3x16_avx512, distances_f32_3x32_avx512},
+			{distances_f32_4x16_avx512, distances_f32_4x32_avx512},
+		},
+	},
+	{
+		Name: "avx512", Format: Distances64, Needs: isa.AVX512,
+		A: F64, B: F64, C: F64,
+		MR: 4, NR: 16, RowStep: 1, ColumnStep: 8, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{distances_f64_1x8_avx512, distances_f64_1x16_avx512},
+			{distances_f64_2x8_avx512, distances_f64_2x16_avx512},
+			{distances_f64_3x8_avx512, distances_f64_3x16_avx512},
+			{distances_f64_4x8_avx512, distances_f64_4x16_avx512},
+		},
+	},
+	{
 		Name: "avx512", Format: Int8, Needs: isa.AVX512,
 		A: U16, B: I8, C: I32, AOffset: 0,
 		MR: 6, NR: 64, RowStep: 2, ColumnStep: 16, KR: 2, unroll: 16,
@@ -211,6 +257,52 @@ var accelerated = []Kernel{
 			{gemm_f32_6x8_avx2, gemm_f32_6x16_avx2},
 		},
 		gemv: gemv_f32_avx2, gemvPanels: 4, peak: peak_f32_avx2,
+	},
+	{
+		Name: "avx2", Format: Float64, Needs: isa.AVX2,
+		A: F64, B: F64, C: F64,
+		MR: 6, NR: 8, RowStep: 1, ColumnStep: 4, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{gemm_f64_1x4_avx2, gemm_f64_1x8_avx2},
+			{gemm_f64_2x4_avx2, gemm_f64_2x8_avx2},
+			{gemm_f64_3x4_avx2, gemm_f64_3x8_avx2},
+			{gemm_f64_4x4_avx2, gemm_f64_4x8_avx2},
+			{gemm_f64_5x4_avx2, gemm_f64_5x8_avx2},
+			{gemm_f64_6x4_avx2, gemm_f64_6x8_avx2},
+		},
+	},
+	{
+		Name: "avx2", Format: Int32, Needs: isa.AVX2,
+		A: U32, B: U32, C: U32,
+		MR: 4, NR: 16, RowStep: 1, ColumnStep: 8, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{gemm_i32_1x8_avx2, gemm_i32_1x16_avx2},
+			{gemm_i32_2x8_avx2, gemm_i32_2x16_avx2},
+			{gemm_i32_3x8_avx2, gemm_i32_3x16_avx2},
+			{gemm_i32_4x8_avx2, gemm_i32_4x16_avx2},
+		},
+	},
+	{
+		Name: "avx2", Format: Distances32, Needs: isa.AVX2,
+		A: F32, B: F32, C: F32,
+		MR: 4, NR: 16, RowStep: 1, ColumnStep: 8, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{distances_f32_1x8_avx2, distances_f32_1x16_avx2},
+			{distances_f32_2x8_avx2, distances_f32_2x16_avx2},
+			{distances_f32_3x8_avx2, distances_f32_3x16_avx2},
+			{distances_f32_4x8_avx2, distances_f32_4x16_avx2},
+		},
+	},
+	{
+		Name: "avx2", Format: Distances64, Needs: isa.AVX2,
+		A: F64, B: F64, C: F64,
+		MR: 4, NR: 8, RowStep: 1, ColumnStep: 4, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{distances_f64_1x4_avx2, distances_f64_1x8_avx2},
+			{distances_f64_2x4_avx2, distances_f64_2x8_avx2},
+			{distances_f64_3x4_avx2, distances_f64_3x8_avx2},
+			{distances_f64_4x4_avx2, distances_f64_4x8_avx2},
+		},
 	},
 	{
 		Name: "avx2", Format: Int8, Needs: isa.AVX2,
@@ -354,6 +446,54 @@ func gemm_f32_6x48_avx512(p *tileArgs)
 func gemm_f32_6x64_avx512(p *tileArgs)
 func gemv_f32_avx512(p *tileArgs)
 func peak_f32_avx512(p *tileArgs)
+func gemm_f64_1x8_avx512(p *tileArgs)
+func gemm_f64_1x16_avx512(p *tileArgs)
+func gemm_f64_1x24_avx512(p *tileArgs)
+func gemm_f64_1x32_avx512(p *tileArgs)
+func gemm_f64_2x8_avx512(p *tileArgs)
+func gemm_f64_2x16_avx512(p *tileArgs)
+func gemm_f64_2x24_avx512(p *tileArgs)
+func gemm_f64_2x32_avx512(p *tileArgs)
+func gemm_f64_3x8_avx512(p *tileArgs)
+func gemm_f64_3x16_avx512(p *tileArgs)
+func gemm_f64_3x24_avx512(p *tileArgs)
+func gemm_f64_3x32_avx512(p *tileArgs)
+func gemm_f64_4x8_avx512(p *tileArgs)
+func gemm_f64_4x16_avx512(p *tileArgs)
+func gemm_f64_4x24_avx512(p *tileArgs)
+func gemm_f64_4x32_avx512(p *tileArgs)
+func gemm_f64_5x8_avx512(p *tileArgs)
+func gemm_f64_5x16_avx512(p *tileArgs)
+func gemm_f64_5x24_avx512(p *tileArgs)
+func gemm_f64_5x32_avx512(p *tileArgs)
+func gemm_f64_6x8_avx512(p *tileArgs)
+func gemm_f64_6x16_avx512(p *tileArgs)
+func gemm_f64_6x24_avx512(p *tileArgs)
+func gemm_f64_6x32_avx512(p *tileArgs)
+func gemm_i32_1x16_avx512(p *tileArgs)
+func gemm_i32_1x32_avx512(p *tileArgs)
+func gemm_i32_2x16_avx512(p *tileArgs)
+func gemm_i32_2x32_avx512(p *tileArgs)
+func gemm_i32_3x16_avx512(p *tileArgs)
+func gemm_i32_3x32_avx512(p *tileArgs)
+func gemm_i32_4x16_avx512(p *tileArgs)
+func gemm_i32_4x32_avx512(p *tileArgs)
+func distances_f32_1x16_avx512(p *tileArgs)
+func distances_f32_1x32_avx512(p *tileArgs)
+func distances_f32_2x16_avx512(p *tileArgs)
+func distances_f32_2x32_avx512(p *tileArgs)
+func distances_f32_3x16_avx512(p *tileArgs)
+func distances_f32_3x32_avx512(p *tileArgs)
+func distances_f32_4x16_avx512(p *tileArgs)
+func distances_f32_4x32_avx512(p *tileArgs)
+func distances_f64_1x8_avx512(p *tileArgs)
+func distances_f64_1x16_avx512(p *tileArgs)
+func distances_f64_2x8_avx512(p *tileArgs)
+func distances_f64_2x16_avx512(p *tileArgs)
+func distances_f64_3x8_avx512(p *tileArgs)
+func distances_f64_3x16_avx512(p *tileArgs)
+func distances_f64_4x8_avx512(p *tileArgs)
+func distances_f64_4x16_avx512(p *tileArgs)
 func gemm_int8_2x16_avx512(p *tileArgs)
 func gemm_int8_2x32_avx512(p *tileArgs)
 func gemm_int8_2x48_avx512(p *tileArgs)
@@ -471,6 +611,42 @@ func gemm_f32_6x8_avx2(p *tileArgs)
 func gemm_f32_6x16_avx2(p *tileArgs)
 func gemv_f32_avx2(p *tileArgs)
 func peak_f32_avx2(p *tileArgs)
+func gemm_f64_1x4_avx2(p *tileArgs)
+func gemm_f64_1x8_avx2(p *tileArgs)
+func gemm_f64_2x4_avx2(p *tileArgs)
+func gemm_f64_2x8_avx2(p *tileArgs)
+func gemm_f64_3x4_avx2(p *tileArgs)
+func gemm_f64_3x8_avx2(p *tileArgs)
+func gemm_f64_4x4_avx2(p *tileArgs)
+func gemm_f64_4x8_avx2(p *tileArgs)
+func gemm_f64_5x4_avx2(p *tileArgs)
+func gemm_f64_5x8_avx2(p *tileArgs)
+func gemm_f64_6x4_avx2(p *tileArgs)
+func gemm_f64_6x8_avx2(p *tileArgs)
+func gemm_i32_1x8_avx2(p *tileArgs)
+func gemm_i32_1x16_avx2(p *tileArgs)
+func gemm_i32_2x8_avx2(p *tileArgs)
+func gemm_i32_2x16_avx2(p *tileArgs)
+func gemm_i32_3x8_avx2(p *tileArgs)
+func gemm_i32_3x16_avx2(p *tileArgs)
+func gemm_i32_4x8_avx2(p *tileArgs)
+func gemm_i32_4x16_avx2(p *tileArgs)
+func distances_f32_1x8_avx2(p *tileArgs)
+func distances_f32_1x16_avx2(p *tileArgs)
+func distances_f32_2x8_avx2(p *tileArgs)
+func distances_f32_2x16_avx2(p *tileArgs)
+func distances_f32_3x8_avx2(p *tileArgs)
+func distances_f32_3x16_avx2(p *tileArgs)
+func distances_f32_4x8_avx2(p *tileArgs)
+func distances_f32_4x16_avx2(p *tileArgs)
+func distances_f64_1x4_avx2(p *tileArgs)
+func distances_f64_1x8_avx2(p *tileArgs)
+func distances_f64_2x4_avx2(p *tileArgs)
+func distances_f64_2x8_avx2(p *tileArgs)
+func distances_f64_3x4_avx2(p *tileArgs)
+func distances_f64_3x8_avx2(p *tileArgs)
+func distances_f64_4x4_avx2(p *tileArgs)
+func distances_f64_4x8_avx2(p *tileArgs)
 func gemm_int8_2x8_avx2(p *tileArgs)
 func gemm_int8_2x16_avx2(p *tileArgs)
 func gemm_int8_4x8_avx2(p *tileArgs)

@@ -20,6 +20,28 @@ var accelerated = []Kernel{
 		gemv: gemv_f32_neon, gemvPanels: 4, peak: peak_f32_neon,
 	},
 	{
+		Name: "neon", Format: Int32, Needs: isa.NEON,
+		A: U32, B: U32, C: U32,
+		MR: 4, NR: 8, RowStep: 1, ColumnStep: 4, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{gemm_i32_1x4_neon, gemm_i32_1x8_neon},
+			{gemm_i32_2x4_neon, gemm_i32_2x8_neon},
+			{gemm_i32_3x4_neon, gemm_i32_3x8_neon},
+			{gemm_i32_4x4_neon, gemm_i32_4x8_neon},
+		},
+	},
+	{
+		Name: "neon", Format: Distances32, Needs: isa.NEON,
+		A: F32, B: F32, C: F32,
+		MR: 4, NR: 8, RowStep: 1, ColumnStep: 4, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{distances_f32_1x4_neon, distances_f32_1x8_neon},
+			{distances_f32_2x4_neon, distances_f32_2x8_neon},
+			{distances_f32_3x4_neon, distances_f32_3x8_neon},
+			{distances_f32_4x4_neon, distances_f32_4x8_neon},
+		},
+	},
+	{
 		Name: "neon", Format: BlockInt4, Needs: isa.NEON,
 		A: F32, B: U4, C: F32,
 		MR: 1, NR: 8, RowStep: 1, ColumnStep: 8, KR: 8,
@@ -104,6 +126,22 @@ func gemm_f32_4x4_neon(p *tileArgs)
 func gemm_f32_4x8_neon(p *tileArgs)
 func gemv_f32_neon(p *tileArgs)
 func peak_f32_neon(p *tileArgs)
+func gemm_i32_1x4_neon(p *tileArgs)
+func gemm_i32_1x8_neon(p *tileArgs)
+func gemm_i32_2x4_neon(p *tileArgs)
+func gemm_i32_2x8_neon(p *tileArgs)
+func gemm_i32_3x4_neon(p *tileArgs)
+func gemm_i32_3x8_neon(p *tileArgs)
+func gemm_i32_4x4_neon(p *tileArgs)
+func gemm_i32_4x8_neon(p *tileArgs)
+func distances_f32_1x4_neon(p *tileArgs)
+func distances_f32_1x8_neon(p *tileArgs)
+func distances_f32_2x4_neon(p *tileArgs)
+func distances_f32_2x8_neon(p *tileArgs)
+func distances_f32_3x4_neon(p *tileArgs)
+func distances_f32_3x8_neon(p *tileArgs)
+func distances_f32_4x4_neon(p *tileArgs)
+func distances_f32_4x8_neon(p *tileArgs)
 func gemv_block4_neon(p *blockArgs)
 func dequantise_block4_neon(p *blockArgs)
 func gemv_block8_neon(p *blockArgs)

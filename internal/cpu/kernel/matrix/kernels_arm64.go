@@ -136,6 +136,52 @@ var accelerated = []Kernel{
 		gemv: gemv_f32_neon, gemvPanels: 4, peak: peak_f32_neon,
 	},
 	{
+		Name: "neon", Format: Float64, Needs: isa.NEON,
+		A: F64, B: F64, C: F64,
+		MR: 6, NR: 8, RowStep: 1, ColumnStep: 2, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{gemm_f64_1x2_neon, gemm_f64_1x4_neon, gemm_f64_1x6_neon, gemm_f64_1x8_neon},
+			{gemm_f64_2x2_neon, gemm_f64_2x4_neon, gemm_f64_2x6_neon, gemm_f64_2x8_neon},
+			{gemm_f64_3x2_neon, gemm_f64_3x4_neon, gemm_f64_3x6_neon, gemm_f64_3x8_neon},
+			{gemm_f64_4x2_neon, gemm_f64_4x4_neon, gemm_f64_4x6_neon, gemm_f64_4x8_neon},
+			{gemm_f64_5x2_neon, gemm_f64_5x4_neon, gemm_f64_5x6_neon, gemm_f64_5x8_neon},
+			{gemm_f64_6x2_neon, gemm_f64_6x4_neon, gemm_f64_6x6_neon, gemm_f64_6x8_neon},
+		},
+	},
+	{
+		Name: "neon", Format: Int32, Needs: isa.NEON,
+		A: U32, B: U32, C: U32,
+		MR: 4, NR: 8, RowStep: 1, ColumnStep: 4, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{gemm_i32_1x4_neon, gemm_i32_1x8_neon},
+			{gemm_i32_2x4_neon, gemm_i32_2x8_neon},
+			{gemm_i32_3x4_neon, gemm_i32_3x8_neon},
+			{gemm_i32_4x4_neon, gemm_i32_4x8_neon},
+		},
+	},
+	{
+		Name: "neon", Format: Distances32, Needs: isa.NEON,
+		A: F32, B: F32, C: F32,
+		MR: 4, NR: 8, RowStep: 1, ColumnStep: 4, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{distances_f32_1x4_neon, distances_f32_1x8_neon},
+			{distances_f32_2x4_neon, distances_f32_2x8_neon},
+			{distances_f32_3x4_neon, distances_f32_3x8_neon},
+			{distances_f32_4x4_neon, distances_f32_4x8_neon},
+		},
+	},
+	{
+		Name: "neon", Format: Distances64, Needs: isa.NEON,
+		A: F64, B: F64, C: F64,
+		MR: 4, NR: 4, RowStep: 1, ColumnStep: 2, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{distances_f64_1x2_neon, distances_f64_1x4_neon},
+			{distances_f64_2x2_neon, distances_f64_2x4_neon},
+			{distances_f64_3x2_neon, distances_f64_3x4_neon},
+			{distances_f64_4x2_neon, distances_f64_4x4_neon},
+		},
+	},
+	{
 		Name: "neon", Format: Int8, Needs: isa.NEON,
 		A: U8, B: I8, C: I32, AOffset: 0,
 		rowSums: &Kernel{
@@ -315,6 +361,54 @@ func gemm_f32_cortexa55_neon(p *tileArgs)
 func gemm_f32_cortexa53_neon(p *tileArgs)
 func gemv_f32_neon(p *tileArgs)
 func peak_f32_neon(p *tileArgs)
+func gemm_f64_1x2_neon(p *tileArgs)
+func gemm_f64_1x4_neon(p *tileArgs)
+func gemm_f64_1x6_neon(p *tileArgs)
+func gemm_f64_1x8_neon(p *tileArgs)
+func gemm_f64_2x2_neon(p *tileArgs)
+func gemm_f64_2x4_neon(p *tileArgs)
+func gemm_f64_2x6_neon(p *tileArgs)
+func gemm_f64_2x8_neon(p *tileArgs)
+func gemm_f64_3x2_neon(p *tileArgs)
+func gemm_f64_3x4_neon(p *tileArgs)
+func gemm_f64_3x6_neon(p *tileArgs)
+func gemm_f64_3x8_neon(p *tileArgs)
+func gemm_f64_4x2_neon(p *tileArgs)
+func gemm_f64_4x4_neon(p *tileArgs)
+func gemm_f64_4x6_neon(p *tileArgs)
+func gemm_f64_4x8_neon(p *tileArgs)
+func gemm_f64_5x2_neon(p *tileArgs)
+func gemm_f64_5x4_neon(p *tileArgs)
+func gemm_f64_5x6_neon(p *tileArgs)
+func gemm_f64_5x8_neon(p *tileArgs)
+func gemm_f64_6x2_neon(p *tileArgs)
+func gemm_f64_6x4_neon(p *tileArgs)
+func gemm_f64_6x6_neon(p *tileArgs)
+func gemm_f64_6x8_neon(p *tileArgs)
+func gemm_i32_1x4_neon(p *tileArgs)
+func gemm_i32_1x8_neon(p *tileArgs)
+func gemm_i32_2x4_neon(p *tileArgs)
+func gemm_i32_2x8_neon(p *tileArgs)
+func gemm_i32_3x4_neon(p *tileArgs)
+func gemm_i32_3x8_neon(p *tileArgs)
+func gemm_i32_4x4_neon(p *tileArgs)
+func gemm_i32_4x8_neon(p *tileArgs)
+func distances_f32_1x4_neon(p *tileArgs)
+func distances_f32_1x8_neon(p *tileArgs)
+func distances_f32_2x4_neon(p *tileArgs)
+func distances_f32_2x8_neon(p *tileArgs)
+func distances_f32_3x4_neon(p *tileArgs)
+func distances_f32_3x8_neon(p *tileArgs)
+func distances_f32_4x4_neon(p *tileArgs)
+func distances_f32_4x8_neon(p *tileArgs)
+func distances_f64_1x2_neon(p *tileArgs)
+func distances_f64_1x4_neon(p *tileArgs)
+func distances_f64_2x2_neon(p *tileArgs)
+func distances_f64_2x4_neon(p *tileArgs)
+func distances_f64_3x2_neon(p *tileArgs)
+func distances_f64_3x4_neon(p *tileArgs)
+func distances_f64_4x2_neon(p *tileArgs)
+func distances_f64_4x4_neon(p *tileArgs)
 func row_sums_2_neon(p *tileArgs)
 func row_sums_4_neon(p *tileArgs)
 func row_sums_6_neon(p *tileArgs)

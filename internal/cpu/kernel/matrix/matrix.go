@@ -11,6 +11,7 @@
 //	schedule.go    the choice of a tile for the core that a thread is on
 //	fallback.go    the kernels in Go
 //	float16.go     products of halves
+//	uniform.go     products of float64 and of integers, and squared distances
 //	int8.go        what some integer kernels also do: row sums, requantising in registers, grouped taps
 //	requantise.go  from int32 accumulators to float32 or to quantised values
 //	block.go       block-quantised weights of 4 or 8 bits
@@ -40,6 +41,11 @@ const (
 	BlockDotInt4                // int8 times 4-bit weights, with a scale for each block of both
 	BlockDotInt8                // the same with 8-bit weights
 	Float16                     // halves, with the long sums in float32
+	Float64                     // float64 throughout
+	Int32                       // integers of 32 bits
+	Int64                       // integers of 64 bits
+	Distances32                 // float32, with the square of a difference in place of each product
+	Distances64                 // the same in float64
 	numFormats
 )
 
@@ -59,10 +65,13 @@ const (
 	I16
 	F16
 	I32
+	U32
 	F32
+	U64
+	F64
 )
 
-var elementBits = [...]int{U4: 4, U8: 8, I8: 8, U16: 16, I16: 16, F16: 16, I32: 32, F32: 32}
+var elementBits = [...]int{U4: 4, U8: 8, I8: 8, U16: 16, I16: 16, F16: 16, I32: 32, U32: 32, F32: 32, U64: 64, F64: 64}
 
 // Bits returns the size of an element.
 func (e Element) Bits() int { return elementBits[e] }

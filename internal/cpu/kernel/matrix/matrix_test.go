@@ -19,6 +19,8 @@ var formatTests = [numFormats]func(*testing.T, *Kernel, *rand.Rand){
 	BlockInt4: testBlocks, BlockInt8: testBlocks, BlockCodebook: testBlocks,
 	BlockDotInt4: testBlockDot, BlockDotInt8: testBlockDot,
 	Float16: testFloat16,
+	Float64: testUniform[float64], Int32: testUniform[uint32], Int64: testUniform[uint64],
+	Distances32: testUniform[float32], Distances64: testUniform[float64],
 }
 
 func eachKernel(t *testing.T, format Format, test func(*testing.T, *Kernel, *rand.Rand)) {

@@ -139,6 +139,9 @@ func (k *Kernel) Multiply(c *Call) {
 		columns := min(k.NR, c.Columns-column)
 		width := k.Padded(columns)
 		p.starts, p.tail = kernel.Address(c.Starts), columns&(k.ColumnStep-1)
+		if outSize == 8 { // whose lanes count as two
+			p.tail *= 2
+		}
 		p.weights = kernel.Address(c.B.Data) + uintptr(bSize*(column*c.B.Depth+c.Skip*width))
 		p.bias = kernel.Address(c.Bias) + uintptr(column*biasSize)
 		p.out = out + uintptr(column*outSize)

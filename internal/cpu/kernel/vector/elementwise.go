@@ -36,7 +36,6 @@ const (
 	Min
 	PRelu
 	Less
-	Blend // a·X + b·Y
 	Clamp // NaN if a is; neither bound may be
 	MulAdd
 	Dequantise // (a − c) · b
@@ -59,7 +58,7 @@ type Rows struct {
 	Out           kernel.Matrix
 	In            [3]kernel.Matrix
 	Rows, Columns int
-	X, Y          float32 // scalars, for the functions that name them
+	X, Y          float32 // scalars, for the row kernels that name them
 	args          rowArgs
 }
 
@@ -111,19 +110,14 @@ func (r *Rows) fallback(f Func) {
 			continue
 		}
 		a := r.In[0].Row(row, r.Columns)
-		b, c := r.In[min(1, f.arity()-1)].Row(row, r.Columns), r.In[f.arity()-1].Row(row, r.Columns)
-		switch f {
-		case Copy:
+		if f == Copy {
 			copy(out, a)
-		case Blend:
-			for i := range out {
-				out[i] = a[i]*r.X + b[i]*r.Y
-			}
-		default:
-			formula := formulas[f]
-			for i := range out {
-				out[i] = float32(formula(float64(a[i]), float64(b[i]), float64(c[i])))
-			}
+			continue
+		}
+		b, c := r.In[min(1, f.arity()-1)].Row(row, r.Columns), r.In[f.arity()-1].Row(row, r.Columns)
+		formula := formulas[f]
+		for i := range out {
+			out[i] = float32(formula(float64(a[i]), float64(b[i]), float64(c[i])))
 		}
 	}
 }

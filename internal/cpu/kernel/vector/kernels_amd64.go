@@ -38,7 +38,6 @@ var accelerated = []Set{
 			MulAdd:     map_muladd_avx512,
 			Dequantise: map_dequantise_avx512,
 			Fill:       map_fill_avx512,
-			Blend:      map_blend_avx512,
 		},
 		transpose:  transpose_avx512,
 		interleave: interleave_avx512,
@@ -84,6 +83,12 @@ var accelerated = []Set{
 			Filter4: {5: winograd_filter4_6_avx512},
 			Output4: {3: winograd_output4_4_avx512, 2: winograd_output4_3_avx512, 1: winograd_output4_2_avx512, 0: winograd_output4_1_avx512},
 		},
+		sparse: [sparseKinds]func(*sparseArgs){
+			WeightedSum: sparse_sum_avx512,
+			WeightedMax: sparse_max_avx512,
+			LastLargest: sparse_last_largest_avx512,
+		},
+		double:       double_avx512,
 		widenHalves:  widen_halves_avx512,
 		narrowFloats: narrow_floats_avx512,
 		floatCache: cacheKernels{
@@ -174,7 +179,6 @@ var accelerated = []Set{
 			MulAdd:     map_muladd_avx2,
 			Dequantise: map_dequantise_avx2,
 			Fill:       map_fill_avx2,
-			Blend:      map_blend_avx2,
 		},
 		transpose:  transpose_avx2,
 		interleave: interleave_avx2,
@@ -220,6 +224,12 @@ var accelerated = []Set{
 			Filter4: {5: winograd_filter4_6_avx2},
 			Output4: {3: winograd_output4_4_avx2, 2: winograd_output4_3_avx2, 1: winograd_output4_2_avx2, 0: winograd_output4_1_avx2},
 		},
+		sparse: [sparseKinds]func(*sparseArgs){
+			WeightedSum: sparse_sum_avx2,
+			WeightedMax: sparse_max_avx2,
+			LastLargest: sparse_last_largest_avx2,
+		},
+		double:       double_avx2,
 		widenHalves:  widen_halves_avx2,
 		narrowFloats: narrow_floats_avx2,
 		floatCache: cacheKernels{
@@ -309,7 +319,6 @@ func map_clamp_avx512(p *rowArgs)
 func map_muladd_avx512(p *rowArgs)
 func map_dequantise_avx512(p *rowArgs)
 func map_fill_avx512(p *rowArgs)
-func map_blend_avx512(p *rowArgs)
 func transpose_avx512(p *rowArgs)
 func interleave_avx512(p *rowArgs)
 func row_softmax_avx512(p *rowArgs)
@@ -362,6 +371,10 @@ func winograd_output4_4_avx512(p *tileArgs)
 func winograd_output4_3_avx512(p *tileArgs)
 func winograd_output4_2_avx512(p *tileArgs)
 func winograd_output4_1_avx512(p *tileArgs)
+func sparse_sum_avx512(p *sparseArgs)
+func sparse_max_avx512(p *sparseArgs)
+func sparse_last_largest_avx512(p *sparseArgs)
+func double_avx512(p *sparseArgs)
 func widen_halves_avx512(p *convertArgs)
 func narrow_floats_avx512(p *convertArgs)
 func score_keys_f32_1_avx512(p *cacheArgs)
@@ -448,7 +461,6 @@ func map_clamp_avx2(p *rowArgs)
 func map_muladd_avx2(p *rowArgs)
 func map_dequantise_avx2(p *rowArgs)
 func map_fill_avx2(p *rowArgs)
-func map_blend_avx2(p *rowArgs)
 func transpose_avx2(p *rowArgs)
 func interleave_avx2(p *rowArgs)
 func row_softmax_avx2(p *rowArgs)
@@ -501,6 +513,10 @@ func winograd_output4_4_avx2(p *tileArgs)
 func winograd_output4_3_avx2(p *tileArgs)
 func winograd_output4_2_avx2(p *tileArgs)
 func winograd_output4_1_avx2(p *tileArgs)
+func sparse_sum_avx2(p *sparseArgs)
+func sparse_max_avx2(p *sparseArgs)
+func sparse_last_largest_avx2(p *sparseArgs)
+func double_avx2(p *sparseArgs)
 func widen_halves_avx2(p *convertArgs)
 func narrow_floats_avx2(p *convertArgs)
 func score_keys_f32_1_avx2(p *cacheArgs)

@@ -38,7 +38,6 @@ var accelerated = []Set{
 			MulAdd:     map_muladd_neon,
 			Dequantise: map_dequantise_neon,
 			Fill:       map_fill_neon,
-			Blend:      map_blend_neon,
 		},
 		transpose:  transpose_neon,
 		interleave: interleave_neon,
@@ -83,6 +82,11 @@ var accelerated = []Set{
 			Input4:  {5: winograd_input4_6_neon},
 			Filter4: {5: winograd_filter4_6_neon},
 			Output4: {3: winograd_output4_4_neon, 2: winograd_output4_3_neon, 1: winograd_output4_2_neon, 0: winograd_output4_1_neon},
+		},
+		sparse: [sparseKinds]func(*sparseArgs){
+			WeightedSum: sparse_sum_neon,
+			WeightedMax: sparse_max_neon,
+			LastLargest: sparse_last_largest_neon,
 		},
 		floatCache: cacheKernels{
 			scoreKeys: []func(*cacheArgs){score_keys_f32_1_neon, score_keys_f32_2_neon, score_keys_f32_3_neon},
@@ -145,7 +149,6 @@ func map_clamp_neon(p *rowArgs)
 func map_muladd_neon(p *rowArgs)
 func map_dequantise_neon(p *rowArgs)
 func map_fill_neon(p *rowArgs)
-func map_blend_neon(p *rowArgs)
 func transpose_neon(p *rowArgs)
 func interleave_neon(p *rowArgs)
 func row_softmax_neon(p *rowArgs)
@@ -189,6 +192,9 @@ func winograd_output4_4_neon(p *tileArgs)
 func winograd_output4_3_neon(p *tileArgs)
 func winograd_output4_2_neon(p *tileArgs)
 func winograd_output4_1_neon(p *tileArgs)
+func sparse_sum_neon(p *sparseArgs)
+func sparse_max_neon(p *sparseArgs)
+func sparse_last_largest_neon(p *sparseArgs)
 func score_keys_f32_1_neon(p *cacheArgs)
 func sum_values_f32_1_neon(p *cacheArgs)
 func score_keys_f32_2_neon(p *cacheArgs)

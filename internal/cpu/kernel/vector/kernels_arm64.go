@@ -38,7 +38,6 @@ var accelerated = []Set{
 			MulAdd:     map_muladd_neon,
 			Dequantise: map_dequantise_neon,
 			Fill:       map_fill_neon,
-			Blend:      map_blend_neon,
 		},
 		transpose:  transpose_neon,
 		interleave: interleave_neon,
@@ -84,6 +83,12 @@ var accelerated = []Set{
 			Filter4: {5: winograd_filter4_6_neon},
 			Output4: {3: winograd_output4_4_neon, 2: winograd_output4_3_neon, 1: winograd_output4_2_neon, 0: winograd_output4_1_neon},
 		},
+		sparse: [sparseKinds]func(*sparseArgs){
+			WeightedSum: sparse_sum_neon,
+			WeightedMax: sparse_max_neon,
+			LastLargest: sparse_last_largest_neon,
+		},
+		double:       double_neon,
 		widenHalves:  widen_halves_neon,
 		narrowFloats: narrow_floats_neon,
 		floatCache: cacheKernels{
@@ -201,7 +206,6 @@ func map_clamp_neon(p *rowArgs)
 func map_muladd_neon(p *rowArgs)
 func map_dequantise_neon(p *rowArgs)
 func map_fill_neon(p *rowArgs)
-func map_blend_neon(p *rowArgs)
 func transpose_neon(p *rowArgs)
 func interleave_neon(p *rowArgs)
 func row_softmax_neon(p *rowArgs)
@@ -254,6 +258,10 @@ func winograd_output4_4_neon(p *tileArgs)
 func winograd_output4_3_neon(p *tileArgs)
 func winograd_output4_2_neon(p *tileArgs)
 func winograd_output4_1_neon(p *tileArgs)
+func sparse_sum_neon(p *sparseArgs)
+func sparse_max_neon(p *sparseArgs)
+func sparse_last_largest_neon(p *sparseArgs)
+func double_neon(p *sparseArgs)
 func widen_halves_neon(p *convertArgs)
 func narrow_floats_neon(p *convertArgs)
 func score_keys_f32_1_neon(p *cacheArgs)

@@ -11,6 +11,7 @@
 //	rescale.go        fixed-point products of int32
 //	halves.go         the kernels on float16, and conversions to and from it
 //	window.go         pooling, and depthwise convolution with any window
+//	sparse.go         weighted sums and maxima of listed rows, for resampling
 //	depthwise.go      depthwise convolution with the usual square filters
 //	winograd.go       the transforms of Winograd's convolution
 //	fourier.go        the FFT, with its passes in butterflies.go, and its loads and stores in panels.go
@@ -47,6 +48,9 @@ type Set struct {
 
 	intersect           func(*intersectArgs)
 	walkRows, walkTrees func(*walkArgs)
+
+	sparse [sparseKinds]func(*sparseArgs)
+	double func(*sparseArgs)
 
 	windowVectors int                     // the width of a window's tile
 	window        [Mean][]func(*tileArgs) // by pixels

@@ -159,8 +159,6 @@ func TestMap(t *testing.T) {
 						return at(0, j)
 					case Fill:
 						return at(0, 0)
-					case Blend:
-						return at(0, j) + at(1, j)/4
 					}
 					return formulas[f](at(0, j), at(1, j), at(2, j))
 				}, func() { s.Map(f, m) })

@@ -1,4 +1,12 @@
-package layers
+// Package recurrent has the CPU's recurrent layers on float32.
+//
+// The cells are those of ONNX: Elman's RNN, the GRU of Cho et al. (2014), and the LSTM of Hochreiter and Schmidhuber (1997).
+// An LSTM may have the projection of Sak et al. (2014), and the coupled gates (CIFG) of Greff et al. (2017).
+// The products with the input, for all the steps, are a matrix product that comes before an ops.Recurrent.
+//
+//	recurrent.go   the operator, and the step of each cell
+//	activation.go  the activations, as kernels
+package recurrent
 
 import (
 	"fmt"
@@ -9,6 +17,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
+	"github.com/anylane/anylane/internal/cpu/quantised"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
@@ -16,59 +25,23 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// The cells are those of ONNX: Elman's RNN, the GRU of Cho et al. (2014), and the LSTM of Hochreiter and Schmidhuber (1997).
-// An LSTM may have the projection of Sak et al. (2014), and the coupled gates (CIFG) of Greff et al. (2017).
-// The products with the input, for all the steps, are a matrix product that comes before an ops.Recurrent.
-
 // activationCounts is how many of its activations each cell has.
 var activationCounts = [...]int{ops.RNN: 1, ops.GRU: 2, ops.LSTM: 3, ops.CIFG: 3}
 
-// CanRecur reports whether a cell has constant weights, activations that have kernels, and neither of ONNX's rare options.
-func CanRecur(op ops.Recurrent, n *ir.Node) bool {
+// CanPrepare reports whether a cell has weights of a known size, any projection constant, and activations that have kernels.
+func CanPrepare(op ops.Recurrent, n *ir.Node) bool {
 	for _, a := range op.Activations[:activationCounts[op.Cell]] {
-		if _, hasKernel := newActivation(a, 0); !hasKernel {
+		if newActivation(a, 0, 0) == nil {
 			return false
 		}
 	}
-	for _, i := range []int{ops.RecurrentWeights, ops.RecurrentProjection, ops.RecurrentProjectionBias} {
+	for _, i := range []int{ops.RecurrentProjection, ops.RecurrentProjectionBias} {
 		if v := n.Input(i); v != nil && v.Const.Len() == 0 {
 			return false
 		}
 	}
-	return op.Clip == 0 && !op.CoupledGates
+	return n.Inputs[ops.RecurrentWeights].Len() > 0
 }
-
-// An activation is a kernel, with the rows that are its second and third arguments.
-type activation struct {
-	kernel vector.Func
-	b, c   []float32
-}
-
-// newActivation returns the one for rows of up to a length.
-func newActivation(a ops.Activation, length int) (_ activation, hasKernel bool) {
-	row := func(v float64) []float32 {
-		values := pages.Make[float32](length)
-		task.Fill(values, float32(v))
-		return values
-	}
-	switch a.Kind {
-	case ops.SigmoidActivation:
-		return activation{kernel: vector.Sigmoid}, true
-	case ops.TanhActivation:
-		return activation{kernel: vector.Tanh}, true
-	case ops.ReluActivation:
-		return activation{vector.Max, row(0), nil}, true
-	case ops.AffineActivation:
-		return activation{vector.MulAdd, row(a.Alpha), row(a.Beta)}, true
-	case ops.ClampActivation:
-		return activation{vector.Clamp, row(a.Alpha), row(a.Beta)}, a.Alpha <= a.Beta
-	case ops.NegativeActivation:
-		return activation{vector.Less, row(0), nil}, true
-	}
-	return activation{}, false
-}
-
-func (a *activation) apply(w *task.Worker, out, in []float32) { w.MapLine(a.kernel, out, in, a.b, a.c) }
 
 // mostSequences go through their steps together: a few tiles of the GEMM kernel.
 const mostSequences = 24
@@ -79,6 +52,7 @@ type recurrentTask struct {
 	size, stateSize  int         // of a gate, and of the hidden state
 	gates, candidate gemm.Packed // a GRU's candidate is apart; diagonal weights are not packed
 	depth            []gemm.DepthBlock
+	int8Gates        *quantised.DynamicProduct // in place of the packed gates, or nil
 	activations      [3]activation
 	cellClip         activation
 	projection       *projection // or nil
@@ -107,26 +81,51 @@ type cellState struct {
 // cellStateSizes is the scratch of one sequence before its hidden state, in units of the size.
 const cellStateSizes = 6
 
-// Recurrent prepares an ops.Recurrent.
-func Recurrent(e *task.Engine, n *ir.Node) backend.Operator {
+// Prepare readies an ops.Recurrent for which CanPrepare holds.
+func Prepare(e *task.Engine, n *ir.Node) backend.Operator {
 	prepared := newRecurrentTask(e, n)
 	reads := slices.Repeat([]backend.Layout{backend.Dense}, ops.RecurrentInputs)
 	reads[ops.RecurrentProjection], reads[ops.RecurrentProjectionBias] = backend.Prepacked, backend.Prepacked
-	if !prepared.op.Diagonal {
+	if scale := n.Input(ops.RecurrentWeightsScale); scale != nil && scale.Const != nil {
+		reads[ops.RecurrentWeightsScale] = backend.Prepacked
+	}
+	isPrepacked := prepared.int8Gates != nil || prepared.gates.Buffer != nil
+	if isPrepacked {
 		reads[ops.RecurrentWeights] = backend.Prepacked
 	}
 
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		t := *prepared
 		t.in, t.out = append(in, make([]backend.Operand, ops.RecurrentInputs-len(in))...), out
+		if weights := in[ops.RecurrentWeights]; !isPrepacked && !t.op.Diagonal {
+			t.pack(weights.View, func(v ir.View) gemm.Packed { return gemm.EmitPack(e, b, weights.Buffer, v) })
+		}
+
 		t.sequences = task.SplitBy(out[1].Shape[0], 1, mostSequences)
 		threads := e.CountTiles(float64(in[0].Shape.Len())*float64(t.stateSize), min(e.Threads, t.sequences.Length))
 		t.sequences.Parts = max(t.sequences.Parts, threads)
-		scratch := (cellStateSizes*t.size + t.stateSize) * t.sequences.Longest()
-		b.Emit("recurrent", &task.Step{Task: &t, Tiles: t.sequences.Parts, Scratch: scratch})
+		name, scratch := "recurrent", t.stateScratch(t.sequences.Longest())
+		if t.int8Gates != nil {
+			name, scratch = "int8 recurrent", scratch+t.int8Gates.Scratch(t.sequences.Longest())
+		}
+		b.Emit(name, &task.Step{Task: &t, Tiles: t.sequences.Parts, Scratch: scratch})
 		return nil
 	}
 	return backend.Operator{InputLayouts: reads, Plan: plan}
+}
+
+// stateScratch returns the float32 in the cellState of so many sequences.
+func (t *recurrentTask) stateScratch(count int) int {
+	return task.RoundUp((cellStateSizes*t.size+t.stateSize)*count, task.LineFloats)
+}
+
+// pack sets the packed weights from a view of them all.
+func (t *recurrentTask) pack(weights ir.View, pack func(ir.View) gemm.Packed) {
+	if t.op.Cell == ops.GRU {
+		t.candidate = pack(weights.Slice(1, 2*t.size, t.size, 1))
+		weights = weights.Slice(1, 0, 2*t.size, 1)
+	}
+	t.gates = pack(weights)
 }
 
 func newRecurrentTask(e *task.Engine, n *ir.Node) *recurrentTask {
@@ -134,22 +133,24 @@ func newRecurrentTask(e *task.Engine, n *ir.Node) *recurrentTask {
 	size, stateSize := n.Outputs[len(n.Outputs)-1].Dim(1), n.Outputs[1].Dim(1)
 	t := &recurrentTask{op: op, size: size, stateSize: stateSize, depth: gemm.MatMulDepth(stateSize)}
 	for i, a := range op.Activations[:activationCounts[op.Cell]] {
-		t.activations[i], _ = newActivation(a, op.Cell.Gates()*size)
+		clip := op.Clip
+		if i == 2 { // which is of the cell state
+			clip = 0
+		}
+		t.activations[i] = newActivation(a, clip, op.Cell.Gates()*size)
 	}
 	if op.CellClip > 0 {
-		t.cellClip, _ = newActivation(ops.Activation{Kind: ops.ClampActivation, Alpha: -op.CellClip, Beta: op.CellClip}, size)
+		t.cellClip = newActivation(ops.Activation{Kind: ops.ClampActivation, Alpha: -op.CellClip, Beta: op.CellClip}, 0, size)
 	}
 	if n.Input(ops.RecurrentNormScale) != nil {
 		t.zeros = pages.Make[float32](size)
 	}
 
-	gates := ir.Dense(weights.Shape)
-	if op.Cell == ops.GRU {
-		t.candidate = gemm.Prepack(e, weights.Const, gates.Slice(1, 2*size, size, 1))
-		gates = gates.Slice(1, 0, 2*size, 1)
+	if scale := n.Input(ops.RecurrentWeightsScale); scale != nil && scale.Const != nil && weights.Const != nil {
+		t.int8Gates = quantised.NewDynamicProduct(e, weights.Const, ir.Elements[float32](scale.Const))
 	}
-	if !op.Diagonal {
-		t.gates = gemm.Prepack(e, weights.Const, gates)
+	if weights.Const != nil && t.int8Gates == nil && !op.Diagonal {
+		t.pack(ir.Dense(weights.Shape), func(v ir.View) gemm.Packed { return gemm.Prepack(e, weights.Const, v) })
 	}
 
 	if matrix := n.Input(ops.RecurrentProjection); matrix != nil {
@@ -246,7 +247,9 @@ func (t *recurrentTask) advance(w *task.Worker, s *cellState, step, first, count
 	}
 
 	product := gemm.Small{A: s.hidden, C: s.gates, Rows: count, Columns: t.gates.Columns, Depth: t.depth}
-	if !t.op.Diagonal {
+	if t.int8Gates != nil {
+		t.int8Gates.Multiply(w, s.gates, s.hidden, count, w.Scratch[t.stateScratch(count):])
+	} else if !t.op.Diagonal {
 		product.B = t.gates.First(w)
 		product.Multiply(w)
 	}
@@ -280,8 +283,10 @@ func (t *recurrentTask) applyGates(w *task.Worker, s *cellState, i int, x []floa
 		for at := 0; at < len(gates); at += n {
 			w.MapLine(vector.MulAdd, gates[at:at+n], hidden, weights[at:], x[at:])
 		}
+	} else if t.op.Cell == ops.GRU {
+		w.MapLine(vector.Add, gates[:2*n], gates, x, nil)
 	} else {
-		w.MapLine(vector.Add, gates[:t.gates.Columns], gates, x, nil)
+		w.MapLine(vector.Add, gates, gates, x, nil)
 	}
 
 	switch t.op.Cell {
@@ -316,12 +321,17 @@ func (t *recurrentTask) updateLSTM(w *task.Worker, gates, memory, out, spare []f
 		}
 	}
 
-	if t.op.Cell == ops.CIFG {
+	switch {
+	case t.op.Cell == ops.CIFG:
 		w.MapLine(vector.Sub, memory, memory, candidates, nil)
-	} else {
+		w.MapLine(vector.MulAdd, memory, forgets, memory, candidates)
+	case t.op.CoupledGates:
+		w.MapLine(vector.Sub, candidates[:n], candidates, memory, nil)
+		w.MapLine(vector.MulAdd, memory, gates, candidates, memory)
+	default:
 		w.MapLine(vector.Mul, candidates, gates, candidates, nil)
+		w.MapLine(vector.MulAdd, memory, forgets, memory, candidates)
 	}
-	w.MapLine(vector.MulAdd, memory, forgets, memory, candidates)
 	if t.op.CellClip > 0 {
 		t.cellClip.apply(w, memory, memory)
 	}
@@ -336,9 +346,9 @@ func (t *recurrentTask) updateLSTM(w *task.Worker, gates, memory, out, spare []f
 // activateGate takes one of an LSTM's gates through its peephole, its norm and its activation.
 func (t *recurrentTask) activateGate(w *task.Worker, which int, gates, memory, spare []float32) {
 	first := which * t.size
-	gate, activation := gates[first:][:t.size], &t.activations[0]
+	gate, activation := gates[first:][:t.size], t.activations[0]
 	if first+t.size == len(gates) {
-		activation = &t.activations[1]
+		activation = t.activations[1]
 	} else if peepholes := task.Elements[float32](w, t.in[ops.RecurrentPeepholes]); peepholes != nil {
 		w.MapLine(vector.MulAdd, gate, peepholes[first:], memory, gate)
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// This file readies the block-quantised primitives that not every device has: look-ups of embeddings, and products with a
-// codebook.
+// This file readies the primitives that not every device has: look-ups of block-quantised embeddings, products with a
+// codebook, and overlap-add.
 
 // A tableIndex lists the block-quantised weights of a graph and of its subgraphs.
 type tableIndex struct {
@@ -20,7 +20,7 @@ func (x *tableIndex) add(g *ir.Graph) {
 		switch op := n.Op.(type) {
 		case ops.BlockQuantisedMatMul:
 			x.products[n.Inputs[1].Const] = op
-		case ops.BlockQuantisedGather, ops.CodebookMatMul:
+		case ops.BlockQuantisedGather, ops.CodebookMatMul, ops.OverlapAdd:
 			x.hasOptional = true
 		case ir.ControlFlow:
 			for _, inner := range op.Subgraphs() {
@@ -30,9 +30,9 @@ func (x *tableIndex) add(g *ir.Graph) {
 	}
 }
 
-// lowerBlockQuantised ties each ops.BlockQuantisedGather to the product that shares its table. What the device does not run
+// lowerOptional ties each ops.BlockQuantisedGather to the product that shares its table. What the device does not run
 // becomes a formula of other primitives.
-func lowerBlockQuantised(load ir.Load, g *ir.Graph, deviceRuns func(*ir.Node) bool) (*ir.Graph, error) {
+func lowerOptional(load ir.Load, g *ir.Graph, deviceRuns func(*ir.Node) bool) (*ir.Graph, error) {
 	index := tableIndex{products: map[*tensor.Tensor]ops.BlockQuantisedMatMul{}}
 	index.add(g)
 	if !index.hasOptional {
@@ -50,6 +50,10 @@ func lowerBlockQuantised(load ir.Load, g *ir.Graph, deviceRuns func(*ir.Node) bo
 		case ops.CodebookMatMul:
 			if !deviceRuns(r.candidate(op, in)) {
 				return multiplyByDequantised(r, op, in)
+			}
+		case ops.OverlapAdd:
+			if !deviceRuns(r.candidate(op, in)) {
+				return overlapAddByScatter(r, op, in[0])
 			}
 		}
 		return nil
