@@ -109,6 +109,16 @@ def reductions() -> Iterator[Case]:
         yield from each("ReduceLogSum", SINGLE, positive, listed, variant=variant)
         yield from each("ReduceProd", SINGLE, lambda m: m.between(0.999, 1.001), listed, variant=variant)
 
+    def pixels(m: Operands) -> Array:
+        return m.x(math.prod(m.matrix) // 4, 4)
+
+    usual, wide = "ReduceSum ReduceMax", "float32 int64"
+    yield from each(usual, wide, pixels, lambda m: [1], variant="short rows")
+    yield from each(usual, wide, pixels, lambda m: [0], variant="few columns")
+    yield from each(usual, wide, image, lambda m: [1, 3], variant="axes apart")
+    yield from each(usual, wide, image, lambda m: [2], variant="middle axis")
+    yield from each("ArgMax Softmax LogSoftmax", SINGLE, pixels, variant="short rows", axis=1)
+
     for variant, axis in {"rows": 1, "columns": 0}.items():
 
         def along(_: Operands, axis: int = axis) -> int:
@@ -173,6 +183,14 @@ def indexing() -> Iterator[Case]:
     def scatter(m: Operands, indices: Array, **attributes: Any) -> Node:
         return op("ScatterND", m.x(), indices, m.x(len(indices), *m.matrix[indices.shape[1] :]), **attributes)
 
+    def assign_slices(m: Operands) -> Node:
+        """Write state[i] = x for several i, as PyTorch exports it: with a constant tuple for each element."""
+        tuples = np.moveaxis(np.indices(m.image), 0, -1)
+        state = op("Relu", image(m))
+        for i in range(4):
+            state = op("ScatterND", state, Constant(tuples[0, i]), m.x(*m.image[2:]))
+        return state
+
     def reverse(m: Operands) -> Node:
         return op("ReverseSequence", image(m)[0], 1 + m.indices(m.image[1], m.image[2]))
 
@@ -192,6 +210,7 @@ def indexing() -> Iterator[Case]:
     yield Case("ScatterND/rows", MOVED, lambda m: scatter(m, some_rows(m)[:, None]))
     yield Case("ScatterND/points", MOVED, lambda m: scatter(m, points(m)))
     yield Case("ScatterND/add", SINGLE, lambda m: scatter(m, some_rows(m)[:, None], reduction="add"))
+    yield Case("ScatterND/slices of a state", SINGLE, assign_slices)
     yield Case("TensorScatter", FLOATS, write_cache)
     yield Case("ReverseSequence", SINGLE, reverse)
     yield from each("NonZero", "bool float32", lambda m: m.mask().astype(m.dtype))

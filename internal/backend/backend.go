@@ -7,6 +7,7 @@
 //	backend.go   the interfaces that a back end implements, and the Program that it runs
 //	operand.go   values as steps see them: buffers, strided views and layouts
 //	borrowed.go  the caller's own memory on a device, as an input or an output
+//	dynamic.go   kernels for the ops whose output shapes depend on data
 //	inspect.go   stopping a run between its steps
 //	device.go    the wrapper through which the public API passes a Driver
 //	errors.go    the errors of a run

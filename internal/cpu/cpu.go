@@ -12,6 +12,7 @@
 //	imaging      the pipeline for 8-bit image functions
 //	classical    tree ensembles, and the other primitives of classical machine learning
 //	indexing     gathers, scatters and whatever sorts
+//	reduction    reductions in other types, products, ArgMax and running totals
 //	fourier      the FFT
 //	gemm         the driver of all matrix products: cache blocking and weight packing
 //	elementwise  fused element-wise chains, and the fused epilogue of a product

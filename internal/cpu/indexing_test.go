@@ -35,7 +35,7 @@ func randomIndices(s *suite.TestGraph, typ tensor.Type, lengths []int, shape ...
 // checkOptimised compares a graph with package ref, which must not be what runs it. A warm run must not allocate.
 func checkOptimised(t *testing.T, s *suite.TestGraph, tolerance float64, options ...anylane.Option) (kernels []string) {
 	t.Helper()
-	model, out := s.Check(t, tolerance, options...), anylane.Tensors{}
+	model, out := s.Check(t, tolerance, append(options, anylane.Threads(1))...), anylane.Tensors{}
 	kernels = kernelsOf(t, model, s.Inputs)
 	if slices.Contains(kernels, "plain") {
 		t.Errorf("the kernels are %v", kernels)

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/algebra"
 	"github.com/anylane/anylane/internal/cpu/classical"
 	"github.com/anylane/anylane/internal/cpu/elementwise"
@@ -11,6 +12,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/layers"
 	"github.com/anylane/anylane/internal/cpu/quantised"
 	"github.com/anylane/anylane/internal/cpu/recurrent"
+	"github.com/anylane/anylane/internal/cpu/reduction"
 	"github.com/anylane/anylane/internal/cpu/resampling"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
@@ -28,6 +30,9 @@ func preparerFor(n *ir.Node) task.Preparer {
 		return onlyIf(imaging.CanChain(chain), imaging.Prepare)
 	}
 	if prepare := indexingPreparer(n); prepare != nil {
+		return prepare
+	}
+	if prepare := reductionPreparer(n); prepare != nil {
 		return prepare
 	}
 	if prepare := classicalPreparer(n); prepare != nil {
@@ -69,11 +74,39 @@ func indexingPreparer(n *ir.Node) task.Preparer {
 	case ops.CacheWrite:
 		return layers.CacheWrite
 	case ops.Range:
-		return layers.Summing[n.Inputs[0].Type]
-	case ops.Cumulative:
-		return onlyIf(!op.Product, layers.Summing[n.Inputs[0].Type])
+		return indexing.Range(n.Inputs[0].Type)
+	case ops.TopK:
+		return indexing.TopK
+	case ops.BitCast:
+		return indexing.BitCast
+	}
+	return nil
+}
+
+func reductionPreparer(n *ir.Node) task.Preparer {
+	switch op := n.Op.(type) {
 	case ops.Reduce:
-		return onlyIf(op.Kind == ops.ReduceSum && ir.IsIndex(n.Inputs[0].Type), layers.Summing[n.Inputs[0].Type])
+		if n.Inputs[0].Type == tensor.Float32 && op.Kind != ops.ReduceProd {
+			return layers.Reduce
+		}
+		return reduction.For(n.Inputs[0].Type)
+	case ops.ArgReduce, ops.Cumulative:
+		return reduction.For(n.Inputs[0].Type)
+	}
+	return nil
+}
+
+// PrepareDynamic implements backend.DynamicDriver.
+func (Driver) PrepareDynamic(n *ir.Node) func() backend.DynamicKernel {
+	switch op := n.Op.(type) {
+	case ops.NonZero:
+		return indexing.NonZero
+	case ops.Unique:
+		return func() backend.DynamicKernel { return indexing.Unique(op) }
+	case ops.NonMaxSuppression:
+		if indexing.CanSuppress(n) {
+			return func() backend.DynamicKernel { return indexing.NonMaxSuppression(op) }
+		}
 	}
 	return nil
 }
@@ -154,16 +187,12 @@ func float32Preparer(n *ir.Node) task.Preparer {
 	switch op := n.Op.(type) {
 	case ops.Pool:
 		return onlyIf(len(op.Size) <= layers.MostWindowAxes, layers.Pool)
-	case ops.Reduce:
-		return onlyIf(op.Kind != ops.ReduceProd, layers.Reduce)
 	case ops.Attention:
 		return onlyIf(layers.CanAttend(op, n), layers.Attention)
 	case ops.Rotary:
 		return layers.Rotary
 	case ops.Recurrent:
 		return onlyIf(recurrent.CanPrepare(op, n), recurrent.Prepare)
-	case ops.ArgReduce:
-		return layers.ArgReduce
 	case ops.Softmax:
 		return layers.Softmax
 	case ops.Norm:

@@ -24,6 +24,10 @@ func simplify(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		if slices.IsSorted(order) && !in[0].Unranked {
 			return in[0]
 		}
+	case ops.Softmax:
+		if in[0].Type == tensor.Float64 {
+			return expandSoftmax(r, op, in[0])
+		}
 	case ops.Concat:
 		if len(in) == 1 {
 			return in[0]
@@ -49,6 +53,20 @@ func interpolateBytes(r *rewriter, op ops.Resize, in []*ir.Value) *ir.Value {
 	low, high := ir.IntegerRange(x.Type)
 	y = r.apply(ir.Clamp, r.apply(ir.Round, y), ir.Scalar(tensor.Float32, low), ir.Scalar(tensor.Float32, high))
 	return r.add(ir.Map{Func: ir.Cast, To: x.Type}, y)
+}
+
+// expandSoftmax writes a softmax as reductions and element-wise functions, for a type in which only those have kernels.
+func expandSoftmax(r *rewriter, op ops.Softmax, x *ir.Value) *ir.Value {
+	reduce := func(kind ops.Reduction, v *ir.Value) *ir.Value {
+		return r.add(ops.Reduce{Kind: kind, KeepDims: true}, v, ir.Ints(op.Axis))
+	}
+	shifted := r.apply(ir.Sub, x, reduce(ops.ReduceMax, x))
+	terms := r.apply(ir.Exp, shifted)
+	total := reduce(ops.ReduceSum, terms)
+	if op.Log {
+		return r.apply(ir.Sub, shifted, r.apply(ir.Log, total))
+	}
+	return r.apply(ir.Div, terms, total)
 }
 
 func simplifyMap(r *rewriter, op ir.Map, in []*ir.Value) *ir.Value {

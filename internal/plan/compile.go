@@ -26,7 +26,7 @@ type compiledGraph struct {
 	keepOnDevice map[int]bool // tensors that one stage writes and a stage on the device reads
 }
 
-// A stage is a part of a compiled graph: a staticStage, a loopStage or a dynamicStage. Sessions share it.
+// A stage is a part of a compiled graph: a staticStage, a loopStage, a kernelStage or a dynamicStage. Sessions share it.
 type stage interface {
 	// newRunner returns the state that one session needs to run the stage.
 	newRunner() (stageRunner, error)

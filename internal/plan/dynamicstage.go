@@ -13,7 +13,7 @@ import (
 )
 
 // A dynamicStage is one node whose output shapes depend on data, so that it cannot be planned: an If, an op on sequences, or
-// an op such as NonZero, which package ref computes. Branches are compiled and planned like any other graph.
+// a data-dependent op that package ref computes. Branches are compiled and planned like any other graph.
 type dynamicStage struct {
 	label     string
 	op        ir.Op // an If has lost its graphs, so that their weights can be freed
@@ -22,6 +22,10 @@ type dynamicStage struct {
 }
 
 func (c *compiler) compileDynamicStage(n *ir.Node, in, out []int) (stage, error) {
+	if s := c.compileKernelStage(n, in, out); s != nil {
+		return s, nil
+	}
+
 	s := &dynamicStage{label: n.String(), op: n.Op, in: in, out: out}
 	switch op := n.Op.(type) {
 	case ir.Loop:

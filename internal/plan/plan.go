@@ -45,6 +45,7 @@
 //	plankey.go           finding the plan for the inputs
 //	decodinginputs.go    which inputs follow the length of a KV cache
 //	dynamicstage.go      running an If, or a node whose output shapes depend on data
+//	kernelstage.go       running such a node on a kernel of its own
 //	loop.go              running a Loop
 //	loopupdate.go        changing what a loop carries in place
 //	sequencestage.go     running an op on sequences, which package sequence holds

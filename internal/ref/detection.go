@@ -12,32 +12,37 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A box has the lower and the upper bound along each of two axes.
-type box [2][2]float64
+// A Box has the lower and the upper bound along each of two axes.
+type Box [2][2]float64
 
-func (b box) area() float64 { return max(0, b[0][1]-b[0][0]) * max(0, b[1][1]-b[1][0]) }
+func (b Box) area() float64 { return max(0, b[0][1]-b[0][0]) * max(0, b[1][1]-b[1][0]) }
 
-// iou returns the intersection over the union, rounded as the threshold was, so that an equal one is not above it.
-func (b box) iou(other box) float32 {
-	var both box
+// IoU returns the intersection over the union, rounded as the threshold was, so that an equal one is not above it.
+func (b Box) IoU(other Box) float32 {
+	var both Box
 	for axis := range both {
 		both[axis] = [2]float64{max(b[axis][0], other[axis][0]), min(b[axis][1], other[axis][1])}
 	}
 	return float32(both.area() / (b.area() + other.area() - both.area()))
 }
 
-// readBoxes reads groups of four numbers, which are two opposite corners or else a centre and a size.
-func readBoxes(t *tensor.Tensor, centred bool) []box {
-	numbers := ir.ToFloat64(t)
-	boxes := pages.Make[box](len(numbers) / 4)
-	for i := range boxes {
-		for axis := range 2 {
-			a, b := numbers[4*i+axis], numbers[4*i+2+axis]
-			if centred {
-				a, b = a-b/2, a+b/2
-			}
-			boxes[i][axis] = [2]float64{min(a, b), max(a, b)}
+// BoxOf reads four numbers, which are two opposite corners or else a centre and a size.
+func BoxOf[T float32 | float64](numbers []T, centred bool) (box Box) {
+	for axis := range box {
+		a, b := float64(numbers[axis]), float64(numbers[2+axis])
+		if centred {
+			a, b = a-b/2, a+b/2
 		}
+		box[axis] = [2]float64{min(a, b), max(a, b)}
+	}
+	return box
+}
+
+func readBoxes(t *tensor.Tensor, centred bool) []Box {
+	numbers := ir.ToFloat64(t)
+	boxes := pages.Make[Box](len(numbers) / 4)
+	for i := range boxes {
+		boxes[i] = BoxOf(numbers[4*i:], centred)
 	}
 	return boxes
 }
@@ -64,12 +69,12 @@ func nonMaxSuppression(op ops.NonMaxSuppression, c *call) {
 		score, image := scores[row*count:][:count], boxes[row/classes*count:]
 		candidates := slices.DeleteFunc(ir.Iota(count), func(i int) bool { return !(score[i] > scoreThreshold) })
 		slices.SortFunc(candidates, func(a, b int) int { return cmp.Or(cmp.Compare(score[b], score[a]), a-b) })
-		var kept []box
+		var kept []Box
 		for _, i := range candidates {
 			if float64(len(kept)) >= maxBoxes || c.ctx.Err() != nil {
 				break
 			}
-			if !slices.ContainsFunc(kept, func(b box) bool { return b.iou(image[i]) > iouThreshold }) {
+			if !slices.ContainsFunc(kept, func(b Box) bool { return b.IoU(image[i]) > iouThreshold }) {
 				kept = pages.Append(kept, image[i])
 				out = pages.Append(out, int64(row/classes), int64(row%classes), int64(i))
 			}
@@ -89,7 +94,7 @@ func softNonMaxSuppression(c *call) {
 		best := slices.MaxFunc(candidates, func(a, b int) int { return cmp.Compare(scores[a], scores[b]) })
 		picks[count], pickedScores[count] = int64(best), scores[best]
 		candidates = slices.DeleteFunc(candidates, func(i int) bool {
-			iou := float64(boxes[best].iou(boxes[i]))
+			iou := float64(boxes[best].IoU(boxes[i]))
 			if math.IsNaN(iou) { // neither box has an area
 				iou = 0
 			}

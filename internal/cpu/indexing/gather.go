@@ -110,22 +110,24 @@ func lookUpLines[I int32 | int64](t lookUpTask, w *task.Worker, tile int) error 
 	first, end := task.Span(t.runs, t.tiles, tile)
 	return t.eachLine(first, end, func(l line) error {
 		to, table, indices := out[l.first*size:], x[l.origin*t.width:][:length*size], all[l.tuple:][:l.count]
-		var done int
-		switch size {
-		case 1:
-			done = lookUp(kernel.As[[1]byte](to), kernel.As[[1]byte](table), indices, wrap)
-		case 2:
-			done = lookUp(kernel.As[[2]byte](to), kernel.As[[2]byte](table), indices, wrap)
-		case 4:
-			done = lookUp(kernel.As[[4]byte](to), kernel.As[[4]byte](table), indices, wrap)
-		default:
-			done = lookUp(kernel.As[[8]byte](to), kernel.As[[8]byte](table), indices, wrap)
-		}
-		if done < len(indices) {
+		if done := lookUpWords(to, table, size, indices, wrap); done < len(indices) {
 			return t.outOfRange(int64(indices[done]), length)
 		}
 		return nil
 	})
+}
+
+// lookUpWords is lookUp for words of a size in bytes.
+func lookUpWords[I int32 | int64](out, table []byte, size int, indices []I, wrap int64) int {
+	switch size {
+	case 1:
+		return lookUp(kernel.As[[1]byte](out), kernel.As[[1]byte](table), indices, wrap)
+	case 2:
+		return lookUp(kernel.As[[2]byte](out), kernel.As[[2]byte](table), indices, wrap)
+	case 4:
+		return lookUp(kernel.As[[4]byte](out), kernel.As[[4]byte](table), indices, wrap)
+	}
+	return lookUp(kernel.As[[8]byte](out), kernel.As[[8]byte](table), indices, wrap)
 }
 
 // lookUp returns how many indices come before the first that is out of range. It is kept out of line so that its loop has the

@@ -84,7 +84,7 @@ func newAttention(op ops.Attention, in []backend.Operand, out backend.Operand) *
 	a.heads = stack.Len()
 
 	stack = slices.Clip(stack)
-	a.k = moveToEnd(k.With(k.Broadcast(append(stack, a.depth, a.keys))), len(stack))
+	a.k = task.MoveToEnd(k.With(k.Broadcast(append(stack, a.depth, a.keys))), len(stack))
 	a.v = v.With(v.Broadcast(append(stack, a.keys, a.width)))
 	a.q, a.out = a.byGroup(q, a.depth), a.byGroup(out, a.width)
 	return a

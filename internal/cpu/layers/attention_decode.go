@@ -35,7 +35,7 @@ func emitDecoding(e *task.Engine, b backend.Builder, a *attention) {
 		attention: a, rows: a.group * a.queries,
 		scorePitch: task.Skewed(partKeys + vector.ScoreSlack), queryPitch: e.Vector.Padded(a.depth), sumPitch: e.Vector.Padded(a.width),
 	}
-	groupAsRows := func(o backend.Operand) backend.Operand { return moveToEnd(o, len(o.Shape)-3, len(o.Shape)-1) }
+	groupAsRows := func(o backend.Operand) backend.Operand { return task.MoveToEnd(o, len(o.Shape)-3, len(o.Shape)-1) }
 	a.q, a.out = groupAsRows(a.q), groupAsRows(a.out)
 	for i, o := range a.chain.In {
 		a.chain.In[i] = groupAsRows(o)

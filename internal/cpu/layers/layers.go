@@ -1,4 +1,4 @@
-// Package layers has the CPU's optimised operators on float32, and those that index. Images are channels-last.
+// Package layers has the CPU's optimised operators on float32. Images are channels-last.
 //
 //	matmul.go            matrix products
 //	conv.go              convolutions, and the choice of their method
@@ -16,18 +16,12 @@
 //	rotary.go            the rotary embedding
 //	rows.go              softmax, layer norm, and whatever else takes a row at a time
 //	reduce.go            sums, means, maxima and minima
-//	argreduce.go         ArgMax and ArgMin
-//	integers.go          ranges, cumulative sums, and sums of integers
 package layers
 
 import (
-	"slices"
-
-	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/gemm"
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
-	"github.com/anylane/anylane/internal/ir"
 )
 
 // A local is what each worker needs to call the kernels.
@@ -47,12 +41,6 @@ func (l *local) Forget() {
 	l.window, l.transform = vector.Window{}, vector.Transform{}
 	l.cache, l.softmax = vector.CacheProduct{}, vector.SoftmaxPiece{}
 	l.depthwise.In.Data, l.depthwise.Out.Data = nil, nil
-}
-
-// moveToEnd returns an operand with some axes moved to the end.
-func moveToEnd(o backend.Operand, axes ...int) backend.Operand {
-	others := slices.DeleteFunc(ir.Iota(len(o.Shape)), func(axis int) bool { return slices.Contains(axes, axis) })
-	return o.With(o.Permute(append(others, axes...)))
 }
 
 // channelUnit is the fewest channels that a thread is given: two vectors, and whole cache lines.

@@ -20,18 +20,21 @@ func Reduce(e *task.Engine, n *ir.Node) backend.Operator {
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		x := in[0]
 		axes, _, _ := op.Axes(backend.Infos(in))
-		if x.Buffer == nil || len(axes) == 0 {
+		switch {
+		case x.Buffer == nil:
 			return e.PlanReference(b, op, in, out[0])
+		case len(axes) == 0:
+			return e.Copy(b, out[0], x)
 		}
 		length := x.Shape.Len() / out[0].Shape.Len()
-		if view, ok := asColumns(x.View, axes); ok && op.Kind != ops.ReduceMin {
+		if view, ok := task.AsColumns(x.View, axes); ok && op.Kind != ops.ReduceMin {
 			t := &columnTask{in: x.With(view), out: out[0], reduction: op.Kind}
 			t.Grid = e.NewGrid(view.Shape[0], task.Whole(1, 1), task.Whole(view.Shape[2], channelUnit(e)), 3*float64(x.Shape.Len()))
 			b.Emit("reduce", &task.Step{Task: t, Tiles: t.Tiles, Scratch: t.Columns.Longest()})
 			return nil
 		}
 
-		x = b.ToLayout(moveToEnd(x, axes...), backend.Dense)
+		x = b.ToLayout(task.MoveToEnd(x, axes...), backend.Dense)
 		t := &rowTask{
 			kind: rowReductions[op.Kind], x: 1,
 			in: []rowOperand{{x.Buffer, x.Offset, length}}, out: rowOperand{out[0].Buffer, out[0].Offset, 1},
@@ -40,16 +43,6 @@ func Reduce(e *task.Engine, n *ir.Node) backend.Operator {
 		return nil
 	}
 	return backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, Plan: plan}
-}
-
-// asColumns returns a view as [outer, reduced, inner], if the axes are neighbours and have a run of memory inside them.
-func asColumns(x ir.View, axes []int) (ir.View, bool) {
-	first, end := axes[0], axes[len(axes)-1]+1
-	inner := x.Shape[end:].Len()
-	if end-first != len(axes) || inner <= 1 || !x.Contiguous(end) {
-		return x, false
-	}
-	return x.Reshape(ir.Shape{x.Shape[:first].Len(), x.Shape[first:end].Len(), inner})
 }
 
 // A columnTask reduces the middle axis of three, as a global pool does.

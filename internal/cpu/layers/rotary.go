@@ -22,7 +22,7 @@ func Rotary(e *task.Engine, n *ir.Node) backend.Operator {
 	op := n.Op.(ops.Rotary)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		t := &rotaryTask{
-			in: moveToEnd(in[ops.RotaryHeads], 1, 3), out: moveToEnd(out[0], 1, 3), isInterleaved: op.Interleaved,
+			in: task.MoveToEnd(in[ops.RotaryHeads], 1, 3), out: task.MoveToEnd(out[0], 1, 3), isInterleaved: op.Interleaved,
 			cosines: in[ops.RotaryCosines], sines: in[ops.RotarySines], positions: in[ops.RotaryPositions],
 		}
 		t.in.View, t.out.View = t.in.Broadcast(t.in.Shape), t.out.Broadcast(t.out.Shape) // one head may have had any stride

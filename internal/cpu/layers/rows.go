@@ -1,7 +1,6 @@
 package layers
 
 import (
-	"math"
 	"sync"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -36,7 +35,6 @@ type rowTask struct {
 	out           rowOperand
 	in            []rowOperand
 	x, y          float32 // as in vector.Rows
-	logarithm     bool    // of a softmax
 	rows, columns int
 	tiles         int
 }
@@ -61,10 +59,11 @@ func (t *rowTask) Tile(w *task.Worker, tile int) {
 			t.reduceInPieces(w)
 			continue
 		}
-		w.Vector.MapRows(t.kind, r)
-		if t.logarithm {
-			takeLogarithms(r)
+		if t.kind == vector.LogSoftmax {
+			r.In[1] = kernel.Matrix{Data: w.Scratch, Pitch: vector.LogSoftmaxTerms}
+			r.Rows = min(r.Rows, logSoftmaxRows)
 		}
+		w.Vector.MapRows(t.kind, r)
 	}
 }
 
@@ -101,36 +100,8 @@ func (t *rowTask) reduceInPieces(w *task.Worker) {
 	r.Out.Data[0] = total
 }
 
-// nearlyCertain is the probability above which its rounding would cost its logarithm more than 1e-5 of its value. The sum
-// of the other probabilities then gives that logarithm.
-const nearlyCertain = 0.99
-
-// takeLogarithms turns a softmax into its logarithm, which is the input less a constant. The largest probability gives
-// that constant without underflow.
-func takeLogarithms(r *vector.Rows) {
-	for row := range r.Rows {
-		x, out := r.In[0].Row(row, r.Columns), r.Out.Row(row, r.Columns)
-		top, largest := 0, x[0]
-		for i, v := range x {
-			if v > largest {
-				top, largest = i, v
-			}
-		}
-
-		logarithm := float32(math.Log(float64(out[top])))
-		if out[top] > nearlyCertain {
-			out[top] = 0
-			var others float32
-			for _, p := range out {
-				others += p
-			}
-			logarithm = float32(math.Log1p(float64(-others)))
-		}
-		for i, v := range x {
-			out[i] = v - largest + logarithm
-		}
-	}
-}
+// logSoftmaxRows go through each pass together. They are few, so that the second pass finds them in cache.
+const logSoftmaxRows = 8
 
 // Softmax prepares an ops.Softmax.
 func Softmax(e *task.Engine, n *ir.Node) backend.Operator {
@@ -140,11 +111,13 @@ func Softmax(e *task.Engine, n *ir.Node) backend.Operator {
 		if in[0].Shape[axis] > longestRow {
 			return e.PlanReference(b, op, in, out[0])
 		}
-		x := b.ToLayout(moveToEnd(in[0], axis), backend.RowStrided)
-		return e.WriteAs(b, moveToEnd(out[0], axis), backend.RowStrided, func(out backend.Operand) error {
-			t := &rowTask{kind: vector.Softmax, out: asRows(out), in: []rowOperand{asRows(x)}, logarithm: op.Log}
+		x := b.ToLayout(task.MoveToEnd(in[0], axis), backend.RowStrided)
+		return e.WriteAs(b, task.MoveToEnd(out[0], axis), backend.RowStrided, func(out backend.Operand) error {
+			t := &rowTask{kind: vector.Softmax, out: asRows(out), in: []rowOperand{asRows(x)}}
 			step := t.step(e, x.Shape)
-			if !op.Log && t.columns <= e.Vector.Lanes/2 && t.rows >= 2*e.Vector.Lanes {
+			if op.Log {
+				t.kind, step.Scratch = vector.LogSoftmax, logSoftmaxRows*vector.LogSoftmaxTerms
+			} else if t.columns <= e.Vector.Lanes/2 && t.rows >= 2*e.Vector.Lanes {
 				step.Task, step.Scratch = shortSoftmaxTask{t}, (t.columns+1)*shortSoftmaxRows
 			}
 			b.Emit("softmax", step)

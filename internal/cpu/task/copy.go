@@ -42,6 +42,22 @@ func CoalesceToMatrices(views ...ir.View) []ir.View {
 	return views
 }
 
+// AsColumns returns a view as [outer, along some axes, inner], if those are neighbours and have a run of memory inside them.
+func AsColumns(x ir.View, axes []int) (ir.View, bool) {
+	first, end := axes[0], axes[len(axes)-1]+1
+	inner := x.Shape[end:].Len()
+	if end-first != len(axes) || inner <= 1 || !x.Contiguous(end) {
+		return x, false
+	}
+	return x.Reshape(ir.Shape{x.Shape[:first].Len(), x.Shape[first:end].Len(), inner})
+}
+
+// MoveToEnd returns an operand with some axes moved to the end.
+func MoveToEnd(o backend.Operand, axes ...int) backend.Operand {
+	others := slices.DeleteFunc(ir.Iota(len(o.Shape)), func(axis int) bool { return slices.Contains(axes, axis) })
+	return o.With(o.Permute(append(others, axes...)))
+}
+
 // WriteAs lets write fill out, by way of a temporary if out does not have the layout that it needs.
 func (e *Engine) WriteAs(b backend.Builder, out backend.Operand, l backend.Layout, write func(backend.Operand) error) error {
 	if l.Admits(out.View) {
@@ -54,16 +70,6 @@ func (e *Engine) WriteAs(b backend.Builder, out backend.Operand, l backend.Layou
 	return e.Copy(b, out, temporary)
 }
 
-type copyTask struct {
-	Grid
-	dst, src *backend.Buffer
-	to, from ir.View
-	width    int
-}
-
-// transposeBlock is the side of the square that is transposed at once: its source and its result stay in L1.
-const transposeBlock = 64
-
 // Copy implements backend.Engine.
 func (e *Engine) Copy(b backend.Builder, dst, src backend.Operand) error {
 	if dst.Type != src.Type {
@@ -72,34 +78,18 @@ func (e *Engine) Copy(b backend.Builder, dst, src backend.Operand) error {
 	order := ir.Iota(len(dst.Shape))
 	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(dst.Strides[j], dst.Strides[i]) })
 	views := CoalesceToMatrices(dst.Permute(order), src.Permute(order))
-	to, from, last := views[0], views[1], len(views[0].Shape)-1
+	dst, src = dst.With(views[0]), src.With(views[1])
 
-	if run := newRunCopy(dst.With(to), src.With(from)); run != nil {
+	if run := newRunCopy(dst, src); run != nil {
 		b.Emit("copy", &Step{Task: run, Tiles: 1})
 		return nil
 	}
-
-	name, side, unit := "copy", to.Shape.Len(), 1
-	if contiguous := slices.Index(from.Strides, 1); contiguous >= 0 && from.Strides[last] != 1 {
-		// The axis along which the source runs becomes the rows, so that both sides use whole cache lines.
-		order = slices.Insert(slices.Delete(ir.Iota(last+1), contiguous, contiguous+1), last-1, contiguous)
-		to, from = to.Permute(order), from.Permute(order)
-		name, unit = "transpose", e.Vector.Lanes
-		side = max(transposeBlock, transposeBlock*transposeBlock/min(to.Shape[last-1], to.Shape[last]))
-	} else if last >= 2 && to.Shape[last-1] < min(4, to.Shape[last-2]) {
-		// So few rows, as when a resize repeats each pixel, would not pay for locating their block.
-		order = append(ir.Iota(last-2), last-1, last-2, last)
-		to, from = to.Permute(order), from.Permute(order)
-	}
-
-	t := &copyTask{dst: dst.Buffer, src: src.Buffer, to: to, from: from, width: ir.ElementSize(dst.Type)}
-	t.Grid = e.NewGrid(to.Shape[:last-1].Len(), SplitBy(to.Shape[last-1], unit, side+unit),
-		SplitBy(to.Shape[last], CacheLine, side+CacheLine), 4*float64(to.Shape.Len()))
-	b.Emit(name, &Step{Task: t, Tiles: t.Tiles})
+	t := &stridedCopy{dst: dst.Buffer, src: src.Buffer, to: dst.View, from: src.View, width: ir.ElementSize(dst.Type), group: 1}
+	b.Emit(t.plan(e))
 	return nil
 }
 
-// A runCopy copies one short run of bytes, which takes less time than a copyTask needs to find its block.
+// A runCopy copies one short run of bytes, which takes less time than a stridedCopy needs to find its block.
 type runCopy struct {
 	dst, src       *backend.Buffer
 	to, from, size int
@@ -120,24 +110,6 @@ func newRunCopy(dst, src backend.Operand) *runCopy {
 
 func (t *runCopy) Tile(w *Worker, _ int) {
 	copy(w.BytesFrom(t.dst, t.to)[:t.size], w.BytesFrom(t.src, t.from)[:t.size])
-}
-
-func (t *copyTask) Tile(w *Worker, tile int) {
-	dst, src := w.Bytes(t.dst), w.Bytes(t.src)
-	for i, end := t.BlocksOf(tile); i < end; i++ {
-		b := t.Block(i)
-		to, from := PlaneOf(&t.to, b), PlaneOf(&t.from, b)
-		switch t.width {
-		case 1:
-			CopyPlane(dst, to, src, from, b.Rows, b.Columns)
-		case 2:
-			CopyPlane(kernel.As[uint16](dst), to, kernel.As[uint16](src), from, b.Rows, b.Columns)
-		case 4:
-			w.CopyFloats(kernel.As[float32](dst), to, kernel.As[float32](src), from, b.Rows, b.Columns)
-		default:
-			CopyPlane(kernel.As[uint64](dst), to, kernel.As[uint64](src), from, b.Rows, b.Columns)
-		}
-	}
 }
 
 // CopyFloats is CopyPlane by the vector kernels. It keeps the bits, and so serves any type of 32.

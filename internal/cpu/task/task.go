@@ -8,7 +8,8 @@
 //	state.go       running a program, and the memory that it needs
 //	worker.go      what one thread has during a run: operands, scratch and the arguments of kernels
 //	memory.go      aligned allocation, and the cache of prepacked weights
-//	copy.go        strided copies and transposes
+//	copy.go        views as matrices, and copies between them
+//	stridedcopy.go the choice of a kernel for such a copy
 //	halves.go      operands that are stored as float16, and their conversion
 //	reference.go   steps that package ref computes
 //	depthfirst.go  depth-first fusion of neighbouring steps

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"context"
 	"math/bits"
 	"slices"
 
@@ -81,6 +82,9 @@ func (w *Worker) forget() {
 
 // Cancelled reports whether the run's context has ended. A tile that may be long looks from time to time.
 func (w *Worker) Cancelled() bool { return w.run.ctx.Err() != nil }
+
+// Context returns the run's context.
+func (w *Worker) Context() context.Context { return w.run.ctx }
 
 // Fail makes the step return an error.
 func (w *Worker) Fail(err error) { w.run.threads.Fail(err) }

@@ -33,6 +33,8 @@
 //
 //	elementwise.go, functions.go  arithmetic, activations and transposition
 //	rows.go                       softmax, layer norm and reductions
+//	fold.go                       reductions and running totals in other types
+//	movement.go                   copies, fills, transposes and shuffles of elements of any size
 //	attention.go                  products with a KV cache, the online softmax, and the rotary embedding
 //	convert.go                    from bytes to 16 bits
 //	rescale.go                    fixed-point products of int32
@@ -80,6 +82,8 @@ var families = map[string]family{
 	"elementwise":   {"vector/elementwise", (*generator).elementwiseFamily},
 	"rows":          {"vector/rows", (*generator).rowsFamily},
 	"convert":       {"vector/convert", (*generator).convertFamily},
+	"movement":      {"vector/movement", (*generator).movementFamily},
+	"fold":          {"vector/fold", (*generator).foldFamily},
 	"rescale":       {"vector/rescale", (*generator).rescaleFamily},
 	"window":        {"vector/window", (*generator).windowFamily},
 	"depthwise":     {"vector/depthwise", (*generator).depthwiseFamily},

@@ -9,11 +9,12 @@ import (
 
 func (g *generator) rowsFamily() string {
 	return fmt.Sprintf("rows: [rowKinds]func(*rowArgs){\nSoftmax: %s,\nLayerNorm: %s,\nRowSum: %s,\nRowMax: %s,\n"+
-		"RowMin: %s,\n},\n",
+		"RowMin: %s,\nrowExponentials: %s,\nrowShift: %s,\n},\n",
 		g.kernel("row_softmax", "rowArgs", g.softmax), g.kernel("row_norm", "rowArgs", g.norm),
 		g.kernel("row_sum", "rowArgs", func() { g.reduceRows(asm.Add) }),
 		g.kernel("row_max", "rowArgs", func() { g.reduceRows(asm.Maximum) }),
-		g.kernel("row_min", "rowArgs", func() { g.reduceRows(asm.Minimum) }))
+		g.kernel("row_min", "rowArgs", func() { g.reduceRows(asm.Minimum) }),
+		g.kernel("row_exponentials", "rowArgs", g.rowExponentials), g.kernel("row_shift", "rowArgs", g.rowShift))
 }
 
 // identities has the value that each reduction starts from.
@@ -68,6 +69,34 @@ func (g *generator) softmax() {
 		total := g.reduceRow(asm.Add, min(4, g.vectors/6), raisedExp(x.minus(held(largest))), true)
 		scale := g.update(total, number(1).over(held(total)))
 		g.mapRow(4, []asm.Reg{rowOut}, (&term{from: rowOut}).times(held(scale)))
+	})
+}
+
+// rowExponentials stores three numbers for each row: its largest element, how many equal that, and the sum of the others'
+// terms in a softmax.
+func (g *generator) rowExponentials() {
+	x := &term{from: rowA}
+	g.eachRow([]asm.Reg{rowOut, rowA}, func() {
+		largest := g.reduceRow(asm.Max, 4, x, false) // a NaN that this misses still spoils the sum
+		below := x.minus(held(largest))
+		ties := g.reduceRow(asm.Add, 2, apply(asm.IfEqual, below, number(0), number(1), number(0)), false)
+		g.StoreOne(asm.Address{Base: rowOut}, largest)
+		g.StoreOne(asm.Address{Base: rowOut, Offset: 4}, ties)
+		g.release(ties)
+
+		others := g.reduceRow(asm.Add, min(4, g.vectors/6), apply(asm.IfEqual, below, number(0), number(0), raisedExp(below)), false)
+		others = g.update(others, held(others).times(number(1.0/(1<<denormalBits))))
+		g.StoreOne(asm.Address{Base: rowOut, Offset: 8}, others)
+	})
+}
+
+// rowShift subtracts two numbers from each row, one after the other.
+func (g *generator) rowShift() {
+	shifts := g.take(2)
+	g.eachRow([]asm.Reg{rowOut, rowA, rowB}, func() {
+		g.LoadOne(shifts[0], asm.Address{Base: rowB})
+		g.LoadOne(shifts[1], asm.Address{Base: rowB, Offset: 4})
+		g.mapRow(4, []asm.Reg{rowOut, rowA}, (&term{from: rowA}).minus(held(shifts[0])).minus(held(shifts[1])))
 	})
 }
 

@@ -42,11 +42,13 @@ var accelerated = []Set{
 		transpose:  transpose_avx512,
 		interleave: interleave_avx512,
 		rows: [rowKinds]func(*rowArgs){
-			Softmax:   row_softmax_avx512,
-			LayerNorm: row_norm_avx512,
-			RowSum:    row_sum_avx512,
-			RowMax:    row_max_avx512,
-			RowMin:    row_min_avx512,
+			Softmax:         row_softmax_avx512,
+			LayerNorm:       row_norm_avx512,
+			RowSum:          row_sum_avx512,
+			RowMax:          row_max_avx512,
+			RowMin:          row_min_avx512,
+			rowExponentials: row_exponentials_avx512,
+			rowShift:        row_shift_avx512,
 		},
 		widenBytes:    widen_bytes_avx512,
 		windowVectors: 2,
@@ -147,6 +149,39 @@ var accelerated = []Set{
 			gather:             fft64_gather_avx512,
 			scatter:            fft64_scatter_avx512,
 		},
+		movers: []movers{
+			{
+				size:      64,
+				copyRows:  copy_by64_avx512,
+				fillRows:  byWidth{1: fill8_by64_avx512, 2: fill16_by64_avx512, 4: fill32_by64_avx512, 8: fill64_by64_avx512},
+				transpose: byWidth{1: transpose8_by64_avx512, 2: transpose16_by64_avx512, 8: transpose64_by64_avx512},
+			},
+			{
+				size:      16,
+				copyRows:  copy_by16_avx512,
+				fillRows:  byWidth{1: fill8_by16_avx512, 2: fill16_by16_avx512, 4: fill32_by16_avx512, 8: fill64_by16_avx512},
+				transpose: byWidth{1: transpose8_by16_avx512, 2: transpose16_by16_avx512, 8: transpose64_by16_avx512},
+			},
+		},
+		shuffles: [shuffleWindows]func(*moveArgs){shuffle1_avx512, shuffle2_avx512, shuffle3_avx512, shuffle4_avx512},
+		folds: []foldKernels{
+			{op: FoldSum, element: foldFloat32, totalSize: 8, rows: rows_sum_float32_avx512, columns: columns_sum_float32_avx512, scan: scan_sum_float32_avx512},
+			{op: FoldProduct, element: foldFloat32, totalSize: 8, rows: rows_product_float32_avx512, columns: columns_product_float32_avx512, scan: scan_product_float32_avx512},
+			{op: FoldSum, element: foldFloat64, totalSize: 8, rows: rows_sum_float64_avx512, columns: columns_sum_float64_avx512, scan: scan_sum_float64_avx512},
+			{op: FoldProduct, element: foldFloat64, totalSize: 8, rows: rows_product_float64_avx512, columns: columns_product_float64_avx512, scan: scan_product_float64_avx512},
+			{op: FoldSum, element: foldInt32, totalSize: 8, rows: rows_sum_int32_avx512, columns: columns_sum_int32_avx512, scan: scan_sum_int32_avx512},
+			{op: FoldSum, element: foldInt64, totalSize: 8, rows: rows_sum_int64_avx512, columns: columns_sum_int64_avx512, scan: scan_sum_int64_avx512},
+			{op: FoldMax, element: foldFloat32, totalSize: 4, rows: rows_max_float32_avx512, columns: columns_max_float32_avx512},
+			{op: FoldMin, element: foldFloat32, totalSize: 4, rows: rows_min_float32_avx512, columns: columns_min_float32_avx512},
+			{op: FoldMax, element: foldFloat64, totalSize: 8, rows: rows_max_float64_avx512, columns: columns_max_float64_avx512},
+			{op: FoldMin, element: foldFloat64, totalSize: 8, rows: rows_min_float64_avx512, columns: columns_min_float64_avx512},
+			{op: FoldMax, element: foldUint8, totalSize: 1, rows: rows_max_uint8_avx512, columns: columns_max_uint8_avx512},
+			{op: FoldMin, element: foldUint8, totalSize: 1, rows: rows_min_uint8_avx512, columns: columns_min_uint8_avx512},
+			{op: FoldMax, element: foldInt32, totalSize: 4, rows: rows_max_int32_avx512, columns: columns_max_int32_avx512},
+			{op: FoldMin, element: foldInt32, totalSize: 4, rows: rows_min_int32_avx512, columns: columns_min_int32_avx512},
+			{op: FoldMax, element: foldInt64, totalSize: 8, rows: rows_max_int64_avx512, columns: columns_max_int64_avx512},
+			{op: FoldMin, element: foldInt64, totalSize: 8, rows: rows_min_int64_avx512, columns: columns_min_int64_avx512},
+		},
 	},
 	{
 		Name: "avx2", Needs: isa.AVX2, Lanes: 8,
@@ -183,11 +218,13 @@ var accelerated = []Set{
 		transpose:  transpose_avx2,
 		interleave: interleave_avx2,
 		rows: [rowKinds]func(*rowArgs){
-			Softmax:   row_softmax_avx2,
-			LayerNorm: row_norm_avx2,
-			RowSum:    row_sum_avx2,
-			RowMax:    row_max_avx2,
-			RowMin:    row_min_avx2,
+			Softmax:         row_softmax_avx2,
+			LayerNorm:       row_norm_avx2,
+			RowSum:          row_sum_avx2,
+			RowMax:          row_max_avx2,
+			RowMin:          row_min_avx2,
+			rowExponentials: row_exponentials_avx2,
+			rowShift:        row_shift_avx2,
 		},
 		widenBytes:    widen_bytes_avx2,
 		windowVectors: 2,
@@ -288,6 +325,39 @@ var accelerated = []Set{
 			gather:             fft64_gather_avx2,
 			scatter:            fft64_scatter_avx2,
 		},
+		movers: []movers{
+			{
+				size:      32,
+				copyRows:  copy_by32_avx2,
+				fillRows:  byWidth{1: fill8_by32_avx2, 2: fill16_by32_avx2, 4: fill32_by32_avx2, 8: fill64_by32_avx2},
+				transpose: byWidth{1: transpose8_by32_avx2, 2: transpose16_by32_avx2, 8: transpose64_by32_avx2},
+			},
+			{
+				size:      16,
+				copyRows:  copy_by16_avx2,
+				fillRows:  byWidth{1: fill8_by16_avx2, 2: fill16_by16_avx2, 4: fill32_by16_avx2, 8: fill64_by16_avx2},
+				transpose: byWidth{1: transpose8_by16_avx2, 2: transpose16_by16_avx2, 8: transpose64_by16_avx2},
+			},
+		},
+		shuffles: [shuffleWindows]func(*moveArgs){shuffle1_avx2, shuffle2_avx2, shuffle3_avx2, shuffle4_avx2},
+		folds: []foldKernels{
+			{op: FoldSum, element: foldFloat32, totalSize: 8, rows: rows_sum_float32_avx2, columns: columns_sum_float32_avx2, scan: scan_sum_float32_avx2},
+			{op: FoldProduct, element: foldFloat32, totalSize: 8, rows: rows_product_float32_avx2, columns: columns_product_float32_avx2, scan: scan_product_float32_avx2},
+			{op: FoldSum, element: foldFloat64, totalSize: 8, rows: rows_sum_float64_avx2, columns: columns_sum_float64_avx2, scan: scan_sum_float64_avx2},
+			{op: FoldProduct, element: foldFloat64, totalSize: 8, rows: rows_product_float64_avx2, columns: columns_product_float64_avx2, scan: scan_product_float64_avx2},
+			{op: FoldSum, element: foldInt32, totalSize: 8, rows: rows_sum_int32_avx2, columns: columns_sum_int32_avx2, scan: scan_sum_int32_avx2},
+			{op: FoldSum, element: foldInt64, totalSize: 8, rows: rows_sum_int64_avx2, columns: columns_sum_int64_avx2, scan: scan_sum_int64_avx2},
+			{op: FoldMax, element: foldFloat32, totalSize: 4, rows: rows_max_float32_avx2, columns: columns_max_float32_avx2},
+			{op: FoldMin, element: foldFloat32, totalSize: 4, rows: rows_min_float32_avx2, columns: columns_min_float32_avx2},
+			{op: FoldMax, element: foldFloat64, totalSize: 8, rows: rows_max_float64_avx2, columns: columns_max_float64_avx2},
+			{op: FoldMin, element: foldFloat64, totalSize: 8, rows: rows_min_float64_avx2, columns: columns_min_float64_avx2},
+			{op: FoldMax, element: foldUint8, totalSize: 1, rows: rows_max_uint8_avx2, columns: columns_max_uint8_avx2},
+			{op: FoldMin, element: foldUint8, totalSize: 1, rows: rows_min_uint8_avx2, columns: columns_min_uint8_avx2},
+			{op: FoldMax, element: foldInt32, totalSize: 4, rows: rows_max_int32_avx2, columns: columns_max_int32_avx2},
+			{op: FoldMin, element: foldInt32, totalSize: 4, rows: rows_min_int32_avx2, columns: columns_min_int32_avx2},
+			{op: FoldMax, element: foldInt64, totalSize: 8, rows: rows_max_int64_avx2, columns: columns_max_int64_avx2},
+			{op: FoldMin, element: foldInt64, totalSize: 8, rows: rows_min_int64_avx2, columns: columns_min_int64_avx2},
+		},
 	},
 }
 
@@ -326,6 +396,8 @@ func row_norm_avx512(p *rowArgs)
 func row_sum_avx512(p *rowArgs)
 func row_max_avx512(p *rowArgs)
 func row_min_avx512(p *rowArgs)
+func row_exponentials_avx512(p *rowArgs)
+func row_shift_avx512(p *rowArgs)
 func widen_bytes_avx512(p *convertArgs)
 func window_convolve_1_avx512(p *tileArgs)
 func window_convolve_2_avx512(p *tileArgs)
@@ -433,6 +505,64 @@ func fft64_split_avx512(p *fourierArgs)
 func fft64_join_avx512(p *fourierArgs)
 func fft64_gather_avx512(p *fourierArgs)
 func fft64_scatter_avx512(p *fourierArgs)
+func copy_by64_avx512(p *moveArgs)
+func fill8_by64_avx512(p *moveArgs)
+func fill16_by64_avx512(p *moveArgs)
+func fill32_by64_avx512(p *moveArgs)
+func fill64_by64_avx512(p *moveArgs)
+func transpose8_by64_avx512(p *moveArgs)
+func transpose16_by64_avx512(p *moveArgs)
+func transpose64_by64_avx512(p *moveArgs)
+func copy_by16_avx512(p *moveArgs)
+func fill8_by16_avx512(p *moveArgs)
+func fill16_by16_avx512(p *moveArgs)
+func fill32_by16_avx512(p *moveArgs)
+func fill64_by16_avx512(p *moveArgs)
+func transpose8_by16_avx512(p *moveArgs)
+func transpose16_by16_avx512(p *moveArgs)
+func transpose64_by16_avx512(p *moveArgs)
+func shuffle1_avx512(p *moveArgs)
+func shuffle2_avx512(p *moveArgs)
+func shuffle3_avx512(p *moveArgs)
+func shuffle4_avx512(p *moveArgs)
+func rows_sum_float32_avx512(p *foldArgs)
+func columns_sum_float32_avx512(p *foldArgs)
+func scan_sum_float32_avx512(p *foldArgs)
+func rows_product_float32_avx512(p *foldArgs)
+func columns_product_float32_avx512(p *foldArgs)
+func scan_product_float32_avx512(p *foldArgs)
+func rows_sum_float64_avx512(p *foldArgs)
+func columns_sum_float64_avx512(p *foldArgs)
+func scan_sum_float64_avx512(p *foldArgs)
+func rows_product_float64_avx512(p *foldArgs)
+func columns_product_float64_avx512(p *foldArgs)
+func scan_product_float64_avx512(p *foldArgs)
+func rows_sum_int32_avx512(p *foldArgs)
+func columns_sum_int32_avx512(p *foldArgs)
+func scan_sum_int32_avx512(p *foldArgs)
+func rows_sum_int64_avx512(p *foldArgs)
+func columns_sum_int64_avx512(p *foldArgs)
+func scan_sum_int64_avx512(p *foldArgs)
+func rows_max_float32_avx512(p *foldArgs)
+func columns_max_float32_avx512(p *foldArgs)
+func rows_min_float32_avx512(p *foldArgs)
+func columns_min_float32_avx512(p *foldArgs)
+func rows_max_float64_avx512(p *foldArgs)
+func columns_max_float64_avx512(p *foldArgs)
+func rows_min_float64_avx512(p *foldArgs)
+func columns_min_float64_avx512(p *foldArgs)
+func rows_max_uint8_avx512(p *foldArgs)
+func columns_max_uint8_avx512(p *foldArgs)
+func rows_min_uint8_avx512(p *foldArgs)
+func columns_min_uint8_avx512(p *foldArgs)
+func rows_max_int32_avx512(p *foldArgs)
+func columns_max_int32_avx512(p *foldArgs)
+func rows_min_int32_avx512(p *foldArgs)
+func columns_min_int32_avx512(p *foldArgs)
+func rows_max_int64_avx512(p *foldArgs)
+func columns_max_int64_avx512(p *foldArgs)
+func rows_min_int64_avx512(p *foldArgs)
+func columns_min_int64_avx512(p *foldArgs)
 func map_copy_avx2(p *rowArgs)
 func map_abs_avx2(p *rowArgs)
 func map_neg_avx2(p *rowArgs)
@@ -468,6 +598,8 @@ func row_norm_avx2(p *rowArgs)
 func row_sum_avx2(p *rowArgs)
 func row_max_avx2(p *rowArgs)
 func row_min_avx2(p *rowArgs)
+func row_exponentials_avx2(p *rowArgs)
+func row_shift_avx2(p *rowArgs)
 func widen_bytes_avx2(p *convertArgs)
 func window_convolve_1_avx2(p *tileArgs)
 func window_convolve_2_avx2(p *tileArgs)
@@ -571,3 +703,61 @@ func fft64_split_avx2(p *fourierArgs)
 func fft64_join_avx2(p *fourierArgs)
 func fft64_gather_avx2(p *fourierArgs)
 func fft64_scatter_avx2(p *fourierArgs)
+func copy_by32_avx2(p *moveArgs)
+func fill8_by32_avx2(p *moveArgs)
+func fill16_by32_avx2(p *moveArgs)
+func fill32_by32_avx2(p *moveArgs)
+func fill64_by32_avx2(p *moveArgs)
+func transpose8_by32_avx2(p *moveArgs)
+func transpose16_by32_avx2(p *moveArgs)
+func transpose64_by32_avx2(p *moveArgs)
+func copy_by16_avx2(p *moveArgs)
+func fill8_by16_avx2(p *moveArgs)
+func fill16_by16_avx2(p *moveArgs)
+func fill32_by16_avx2(p *moveArgs)
+func fill64_by16_avx2(p *moveArgs)
+func transpose8_by16_avx2(p *moveArgs)
+func transpose16_by16_avx2(p *moveArgs)
+func transpose64_by16_avx2(p *moveArgs)
+func shuffle1_avx2(p *moveArgs)
+func shuffle2_avx2(p *moveArgs)
+func shuffle3_avx2(p *moveArgs)
+func shuffle4_avx2(p *moveArgs)
+func rows_sum_float32_avx2(p *foldArgs)
+func columns_sum_float32_avx2(p *foldArgs)
+func scan_sum_float32_avx2(p *foldArgs)
+func rows_product_float32_avx2(p *foldArgs)
+func columns_product_float32_avx2(p *foldArgs)
+func scan_product_float32_avx2(p *foldArgs)
+func rows_sum_float64_avx2(p *foldArgs)
+func columns_sum_float64_avx2(p *foldArgs)
+func scan_sum_float64_avx2(p *foldArgs)
+func rows_product_float64_avx2(p *foldArgs)
+func columns_product_float64_avx2(p *foldArgs)
+func scan_product_float64_avx2(p *foldArgs)
+func rows_sum_int32_avx2(p *foldArgs)
+func columns_sum_int32_avx2(p *foldArgs)
+func scan_sum_int32_avx2(p *foldArgs)
+func rows_sum_int64_avx2(p *foldArgs)
+func columns_sum_int64_avx2(p *foldArgs)
+func scan_sum_int64_avx2(p *foldArgs)
+func rows_max_float32_avx2(p *foldArgs)
+func columns_max_float32_avx2(p *foldArgs)
+func rows_min_float32_avx2(p *foldArgs)
+func columns_min_float32_avx2(p *foldArgs)
+func rows_max_float64_avx2(p *foldArgs)
+func columns_max_float64_avx2(p *foldArgs)
+func rows_min_float64_avx2(p *foldArgs)
+func columns_min_float64_avx2(p *foldArgs)
+func rows_max_uint8_avx2(p *foldArgs)
+func columns_max_uint8_avx2(p *foldArgs)
+func rows_min_uint8_avx2(p *foldArgs)
+func columns_min_uint8_avx2(p *foldArgs)
+func rows_max_int32_avx2(p *foldArgs)
+func columns_max_int32_avx2(p *foldArgs)
+func rows_min_int32_avx2(p *foldArgs)
+func columns_min_int32_avx2(p *foldArgs)
+func rows_max_int64_avx2(p *foldArgs)
+func columns_max_int64_avx2(p *foldArgs)
+func rows_min_int64_avx2(p *foldArgs)
+func columns_min_int64_avx2(p *foldArgs)

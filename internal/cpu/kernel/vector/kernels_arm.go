@@ -42,11 +42,13 @@ var accelerated = []Set{
 		transpose:  transpose_neon,
 		interleave: interleave_neon,
 		rows: [rowKinds]func(*rowArgs){
-			Softmax:   row_softmax_neon,
-			LayerNorm: row_norm_neon,
-			RowSum:    row_sum_neon,
-			RowMax:    row_max_neon,
-			RowMin:    row_min_neon,
+			Softmax:         row_softmax_neon,
+			LayerNorm:       row_norm_neon,
+			RowSum:          row_sum_neon,
+			RowMax:          row_max_neon,
+			RowMin:          row_min_neon,
+			rowExponentials: row_exponentials_neon,
+			rowShift:        row_shift_neon,
 		},
 		widenBytes:    widen_bytes_neon,
 		windowVectors: 2,
@@ -118,6 +120,21 @@ var accelerated = []Set{
 			gather:             fft32_gather_neon,
 			scatter:            fft32_scatter_neon,
 		},
+		movers: []movers{
+			{
+				size:      16,
+				copyRows:  copy_by16_neon,
+				fillRows:  byWidth{1: fill8_by16_neon, 2: fill16_by16_neon, 4: fill32_by16_neon, 8: fill64_by16_neon},
+				transpose: byWidth{1: transpose8_by16_neon, 2: transpose16_by16_neon, 8: transpose64_by16_neon},
+			},
+		},
+		shuffles: [shuffleWindows]func(*moveArgs){shuffle1_neon, shuffle2_neon, shuffle3_neon, shuffle4_neon},
+		folds: []foldKernels{
+			{op: FoldMax, element: foldUint8, totalSize: 1, rows: rows_max_uint8_neon, columns: columns_max_uint8_neon},
+			{op: FoldMin, element: foldUint8, totalSize: 1, rows: rows_min_uint8_neon, columns: columns_min_uint8_neon},
+			{op: FoldMax, element: foldInt32, totalSize: 4, rows: rows_max_int32_neon, columns: columns_max_int32_neon},
+			{op: FoldMin, element: foldInt32, totalSize: 4, rows: rows_min_int32_neon, columns: columns_min_int32_neon},
+		},
 	},
 }
 
@@ -156,6 +173,8 @@ func row_norm_neon(p *rowArgs)
 func row_sum_neon(p *rowArgs)
 func row_max_neon(p *rowArgs)
 func row_min_neon(p *rowArgs)
+func row_exponentials_neon(p *rowArgs)
+func row_shift_neon(p *rowArgs)
 func widen_bytes_neon(p *convertArgs)
 func window_convolve_1_neon(p *tileArgs)
 func window_convolve_2_neon(p *tileArgs)
@@ -223,3 +242,23 @@ func fft32_split_neon(p *fourierArgs)
 func fft32_join_neon(p *fourierArgs)
 func fft32_gather_neon(p *fourierArgs)
 func fft32_scatter_neon(p *fourierArgs)
+func copy_by16_neon(p *moveArgs)
+func fill8_by16_neon(p *moveArgs)
+func fill16_by16_neon(p *moveArgs)
+func fill32_by16_neon(p *moveArgs)
+func fill64_by16_neon(p *moveArgs)
+func transpose8_by16_neon(p *moveArgs)
+func transpose16_by16_neon(p *moveArgs)
+func transpose64_by16_neon(p *moveArgs)
+func shuffle1_neon(p *moveArgs)
+func shuffle2_neon(p *moveArgs)
+func shuffle3_neon(p *moveArgs)
+func shuffle4_neon(p *moveArgs)
+func rows_max_uint8_neon(p *foldArgs)
+func columns_max_uint8_neon(p *foldArgs)
+func rows_min_uint8_neon(p *foldArgs)
+func columns_min_uint8_neon(p *foldArgs)
+func rows_max_int32_neon(p *foldArgs)
+func columns_max_int32_neon(p *foldArgs)
+func rows_min_int32_neon(p *foldArgs)
+func columns_min_int32_neon(p *foldArgs)

@@ -42,11 +42,13 @@ var accelerated = []Set{
 		transpose:  transpose_neon,
 		interleave: interleave_neon,
 		rows: [rowKinds]func(*rowArgs){
-			Softmax:   row_softmax_neon,
-			LayerNorm: row_norm_neon,
-			RowSum:    row_sum_neon,
-			RowMax:    row_max_neon,
-			RowMin:    row_min_neon,
+			Softmax:         row_softmax_neon,
+			LayerNorm:       row_norm_neon,
+			RowSum:          row_sum_neon,
+			RowMax:          row_max_neon,
+			RowMin:          row_min_neon,
+			rowExponentials: row_exponentials_neon,
+			rowShift:        row_shift_neon,
 		},
 		widenBytes:    widen_bytes_neon,
 		windowVectors: 2,
@@ -147,6 +149,33 @@ var accelerated = []Set{
 			gather:             fft64_gather_neon,
 			scatter:            fft64_scatter_neon,
 		},
+		movers: []movers{
+			{
+				size:      16,
+				copyRows:  copy_by16_neon,
+				fillRows:  byWidth{1: fill8_by16_neon, 2: fill16_by16_neon, 4: fill32_by16_neon, 8: fill64_by16_neon},
+				transpose: byWidth{1: transpose8_by16_neon, 2: transpose16_by16_neon, 8: transpose64_by16_neon},
+			},
+		},
+		shuffles: [shuffleWindows]func(*moveArgs){shuffle1_neon, shuffle2_neon, shuffle3_neon, shuffle4_neon},
+		folds: []foldKernels{
+			{op: FoldSum, element: foldFloat32, totalSize: 8, rows: rows_sum_float32_neon, columns: columns_sum_float32_neon, scan: scan_sum_float32_neon},
+			{op: FoldProduct, element: foldFloat32, totalSize: 8, rows: rows_product_float32_neon, columns: columns_product_float32_neon, scan: scan_product_float32_neon},
+			{op: FoldSum, element: foldFloat64, totalSize: 8, rows: rows_sum_float64_neon, columns: columns_sum_float64_neon, scan: scan_sum_float64_neon},
+			{op: FoldProduct, element: foldFloat64, totalSize: 8, rows: rows_product_float64_neon, columns: columns_product_float64_neon, scan: scan_product_float64_neon},
+			{op: FoldSum, element: foldInt32, totalSize: 8, rows: rows_sum_int32_neon, columns: columns_sum_int32_neon, scan: scan_sum_int32_neon},
+			{op: FoldSum, element: foldInt64, totalSize: 8, rows: rows_sum_int64_neon, columns: columns_sum_int64_neon, scan: scan_sum_int64_neon},
+			{op: FoldMax, element: foldFloat32, totalSize: 4, rows: rows_max_float32_neon, columns: columns_max_float32_neon},
+			{op: FoldMin, element: foldFloat32, totalSize: 4, rows: rows_min_float32_neon, columns: columns_min_float32_neon},
+			{op: FoldMax, element: foldFloat64, totalSize: 8, rows: rows_max_float64_neon, columns: columns_max_float64_neon},
+			{op: FoldMin, element: foldFloat64, totalSize: 8, rows: rows_min_float64_neon, columns: columns_min_float64_neon},
+			{op: FoldMax, element: foldUint8, totalSize: 1, rows: rows_max_uint8_neon, columns: columns_max_uint8_neon},
+			{op: FoldMin, element: foldUint8, totalSize: 1, rows: rows_min_uint8_neon, columns: columns_min_uint8_neon},
+			{op: FoldMax, element: foldInt32, totalSize: 4, rows: rows_max_int32_neon, columns: columns_max_int32_neon},
+			{op: FoldMin, element: foldInt32, totalSize: 4, rows: rows_min_int32_neon, columns: columns_min_int32_neon},
+			{op: FoldMax, element: foldInt64, totalSize: 8, rows: rows_max_int64_neon, columns: columns_max_int64_neon},
+			{op: FoldMin, element: foldInt64, totalSize: 8, rows: rows_min_int64_neon, columns: columns_min_int64_neon},
+		},
 	},
 	{
 		Name: "fp16", Needs: isa.NEON | isa.FP16, Lanes: 4,
@@ -213,6 +242,8 @@ func row_norm_neon(p *rowArgs)
 func row_sum_neon(p *rowArgs)
 func row_max_neon(p *rowArgs)
 func row_min_neon(p *rowArgs)
+func row_exponentials_neon(p *rowArgs)
+func row_shift_neon(p *rowArgs)
 func widen_bytes_neon(p *convertArgs)
 func window_convolve_1_neon(p *tileArgs)
 func window_convolve_2_neon(p *tileArgs)
@@ -320,6 +351,56 @@ func fft64_split_neon(p *fourierArgs)
 func fft64_join_neon(p *fourierArgs)
 func fft64_gather_neon(p *fourierArgs)
 func fft64_scatter_neon(p *fourierArgs)
+func copy_by16_neon(p *moveArgs)
+func fill8_by16_neon(p *moveArgs)
+func fill16_by16_neon(p *moveArgs)
+func fill32_by16_neon(p *moveArgs)
+func fill64_by16_neon(p *moveArgs)
+func transpose8_by16_neon(p *moveArgs)
+func transpose16_by16_neon(p *moveArgs)
+func transpose64_by16_neon(p *moveArgs)
+func shuffle1_neon(p *moveArgs)
+func shuffle2_neon(p *moveArgs)
+func shuffle3_neon(p *moveArgs)
+func shuffle4_neon(p *moveArgs)
+func rows_sum_float32_neon(p *foldArgs)
+func columns_sum_float32_neon(p *foldArgs)
+func scan_sum_float32_neon(p *foldArgs)
+func rows_product_float32_neon(p *foldArgs)
+func columns_product_float32_neon(p *foldArgs)
+func scan_product_float32_neon(p *foldArgs)
+func rows_sum_float64_neon(p *foldArgs)
+func columns_sum_float64_neon(p *foldArgs)
+func scan_sum_float64_neon(p *foldArgs)
+func rows_product_float64_neon(p *foldArgs)
+func columns_product_float64_neon(p *foldArgs)
+func scan_product_float64_neon(p *foldArgs)
+func rows_sum_int32_neon(p *foldArgs)
+func columns_sum_int32_neon(p *foldArgs)
+func scan_sum_int32_neon(p *foldArgs)
+func rows_sum_int64_neon(p *foldArgs)
+func columns_sum_int64_neon(p *foldArgs)
+func scan_sum_int64_neon(p *foldArgs)
+func rows_max_float32_neon(p *foldArgs)
+func columns_max_float32_neon(p *foldArgs)
+func rows_min_float32_neon(p *foldArgs)
+func columns_min_float32_neon(p *foldArgs)
+func rows_max_float64_neon(p *foldArgs)
+func columns_max_float64_neon(p *foldArgs)
+func rows_min_float64_neon(p *foldArgs)
+func columns_min_float64_neon(p *foldArgs)
+func rows_max_uint8_neon(p *foldArgs)
+func columns_max_uint8_neon(p *foldArgs)
+func rows_min_uint8_neon(p *foldArgs)
+func columns_min_uint8_neon(p *foldArgs)
+func rows_max_int32_neon(p *foldArgs)
+func columns_max_int32_neon(p *foldArgs)
+func rows_min_int32_neon(p *foldArgs)
+func columns_min_int32_neon(p *foldArgs)
+func rows_max_int64_neon(p *foldArgs)
+func columns_max_int64_neon(p *foldArgs)
+func rows_min_int64_neon(p *foldArgs)
+func columns_min_int64_neon(p *foldArgs)
 func window_convolve_1_fp16(p *tileArgs)
 func window_convolve_2_fp16(p *tileArgs)
 func window_convolve_3_fp16(p *tileArgs)

@@ -22,6 +22,10 @@ const (
 	RowMax            // one column: the largest, or NaN if an element is
 	RowMin            // likewise
 	RowMean           // one column
+	// LogSoftmax overwrites the first LogSoftmaxTerms of each row of In[1].
+	LogSoftmax
+	rowExponentials // its first pass
+	rowShift        // its second
 	rowKinds
 )
 
@@ -35,6 +39,8 @@ func (s *Set) MapRows(kind RowKind, r *Rows) {
 		r.X = float32(r.Columns)
 		s.mapRows(RowSum, r)
 		r.correctUniformMeans()
+	case LogSoftmax:
+		s.logSoftmax(r)
 	case LayerNorm:
 		s.mapRows(kind, r)
 		r.correctUniformNorms()
@@ -61,6 +67,54 @@ func (s *Set) mapRows(kind RowKind, r *Rows) {
 	}
 	p.ones = kernel.Address(ones[:])
 	s.rows[kind](p)
+}
+
+// LogSoftmaxTerms are a row's largest element, how many equal that, and the sum of e^(a − largest) over the others.
+const LogSoftmaxTerms = 3
+
+// logSoftmax keeps the term of the largest element, which is 1, out of the sum. A result near 0 then keeps its precision.
+func (s *Set) logSoftmax(r *Rows) {
+	p := s.aim(r, 1, r.Columns, r.Columns)
+	out, outPitch := p.out, p.outPitch
+	p.b, p.bPitch, p.ones = r.In[1].Address(r.Rows, LogSoftmaxTerms), 4*r.In[1].Pitch, kernel.Address(ones[:])
+	hasKernels := s.rows[rowShift] != nil
+	if hasKernels {
+		p.out, p.outPitch = p.b, p.bPitch
+		s.rows[rowExponentials](p)
+	}
+
+	for row := range r.Rows {
+		terms := r.In[1].Row(row, LogSoftmaxTerms)
+		if !hasKernels {
+			sumExponentials(terms, r.In[0].Row(row, r.Columns))
+		}
+		terms[1] = float32(math.Log1p(float64(terms[1]-1) + float64(terms[2])))
+	}
+
+	if hasKernels {
+		p.out, p.outPitch = out, outPitch
+		s.rows[rowShift](p)
+		return
+	}
+	for row := range r.Rows {
+		out, terms := r.Out.Row(row, r.Columns), r.In[1].Row(row, LogSoftmaxTerms)
+		for i, v := range r.In[0].Row(row, r.Columns) {
+			out[i] = v - terms[0] - terms[1]
+		}
+	}
+}
+
+func sumExponentials(terms, x []float32) {
+	largest := slices.Max(x)
+	var ties, others float64
+	for _, v := range x {
+		if below := float64(v) - float64(largest); below == 0 {
+			ties++
+		} else {
+			others += math.Exp(below)
+		}
+	}
+	terms[0], terms[1], terms[2] = largest, float32(ties), float32(others)
 }
 
 // IsUniform reports whether count values that lie a stride apart are equal and not zero. The sum of such values may

@@ -2331,6 +2331,558 @@ exact2:
 	BNE row1
 	RET
 
+// func row_exponentials_neon(p *rowArgs)
+TEXT ·row_exponentials_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW $constants<>+0(SB), R11
+	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	MOVW $constants<>+0(SB), R11
+	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
+	MOVW $constants<>+0(SB), R11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW $constants<>+0(SB), R11
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422828d // vld1.32 {d8, d9, d10, d11}, [r2]!
+	WORD $0xf422c28d // vld1.32 {d12, d13, d14, d15}, [r2]!
+	WORD $0xf2000f48 // vmax.f32 q0, q0, q4
+	WORD $0xf2022f4a // vmax.f32 q1, q1, q5
+	WORD $0xf2044f4c // vmax.f32 q2, q2, q6
+	WORD $0xf2066f4e // vmax.f32 q3, q3, q7
+	ADD $64, R1
+	SUB $4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0xf4228a8d // vld1.32 {d8, d9}, [r2]!
+	ADD $16, R1
+	WORD $0xf2000f48 // vmax.f32 q0, q0, q4
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	BLT lanes7
+	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	BEQ lanes7
+	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+lanes7:
+	MOVW rowArgs_ones(R0), R6
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R6, R11
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
+	BLT lanes8
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
+	BEQ lanes8
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
+lanes8:
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	MOVW $constants<>+0(SB), R11
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf24c0e4a // vceq.f32 q8, q6, q5
+	WORD $0xf35e0158 // vbsl q8, q7, q4
+	WORD $0xf2000f60 // vmax.f32 q0, q0, q8
+skip6:
+	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW rowArgs_vectors(R0), R5
+	CMP $2, R5
+	WORD $0xf2000f44 // vmax.f32 q0, q0, q2
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf2000f46 // vmax.f32 q0, q0, q3
+	WORD $0xf3b82040 // vrev64.32 q1, q0
+	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
+	WORD $0xf2b02840 // vext.32 q1, q0, q0, #2
+	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	BLT skip9
+sweep10:
+	WORD $0xf422628d // vld1.32 {d6, d7, d8, d9}, [r2]!
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
+	WORD $0xf2288d40 // vsub.f32 q4, q4, q0
+	WORD $0xf287cf50 // vmov.f32 q6, #1.000000e+00
+	WORD $0xf280e050 // vmov.i32 q7, #0x0
+	ADD $32, R1
+	WORD $0xf24a0e46 // vceq.f32 q8, q5, q3
+	WORD $0xf35c015e // vbsl q8, q6, q7
+	WORD $0xf24a2e48 // vceq.f32 q9, q5, q4
+	WORD $0xf35c215e // vbsl q9, q6, q7
+	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
+	SUB $2, R5
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
+	CMP $2, R5
+	BGE sweep10
+skip9:
+	CMP $1, R5
+	BLT skip11
+sweep12:
+	WORD $0xf4226a8d // vld1.32 {d6, d7}, [r2]!
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf287af50 // vmov.f32 q5, #1.000000e+00
+	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	ADD $16, R1
+	SUB $1, R5
+	WORD $0xf208ee46 // vceq.f32 q7, q4, q3
+	WORD $0xf31ae15c // vbsl q7, q5, q6
+	CMP $1, R5
+	WORD $0xf2022d4e // vadd.f32 q1, q1, q7
+	BGE sweep12
+skip11:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip13
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes14
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes14
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes14:
+	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf287af50 // vmov.f32 q5, #1.000000e+00
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	MOVW rowArgs_ones(R0), R6
+	WORD $0xf208ee46 // vceq.f32 q7, q4, q3
+	WORD $0xf31ae15c // vbsl q7, q5, q6
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R6, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes15
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes15
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes15:
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf208ce46 // vceq.f32 q6, q4, q3
+	WORD $0xf31ac15e // vbsl q6, q5, q7
+	WORD $0xf2022d4c // vadd.f32 q1, q1, q6
+skip13:
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	MOVW R9, R1
+	MOVW R12, R2
+	WORD $0xf481080f // vst1.32 {d0[0]}, [r1]
+	WORD $0xf3b84042 // vrev64.32 q2, q1
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	WORD $0xf2b24842 // vext.32 q2, q1, q1, #2
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	ADD $4, R1, R11
+	WORD $0xf48b280f // vst1.32 {d2[0]}, [r11]
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW rowArgs_vectors(R0), R5
+	CMP $2, R5
+	BLT skip16
+sweep17:
+	WORD $0xf422628d // vld1.32 {d6, d7, d8, d9}, [r2]!
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
+	WORD $0xf2288d40 // vsub.f32 q4, q4, q0
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf20acf46 // vmax.f32 q6, q5, q3
+	WORD $0xf20aef48 // vmax.f32 q7, q5, q4
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	MOVW $constants<>+16(SB), R11
+	WORD $0xf26021f0 // vmov q9, q8
+	WORD $0xf26041f0 // vmov q10, q8
+	WORD $0xf24c2d5a // vmla.f32 q9, q6, q5
+	WORD $0xf24e4d5a // vmla.f32 q10, q7, q5
+	WORD $0xf222ade0 // vsub.f32 q5, q9, q8
+	WORD $0xf2646de0 // vsub.f32 q11, q10, q8
+	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	MOVW $constants<>+20(SB), R11
+	WORD $0xf2f72572 // vshl.i32 q9, q9, #23
+	WORD $0xf20acd70 // vmla.f32 q6, q5, q8
+	WORD $0xf206edf0 // vmla.f32 q7, q11, q8
+	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	MOVW $constants<>+24(SB), R11
+	WORD $0xf2f74574 // vshl.i32 q10, q10, #23
+	WORD $0xf20acd70 // vmla.f32 q6, q5, q8
+	WORD $0xf206edf0 // vmla.f32 q7, q11, q8
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+28(SB), R11
+	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	MOVW $constants<>+32(SB), R11
+	WORD $0xf26061f0 // vmov q11, q8
+	WORD $0xf26081f0 // vmov q12, q8
+	WORD $0xf24a6d5c // vmla.f32 q11, q5, q6
+	WORD $0xf24a8d5e // vmla.f32 q12, q5, q7
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+36(SB), R11
+	WORD $0xf26a015a // vmov q8, q5
+	WORD $0xf26aa15a // vmov q13, q5
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	ADD $32, R1
+	WORD $0xf2460ddc // vmla.f32 q8, q11, q6
+	WORD $0xf248adde // vmla.f32 q13, q12, q7
+	WORD $0xf26a615a // vmov q11, q5
+	WORD $0xf26a815a // vmov q12, q5
+	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
+	SUB $2, R5
+	CMP $2, R5
+	WORD $0xf2406ddc // vmla.f32 q11, q8, q6
+	WORD $0xf24a8dde // vmla.f32 q12, q13, q7
+	WORD $0xf26a015a // vmov q8, q5
+	WORD $0xf26aa15a // vmov q13, q5
+	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
+	WORD $0xf2460ddc // vmla.f32 q8, q11, q6
+	WORD $0xf248adde // vmla.f32 q13, q12, q7
+	WORD $0xf26a615a // vmov q11, q5
+	WORD $0xf26a815a // vmov q12, q5
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf2406ddc // vmla.f32 q11, q8, q6
+	WORD $0xf24a8dde // vmla.f32 q12, q13, q7
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	WORD $0xf20aee46 // vceq.f32 q7, q5, q3
+	WORD $0xf24a0e48 // vceq.f32 q8, q5, q4
+	WORD $0xf3466df2 // vmul.f32 q11, q11, q9
+	WORD $0xf3488df4 // vmul.f32 q12, q12, q10
+	WORD $0xf31ce176 // vbsl q7, q6, q11
+	WORD $0xf35c0178 // vbsl q8, q6, q12
+	WORD $0xf2022d4e // vadd.f32 q1, q1, q7
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
+	BGE sweep17
+skip16:
+	CMP $1, R5
+	BLT skip18
+sweep19:
+	WORD $0xf4226a8d // vld1.32 {d6, d7}, [r2]!
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf2088f46 // vmax.f32 q4, q4, q3
+	MOVW $constants<>+16(SB), R11
+	WORD $0xf22ce15c // vmov q7, q6
+	WORD $0xf208ed5a // vmla.f32 q7, q4, q5
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+20(SB), R11
+	WORD $0xf22ecd4c // vsub.f32 q6, q7, q6
+	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
+	WORD $0xf20c8d5a // vmla.f32 q4, q6, q5
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+24(SB), R11
+	WORD $0xf20c8d5a // vmla.f32 q4, q6, q5
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+28(SB), R11
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+32(SB), R11
+	WORD $0xf20acd58 // vmla.f32 q6, q5, q4
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+36(SB), R11
+	WORD $0xf20cad58 // vmla.f32 q5, q6, q4
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	ADD $16, R1
+	SUB $1, R5
+	CMP $1, R5
+	WORD $0xf20acd58 // vmla.f32 q6, q5, q4
+	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
+	WORD $0xf20cad58 // vmla.f32 q5, q6, q4
+	WORD $0xf284c650 // vmov.i32 q6, #0x40000000
+	WORD $0xf20acd58 // vmla.f32 q6, q5, q4
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf30ccd5e // vmul.f32 q6, q6, q7
+	WORD $0xf208ee46 // vceq.f32 q7, q4, q3
+	WORD $0xf31ae15c // vbsl q7, q5, q6
+	WORD $0xf2022d4e // vadd.f32 q1, q1, q7
+	BGE sweep19
+skip18:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip20
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes21
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes21
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes21:
+	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf2088f46 // vmax.f32 q4, q4, q3
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+16(SB), R11
+	WORD $0xf22ce15c // vmov q7, q6
+	WORD $0xf208ed5a // vmla.f32 q7, q4, q5
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+20(SB), R11
+	WORD $0xf22ecd4c // vsub.f32 q6, q7, q6
+	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
+	WORD $0xf20c8d5a // vmla.f32 q4, q6, q5
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+24(SB), R11
+	WORD $0xf20c8d5a // vmla.f32 q4, q6, q5
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+28(SB), R11
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+32(SB), R11
+	WORD $0xf20acd58 // vmla.f32 q6, q5, q4
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+36(SB), R11
+	WORD $0xf20cad58 // vmla.f32 q5, q6, q4
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW rowArgs_ones(R0), R6
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R6, R11
+	WORD $0xf20acd58 // vmla.f32 q6, q5, q4
+	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
+	WORD $0xf20cad58 // vmla.f32 q5, q6, q4
+	WORD $0xf284c650 // vmov.i32 q6, #0x40000000
+	WORD $0xf20acd58 // vmla.f32 q6, q5, q4
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf30ccd5e // vmul.f32 q6, q6, q7
+	WORD $0xf208ee46 // vceq.f32 q7, q4, q3
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	WORD $0xf31ae15c // vbsl q7, q5, q6
+	BLT lanes22
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes22
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes22:
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf208ce46 // vceq.f32 q6, q4, q3
+	WORD $0xf31ac15e // vbsl q6, q5, q7
+	WORD $0xf2022d4c // vadd.f32 q1, q1, q6
+skip20:
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	MOVW R9, R1
+	MOVW R12, R2
+	WORD $0xf3b84042 // vrev64.32 q2, q1
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	WORD $0xf2b24842 // vext.32 q2, q1, q1, #2
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	WORD $0xf2834653 // vmov.i32 q2, #0x33000000
+	WORD $0xf3024d54 // vmul.f32 q2, q1, q2
+	ADD $8, R1, R11
+	WORD $0xf48b480f // vst1.32 {d4[0]}, [r11]
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func row_shift_neon(p *rowArgs)
+TEXT ·row_shift_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	ADD $4, R3, R11
+	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b828f // vld1.32 {d8, d9, d10, d11}, [r11]
+	WORD $0xf2244d40 // vsub.f32 q2, q2, q0
+	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
+	WORD $0xf2288d40 // vsub.f32 q4, q4, q0
+	WORD $0xf22aad40 // vsub.f32 q5, q5, q0
+	WORD $0xf2244d42 // vsub.f32 q2, q2, q1
+	WORD $0xf2266d42 // vsub.f32 q3, q3, q1
+	WORD $0xf2288d42 // vsub.f32 q4, q4, q1
+	WORD $0xf22aad42 // vsub.f32 q5, q5, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b828f // vld1.32 {d8, d9, d10, d11}, [r11]
+	WORD $0xee344a40 // vsub.f32 s8, s8, s0
+	WORD $0xee744ae0 // vsub.f32 s9, s9, s1
+	WORD $0xee355a41 // vsub.f32 s10, s10, s2
+	WORD $0xee755ae1 // vsub.f32 s11, s11, s3
+	WORD $0xee366a40 // vsub.f32 s12, s12, s0
+	WORD $0xee766ae0 // vsub.f32 s13, s13, s1
+	WORD $0xee377a41 // vsub.f32 s14, s14, s2
+	WORD $0xee777ae1 // vsub.f32 s15, s15, s3
+	WORD $0xee388a40 // vsub.f32 s16, s16, s0
+	WORD $0xee788ae0 // vsub.f32 s17, s17, s1
+	WORD $0xee399a41 // vsub.f32 s18, s18, s2
+	WORD $0xee799ae1 // vsub.f32 s19, s19, s3
+	WORD $0xee3aaa40 // vsub.f32 s20, s20, s0
+	WORD $0xee7aaae0 // vsub.f32 s21, s21, s1
+	WORD $0xee3bba41 // vsub.f32 s22, s22, s2
+	WORD $0xee7bbae1 // vsub.f32 s23, s23, s3
+	WORD $0xee344a42 // vsub.f32 s8, s8, s4
+	WORD $0xee744ae2 // vsub.f32 s9, s9, s5
+	WORD $0xee355a43 // vsub.f32 s10, s10, s6
+	WORD $0xee755ae3 // vsub.f32 s11, s11, s7
+	WORD $0xee366a42 // vsub.f32 s12, s12, s4
+	WORD $0xee766ae2 // vsub.f32 s13, s13, s5
+	WORD $0xee377a43 // vsub.f32 s14, s14, s6
+	WORD $0xee777ae3 // vsub.f32 s15, s15, s7
+	WORD $0xee388a42 // vsub.f32 s16, s16, s4
+	WORD $0xee788ae2 // vsub.f32 s17, s17, s5
+	WORD $0xee399a43 // vsub.f32 s18, s18, s6
+	WORD $0xee799ae3 // vsub.f32 s19, s19, s7
+	WORD $0xee3aaa42 // vsub.f32 s20, s20, s4
+	WORD $0xee7aaae2 // vsub.f32 s21, s21, s5
+	WORD $0xee3bba43 // vsub.f32 s22, s22, s6
+	WORD $0xee7bbae3 // vsub.f32 s23, s23, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401428d // vst1.32 {d4, d5, d6, d7}, [r1]!
+	WORD $0xf401828d // vst1.32 {d8, d9, d10, d11}, [r1]!
+	ADD $64, R2
+	SUB $4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xf2244d40 // vsub.f32 q2, q2, q0
+	WORD $0xf2244d42 // vsub.f32 q2, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xee344a40 // vsub.f32 s8, s8, s0
+	WORD $0xee744ae0 // vsub.f32 s9, s9, s1
+	WORD $0xee355a41 // vsub.f32 s10, s10, s2
+	WORD $0xee755ae1 // vsub.f32 s11, s11, s3
+	WORD $0xee344a42 // vsub.f32 s8, s8, s4
+	WORD $0xee744ae2 // vsub.f32 s9, s9, s5
+	WORD $0xee355a43 // vsub.f32 s10, s10, s6
+	WORD $0xee755ae3 // vsub.f32 s11, s11, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4014a8d // vst1.32 {d4, d5}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes10:
+	WORD $0xf2244d40 // vsub.f32 q2, q2, q0
+	WORD $0xf2244d42 // vsub.f32 q2, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes11:
+	WORD $0xee344a40 // vsub.f32 s8, s8, s0
+	WORD $0xee744ae0 // vsub.f32 s9, s9, s1
+	WORD $0xee355a41 // vsub.f32 s10, s10, s2
+	WORD $0xee755ae1 // vsub.f32 s11, s11, s3
+	WORD $0xee344a42 // vsub.f32 s8, s8, s4
+	WORD $0xee744ae2 // vsub.f32 s9, s9, s5
+	WORD $0xee355a43 // vsub.f32 s10, s10, s6
+	WORD $0xee755ae3 // vsub.f32 s11, s11, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b480d // vst1.32 {d4[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf48b488d // vst1.32 {d4[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf48b580d // vst1.32 {d5[0]}, [r11]!
+lanes12:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
 DATA constants<>+0(SB)/4, $0xff800000
 DATA constants<>+4(SB)/4, $0xc2d1db7c
 DATA constants<>+8(SB)/4, $0x3fb8aa3b

@@ -935,6 +935,492 @@ skip6:
 	BNE row1
 	RET
 
+// func row_exponentials_neon(p *rowArgs)
+TEXT ·row_exponentials_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
+	WORD $0x3dc001c1 // ldr q1, [x14, #0]
+	WORD $0x3dc001c2 // ldr q2, [x14, #0]
+	WORD $0x3dc001c3 // ldr q3, [x14, #0]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x3dc00445 // ldr q5, [x2, #16]
+	WORD $0x3dc00846 // ldr q6, [x2, #32]
+	WORD $0x3dc00c47 // ldr q7, [x2, #48]
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
+	WORD $0x4e27f463 // fmax v3.4s, v3.4s, v7.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes7:
+	MOVD rowArgs_ones(R0), R6
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD $0, R6, R15
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes8:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x3dc001c7 // ldr q7, [x14, #0]
+	WORD $0x4e25e4c8 // fcmeq v8.4s, v6.4s, v5.4s
+	WORD $0x6e641ce8 // bsl v8.16b, v7.16b, v4.16b
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+skip6:
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	WORD $0x6e20f400 // fmaxp v0.4s, v0.4s, v0.4s
+	WORD $0x6e20f400 // fmaxp v0.4s, v0.4s, v0.4s
+	MOVD R9, R1
+	MOVD R10, R2
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVD rowArgs_vectors(R0), R5
+	CMP $2, R5
+	BLT skip9
+sweep10:
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x3dc00444 // ldr q4, [x2, #16]
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x3dc029c6 // ldr q6, [x14, #160]
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e23e4a8 // fcmeq v8.4s, v5.4s, v3.4s
+	WORD $0x6e671cc8 // bsl v8.16b, v6.16b, v7.16b
+	WORD $0x4e24e4a9 // fcmeq v9.4s, v5.4s, v4.4s
+	WORD $0x6e671cc9 // bsl v9.16b, v6.16b, v7.16b
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	ADD $32, R1
+	ADD $32, R2
+	ADD $-2, R5
+	CMP $2, R5
+	BGE sweep10
+skip9:
+	CMP $1, R5
+	BLT skip11
+sweep12:
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x3dc029c5 // ldr q5, [x14, #160]
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x4e23e487 // fcmeq v7.4s, v4.4s, v3.4s
+	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep12
+skip11:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip13
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes14
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes14
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes14:
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x3dc029c5 // ldr q5, [x14, #160]
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x4e23e487 // fcmeq v7.4s, v4.4s, v3.4s
+	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
+	MOVD rowArgs_ones(R0), R6
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R6, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes15:
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e23e486 // fcmeq v6.4s, v4.4s, v3.4s
+	WORD $0x6e671ca6 // bsl v6.16b, v5.16b, v7.16b
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+skip13:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	MOVD R9, R1
+	MOVD R10, R2
+	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0xbd000421 // str s1, [x1, #4]
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip16
+sweep17:
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	WORD $0x3dc00446 // ldr q6, [x2, #16]
+	WORD $0x3dc00847 // ldr q7, [x2, #32]
+	WORD $0x3dc00c48 // ldr q8, [x2, #48]
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x3dc005c9 // ldr q9, [x14, #16]
+	WORD $0x4e25f52a // fmax v10.4s, v9.4s, v5.4s
+	WORD $0x4e26f52b // fmax v11.4s, v9.4s, v6.4s
+	WORD $0x4e27f52c // fmax v12.4s, v9.4s, v7.4s
+	WORD $0x4e28f52d // fmax v13.4s, v9.4s, v8.4s
+	WORD $0x3dc009c9 // ldr q9, [x14, #32]
+	WORD $0x3dc00dce // ldr q14, [x14, #48]
+	WORD $0x4eae1dcf // mov v15.16b, v14.16b
+	WORD $0x4e29cd4f // fmla v15.4s, v10.4s, v9.4s
+	WORD $0x4eae1dd0 // mov v16.16b, v14.16b
+	WORD $0x4e29cd70 // fmla v16.4s, v11.4s, v9.4s
+	WORD $0x4eae1dd1 // mov v17.16b, v14.16b
+	WORD $0x4e29cd91 // fmla v17.4s, v12.4s, v9.4s
+	WORD $0x4eae1dd2 // mov v18.16b, v14.16b
+	WORD $0x4e29cdb2 // fmla v18.4s, v13.4s, v9.4s
+	WORD $0x4eaed5e9 // fsub v9.4s, v15.4s, v14.4s
+	WORD $0x4eaed613 // fsub v19.4s, v16.4s, v14.4s
+	WORD $0x4eaed634 // fsub v20.4s, v17.4s, v14.4s
+	WORD $0x4eaed655 // fsub v21.4s, v18.4s, v14.4s
+	WORD $0x3dc011ce // ldr q14, [x14, #64]
+	WORD $0x4e2ecd2a // fmla v10.4s, v9.4s, v14.4s
+	WORD $0x4e2ece6b // fmla v11.4s, v19.4s, v14.4s
+	WORD $0x4e2ece8c // fmla v12.4s, v20.4s, v14.4s
+	WORD $0x4e2ecead // fmla v13.4s, v21.4s, v14.4s
+	WORD $0x3dc015c9 // ldr q9, [x14, #80]
+	WORD $0x3dc019ce // ldr q14, [x14, #96]
+	WORD $0x4eae1dd3 // mov v19.16b, v14.16b
+	WORD $0x4e2acd33 // fmla v19.4s, v9.4s, v10.4s
+	WORD $0x4eae1dd4 // mov v20.16b, v14.16b
+	WORD $0x4e2bcd34 // fmla v20.4s, v9.4s, v11.4s
+	WORD $0x4eae1dd5 // mov v21.16b, v14.16b
+	WORD $0x4e2ccd35 // fmla v21.4s, v9.4s, v12.4s
+	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
+	WORD $0x4e2dcd36 // fmla v22.4s, v9.4s, v13.4s
+	WORD $0x3dc01dc9 // ldr q9, [x14, #112]
+	WORD $0x4ea91d2e // mov v14.16b, v9.16b
+	WORD $0x4e2ace6e // fmla v14.4s, v19.4s, v10.4s
+	WORD $0x4ea91d37 // mov v23.16b, v9.16b
+	WORD $0x4e2bce97 // fmla v23.4s, v20.4s, v11.4s
+	WORD $0x4ea91d38 // mov v24.16b, v9.16b
+	WORD $0x4e2cceb8 // fmla v24.4s, v21.4s, v12.4s
+	WORD $0x4ea91d39 // mov v25.16b, v9.16b
+	WORD $0x4e2dced9 // fmla v25.4s, v22.4s, v13.4s
+	WORD $0x3dc021c9 // ldr q9, [x14, #128]
+	WORD $0x4ea91d33 // mov v19.16b, v9.16b
+	WORD $0x4e2acdd3 // fmla v19.4s, v14.4s, v10.4s
+	WORD $0x4ea91d34 // mov v20.16b, v9.16b
+	WORD $0x4e2bcef4 // fmla v20.4s, v23.4s, v11.4s
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4e2ccf15 // fmla v21.4s, v24.4s, v12.4s
+	WORD $0x4ea91d36 // mov v22.16b, v9.16b
+	WORD $0x4e2dcf36 // fmla v22.4s, v25.4s, v13.4s
+	WORD $0x3dc025c9 // ldr q9, [x14, #144]
+	WORD $0x4ea91d2e // mov v14.16b, v9.16b
+	WORD $0x4e2ace6e // fmla v14.4s, v19.4s, v10.4s
+	WORD $0x4ea91d37 // mov v23.16b, v9.16b
+	WORD $0x4e2bce97 // fmla v23.4s, v20.4s, v11.4s
+	WORD $0x4ea91d38 // mov v24.16b, v9.16b
+	WORD $0x4e2cceb8 // fmla v24.4s, v21.4s, v12.4s
+	WORD $0x4ea91d39 // mov v25.16b, v9.16b
+	WORD $0x4e2dced9 // fmla v25.4s, v22.4s, v13.4s
+	WORD $0x3dc025c9 // ldr q9, [x14, #144]
+	WORD $0x4ea91d33 // mov v19.16b, v9.16b
+	WORD $0x4e2acdd3 // fmla v19.4s, v14.4s, v10.4s
+	WORD $0x4ea91d34 // mov v20.16b, v9.16b
+	WORD $0x4e2bcef4 // fmla v20.4s, v23.4s, v11.4s
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4e2ccf15 // fmla v21.4s, v24.4s, v12.4s
+	WORD $0x4ea91d36 // mov v22.16b, v9.16b
+	WORD $0x4e2dcf36 // fmla v22.4s, v25.4s, v13.4s
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
+	WORD $0x6e2fde73 // fmul v19.4s, v19.4s, v15.4s
+	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
+	WORD $0x6e31deb5 // fmul v21.4s, v21.4s, v17.4s
+	WORD $0x6e32ded6 // fmul v22.4s, v22.4s, v18.4s
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e25e52b // fcmeq v11.4s, v9.4s, v5.4s
+	WORD $0x6e731d4b // bsl v11.16b, v10.16b, v19.16b
+	WORD $0x4e26e52c // fcmeq v12.4s, v9.4s, v6.4s
+	WORD $0x6e741d4c // bsl v12.16b, v10.16b, v20.16b
+	WORD $0x4e27e52d // fcmeq v13.4s, v9.4s, v7.4s
+	WORD $0x6e751d4d // bsl v13.16b, v10.16b, v21.16b
+	WORD $0x4e28e52e // fcmeq v14.4s, v9.4s, v8.4s
+	WORD $0x6e761d4e // bsl v14.16b, v10.16b, v22.16b
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
+	WORD $0x4e2ed484 // fadd v4.4s, v4.4s, v14.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep17
+skip16:
+	CMP $1, R5
+	BLT skip18
+sweep19:
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x3dc005c6 // ldr q6, [x14, #16]
+	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
+	WORD $0x3dc009c7 // ldr q7, [x14, #32]
+	WORD $0x3dc00dc8 // ldr q8, [x14, #48]
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x4e27ccc9 // fmla v9.4s, v6.4s, v7.4s
+	WORD $0x4ea8d528 // fsub v8.4s, v9.4s, v8.4s
+	WORD $0x3dc011c7 // ldr q7, [x14, #64]
+	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
+	WORD $0x3dc015c7 // ldr q7, [x14, #80]
+	WORD $0x3dc019c8 // ldr q8, [x14, #96]
+	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
+	WORD $0x3dc01dc7 // ldr q7, [x14, #112]
+	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
+	WORD $0x3dc021c8 // ldr q8, [x14, #128]
+	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
+	WORD $0x3dc025c7 // ldr q7, [x14, #144]
+	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
+	WORD $0x3dc025c8 // ldr q8, [x14, #144]
+	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
+	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e25e4c9 // fcmeq v9.4s, v6.4s, v5.4s
+	WORD $0x6e681ce9 // bsl v9.16b, v7.16b, v8.16b
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep19
+skip18:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip20
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes21
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes21
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes21:
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x3dc005c6 // ldr q6, [x14, #16]
+	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
+	WORD $0x3dc009c7 // ldr q7, [x14, #32]
+	WORD $0x3dc00dc8 // ldr q8, [x14, #48]
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x4e27ccc9 // fmla v9.4s, v6.4s, v7.4s
+	WORD $0x4ea8d528 // fsub v8.4s, v9.4s, v8.4s
+	WORD $0x3dc011c7 // ldr q7, [x14, #64]
+	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
+	WORD $0x3dc015c7 // ldr q7, [x14, #80]
+	WORD $0x3dc019c8 // ldr q8, [x14, #96]
+	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
+	WORD $0x3dc01dc7 // ldr q7, [x14, #112]
+	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
+	WORD $0x3dc021c8 // ldr q8, [x14, #128]
+	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
+	WORD $0x3dc025c7 // ldr q7, [x14, #144]
+	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
+	WORD $0x3dc025c8 // ldr q8, [x14, #144]
+	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
+	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e25e4c9 // fcmeq v9.4s, v6.4s, v5.4s
+	WORD $0x6e681ce9 // bsl v9.16b, v7.16b, v8.16b
+	MOVD rowArgs_ones(R0), R6
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD $0, R6, R15
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes22
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes22
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes22:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e25e4c8 // fcmeq v8.4s, v6.4s, v5.4s
+	WORD $0x6e691ce8 // bsl v8.16b, v7.16b, v9.16b
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+skip20:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	MOVD R9, R1
+	MOVD R10, R2
+	WORD $0x3dc031c2 // ldr q2, [x14, #192]
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	WORD $0xbd000822 // str s2, [x1, #8]
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func row_shift_neon(p *rowArgs)
+TEXT ·row_shift_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $4, R3, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x4ea1d4a5 // fsub v5.4s, v5.4s, v1.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0x3d800824 // str q4, [x1, #32]
+	WORD $0x3d800c25 // str q5, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes7:
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
+lanes8:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
 DATA constants<>+0(SB)/4, $0xff800000
 DATA constants<>+4(SB)/4, $0xff800000
 DATA constants<>+8(SB)/4, $0xff800000
@@ -983,4 +1469,8 @@ DATA constants<>+176(SB)/4, $0x7f800000
 DATA constants<>+180(SB)/4, $0x7f800000
 DATA constants<>+184(SB)/4, $0x7f800000
 DATA constants<>+188(SB)/4, $0x7f800000
-GLOBL constants<>(SB), RODATA|NOPTR, $192
+DATA constants<>+192(SB)/4, $0x33000000
+DATA constants<>+196(SB)/4, $0x33000000
+DATA constants<>+200(SB)/4, $0x33000000
+DATA constants<>+204(SB)/4, $0x33000000
+GLOBL constants<>(SB), RODATA|NOPTR, $208

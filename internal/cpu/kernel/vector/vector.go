@@ -7,6 +7,9 @@
 //	onlinesoftmax.go  softmax a piece of a row at a time
 //	rotary.go         the rotary embedding
 //	transpose.go      transposition
+//	movement.go       copies, fills and transposes of elements of any size
+//	shuffle.go        copies that reverse, skip or interleave elements
+//	fold.go           reductions and running totals, also of float64 and integers
 //	convert.go        from bytes to 16 bits
 //	rescale.go        fixed-point products of int32
 //	halves.go         the kernels on float16, and conversions to and from it
@@ -37,6 +40,10 @@ type Set struct {
 	rows        [rowKinds]func(*rowArgs)
 
 	widenBytes, widenHalves, narrowFloats func(*convertArgs)
+
+	movers   []movers // from the widest
+	shuffles [shuffleWindows]func(*moveArgs)
+	folds    []foldKernels
 
 	rescaleSums, rescaleProducts func(*rescaleArgs)
 

@@ -194,7 +194,7 @@ func TestApproximationsKeepTheirStatedErrors(t *testing.T) {
 
 func TestMapRows(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
-		for kind := range rowKinds {
+		for kind := range LogSoftmax + 1 {
 			for columns := 1; columns <= 9*s.Lanes; columns++ {
 				m, width := operands(r, 1+r.IntN(3), columns), columns
 				for i := range m.In[0].Data {
@@ -205,6 +205,9 @@ func TestMapRows(t *testing.T) {
 				}
 				if kind == LayerNorm {
 					m.X = float32(columns % 2)
+				} else if kind == LogSoftmax {
+					m.In[0].Data[len(m.In[0].Data)-1] = slices.Max(m.In[0].Row(m.Rows-1, columns)) // a tie
+					m.In[1] = guarded.Matrix(r, m.Rows, LogSoftmaxTerms)
 				} else if kind != Softmax {
 					m.X, width = 0.5, 1
 				}

@@ -9,6 +9,7 @@
 //	blockmachine.go    those of block-wise dot products, which x86blocks.go, neonblocks.go and neon32blocks.go implement
 //	lanes.go           sums and exchanges across lanes, for every instruction set
 //	complex.go         what complex numbers need besides, likewise
+//	movement.go        repeating and interleaving elements of any size, likewise
 //	lookup.go          tables of 16 float32, likewise
 //	fixedpoint.go      multiplying int32 by a real number, for every instruction set
 //	indices.go         tables of indices, and the search for a set bit, on the 64-bit instruction sets

@@ -1,0 +1,114 @@
+package indexing
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/pages"
+	"github.com/anylane/anylane/internal/ref"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A suppressor is greedy non-maximum suppression: in order of score, it keeps each box that overlaps no kept one too much.
+type suppressor struct {
+	ops.NonMaxSuppression
+	shaper
+	candidates, spare []entry
+	kept              []ref.Box
+	picks             []int64
+
+	limit               int64
+	overlap, leastScore float32
+}
+
+// CanSuppress reports whether NonMaxSuppression takes the types of a node's inputs.
+func CanSuppress(n *ir.Node) bool {
+	return !slices.ContainsFunc(n.Inputs, func(v *ir.Value) bool { return v != nil && ir.IsFloat(v.Type) && v.Type != tensor.Float32 })
+}
+
+// NonMaxSuppression returns a kernel for an ops.NonMaxSuppression.
+func NonMaxSuppression(op ops.NonMaxSuppression) backend.DynamicKernel {
+	return &suppressor{NonMaxSuppression: op}
+}
+
+func (*suppressor) Name() string { return "suppression" }
+
+// scalarOr returns the one element of an optional input, if that holds T.
+func scalarOr[T float32 | int32 | int64](in []*tensor.Tensor, i int, typ tensor.Type, otherwise T) T {
+	if i >= len(in) || in[i].Type() != typ {
+		return otherwise
+	}
+	return kernel.As[T](in[i].Bytes())[0]
+}
+
+func (k *suppressor) Run(ctx context.Context, in, out []*tensor.Tensor) error {
+	boxes, scores := kernel.As[float32](in[0].Bytes()), kernel.As[float32](in[1].Bytes())
+	classes, count := in[1].Shape()[1], in[1].Shape()[2]
+	k.limit = scalarOr(in, 2, tensor.Int64, int64(scalarOr[int32](in, 2, tensor.Int32, 0)))
+	k.overlap = scalarOr[float32](in, 3, tensor.Float32, 0)
+	k.leastScore = scalarOr(in, 4, tensor.Float32, float32(math.Inf(-1)))
+
+	length := min(count, len(scores))
+	if err := cmp.Or(resize(ctx, &k.candidates, length), resize(ctx, &k.spare, length)); err != nil {
+		return err
+	}
+	k.picks = k.picks[:0]
+	for row := 0; row*count < len(scores) && k.limit > 0 && ctx.Err() == nil; row++ {
+		image := row / classes
+		k.pick(ctx, k.rank(ctx, scores[row*count:][:count]), boxes[4*image*count:], image, row%classes)
+	}
+
+	picks, err := k.resetIndices(ctx, out[0], len(k.picks)/3, 3)
+	copy(picks, k.picks)
+	return cmp.Or(err, ctx.Err())
+}
+
+// rank returns the boxes whose scores are high enough, from the best.
+func (k *suppressor) rank(ctx context.Context, scores []float32) []entry {
+	count, descending := 0, newOrder(tensor.Float32, true)
+	eachPiece(ctx, len(scores), func(first, end int) {
+		passed, least, n := k.candidates[count:], k.leastScore, 0
+		for i, score := range scores[first:end] {
+			passed[n].index = first + i
+			n += oneIf(score > least)
+		}
+		descending.load(passed[:n], kernel.As[byte](scores), 1)
+		count += n
+	})
+	sortBest(ctx, k.candidates[:count], k.spare, count)
+	return k.candidates[:count]
+}
+
+func (k *suppressor) pick(ctx context.Context, ranked []entry, boxes []float32, image, class int) {
+	k.kept = k.kept[:0]
+	for _, candidate := range ranked {
+		if int64(len(k.kept)) >= k.limit || ctx.Err() != nil {
+			return
+		}
+		box := ref.BoxOf(boxes[4*candidate.index:], k.CentrePointBox)
+		if !k.isSuppressed(&box) {
+			k.kept = pages.Append(k.kept, box)
+			k.picks = pages.Append(k.picks, int64(image), int64(class), int64(candidate.index))
+		}
+	}
+}
+
+// isSuppressed computes the IoU only of boxes that meet. Most do not, and four comparisons tell that with one branch.
+func (k *suppressor) isSuppressed(box *ref.Box) bool {
+	top, bottom, left, right := box[0][0], box[0][1], box[1][0], box[1][1]
+	always := oneIf(k.overlap < 0)
+	for i := range k.kept {
+		other := &k.kept[i]
+		meets := oneIf(top < other[0][1]) & oneIf(other[0][0] < bottom) & oneIf(left < other[1][1]) & oneIf(other[1][0] < right)
+		if meets|always != 0 && other.IoU(*box) > k.overlap {
+			return true
+		}
+	}
+	return false
+}
