@@ -31,7 +31,7 @@ func (e halfEngine) PrepareHalves(n *ir.Node, in []backend.Width, mayUnderflow b
 		if result == backend.FitsHalf && slices.Contains(in, backend.Half) {
 			result = backend.Half
 		}
-		return elementwise.Prepare(e.Engine, n), result, nil
+		return chainPreparer(chain, n)(e.Engine, n), result, nil
 	}
 
 	prepare, takesHalves := task.Preparer(nil), false

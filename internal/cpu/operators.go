@@ -24,7 +24,7 @@ import (
 // preparerFor returns the optimised operator for a node, or nil when it has none.
 func preparerFor(n *ir.Node) task.Preparer {
 	if chain, ok := ir.ChainOf(n.Op); ok {
-		return onlyIf(elementwise.CanCompile(chain, n.Infos()), elementwise.Prepare)
+		return onlyIf(elementwise.CanCompile(chain, n.Infos()), chainPreparer(chain, n))
 	}
 	if chain, ok := imageops.ChainOf(n.Op); ok {
 		return onlyIf(imaging.CanChain(chain), imaging.Prepare)
@@ -55,6 +55,13 @@ func preparerFor(n *ir.Node) task.Preparer {
 		return float32Preparer(n)
 	}
 	return nil
+}
+
+func chainPreparer(chain ir.Chain, n *ir.Node) task.Preparer {
+	if prepare := quantised.ChainPreparer(chain, n); prepare != nil {
+		return prepare
+	}
+	return elementwise.Prepare
 }
 
 func onlyIf(condition bool, prepare task.Preparer) task.Preparer {
@@ -134,6 +141,8 @@ func resamplingPreparer(n *ir.Node) task.Preparer {
 		return onlyIf(isFloat32(0), resampling.RoiAlign)
 	case ops.MaxRoiPool:
 		return onlyIf(isFloat32(0), resampling.MaxRoiPool)
+	case ops.ConvTranspose:
+		return onlyIf(isFloat32(0), resampling.ConvTranspose)
 	case ops.OverlapAdd:
 		return onlyIf(isFloat32(0), resampling.OverlapAdd)
 	case ops.MaxPoolIndices:

@@ -91,3 +91,32 @@ func TestScalesOfUnknownLength(t *testing.T) {
 		})
 	}
 }
+
+func TestChainsOfBytes(t *testing.T) {
+	eachSet(t, func(t *testing.T, on anylane.Option) {
+		for _, typ := range []tensor.Type{tensor.Uint8, tensor.Int8} {
+			s := suite.NewTestGraph(1)
+			s.AllowOffByOne = true
+			scale := func(v float64) *ir.Value { return ir.Scalar(tensor.Float32, v) }
+			in := func(step float64, shape ...int) *ir.Value {
+				return s.Add(ir.Dequantise{}, s.InputOf(s.RandomQuantised(typ, shape...)), scale(step), ir.Scalar(typ, 119))
+			}
+			out := func(y *ir.Value) { s.Out(s.Add(ir.Quantise{To: typ}, y, scale(0.0271), ir.Scalar(typ, 101))) }
+
+			out(s.Map(ir.Tanh, in(0.013, 3, 211)))
+			out(s.Map(ir.Max, s.Map(ir.Add, in(0.0171, 5, 7, 67), in(0.0113, 5, 7, 67)), scale(0)))
+			out(s.Map(ir.Mul, in(0.0171, 5, 7, 67), in(0.0113, 5, 7, 67)))
+			steps, err := s.Check(t, 0, on).Profile(t.Context(), s.Inputs)
+			if err != nil {
+				t.Fatal(err)
+			}
+			var kernels []string
+			for _, step := range steps {
+				kernels = append(kernels, step.Kernel)
+			}
+			if want := []string{"int8 table", "int8 elementwise", "int8 elementwise"}; !slices.Equal(kernels, want) {
+				t.Errorf("%v ran on %q, want %q", typ, kernels, want)
+			}
+		}
+	})
+}

@@ -28,7 +28,12 @@ func lowerConvTranspose(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if x.Unranked || weights.Const == nil || weights.Len() == 0 || bias != nil && bias.Const == nil {
 		return nil
 	}
-	axes := phaseAxes(t, x.Shape.Spatial(), weights.Shape.Spatial())
+	// A depthwise convolution stays one only if it has a single phase.
+	isDepthwise := t.Groups > 1 && weights.Dim(0) == t.Groups && weights.Dim(-1) == 1
+	axes := phaseAxes(t, x.Shape.Spatial(), weights.Shape.Spatial(), !isDepthwise)
+	if axes == nil && isDepthwise {
+		axes = phaseAxes(t, x.Shape.Spatial(), weights.Shape.Spatial(), true)
+	}
 	if axes == nil || !r.budget.reserve(float64(weights.Len())) {
 		return nil
 	}
@@ -56,8 +61,8 @@ type phaseRun [][]int
 // offset returns how far behind an output's position is the input that a tap reads.
 func (a phaseAxis) offset(tap int) int { return tap * a.Dilation / a.Stride }
 
-// phaseAxes returns nil for a convolution that must stay as it is.
-func phaseAxes(t ops.ConvTranspose, image, kernel ir.Shape) []phaseAxis {
+// phaseAxes returns nil for a convolution that must stay as it is. Without mayShare, each run is one phase.
+func phaseAxes(t ops.ConvTranspose, image, kernel ir.Shape, mayShare bool) []phaseAxis {
 	// Unless the size of the result is given, what is cut from it does not depend on the size of the input.
 	image = slices.Clone(image)
 	for i, n := range image {
@@ -82,7 +87,7 @@ func phaseAxes(t ops.ConvTranspose, image, kernel ir.Shape) []phaseAxis {
 		if phasesPerTap > mostPhasesPerTap {
 			return nil
 		}
-		axis := newPhaseAxis(s)
+		axis := newPhaseAxis(s, mayShare)
 		if len(axis.runs) > mostPhaseBlocks/blocks {
 			return nil
 		}
@@ -92,7 +97,7 @@ func phaseAxes(t ops.ConvTranspose, image, kernel ir.Shape) []phaseAxis {
 	return axes
 }
 
-func newPhaseAxis(s ops.WindowAxis) phaseAxis {
+func newPhaseAxis(s ops.WindowAxis, mayShare bool) phaseAxis {
 	phases := make([][]int, s.Stride)
 	for tap := range s.Size {
 		phase := tap * s.Dilation % s.Stride
@@ -102,7 +107,7 @@ func newPhaseAxis(s ops.WindowAxis) phaseAxis {
 	a := phaseAxis{WindowAxis: s, extra: max(0, (s.Before+s.In+s.Stride-1)/s.Stride-s.Out)}
 	sameInput := func(tap, other int) bool { return a.offset(tap) == a.offset(other) }
 	for phase, taps := range phases {
-		if phase == 0 || !slices.EqualFunc(taps, phases[phase-1], sameInput) {
+		if phase == 0 || !mayShare || !slices.EqualFunc(taps, phases[phase-1], sameInput) {
 			a.runs = append(a.runs, nil)
 		}
 		a.runs[len(a.runs)-1] = append(a.runs[len(a.runs)-1], taps)
@@ -125,7 +130,7 @@ type subPixel struct {
 // filters returns how many each group has.
 func (s subPixel) filters() int { return s.weights.Dim(0) / s.groups }
 
-// blocks returns [N, positions..., group, phases..., filter], for the given runs of the first axes and all of the
+// blocks returns [N, positions..., phases..., group, filter], for the given runs of the first axes and all of the
 // others.
 func (s subPixel) blocks(runs []phaseRun) *ir.Value {
 	axis := len(runs)
@@ -139,32 +144,35 @@ func (s subPixel) blocks(runs []phaseRun) *ir.Value {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	return s.add(ops.Concat{Axis: 2 + len(s.axes) + axis}, parts...)
+	return s.add(ops.Concat{Axis: 1 + len(s.axes) + axis}, parts...)
 }
 
 // block computes the phases of one run of each axis.
 func (s subPixel) block(runs []phaseRun) *ir.Value {
-	channels := ir.Shape{s.groups}
+	var phases ir.Shape
 	for _, run := range runs {
-		channels = append(channels, len(run))
+		phases = append(phases, len(run))
 	}
-	channels = append(channels, s.filters())
-	shape := s.add(ops.Concat{}, s.grid, ir.Ints(channels...))
-
-	bias := ir.Scalar(s.x.Type, 0)
-	if s.bias != nil {
-		ones := slices.Repeat([]int{1}, len(runs))
-		bias = s.add(ops.Reshape{}, s.bias, ir.Ints(slices.Concat([]int{s.groups}, ones, []int{s.filters()})...))
-	}
+	shape := s.add(ops.Concat{}, s.grid, ir.Ints(slices.Concat(phases, ir.Shape{s.groups, s.filters()})...))
 	if slices.ContainsFunc(runs, func(run phaseRun) bool { return len(run[0]) == 0 }) {
-		return s.add(ops.Expand{}, bias, shape)
+		if s.bias == nil {
+			return s.add(ops.Expand{}, ir.Scalar(s.x.Type, 0), shape)
+		}
+		return s.add(ops.Expand{}, s.add(ops.Reshape{}, s.bias, ir.Ints(s.groups, s.filters())), shape)
 	}
 
 	in := []*ir.Value{s.x, s.phaseFilters(runs), nil}
 	if s.bias != nil {
-		in[2] = s.add(ops.Reshape{}, s.add(ops.Expand{}, bias, ir.Ints(channels...)), ir.Ints(-1))
+		byGroup := s.add(ops.Reshape{}, s.bias, ir.Ints(s.groups, 1, s.filters()))
+		in[2] = s.add(ops.Reshape{}, s.add(ops.Expand{}, byGroup, ir.Ints(phases.Len(), 1)), ir.Ints(-1))
 	}
-	return s.add(ops.Reshape{AllowZero: true}, s.add(ops.Conv{Window: s.window(runs), Groups: s.groups}, in...), shape)
+	y := s.add(ops.Conv{Window: s.window(runs), Groups: s.groups}, in...)
+	if s.groups > 1 && phases.Len() > 1 { // the channels of a convolution go by group
+		y = s.add(ops.Reshape{AllowZero: true}, y, s.add(ops.Concat{}, s.grid, ir.Ints(s.groups, phases.Len(), s.filters())))
+		outer := 1 + len(runs)
+		y = s.add(ops.Transpose{Perm: append(ir.Iota(outer), outer+1, outer, outer+2)}, y)
+	}
+	return s.add(ops.Reshape{AllowZero: true}, y, shape)
 }
 
 // window returns the pads and dilations of the convolution for one run of each axis.
@@ -208,12 +216,12 @@ func (s subPixel) phaseFilters(runs []phaseRun) *ir.Value {
 	return ir.Const(split)
 }
 
-// interleave turns [N, positions..., group, phases..., filter] into the result, and cuts the pads from it.
+// interleave turns [N, positions..., phases..., group, filter] into the result, and cuts the pads from it.
 func (s subPixel) interleave(y *ir.Value) *ir.Value {
 	order, strides := []int{0}, []int{1}
 	var starts, ends []int
 	for i, a := range s.axes {
-		order = append(order, 1+i, 2+len(s.axes)+i)
+		order = append(order, 1+i, 1+len(s.axes)+i)
 		strides = append(strides, a.Stride)
 
 		end := a.Before + a.In - (a.Out+a.extra)*a.Stride // counted back from the last position
@@ -223,7 +231,7 @@ func (s subPixel) interleave(y *ir.Value) *ir.Value {
 		starts, ends = append(starts, a.Before), append(ends, end)
 	}
 
-	y = s.add(ops.Transpose{Perm: append(order, 1+len(s.axes), 2+2*len(s.axes))}, y)
+	y = s.add(ops.Transpose{Perm: append(order, 1+2*len(s.axes), 2+2*len(s.axes))}, y)
 	shape := s.add(ops.Concat{}, s.apply(ir.Mul, s.grid, ir.Ints(strides...)), ir.Ints(s.weights.Dim(0)))
 	y = s.add(ops.Reshape{AllowZero: true}, y, shape)
 	return s.add(ops.Slice{}, y, ir.Ints(starts...), ir.Ints(ends...), ir.Ints(ir.Iota(1 + len(s.axes))[1:]...))

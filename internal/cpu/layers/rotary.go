@@ -28,7 +28,7 @@ func Rotary(e *task.Engine, n *ir.Node) backend.Operator {
 		t.in.View, t.out.View = t.in.Broadcast(t.in.Shape), t.out.Broadcast(t.out.Shape) // one head may have had any stride
 		t.tokens = t.out.Shape[:2].Len()
 		t.tiles = e.CountTiles(6*float64(t.out.Shape.Len()), t.tokens)
-		b.Emit("rotary", &task.Step{Task: t, Tiles: t.tiles, Scratch: 4 * t.cosines.Shape[1]})
+		b.Emit("rotary", &task.Step{Task: t, Tiles: t.tiles, Scratch: 4 * t.cosines.Shape[1], Scalar: op.Interleaved})
 		return nil
 	}
 	return backend.Operator{
@@ -40,14 +40,17 @@ func Rotary(e *task.Engine, n *ir.Node) backend.Operator {
 func (t *rotaryTask) Tile(w *task.Worker, tile int) {
 	positions, r := task.Elements[int64](w, t.positions), &w.Rows
 	heads, size, turned := t.out.Shape[2], t.out.Shape[3], 2*t.cosines.Shape[1]
-	for token, end := task.Span(t.tokens, t.tiles, tile); token < end; token++ {
-		position := positions[token%len(positions)]
+	first, end := task.Span(t.tokens, t.tiles, tile)
+	input, output, length := w.Floats(t.in.Buffer), w.Floats(t.out.Buffer), t.out.Shape[1]
+	sequence, step, listed := first/length, first%length, first%len(positions)
+	for range end - first {
+		position := positions[listed]
 		if position < 0 || position >= int64(t.cosines.Shape[0]) {
 			w.Fail(ops.ErrRotaryPosition)
 			return
 		}
 
-		in, out := w.FloatBlock(&t.in, task.Block{Matrix: token}), w.FloatBlock(&t.out, task.Block{Matrix: token})
+		in, out := headsOf(input, &t.in.View, sequence, step), headsOf(output, &t.out.View, sequence, step)
 		if turned > 0 {
 			r.Out, r.In[0], r.Rows, r.Columns = out, in, heads, turned
 			t.rotate(w, int(position))
@@ -56,14 +59,27 @@ func (t *rotaryTask) Tile(w *task.Worker, tile int) {
 			r.Out, r.In[0], r.Rows, r.Columns = out.From(0, turned), in.From(0, turned), heads, size-turned
 			w.Vector.Map(vector.Copy, r)
 		}
+
+		step, listed = step+1, listed+1
+		if step == length {
+			sequence, step = sequence+1, 0
+		}
+		if listed == len(positions) {
+			listed = 0
+		}
 	}
+}
+
+// headsOf returns those of one token.
+func headsOf(data []float32, v *ir.View, sequence, step int) kernel.Matrix {
+	return kernel.Matrix{Data: data[v.Offset+sequence*v.Strides[0]+step*v.Strides[1]:], Pitch: v.Strides[2]}
 }
 
 // rotate turns the worker's Rows by the angles of a position.
 func (t *rotaryTask) rotate(w *task.Worker, position int) {
 	r, angles := &w.Rows, t.cosines.Shape[1]
-	cosines := w.Floats(t.cosines.Buffer)[t.cosines.OffsetOf(position, 1):][:angles]
-	sines := w.Floats(t.sines.Buffer)[t.sines.OffsetOf(position, 1):][:angles]
+	cosines := w.Floats(t.cosines.Buffer)[t.cosines.Offset+position*t.cosines.Strides[0]:][:angles]
+	sines := w.Floats(t.sines.Buffer)[t.sines.Offset+position*t.sines.Strides[0]:][:angles]
 	if !t.isInterleaved {
 		r.In[1], r.In[2] = kernel.Matrix{Data: cosines}, kernel.Matrix{Data: sines}
 		w.Vector.RotateApart(r)

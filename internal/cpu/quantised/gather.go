@@ -16,7 +16,7 @@ func PrepareGather(e *task.Engine, n *ir.Node) backend.Operator {
 		t := &gatherTask{weights: weights, depth: op.Depth, columns: columns, indices: in[0], out: out[0]}
 		const scalarCost = 3 // operations on each weight, none of them on vectors
 		t.tiles = e.CountTiles(scalarCost*float64(e.Vector.Lanes)*float64(out[0].Shape.Len()), in[0].Shape.Len())
-		b.Emit("block-quantised gather", &task.Step{Task: t, Tiles: t.tiles})
+		b.Emit("block-quantised gather", &task.Step{Task: t, Tiles: t.tiles, Scalar: true})
 		return nil
 	}
 	reads := []backend.Layout{backend.Dense, backend.Prepacked, backend.Prepacked, backend.Prepacked}

@@ -69,7 +69,8 @@ func PrepareLSTM(e *task.Engine, n *ir.Node) backend.Operator {
 		t.sequences = task.SplitBy(out[1].Shape[0], 1, mostSequences)
 		work := float64(in[ops.IntegerLSTMSums].Shape.Len()) * float64(t.stateSize)
 		t.sequences.Parts = max(t.sequences.Parts, e.CountTiles(work, min(e.Threads, t.sequences.Length)))
-		b.Emit("int8 lstm", &task.Step{Task: &t, Tiles: t.sequences.Parts, Scratch: t.scratch(t.sequences.Longest())})
+		scratch := t.scratch(t.sequences.Longest())
+		b.Emit("int8 lstm", &task.Step{Task: &t, Tiles: t.sequences.Parts, Scratch: scratch, Scalar: true}) // in its look-ups
 		return nil
 	}
 	return backend.Operator{InputLayouts: reads, Plan: plan}

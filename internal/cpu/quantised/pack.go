@@ -91,7 +91,7 @@ func (l *layout) emitPack(e *task.Engine, b emitter, in []backend.Operand) *back
 	size := l.matrices()*l.matrixSize + (l.columnSize+4)*l.kernel.ColumnStep
 	t.packed = b.Temporary(tensor.Uint8, ir.Shape{size}).Buffer
 	t.tiles = e.CountTiles(float64(l.from.Shape.Len())*float64(4*e.Vector.Lanes), t.weightPanels()+1)
-	b.Emit("pack", &task.Step{Task: t, Tiles: t.tiles})
+	b.Emit("pack", &task.Step{Task: t, Tiles: t.tiles, Scalar: true})
 	return t.packed
 }
 

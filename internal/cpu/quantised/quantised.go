@@ -11,6 +11,7 @@
 //	lstm.go        the integer LSTM, which calls the kernels itself
 //	dynamic.go     the product in a float32 LSTM with quantised weights, which does too
 //	table.go       a function of the requantised byte, as a table
+//	chain.go       element-wise chains from bytes to bytes
 //	block.go       block-quantised weights, and their product with float32
 //	dot.go         their product with activations that are quantised to int8 in each run
 //	dotpack.go     packing them for that
@@ -44,6 +45,7 @@ type local struct {
 	rescaling      vector.Rescaling
 	small          matrix.Call
 	tile           pointwise.Tile
+	bytes          vector.Quantised
 }
 
 var locals = task.NewLocal[local]()
@@ -55,7 +57,7 @@ func (l *local) Forget() {
 	l.stateCall.Forget()
 	l.rescaling = vector.Rescaling{}
 	l.small.Forget()
-	l.tile.Operands = pointwise.Operands{}
+	l.tile.Operands, l.bytes = pointwise.Operands{}, vector.Quantised{}
 }
 
 // signFlip returns the bit that turns a byte of one type into the same number in the other: int8 less 128 or uint8 plus 128.

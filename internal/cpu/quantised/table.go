@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/anylane/anylane/internal/cpu/elementwise"
 	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ref"
@@ -41,7 +40,7 @@ func tabulate(links []ir.Link, values []ir.Info, from int) *byteTable {
 
 	known := make([]*tensor.Tensor, len(values))
 	for i, v := range values[:inputs] {
-		if elementwise.IsScalar(v) {
+		if v.Const.Len() == 1 {
 			known[i] = v.Const
 		}
 	}
@@ -50,7 +49,7 @@ func tabulate(links []ir.Link, values []ir.Info, from int) *byteTable {
 		known[from].Bytes()[i] = byte(i) ^ signFlip(tensor.Uint8, values[from].Type)
 	}
 
-	for at := from + 1; at < len(values); at++ {
+	for at := max(from+1, inputs); at < len(values); at++ {
 		link := links[at-inputs]
 		args := ir.Permute(known, link.Args)
 		if slices.Contains(args, nil) {

@@ -2,7 +2,6 @@ package resampling
 
 import (
 	"math"
-	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
@@ -47,14 +46,14 @@ func MaxPoolIndices(e *task.Engine, n *ir.Node) backend.Operator {
 func (t *argMaxTask) Tile(w *task.Worker, tile int) {
 	x, out, channels := task.Elements[float32](w, t.x), task.Elements[int64](w, t.out), t.x.Shape.Dim(-1)
 	first, end := task.Span(t.outputs, t.tiles, tile)
-	at := t.locate(first)
+	at := locate(t.out.Shape, first)
 	for ; first < end; first += t.batch {
 		count, list := min(t.batch, end-first), beginTaps(w, vector.LastLargest, w.Scratch, x, channels)
 		for range count {
 			list.beginRow(w, t.taps)
 			t.listWindow(list, &at)
 			list.endRow(w)
-			t.advance(&at)
+			at.advance(t.out.Shape)
 		}
 		list.flush(w)
 
@@ -63,31 +62,6 @@ func (t *argMaxTask) Tile(w *task.Worker, tile int) {
 			widened[i] = int64(pixel)
 		}
 	}
-}
-
-// A position is that of an output pixel.
-type position struct {
-	image int
-	along [ir.MaxRank]int
-}
-
-func (t *argMaxTask) locate(pixel int) (p position) {
-	for axis, s := range slices.Backward(t.axes) {
-		p.along[axis], pixel = pixel%s.Out, pixel/s.Out
-	}
-	p.image = pixel
-	return p
-}
-
-func (t *argMaxTask) advance(p *position) {
-	for axis := len(t.axes) - 1; axis >= 0; axis-- {
-		p.along[axis]++
-		if p.along[axis] < t.axes[axis].Out {
-			return
-		}
-		p.along[axis] = 0
-	}
-	p.image++
 }
 
 func (t *argMaxTask) listWindow(list *tapList, p *position) {

@@ -10,11 +10,11 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// Resampling checks resizing in each layout and type, sampling, the pooling of regions, the indices of a max pool and
-// overlap-add.
+// Resampling checks resizing in each layout and type, sampling, the pooling of regions, the indices of a max pool,
+// overlap-add, and transposed convolutions with groups or with weights that are inputs.
 func Resampling(t *testing.T, tolerance float64, options ...anylane.Option) {
 	all := map[string]func(*TestGraph){}
-	for _, family := range []func(map[string]func(*TestGraph)){resizes, samples, regionPools, poolIndices, overlapAdds} {
+	for _, family := range []func(map[string]func(*TestGraph)){resizes, samples, regionPools, poolIndices, overlapAdds, spreads} {
 		family(all)
 	}
 	checkAll(t, all, nil, tolerance, options...)
@@ -143,6 +143,28 @@ func overlapAdds(all map[string]func(*TestGraph)) {
 	} {
 		all["overlap-add/"+name] = func(s *TestGraph) {
 			s.Out(s.Add(ops.OverlapAdd{Strides: c.strides, Dilations: c.dilations}, s.In(c.x...)))
+		}
+	}
+}
+
+func spreads(all map[string]func(*TestGraph)) {
+	for name, c := range map[string]struct {
+		x, w []int
+		op   ops.ConvTranspose
+	}{
+		"depthwise": {[]int{2, 13, 19}, []int{19, 4, 1},
+			ops.ConvTranspose{Window: ops.Window{Strides: []int{2}, Pads: []int{1, 1}}, Groups: 19}},
+		"grouped": {[]int{2, 3, 5, 6}, []int{15, 4, 2, 2},
+			ops.ConvTranspose{Window: ops.Window{Strides: []int{2, 3}, Pads: []int{1, 0, 2, 0}}, Groups: 3, OutputPadding: []int{1, 2}}},
+		"dilated": {[]int{1, 4, 3, 5, 7}, []int{37, 2, 3, 2, 7},
+			ops.ConvTranspose{Window: ops.Window{Strides: []int{1, 2, 3}, Dilations: []int{2, 3, 1}}, Groups: 1}},
+		"one-filter": {[]int{2, 11, 5}, []int{1, 9, 5},
+			ops.ConvTranspose{Window: ops.Window{Strides: []int{4}}, Groups: 1, OutputShape: []int{43}}},
+	} {
+		all["transposed/"+name] = func(s *TestGraph) {
+			x := s.withSpecialValues(c.x...)
+			s.Out(s.Add(c.op, x, s.In(c.w...), s.In(c.w[0])), s.Add(c.op, x, s.In(c.w...)),
+				s.Add(c.op, x, s.Weights(c.w...), s.Weights(c.w[0])))
 		}
 	}
 }

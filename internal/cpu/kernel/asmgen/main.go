@@ -37,6 +37,7 @@
 //	movement.go                   copies, fills, transposes and shuffles of elements of any size
 //	attention.go                  products with a KV cache, the online softmax, and the rotary embedding
 //	convert.go                    from bytes to 16 bits
+//	quantised.go                  sums, products and tables of quantised bytes
 //	rescale.go                    fixed-point products of int32
 //	half.go                       windows of halves, and conversions to and from them
 //	window.go                     pooling, and depthwise convolution with any window
@@ -85,6 +86,7 @@ var families = map[string]family{
 	"movement":      {"vector/movement", (*generator).movementFamily},
 	"fold":          {"vector/fold", (*generator).foldFamily},
 	"rescale":       {"vector/rescale", (*generator).rescaleFamily},
+	"quantised":     {"vector/quantised", (*generator).quantisedFamily},
 	"window":        {"vector/window", (*generator).windowFamily},
 	"depthwise":     {"vector/depthwise", (*generator).depthwiseFamily},
 	"attention":     {"vector/attention", (*generator).attentionFamily},

@@ -182,6 +182,9 @@ var accelerated = []Set{
 			{op: FoldMax, element: foldInt64, totalSize: 8, rows: rows_max_int64_avx512, columns: columns_max_int64_avx512},
 			{op: FoldMin, element: foldInt64, totalSize: 8, rows: rows_min_int64_avx512, columns: columns_min_int64_avx512},
 		},
+		quantisedSum:     quantised_sum_avx512,
+		quantisedProduct: quantised_product_avx512,
+		lookUpBytes:      look_up_bytes_avx512, isTableDifferenced: true,
 	},
 	{
 		Name: "avx2", Needs: isa.AVX2, Lanes: 8,
@@ -358,6 +361,9 @@ var accelerated = []Set{
 			{op: FoldMax, element: foldInt64, totalSize: 8, rows: rows_max_int64_avx2, columns: columns_max_int64_avx2},
 			{op: FoldMin, element: foldInt64, totalSize: 8, rows: rows_min_int64_avx2, columns: columns_min_int64_avx2},
 		},
+		quantisedSum:     quantised_sum_avx2,
+		quantisedProduct: quantised_product_avx2,
+		lookUpBytes:      look_up_bytes_avx2, isTableDifferenced: true,
 	},
 }
 
@@ -563,6 +569,9 @@ func rows_max_int64_avx512(p *foldArgs)
 func columns_max_int64_avx512(p *foldArgs)
 func rows_min_int64_avx512(p *foldArgs)
 func columns_min_int64_avx512(p *foldArgs)
+func quantised_sum_avx512(p *quantisedArgs)
+func quantised_product_avx512(p *quantisedArgs)
+func look_up_bytes_avx512(p *quantisedArgs)
 func map_copy_avx2(p *rowArgs)
 func map_abs_avx2(p *rowArgs)
 func map_neg_avx2(p *rowArgs)
@@ -761,3 +770,6 @@ func rows_max_int64_avx2(p *foldArgs)
 func columns_max_int64_avx2(p *foldArgs)
 func rows_min_int64_avx2(p *foldArgs)
 func columns_min_int64_avx2(p *foldArgs)
+func quantised_sum_avx2(p *quantisedArgs)
+func quantised_product_avx2(p *quantisedArgs)
+func look_up_bytes_avx2(p *quantisedArgs)

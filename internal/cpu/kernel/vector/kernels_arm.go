@@ -135,6 +135,8 @@ var accelerated = []Set{
 			{op: FoldMax, element: foldInt32, totalSize: 4, rows: rows_max_int32_neon, columns: columns_max_int32_neon},
 			{op: FoldMin, element: foldInt32, totalSize: 4, rows: rows_min_int32_neon, columns: columns_min_int32_neon},
 		},
+		quantisedSum:     quantised_sum_neon,
+		quantisedProduct: quantised_product_neon,
 	},
 }
 
@@ -262,3 +264,5 @@ func rows_max_int32_neon(p *foldArgs)
 func columns_max_int32_neon(p *foldArgs)
 func rows_min_int32_neon(p *foldArgs)
 func columns_min_int32_neon(p *foldArgs)
+func quantised_sum_neon(p *quantisedArgs)
+func quantised_product_neon(p *quantisedArgs)

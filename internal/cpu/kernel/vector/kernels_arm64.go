@@ -176,6 +176,9 @@ var accelerated = []Set{
 			{op: FoldMax, element: foldInt64, totalSize: 8, rows: rows_max_int64_neon, columns: columns_max_int64_neon},
 			{op: FoldMin, element: foldInt64, totalSize: 8, rows: rows_min_int64_neon, columns: columns_min_int64_neon},
 		},
+		quantisedSum:     quantised_sum_neon,
+		quantisedProduct: quantised_product_neon,
+		lookUpBytes:      look_up_bytes_neon, isTableDifferenced: false,
 	},
 	{
 		Name: "fp16", Needs: isa.NEON | isa.FP16, Lanes: 4,
@@ -401,6 +404,9 @@ func rows_max_int64_neon(p *foldArgs)
 func columns_max_int64_neon(p *foldArgs)
 func rows_min_int64_neon(p *foldArgs)
 func columns_min_int64_neon(p *foldArgs)
+func quantised_sum_neon(p *quantisedArgs)
+func quantised_product_neon(p *quantisedArgs)
+func look_up_bytes_neon(p *quantisedArgs)
 func window_convolve_1_fp16(p *tileArgs)
 func window_convolve_2_fp16(p *tileArgs)
 func window_convolve_3_fp16(p *tileArgs)

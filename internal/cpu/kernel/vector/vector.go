@@ -11,6 +11,7 @@
 //	shuffle.go        copies that reverse, skip or interleave elements
 //	fold.go           reductions and running totals, also of float64 and integers
 //	convert.go        from bytes to 16 bits
+//	quantised.go      sums, products and tables of quantised bytes
 //	rescale.go        fixed-point products of int32
 //	halves.go         the kernels on float16, and conversions to and from it
 //	window.go         pooling, and depthwise convolution with any window
@@ -46,6 +47,9 @@ type Set struct {
 	folds    []foldKernels
 
 	rescaleSums, rescaleProducts func(*rescaleArgs)
+
+	quantisedSum, quantisedProduct, lookUpBytes func(*quantisedArgs)
+	isTableDifferenced                          bool
 
 	floatCache, halfCache                       cacheKernels
 	exponentials, maskedExponentials, scaleRows func(*rowArgs)

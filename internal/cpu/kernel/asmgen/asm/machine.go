@@ -11,6 +11,7 @@
 //	complex.go         what complex numbers need besides, likewise
 //	movement.go        repeating and interleaving elements of any size, likewise
 //	lookup.go          tables of 16 float32, likewise
+//	bytetable.go       tables of 256 bytes, on the 64-bit instruction sets
 //	fixedpoint.go      multiplying int32 by a real number, for every instruction set
 //	indices.go         tables of indices, and the search for a set bit, on the 64-bit instruction sets
 //	storedhalves.go    loads and stores that convert halves, likewise
