@@ -65,54 +65,59 @@ func (x *Expression) Evaluate(w *task.Worker, b task.Block) {
 			planes[i].Row = tileColumns * planes[i].Column
 		}
 		size := b.Rows * b.Columns
-		x.evaluateColumns(w, m, 0, size/tileColumns, tileColumns)
-		x.evaluateColumns(w, m, size-size%tileColumns, 1, size%tileColumns)
+		x.evaluateTiles(w, m, task.Block{Rows: size / tileColumns, Columns: tileColumns})
+		x.evaluateTiles(w, m, task.Block{Rows: 1, Column: size - size%tileColumns, Columns: size % tileColumns})
 		return
 	}
-	for column := 0; column < b.Columns; column += tileColumns {
-		x.evaluateColumns(w, m, column, b.Rows, min(tileColumns, b.Columns-column))
+	x.evaluateTiles(w, m, task.Block{Rows: b.Rows, Columns: b.Columns})
+}
+
+// evaluateTiles computes a block of the interpreter's planes. It finishes a few rows before it starts the next, which is the
+// order that hardware prefetchers follow.
+func (x *Expression) evaluateTiles(w *task.Worker, m *interpreter, b task.Block) {
+	if b.Columns == 0 {
+		return
+	}
+	tileRows := x.Program.tileElements / min(b.Columns, tileColumns)
+	for row := 0; row < b.Rows; row += tileRows {
+		for column := 0; column < b.Columns; column += tileColumns {
+			x.evaluateTile(w, m, row, b.Column+column, min(tileRows, b.Rows-row), min(tileColumns, b.Columns-column))
+		}
 	}
 }
 
-// evaluateColumns computes some columns of the interpreter's planes, a tile at a time.
-func (x *Expression) evaluateColumns(w *task.Worker, m *interpreter, column, height, columns int) {
-	if columns == 0 {
-		return
+func (x *Expression) evaluateTile(w *task.Worker, m *interpreter, row, column, rows, columns int) {
+	tileOf := func(operand int) task.Plane {
+		p := m.planes[operand]
+		p.Offset = p.At(row, column)
+		return p
 	}
-	code, t := x.Program.code, &m.tile
-	last, tileRows := len(code)-1, x.Program.tileElements/columns
-	for row := 0; row < height; row += tileRows {
-		tileOf := func(operand int) task.Plane {
-			p := m.planes[operand]
-			p.Offset += row*p.Row + column*p.Column
-			return p
-		}
-		rows, to := min(tileRows, height-row), tileOf(len(x.In))
-		writesInPlace := to.Column == 1 && to.Row >= 0 && x.Out.Type == code[last].typ
+	code, t, to := x.Program.code, &m.tile, tileOf(len(x.In))
+	last := len(code) - 1
+	writesInPlace := to.Column == 1 && to.Row >= 0 && x.Out.Type == code[last].typ
 
-		for i := range code {
-			in := &code[i]
-			if in.kind == holding {
-				m.registers[i] = kernel.Bytes{Data: in.row}
-				continue
-			}
-
-			t.Out = kernel.Bytes{Data: kernel.As[byte](w.Temporaries[in.slot*slotSize:][:slotSize]), Pitch: columns * in.size}
-			t.Rows, t.Columns = rows, columns
-			if i == last && writesInPlace {
-				t.Out = kernel.Bytes{Data: w.Bytes(x.Out.Buffer)[to.Offset*in.size:], Pitch: to.Row * in.size}
-			}
-			if in.kind == loading {
-				load(w, in, &x.In[in.operand], tileOf(in.operand), &t.Operands)
-			} else {
-				m.apply(w, in, i != last)
-			}
-			m.registers[i] = t.Out
+	for i := range code {
+		in := &code[i]
+		if in.kind == holding {
+			m.registers[i] = kernel.Bytes{Data: in.row}
+			continue
 		}
 
-		if !writesInPlace {
-			store(w, &x.Out, to, &code[last], m.registers[last], rows, columns)
+		t.Out = kernel.Bytes{Data: kernel.As[byte](w.Temporaries[in.slot*slotSize:][:slotSize]), Pitch: columns * in.size}
+		t.Rows, t.Columns = rows, columns
+		if i == last && writesInPlace {
+			t.Out = kernel.Bytes{Data: w.Bytes(x.Out.Buffer)[to.Offset*in.size:], Pitch: to.Row * in.size}
 		}
+		if in.kind == loading {
+			load(w, in, &x.In[in.operand], tileOf(in.operand), &t.Operands)
+		} else {
+			m.apply(w, in, i != last)
+		}
+		m.registers[i] = t.Out
+	}
+
+	if !writesInPlace {
+		store(w, &x.Out, to, &code[last], m.registers[last], rows, columns)
 	}
 }
 
@@ -135,7 +140,8 @@ func (m *interpreter) apply(w *task.Worker, in *instruction, isIntermediate bool
 	if in.mayRepeat && isIntermediate && t.In[0].Pitch == 0 {
 		t.Rows, t.Out.Pitch = 1, 0
 	}
-	switch c := &w.Conversion; in.kind {
+	c := &w.Conversion
+	switch in.kind {
 	case mapping:
 		w.Pointwise.Map(in.function, t)
 	case wideningHalves:

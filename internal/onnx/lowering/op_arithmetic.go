@@ -74,8 +74,13 @@ func variadic(f ir.Func) func(*node) { return func(n *node) { n.out(n.foldInputs
 // mean makes equal values exactly their own mean, although their sum may round or overflow.
 func mean(n *node) {
 	quotient := n.div(n.foldInputs(ir.Add), scalarLike(n.in(0), float64(len(n.inputs))))
-	greatest := n.foldInputs(ir.Max)
-	n.out(n.Map(ir.Where, n.Map(ir.Equal, greatest, n.foldInputs(ir.Min)), greatest, quotient))
+	all := n.allInputs()
+	last := all[len(all)-1]
+	areEqual := n.Map(ir.Equal, all[0], last)
+	for i := 1; i < len(all)-1; i++ {
+		areEqual = n.Map(ir.And, areEqual, n.Map(ir.Equal, all[i], last))
+	}
+	n.out(n.Map(ir.Where, areEqual, last, quotient))
 }
 
 func pow(n *node) {
