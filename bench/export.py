@@ -123,6 +123,30 @@ def distilgpt2() -> Network:
     return Network(model, call, inputs, ["logits", *(f"present.{part}" for part in parts)])
 
 
+def detr() -> Network:
+    def call(model: Any, pixels: torch.Tensor) -> Any:
+        result = model(pixel_values=pixels)
+        return result.logits, result.pred_boxes
+
+    model = transformers.AutoModelForObjectDetection.from_pretrained("facebook/detr-resnet-50")
+    return Network(model, call, {"pixels": (torch.randn(2, 3, 64, 96), ["batch", "", "h", "w"])}, ["logits", "boxes"])
+
+
+def deberta() -> Network:
+    """Return DeBERTa-v3-xsmall with random weights, and a quarter of its words."""
+    sizes = {"vocab_size": 32000, "hidden_size": 384, "num_hidden_layers": 12, "num_attention_heads": 6}
+    relative = {"relative_attention": True, "position_buckets": 256, "pos_att_type": ["p2c", "c2p"]}
+    others = {"norm_rel_ebd": "layer_norm", "share_att_key": True, "position_biased_input": False}
+    config = transformers.AutoConfig.for_model("deberta-v2", intermediate_size=1536, **sizes, **relative, **others)
+    inputs = {name: (ids(2, 5), ["batch", "length"]) for name in ("input_ids", "attention_mask")}
+    model = transformers.AutoModel.from_config(config)
+    return Network(model, lambda m, *x: m(*x).last_hidden_state, inputs, ["last_hidden_state"])
+
+
+def download(repository: str, name: str, path: Path) -> None:
+    shutil.copyfile(hf_hub_download(repository, name), path)
+
+
 def published_minilm() -> str:
     return str(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
 
@@ -132,6 +156,8 @@ def optimised_minilm(path: Path) -> None:
     model = optimize_model(published_minilm(), "bert", num_heads=12, hidden_size=384, opt_level=0)
     model.save_model_to_file(str(path))
 
+
+KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 
 TRANSFORMERS = {
     "minilm": minilm,
@@ -147,6 +173,11 @@ RECIPES: dict[str, Callable[[Path], object]] = {
     "resnet50-trained": partial(export, trained_resnet, False),
     "minilm": lambda path: shutil.copyfile(published_minilm(), path),
     "minilm-optimised": optimised_minilm,
+    "kokoro": partial(download, KOKORO, "onnx/model.onnx"),
+    "kokoro-int8": partial(download, KOKORO, "onnx/model_quantized.onnx"),
+    "piper": partial(download, "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+    "detr": partial(export, detr, False),
+    "deberta": partial(export, deberta, False),
     "whisper-decoder-dynamo": partial(export, whisper_decoder, True),  # the other exporter lacks aten::diff
     **{f"{name}-torchscript": partial(export, make, False) for name, make in TRANSFORMERS.items()},
     **{f"{name}-dynamo": partial(export, make, True) for name, make in TRANSFORMERS.items()},

@@ -19,8 +19,10 @@ from peer import OnnxRuntime, Settings
 from quantised_cases import QUANTISED
 from tree_cases import TREES
 from turns import Timed, add_turn_options, processor, turn, wait_until_idle
+from varied_cases import VARIED, VARIED_QUANTISED
 
-CASES = TIMED | QUANTISED | TREES
+FLOAT32 = TIMED | VARIED
+CASES = FLOAT32 | QUANTISED | VARIED_QUANTISED | TREES
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def measure(name: str, case: Case, ours: Anylane, threads: int, options: argpars
     if isinstance(theirs, OnnxRuntime) and not options.default_settings:
         theirs = fastest(theirs, case, threads, options.seconds)
     engines: list[Timed] = [ours, theirs]
-    if name in TIMED and not options.no_openvino:
+    if name in FLOAT32 and not options.no_openvino:
         engines += second_peer(case, threads, theirs.outputs)
     wait_until_idle()
     rounds = [[turn(engine, options.seconds) for engine in engines] for _ in range(options.rounds)]
@@ -171,7 +173,7 @@ def main() -> int:
         except (Disagreement, Refusal) as failure:
             failures[name] = str(failure)
             print(f"{name:<26} FAILED: {failure}", file=table, flush=True)
-    counted = [row for row in rows if row.model in TIMED and row.model not in TINY]
+    counted = [row for row in rows if row.model in FLOAT32 and row.model not in TINY]
     means = {
         n: geometric_mean(r.ratio for r in counted if r.threads == n) for n in sorted({r.threads for r in counted})
     }
