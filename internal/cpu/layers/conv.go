@@ -15,8 +15,8 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A convolution runs in one of three ways: as an indirect GEMM (package gemm), by Winograd's method (winograd.go), or, if it
-// is depthwise, by the window kernels (window.go).
+// A convolution runs in one of three ways: as an indirect GEMM (package gemm), by Winograd's method (winograd.go and
+// winograd_line.go), or, if it is depthwise, by the window kernels (window.go).
 
 // A convolution is a prepared ops.Conv.
 type convolution struct {
@@ -28,6 +28,8 @@ type convolution struct {
 	weights *gemm.Packed
 	// transformed returns the weights for each Winograd variant. An entry is nil where that variant cannot be used.
 	transformed [len(winogradVariants)]func() *winogradWeights
+	// lineWeights is the same for a filter along one axis.
+	lineWeights func() *[]gemm.Packed
 }
 
 // Conv prepares an ops.Conv with its epilogue.
@@ -98,6 +100,9 @@ func (c *convolution) prepack(weights *tensor.Tensor, bias []float32, result ir.
 		}
 	}
 
+	if filter, ok := lineFilterOf(c.op, shape); ok && hasFiniteSum(e, elements) {
+		c.lineWeights = whileNeeded(func() *[]gemm.Packed { return filter.transformed(e, &direct) })
+	}
 	direct.Buffer, c.weights = gemm.Prepack(e, weights, matrices).Buffer, &direct
 	for i := 0; mayTransform && i < len(winogradVariants); i++ {
 		c.transformed[i] = whileNeeded(func() *winogradWeights {
@@ -158,6 +163,19 @@ func (c *convolution) winogradFor(weights, result ir.Shape) (winogradVariant, *w
 	return winogradVariant{}, nil
 }
 
+// lineTaskFor returns a task with its weights, if Winograd's method along one axis is the quickest.
+func (c *convolution) lineTaskFor(weights ir.Shape, batch int, axes []ops.WindowAxis) *lineTask {
+	if c.lineWeights == nil {
+		return nil
+	}
+	filter, _ := lineFilterOf(c.op, weights)
+	t := newLineTask(c.engine, filter, batch, axes)
+	if t != nil {
+		t.direct, t.weights = *c.weights, c.lineWeights()
+	}
+	return t
+}
+
 func (c *convolution) plan(b backend.Builder, in, out []backend.Operand) error {
 	e, x, kernelShape := c.engine, in[0], in[1].Shape
 	result, err := c.op.Infer(backend.Infos(in[:c.epilogue.AnchorInputs]))
@@ -171,6 +189,12 @@ func (c *convolution) plan(b backend.Builder, in, out []backend.Operand) error {
 		anchor.Emit = func(output elementwise.Output, _ int) {
 			emitWinograd(e, b, x, axes, variant, transformed, output)
 		}
+		return c.epilogue.Plan(e, b, in, out[0], anchor)
+	}
+
+	if line := c.lineTaskFor(kernelShape, x.Shape[0], axes); line != nil {
+		x = b.ToLayout(x, backend.RowStrided)
+		anchor.Emit = func(output elementwise.Output, _ int) { b.Emit("winograd line", line.step(e, x, output)) }
 		return c.epilogue.Plan(e, b, in, out[0], anchor)
 	}
 

@@ -4,6 +4,7 @@
 //	conv.go              convolutions, and the choice of their method
 //	winograd.go          Winograd's convolution
 //	winograd_redo.go     its tiles that hold a NaN or an infinity
+//	winograd_line.go     the same method along one axis
 //	window.go            depthwise convolution, and the windows of pooling
 //	pool.go              pooling
 //	half.go              products, convolutions and pools in half precision
@@ -29,6 +30,7 @@ type local struct {
 	window    vector.Window
 	depthwise vector.Depthwise
 	transform vector.Transform
+	line      vector.LineTransform
 	taps      [gemm.MostDepthwiseTaps]vector.Tap
 	cache     vector.CacheProduct
 	softmax   vector.SoftmaxPiece
@@ -38,7 +40,7 @@ type local struct {
 var locals = task.NewLocal[local]()
 
 func (l *local) Forget() {
-	l.window, l.transform = vector.Window{}, vector.Transform{}
+	l.window, l.transform, l.line = vector.Window{}, vector.Transform{}, vector.LineTransform{}
 	l.cache, l.softmax = vector.CacheProduct{}, vector.SoftmaxPiece{}
 	l.depthwise.In.Data, l.depthwise.Out.Data = nil, nil
 }

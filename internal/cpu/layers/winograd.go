@@ -37,8 +37,9 @@ var winogradVariants = [...]winogradVariant{
 func (v winogradVariant) span() int   { return v.side + 2 }
 func (v winogradVariant) points() int { return v.span() * v.span() }
 
+func allOnes(list []int) bool { return !slices.ContainsFunc(list, func(n int) bool { return n != 1 }) }
+
 func suitsWinograd(op ops.Conv, weights ir.Shape) bool {
-	allOnes := func(list []int) bool { return !slices.ContainsFunc(list, func(n int) bool { return n != 1 }) }
 	return slices.Equal(weights.Spatial(), ir.Shape{3, 3}) && op.Groups == 1 && allOnes(op.Strides) && allOnes(op.Dilations)
 }
 
@@ -53,16 +54,19 @@ const (
 	leastWinogradGain   = 0.9 // of the direct method's cost; nearer to it, the larger errors are not worth having
 )
 
+func productCycles(e *task.Engine, rows, depth float64, columns int) float64 {
+	vectors := float64(task.CeilDiv(columns, e.Vector.Lanes))
+	arithmetic := rows * (depth + rowStartSteps) * vectors / 2
+	memory := depth * vectors * float64(4*e.Vector.Lanes) / weightBytesPerCycle
+	return max(arithmetic, memory)
+}
+
 // chooseWinograd returns the index of the quickest variant for a convolution that suits them, if it beats the direct method.
 // The products of both are on the given type.
 func chooseWinograd(e *task.Engine, operands matrix.Element, weights, out ir.Shape) (best int, ok bool) {
 	lanes, share := e.Vector.Lanes, float64(operands.Size())/4 // of the time that a float32 product takes
 	depth, inVectors, outVectors := float64(weights[3]), task.CeilDiv(weights[3], lanes), task.CeilDiv(weights[0], lanes)
-	product := func(rows, depth float64) float64 {
-		arithmetic := rows * (depth + rowStartSteps) * float64(outVectors) / 2
-		memory := depth * float64(outVectors) * float64(4*lanes) / weightBytesPerCycle
-		return share * max(arithmetic, memory)
-	}
+	product := func(rows, depth float64) float64 { return share * productCycles(e, rows, depth, weights[0]) }
 
 	least := leastWinogradGain * product(float64(out[:3].Len()), 9*depth)
 	for i, v := range winogradVariants {

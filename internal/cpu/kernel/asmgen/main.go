@@ -44,6 +44,7 @@
 //	depthwise*.go                 depthwise convolution with the usual square filters
 //	sparse.go                     weighted sums and maxima of listed rows
 //	winograd.go                   the transforms of Winograd's convolution
+//	winogradline.go               the same in one dimension
 //	fourier.go                    the FFT, with its passes in butterflies.go, and its loads and stores in panels.go
 //	trees.go                      decision trees: the intersection of bit vectors, and walks
 //	pixel*.go                     8-bit images; pixels.go has their map

@@ -72,7 +72,7 @@ func (g *generator) winogradFamily() string {
 		}
 		table.WriteString("},\n")
 	}
-	return fmt.Sprintf("transforms: [transformKinds][6]func(*tileArgs){\n%s},\n", &table)
+	return fmt.Sprintf("transforms: [transformKinds][6]func(*tileArgs){\n%s},\n", &table) + g.lineTransformFields()
 }
 
 // transform takes one square through both passes, a vector of channels at a time. Between them it is kept in the scratch.
@@ -80,7 +80,7 @@ func (g *generator) winogradFamily() string {
 // of a line depend on all that the others do, so that it sums only those.
 func (g *generator) transform(t transform, columns int, isOutput bool) {
 	const channel, between, from, at, step, left, spare asm.Reg = 1, 2, 3, 4, 5, 6, 7
-	var checksum []asm.Vec
+	checksum := g.beginChecksum(isOutput)
 	line := func(count int, load func(v asm.Vec, i int)) []asm.Vec {
 		x := make([]*term, t.in)
 		for i := range x {
@@ -112,11 +112,9 @@ func (g *generator) transform(t transform, columns int, isOutput bool) {
 		g.Set(spare, g.p("residual"))
 		g.repeat("row", left, asm.Unequal, 0, func() {
 			results := line(columns, func(v asm.Vec, i int) { g.Load(v, asm.Address{Base: between, Offset: i * g.size()}) })
-			if isOutput {
-				g.Apply(asm.Add, checksum[0], checksum[0], results[0])
-				g.Apply(asm.Add, checksum[1], checksum[1], results[columns-1])
-			}
+			g.addToChecksum(checksum, results)
 			g.storeLine(results, isOutput, tail, channel, at, step)
+			g.nextLine(at, isOutput)
 			g.release(results...)
 			g.Add(between, t.in*g.size())
 			g.Add(left, -1)
@@ -125,18 +123,34 @@ func (g *generator) transform(t transform, columns int, isOutput bool) {
 		g.Save(g.p("residual"), spare)
 		g.Add(channel, g.size())
 	}
-	g.SetTail(g.p("tail"))
-	if isOutput {
-		checksum = g.take(2)
-		g.Constant(checksum[0], 0)
-		g.Constant(checksum[1], 0)
-	}
 
 	g.Set(channel, 0)
 	g.below("channel", channel, g.p("unrolled"), func() { square(false) })
 	g.when(at, "tail", func() { square(true) })
+	g.storeChecksum(checksum, at)
+}
 
-	if isOutput {
+// beginChecksum sets the tail, and returns the registers of an output transform's checksum. Another transform gets none.
+func (g *generator) beginChecksum(isOutput bool) []asm.Vec {
+	g.SetTail(g.p("tail"))
+	if !isOutput {
+		return nil
+	}
+	checksum := g.take(2)
+	g.Constant(checksum[0], 0)
+	g.Constant(checksum[1], 0)
+	return checksum
+}
+
+func (g *generator) addToChecksum(checksum, results []asm.Vec) {
+	if checksum != nil {
+		g.Apply(asm.Add, checksum[0], checksum[0], results[0])
+		g.Apply(asm.Add, checksum[1], checksum[1], results[len(results)-1])
+	}
+}
+
+func (g *generator) storeChecksum(checksum []asm.Vec, at asm.Reg) {
+	if checksum != nil {
 		g.Apply(asm.Add, checksum[0], checksum[0], checksum[1])
 		g.ReduceLanes(asm.Add, checksum[0], checksum[1])
 		g.Set(at, g.p("scratch"))
@@ -144,7 +158,16 @@ func (g *generator) transform(t transform, columns int, isOutput bool) {
 	}
 }
 
-// storeLine stores one row of a square, and moves on to the next.
+// nextLine moves on from the line that storeLine has stored.
+func (g *generator) nextLine(at asm.Reg, isOutput bool) {
+	if isOutput {
+		g.nextTile(at)
+		return
+	}
+	g.advance(at, "out", g.p("outStep"))
+}
+
+// storeLine stores one row of a square.
 func (g *generator) storeLine(results []asm.Vec, isOutput, tail bool, channel, at, step asm.Reg) {
 	if !isOutput {
 		g.Set(at, g.p("out"))
@@ -153,7 +176,6 @@ func (g *generator) storeLine(results []asm.Vec, isOutput, tail bool, channel, a
 			g.write(asm.Address{Base: at}, v, tail)
 			g.Add(at, g.p("pitch"))
 		}
-		g.advance(at, "out", g.p("outStep"))
 		return
 	}
 	spare, pixels := g.take(2), make(tile, len(results))
@@ -164,6 +186,5 @@ func (g *generator) storeLine(results []asm.Vec, isOutput, tail bool, channel, a
 		pixels[i] = []asm.Vec{v}
 	}
 	g.epilogue(pixels, channel, at, step, spare, tail)
-	g.nextTile(at)
 	g.release(spare...)
 }

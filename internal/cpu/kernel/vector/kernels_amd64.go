@@ -85,6 +85,8 @@ var accelerated = []Set{
 			Filter4: {5: winograd_filter4_6_avx512},
 			Output4: {3: winograd_output4_4_avx512, 2: winograd_output4_3_avx512, 1: winograd_output4_2_avx512, 0: winograd_output4_1_avx512},
 		},
+		lineInputs:  [lineVariants]func(*tileArgs){winograd_line_input3_avx512, winograd_line_input4_avx512},
+		lineOutputs: [lineVariants]func(*tileArgs){winograd_line_output3_avx512, winograd_line_output4_avx512},
 		sparse: [sparseKinds]func(*sparseArgs){
 			WeightedSum: sparse_sum_avx512,
 			WeightedMax: sparse_max_avx512,
@@ -264,6 +266,8 @@ var accelerated = []Set{
 			Filter4: {5: winograd_filter4_6_avx2},
 			Output4: {3: winograd_output4_4_avx2, 2: winograd_output4_3_avx2, 1: winograd_output4_2_avx2, 0: winograd_output4_1_avx2},
 		},
+		lineInputs:  [lineVariants]func(*tileArgs){winograd_line_input3_avx2, winograd_line_input4_avx2},
+		lineOutputs: [lineVariants]func(*tileArgs){winograd_line_output3_avx2, winograd_line_output4_avx2},
 		sparse: [sparseKinds]func(*sparseArgs){
 			WeightedSum: sparse_sum_avx2,
 			WeightedMax: sparse_max_avx2,
@@ -449,6 +453,10 @@ func winograd_output4_4_avx512(p *tileArgs)
 func winograd_output4_3_avx512(p *tileArgs)
 func winograd_output4_2_avx512(p *tileArgs)
 func winograd_output4_1_avx512(p *tileArgs)
+func winograd_line_input3_avx512(p *tileArgs)
+func winograd_line_input4_avx512(p *tileArgs)
+func winograd_line_output3_avx512(p *tileArgs)
+func winograd_line_output4_avx512(p *tileArgs)
 func sparse_sum_avx512(p *sparseArgs)
 func sparse_max_avx512(p *sparseArgs)
 func sparse_last_largest_avx512(p *sparseArgs)
@@ -654,6 +662,10 @@ func winograd_output4_4_avx2(p *tileArgs)
 func winograd_output4_3_avx2(p *tileArgs)
 func winograd_output4_2_avx2(p *tileArgs)
 func winograd_output4_1_avx2(p *tileArgs)
+func winograd_line_input3_avx2(p *tileArgs)
+func winograd_line_input4_avx2(p *tileArgs)
+func winograd_line_output3_avx2(p *tileArgs)
+func winograd_line_output4_avx2(p *tileArgs)
 func sparse_sum_avx2(p *sparseArgs)
 func sparse_max_avx2(p *sparseArgs)
 func sparse_last_largest_avx2(p *sparseArgs)

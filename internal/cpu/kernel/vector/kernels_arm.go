@@ -85,6 +85,8 @@ var accelerated = []Set{
 			Filter4: {5: winograd_filter4_6_neon},
 			Output4: {3: winograd_output4_4_neon, 2: winograd_output4_3_neon, 1: winograd_output4_2_neon, 0: winograd_output4_1_neon},
 		},
+		lineInputs:  [lineVariants]func(*tileArgs){winograd_line_input3_neon, winograd_line_input4_neon},
+		lineOutputs: [lineVariants]func(*tileArgs){winograd_line_output3_neon, winograd_line_output4_neon},
 		sparse: [sparseKinds]func(*sparseArgs){
 			WeightedSum: sparse_sum_neon,
 			WeightedMax: sparse_max_neon,
@@ -213,6 +215,10 @@ func winograd_output4_4_neon(p *tileArgs)
 func winograd_output4_3_neon(p *tileArgs)
 func winograd_output4_2_neon(p *tileArgs)
 func winograd_output4_1_neon(p *tileArgs)
+func winograd_line_input3_neon(p *tileArgs)
+func winograd_line_input4_neon(p *tileArgs)
+func winograd_line_output3_neon(p *tileArgs)
+func winograd_line_output4_neon(p *tileArgs)
 func sparse_sum_neon(p *sparseArgs)
 func sparse_max_neon(p *sparseArgs)
 func sparse_last_largest_neon(p *sparseArgs)

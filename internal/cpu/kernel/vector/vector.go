@@ -18,6 +18,7 @@
 //	sparse.go         weighted sums and maxima of listed rows, for resampling
 //	depthwise.go      depthwise convolution with the usual square filters
 //	winograd.go       the transforms of Winograd's convolution
+//	winograd_line.go  the same in one dimension
 //	fourier.go        the FFT, with its passes in butterflies.go, and its loads and stores in panels.go
 //	bitvectors.go     the intersection of bit vectors, for decision trees
 //	treewalk.go       walks down decision trees
@@ -71,6 +72,8 @@ type Set struct {
 
 	depthwise  [largestFilter + 1][3][2]func(*depthwiseArgs) // by size, stride and rows
 	transforms [transformKinds][6]func(*tileArgs)            // by columns
+
+	lineInputs, lineOutputs [lineVariants]func(*tileArgs)
 }
 
 var fallback = Set{Name: "go", Lanes: 4}

@@ -269,3 +269,36 @@ func TestWidenBytes(t *testing.T) {
 		}
 	})
 }
+
+func TestLineTransforms(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
+		for v := range lineVariants {
+			for channels := 1; channels <= 3*s.Lanes; channels++ {
+				for name, m := range map[string][][]float32{"input": lineTransforms[v].input, "output": lineTransforms[v].output} {
+					tiles := 1 + r.IntN(3)
+					in, out := guarded.Matrix(r, tiles*len(m[0]), channels), guarded.Matrix(r, tiles*len(m), channels)
+					job := &LineTransform{In: Image{in, len(m[0]) * in.Pitch}, Out: Image{out, len(m) * out.Pitch}, Tiles: tiles, Channels: channels}
+					run, finish := func() { s.TransformInputs(v, job) }, func(sum float64, _, _ int) float64 { return sum }
+					job.Bias = make([]float32, s.Padded(channels))
+					if name == "output" {
+						job.Bias = guarded.Normal(r, s.Padded(channels))
+						job.Epilogue, finish = epilogue(r, tiles*len(m), channels)
+						job.ResidualStep = len(m) * job.Residual.Pitch
+						run = func() {
+							if !s.TransformOutputs(v, job) {
+								t.Error("finite results are reported as not finite")
+							}
+						}
+					}
+					guarded.Check(t, fmt.Sprint(name, v, channels), out, tiles*len(m), channels, func(i, c int) float64 {
+						sum := float64(job.Bias[c])
+						for j, factor := range m[i%len(m)] {
+							sum += float64(factor) * float64(in.Row(i/len(m)*len(m[0])+j, channels)[c])
+						}
+						return finish(sum, i, c)
+					}, run)
+				}
+			}
+		}
+	})
+}

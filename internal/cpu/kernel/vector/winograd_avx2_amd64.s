@@ -2224,6 +2224,750 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func winograd_line_input3_avx2(p *tileArgs)
+TEXT ·winograd_line_input3_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD tileArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ tileArgs_inPitch(AX), SI
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+channel3:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMOVUPS (CX), Y0
+	ADDQ SI, CX
+	VMOVUPS (CX), Y1
+	ADDQ SI, CX
+	VMOVUPS (CX), Y2
+	ADDQ SI, CX
+	VMOVUPS (CX), Y3
+	ADDQ SI, CX
+	VMOVUPS (CX), Y4
+	ADDQ SI, CX
+	VMOVUPS (CX), Y5
+	ADDQ SI, CX
+	VADDPS Y4, Y0, Y0
+	VBROADCASTSS constants<>+36(SB), Y6
+	VFMADD231PS Y6, Y2, Y0
+	VBROADCASTSS constants<>+40(SB), Y7
+	VMOVAPS Y3, Y8
+	VFMADD231PS Y7, Y1, Y8
+	VFMADD213PS Y4, Y2, Y7
+	VBROADCASTSS constants<>+44(SB), Y9
+	VFMADD213PS Y7, Y8, Y9
+	VBROADCASTSS constants<>+48(SB), Y10
+	VFMADD213PS Y7, Y10, Y8
+	VBROADCASTSS constants<>+52(SB), Y7
+	VMOVAPS Y3, Y10
+	VFMADD231PS Y7, Y1, Y10
+	VFMADD213PS Y4, Y7, Y2
+	VBROADCASTSS constants<>+56(SB), Y4
+	VFMADD213PS Y2, Y10, Y4
+	VBROADCASTSS constants<>+60(SB), Y7
+	VFMADD213PS Y2, Y7, Y10
+	VADDPS Y5, Y1, Y1
+	VFMADD213PS Y1, Y6, Y3
+	MOVQ tileArgs_out(AX), CX
+	ADDQ BX, CX
+	VMOVUPS Y0, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Y9, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Y8, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Y4, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Y10, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Y3, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	ADDQ $32, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT channel3
+skip2:
+	MOVQ tileArgs_tail(AX), CX
+	CMPQ CX, $0
+	JEQ skip4
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMASKMOVPS (CX), Y15, Y0
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y1
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y2
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y3
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y4
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y5
+	ADDQ SI, CX
+	VADDPS Y4, Y0, Y0
+	VBROADCASTSS constants<>+36(SB), Y6
+	VFMADD231PS Y6, Y2, Y0
+	VBROADCASTSS constants<>+40(SB), Y7
+	VMOVAPS Y3, Y8
+	VFMADD231PS Y7, Y1, Y8
+	VFMADD213PS Y4, Y2, Y7
+	VBROADCASTSS constants<>+44(SB), Y9
+	VFMADD213PS Y7, Y8, Y9
+	VBROADCASTSS constants<>+48(SB), Y10
+	VFMADD213PS Y7, Y10, Y8
+	VBROADCASTSS constants<>+52(SB), Y7
+	VMOVAPS Y3, Y10
+	VFMADD231PS Y7, Y1, Y10
+	VFMADD213PS Y4, Y7, Y2
+	VBROADCASTSS constants<>+56(SB), Y4
+	VFMADD213PS Y2, Y10, Y4
+	VBROADCASTSS constants<>+60(SB), Y7
+	VFMADD213PS Y2, Y7, Y10
+	VADDPS Y5, Y1, Y1
+	VFMADD213PS Y1, Y6, Y3
+	MOVQ tileArgs_out(AX), CX
+	ADDQ BX, CX
+	VMASKMOVPS Y0, Y15, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMASKMOVPS Y9, Y15, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMASKMOVPS Y8, Y15, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMASKMOVPS Y4, Y15, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMASKMOVPS Y10, Y15, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMASKMOVPS Y3, Y15, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	ADDQ $32, BX
+skip4:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ tileArgs_inStep(AX), CX
+	MOVQ CX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), CX
+	ADDQ tileArgs_outStep(AX), CX
+	MOVQ CX, tileArgs_out(AX)
+	MOVQ tileArgs_tiles(AX), CX
+	ADDQ $-1, CX
+	MOVQ CX, tileArgs_tiles(AX)
+	CMPQ CX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func winograd_line_input4_avx2(p *tileArgs)
+TEXT ·winograd_line_input4_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD tileArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ tileArgs_inPitch(AX), SI
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+channel3:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMOVUPS (CX), Y0
+	ADDQ SI, CX
+	VMOVUPS (CX), Y1
+	ADDQ SI, CX
+	VMOVUPS (CX), Y2
+	ADDQ SI, CX
+	VMOVUPS (CX), Y3
+	ADDQ SI, CX
+	VMOVUPS (CX), Y4
+	ADDQ SI, CX
+	VMOVUPS (CX), Y5
+	ADDQ SI, CX
+	VMOVUPS (CX), Y6
+	ADDQ SI, CX
+	VBROADCASTSS constants<>+76(SB), Y7
+	VFMADD213PS Y1, Y7, Y0
+	VBROADCASTSS constants<>+76(SB), Y7
+	VFMADD213PS Y5, Y4, Y7
+	VADDPS Y7, Y0, Y0
+	VBROADCASTSS constants<>+76(SB), Y8
+	VFMADD213PS Y3, Y2, Y8
+	VBROADCASTSS constants<>+36(SB), Y9
+	VFMADD231PS Y9, Y8, Y0
+	VBROADCASTSS constants<>+76(SB), Y10
+	VFMADD213PS Y2, Y1, Y10
+	VBROADCASTSS constants<>+76(SB), Y2
+	VFMADD213PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+40(SB), Y4
+	VMOVAPS Y2, Y11
+	VFMADD231PS Y4, Y10, Y11
+	VFMADD213PS Y7, Y8, Y4
+	VBROADCASTSS constants<>+44(SB), Y12
+	VFMADD213PS Y4, Y11, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VFMADD213PS Y4, Y13, Y11
+	VBROADCASTSS constants<>+52(SB), Y4
+	VMOVAPS Y2, Y13
+	VFMADD231PS Y4, Y10, Y13
+	VFMADD213PS Y7, Y4, Y8
+	VBROADCASTSS constants<>+56(SB), Y4
+	VFMADD213PS Y8, Y13, Y4
+	VBROADCASTSS constants<>+60(SB), Y7
+	VFMADD213PS Y8, Y7, Y13
+	VADDPS Y5, Y1, Y1
+	VBROADCASTSS constants<>+36(SB), Y7
+	VFMADD213PS Y1, Y7, Y3
+	VBROADCASTSS constants<>+76(SB), Y1
+	VFMADD213PS Y6, Y1, Y5
+	VADDPS Y5, Y10, Y10
+	VFMADD213PS Y10, Y9, Y2
+	MOVQ tileArgs_out(AX), CX
+	ADDQ BX, CX
+	VMOVUPS Y0, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Y12, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Y11, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Y4, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Y13, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Y3, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Y2, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	ADDQ $32, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT channel3
+skip2:
+	MOVQ tileArgs_tail(AX), CX
+	CMPQ CX, $0
+	JEQ skip4
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMASKMOVPS (CX), Y15, Y0
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y1
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y2
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y3
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y4
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y5
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y6
+	ADDQ SI, CX
+	VBROADCASTSS constants<>+76(SB), Y7
+	VFMADD213PS Y1, Y7, Y0
+	VBROADCASTSS constants<>+76(SB), Y7
+	VFMADD213PS Y5, Y4, Y7
+	VADDPS Y7, Y0, Y0
+	VBROADCASTSS constants<>+76(SB), Y8
+	VFMADD213PS Y3, Y2, Y8
+	VBROADCASTSS constants<>+36(SB), Y9
+	VFMADD231PS Y9, Y8, Y0
+	VBROADCASTSS constants<>+76(SB), Y10
+	VFMADD213PS Y2, Y1, Y10
+	VBROADCASTSS constants<>+76(SB), Y2
+	VFMADD213PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+40(SB), Y4
+	VMOVAPS Y2, Y11
+	VFMADD231PS Y4, Y10, Y11
+	VFMADD213PS Y7, Y8, Y4
+	VBROADCASTSS constants<>+44(SB), Y12
+	VFMADD213PS Y4, Y11, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VFMADD213PS Y4, Y13, Y11
+	VBROADCASTSS constants<>+52(SB), Y4
+	VMOVAPS Y2, Y13
+	VFMADD231PS Y4, Y10, Y13
+	VFMADD213PS Y7, Y4, Y8
+	VBROADCASTSS constants<>+56(SB), Y4
+	VFMADD213PS Y8, Y13, Y4
+	VBROADCASTSS constants<>+60(SB), Y7
+	VFMADD213PS Y8, Y7, Y13
+	VADDPS Y5, Y1, Y1
+	VBROADCASTSS constants<>+36(SB), Y7
+	VFMADD213PS Y1, Y7, Y3
+	VBROADCASTSS constants<>+76(SB), Y1
+	VFMADD213PS Y6, Y1, Y5
+	VADDPS Y5, Y10, Y10
+	VFMADD213PS Y10, Y9, Y2
+	MOVQ tileArgs_out(AX), CX
+	ADDQ BX, CX
+	VMASKMOVPS Y0, Y15, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMASKMOVPS Y12, Y15, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMASKMOVPS Y11, Y15, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMASKMOVPS Y4, Y15, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMASKMOVPS Y13, Y15, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMASKMOVPS Y3, Y15, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMASKMOVPS Y2, Y15, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	ADDQ $32, BX
+skip4:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ tileArgs_inStep(AX), CX
+	MOVQ CX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), CX
+	ADDQ tileArgs_outStep(AX), CX
+	MOVQ CX, tileArgs_out(AX)
+	MOVQ tileArgs_tiles(AX), CX
+	ADDQ $-1, CX
+	MOVQ CX, tileArgs_tiles(AX)
+	CMPQ CX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func winograd_line_output3_avx2(p *tileArgs)
+TEXT ·winograd_line_output3_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD tileArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ tileArgs_inPitch(AX), SI
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+channel3:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMOVUPS (CX), Y2
+	ADDQ SI, CX
+	VMOVUPS (CX), Y3
+	ADDQ SI, CX
+	VMOVUPS (CX), Y4
+	ADDQ SI, CX
+	VMOVUPS (CX), Y5
+	ADDQ SI, CX
+	VMOVUPS (CX), Y6
+	ADDQ SI, CX
+	VMOVUPS (CX), Y7
+	ADDQ SI, CX
+	VADDPS Y4, Y3, Y8
+	VADDPS Y8, Y2, Y2
+	VADDPS Y6, Y5, Y9
+	VADDPS Y9, Y2, Y2
+	VSUBPS Y4, Y3, Y3
+	VBROADCASTSS constants<>+44(SB), Y4
+	VMULPS Y4, Y3, Y3
+	VSUBPS Y6, Y5, Y5
+	VBROADCASTSS constants<>+56(SB), Y4
+	VMULPS Y4, Y5, Y5
+	VADDPS Y5, Y3, Y4
+	VADDPS Y9, Y9, Y9
+	VBROADCASTSS constants<>+32(SB), Y6
+	VFMADD213PS Y9, Y6, Y8
+	VBROADCASTSS constants<>+72(SB), Y9
+	VFMADD213PS Y7, Y9, Y5
+	VFMADD213PS Y5, Y6, Y3
+	VADDPS Y2, Y0, Y0
+	VADDPS Y3, Y1, Y1
+	MOVQ tileArgs_bias(AX), CX
+	VMOVUPS (CX)(BX*1), Y5
+	VADDPS Y5, Y2, Y2
+	VADDPS Y5, Y4, Y4
+	VADDPS Y5, Y8, Y8
+	VADDPS Y5, Y3, Y3
+	MOVQ tileArgs_residual(AX), CX
+	CMPQ CX, $0
+	JEQ skip4
+	MOVQ tileArgs_residualPitch(AX), DX
+	ADDQ BX, CX
+	VADDPS (CX), Y2, Y2
+	ADDQ DX, CX
+	VADDPS (CX), Y4, Y4
+	ADDQ DX, CX
+	VADDPS (CX), Y8, Y8
+	ADDQ DX, CX
+	VADDPS (CX), Y3, Y3
+skip4:
+	MOVQ tileArgs_hasLow(AX), CX
+	CMPQ CX, $0
+	JEQ skip5
+	VBROADCASTSS tileArgs_low(AX), Y5
+	VMAXPS Y2, Y5, Y2
+	VMAXPS Y4, Y5, Y4
+	VMAXPS Y8, Y5, Y8
+	VMAXPS Y3, Y5, Y3
+skip5:
+	MOVQ tileArgs_hasHigh(AX), CX
+	CMPQ CX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_high(AX), Y5
+	VMINPS Y2, Y5, Y2
+	VMINPS Y4, Y5, Y4
+	VMINPS Y8, Y5, Y8
+	VMINPS Y3, Y5, Y3
+skip6:
+	MOVQ tileArgs_out(AX), CX
+	MOVQ tileArgs_pitch(AX), DX
+	ADDQ BX, CX
+	VMOVUPS Y2, (CX)
+	ADDQ DX, CX
+	VMOVUPS Y4, (CX)
+	ADDQ DX, CX
+	VMOVUPS Y8, (CX)
+	ADDQ DX, CX
+	VMOVUPS Y3, (CX)
+	ADDQ $32, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT channel3
+skip2:
+	MOVQ tileArgs_tail(AX), CX
+	CMPQ CX, $0
+	JEQ skip7
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMASKMOVPS (CX), Y15, Y2
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y3
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y4
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y5
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y6
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y7
+	ADDQ SI, CX
+	VADDPS Y4, Y3, Y8
+	VADDPS Y8, Y2, Y2
+	VADDPS Y6, Y5, Y9
+	VADDPS Y9, Y2, Y2
+	VSUBPS Y4, Y3, Y3
+	VBROADCASTSS constants<>+44(SB), Y4
+	VMULPS Y4, Y3, Y3
+	VSUBPS Y6, Y5, Y5
+	VBROADCASTSS constants<>+56(SB), Y4
+	VMULPS Y4, Y5, Y5
+	VADDPS Y5, Y3, Y4
+	VADDPS Y9, Y9, Y9
+	VBROADCASTSS constants<>+32(SB), Y6
+	VFMADD213PS Y9, Y6, Y8
+	VBROADCASTSS constants<>+72(SB), Y9
+	VFMADD213PS Y7, Y9, Y5
+	VFMADD213PS Y5, Y6, Y3
+	VADDPS Y2, Y0, Y0
+	VADDPS Y3, Y1, Y1
+	MOVQ tileArgs_bias(AX), CX
+	VMOVUPS (CX)(BX*1), Y5
+	VADDPS Y5, Y2, Y2
+	VADDPS Y5, Y4, Y4
+	VADDPS Y5, Y8, Y8
+	VADDPS Y5, Y3, Y3
+	MOVQ tileArgs_residual(AX), CX
+	CMPQ CX, $0
+	JEQ skip8
+	MOVQ tileArgs_residualPitch(AX), DX
+	ADDQ BX, CX
+	VMASKMOVPS (CX), Y15, Y5
+	VADDPS Y5, Y2, Y2
+	ADDQ DX, CX
+	VMASKMOVPS (CX), Y15, Y5
+	VADDPS Y5, Y4, Y4
+	ADDQ DX, CX
+	VMASKMOVPS (CX), Y15, Y5
+	VADDPS Y5, Y8, Y8
+	ADDQ DX, CX
+	VMASKMOVPS (CX), Y15, Y5
+	VADDPS Y5, Y3, Y3
+skip8:
+	MOVQ tileArgs_hasLow(AX), CX
+	CMPQ CX, $0
+	JEQ skip9
+	VBROADCASTSS tileArgs_low(AX), Y5
+	VMAXPS Y2, Y5, Y2
+	VMAXPS Y4, Y5, Y4
+	VMAXPS Y8, Y5, Y8
+	VMAXPS Y3, Y5, Y3
+skip9:
+	MOVQ tileArgs_hasHigh(AX), CX
+	CMPQ CX, $0
+	JEQ skip10
+	VBROADCASTSS tileArgs_high(AX), Y5
+	VMINPS Y2, Y5, Y2
+	VMINPS Y4, Y5, Y4
+	VMINPS Y8, Y5, Y8
+	VMINPS Y3, Y5, Y3
+skip10:
+	MOVQ tileArgs_out(AX), CX
+	MOVQ tileArgs_pitch(AX), DX
+	ADDQ BX, CX
+	VMASKMOVPS Y2, Y15, (CX)
+	ADDQ DX, CX
+	VMASKMOVPS Y4, Y15, (CX)
+	ADDQ DX, CX
+	VMASKMOVPS Y8, Y15, (CX)
+	ADDQ DX, CX
+	VMASKMOVPS Y3, Y15, (CX)
+	ADDQ $32, BX
+skip7:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ tileArgs_inStep(AX), CX
+	MOVQ CX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), CX
+	ADDQ tileArgs_outStep(AX), CX
+	MOVQ CX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), CX
+	ADDQ tileArgs_residualStep(AX), CX
+	MOVQ CX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), CX
+	ADDQ $-1, CX
+	MOVQ CX, tileArgs_tiles(AX)
+	CMPQ CX, $0
+	JNE tiles1
+	VADDPS Y1, Y0, Y0
+	VPERM2F128 $1, Y0, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	VPERMILPS $0x4e, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	MOVQ tileArgs_scratch(AX), CX
+	VMOVSS X0, (CX)
+	VZEROUPPER
+	RET
+
+// func winograd_line_output4_avx2(p *tileArgs)
+TEXT ·winograd_line_output4_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD tileArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ tileArgs_inPitch(AX), SI
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+channel3:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMOVUPS (CX), Y2
+	ADDQ SI, CX
+	VMOVUPS (CX), Y3
+	ADDQ SI, CX
+	VMOVUPS (CX), Y4
+	ADDQ SI, CX
+	VMOVUPS (CX), Y5
+	ADDQ SI, CX
+	VMOVUPS (CX), Y6
+	ADDQ SI, CX
+	VMOVUPS (CX), Y7
+	ADDQ SI, CX
+	VMOVUPS (CX), Y8
+	ADDQ SI, CX
+	VADDPS Y4, Y3, Y9
+	VADDPS Y9, Y2, Y2
+	VADDPS Y6, Y5, Y10
+	VADDPS Y10, Y2, Y2
+	VADDPS Y7, Y2, Y2
+	VSUBPS Y4, Y3, Y3
+	VBROADCASTSS constants<>+44(SB), Y4
+	VMULPS Y4, Y3, Y3
+	VSUBPS Y6, Y5, Y5
+	VBROADCASTSS constants<>+56(SB), Y4
+	VMULPS Y4, Y5, Y5
+	VADDPS Y5, Y3, Y4
+	VBROADCASTSS constants<>+80(SB), Y6
+	VFMADD213PS Y4, Y7, Y6
+	VADDPS Y10, Y10, Y10
+	VBROADCASTSS constants<>+32(SB), Y4
+	VFMADD213PS Y10, Y4, Y9
+	VBROADCASTSS constants<>+84(SB), Y10
+	VFMADD213PS Y9, Y7, Y10
+	VBROADCASTSS constants<>+72(SB), Y9
+	VFMADD213PS Y8, Y9, Y5
+	VFMADD213PS Y5, Y4, Y3
+	VBROADCASTSS constants<>+88(SB), Y4
+	VFMADD213PS Y3, Y4, Y7
+	VADDPS Y2, Y0, Y0
+	VADDPS Y7, Y1, Y1
+	MOVQ tileArgs_bias(AX), CX
+	VMOVUPS (CX)(BX*1), Y3
+	VADDPS Y3, Y2, Y2
+	VADDPS Y3, Y6, Y6
+	VADDPS Y3, Y10, Y10
+	VADDPS Y3, Y7, Y7
+	MOVQ tileArgs_residual(AX), CX
+	CMPQ CX, $0
+	JEQ skip4
+	MOVQ tileArgs_residualPitch(AX), DX
+	ADDQ BX, CX
+	VADDPS (CX), Y2, Y2
+	ADDQ DX, CX
+	VADDPS (CX), Y6, Y6
+	ADDQ DX, CX
+	VADDPS (CX), Y10, Y10
+	ADDQ DX, CX
+	VADDPS (CX), Y7, Y7
+skip4:
+	MOVQ tileArgs_hasLow(AX), CX
+	CMPQ CX, $0
+	JEQ skip5
+	VBROADCASTSS tileArgs_low(AX), Y3
+	VMAXPS Y2, Y3, Y2
+	VMAXPS Y6, Y3, Y6
+	VMAXPS Y10, Y3, Y10
+	VMAXPS Y7, Y3, Y7
+skip5:
+	MOVQ tileArgs_hasHigh(AX), CX
+	CMPQ CX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_high(AX), Y3
+	VMINPS Y2, Y3, Y2
+	VMINPS Y6, Y3, Y6
+	VMINPS Y10, Y3, Y10
+	VMINPS Y7, Y3, Y7
+skip6:
+	MOVQ tileArgs_out(AX), CX
+	MOVQ tileArgs_pitch(AX), DX
+	ADDQ BX, CX
+	VMOVUPS Y2, (CX)
+	ADDQ DX, CX
+	VMOVUPS Y6, (CX)
+	ADDQ DX, CX
+	VMOVUPS Y10, (CX)
+	ADDQ DX, CX
+	VMOVUPS Y7, (CX)
+	ADDQ $32, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT channel3
+skip2:
+	MOVQ tileArgs_tail(AX), CX
+	CMPQ CX, $0
+	JEQ skip7
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMASKMOVPS (CX), Y15, Y2
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y3
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y4
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y5
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y6
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y7
+	ADDQ SI, CX
+	VMASKMOVPS (CX), Y15, Y8
+	ADDQ SI, CX
+	VADDPS Y4, Y3, Y9
+	VADDPS Y9, Y2, Y2
+	VADDPS Y6, Y5, Y10
+	VADDPS Y10, Y2, Y2
+	VADDPS Y7, Y2, Y2
+	VSUBPS Y4, Y3, Y3
+	VBROADCASTSS constants<>+44(SB), Y4
+	VMULPS Y4, Y3, Y3
+	VSUBPS Y6, Y5, Y5
+	VBROADCASTSS constants<>+56(SB), Y4
+	VMULPS Y4, Y5, Y5
+	VADDPS Y5, Y3, Y4
+	VBROADCASTSS constants<>+80(SB), Y6
+	VFMADD213PS Y4, Y7, Y6
+	VADDPS Y10, Y10, Y10
+	VBROADCASTSS constants<>+32(SB), Y4
+	VFMADD213PS Y10, Y4, Y9
+	VBROADCASTSS constants<>+84(SB), Y10
+	VFMADD213PS Y9, Y7, Y10
+	VBROADCASTSS constants<>+72(SB), Y9
+	VFMADD213PS Y8, Y9, Y5
+	VFMADD213PS Y5, Y4, Y3
+	VBROADCASTSS constants<>+88(SB), Y4
+	VFMADD213PS Y3, Y4, Y7
+	VADDPS Y2, Y0, Y0
+	VADDPS Y7, Y1, Y1
+	MOVQ tileArgs_bias(AX), CX
+	VMOVUPS (CX)(BX*1), Y3
+	VADDPS Y3, Y2, Y2
+	VADDPS Y3, Y6, Y6
+	VADDPS Y3, Y10, Y10
+	VADDPS Y3, Y7, Y7
+	MOVQ tileArgs_residual(AX), CX
+	CMPQ CX, $0
+	JEQ skip8
+	MOVQ tileArgs_residualPitch(AX), DX
+	ADDQ BX, CX
+	VMASKMOVPS (CX), Y15, Y3
+	VADDPS Y3, Y2, Y2
+	ADDQ DX, CX
+	VMASKMOVPS (CX), Y15, Y3
+	VADDPS Y3, Y6, Y6
+	ADDQ DX, CX
+	VMASKMOVPS (CX), Y15, Y3
+	VADDPS Y3, Y10, Y10
+	ADDQ DX, CX
+	VMASKMOVPS (CX), Y15, Y3
+	VADDPS Y3, Y7, Y7
+skip8:
+	MOVQ tileArgs_hasLow(AX), CX
+	CMPQ CX, $0
+	JEQ skip9
+	VBROADCASTSS tileArgs_low(AX), Y3
+	VMAXPS Y2, Y3, Y2
+	VMAXPS Y6, Y3, Y6
+	VMAXPS Y10, Y3, Y10
+	VMAXPS Y7, Y3, Y7
+skip9:
+	MOVQ tileArgs_hasHigh(AX), CX
+	CMPQ CX, $0
+	JEQ skip10
+	VBROADCASTSS tileArgs_high(AX), Y3
+	VMINPS Y2, Y3, Y2
+	VMINPS Y6, Y3, Y6
+	VMINPS Y10, Y3, Y10
+	VMINPS Y7, Y3, Y7
+skip10:
+	MOVQ tileArgs_out(AX), CX
+	MOVQ tileArgs_pitch(AX), DX
+	ADDQ BX, CX
+	VMASKMOVPS Y2, Y15, (CX)
+	ADDQ DX, CX
+	VMASKMOVPS Y6, Y15, (CX)
+	ADDQ DX, CX
+	VMASKMOVPS Y10, Y15, (CX)
+	ADDQ DX, CX
+	VMASKMOVPS Y7, Y15, (CX)
+	ADDQ $32, BX
+skip7:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ tileArgs_inStep(AX), CX
+	MOVQ CX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), CX
+	ADDQ tileArgs_outStep(AX), CX
+	MOVQ CX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), CX
+	ADDQ tileArgs_residualStep(AX), CX
+	MOVQ CX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), CX
+	ADDQ $-1, CX
+	MOVQ CX, tileArgs_tiles(AX)
+	CMPQ CX, $0
+	JNE tiles1
+	VADDPS Y1, Y0, Y0
+	VPERM2F128 $1, Y0, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	VPERMILPS $0x4e, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	MOVQ tileArgs_scratch(AX), CX
+	VMOVSS X0, (CX)
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x00000000
 DATA constants<>+4(SB)/4, $0x00000001
 DATA constants<>+8(SB)/4, $0x00000002
@@ -2243,4 +2987,8 @@ DATA constants<>+60(SB)/4, $0xbfb504f3
 DATA constants<>+64(SB)/4, $0xbf2aaaab
 DATA constants<>+68(SB)/4, $0x3e2aaaab
 DATA constants<>+72(SB)/4, $0x40000000
-GLOBL constants<>(SB), RODATA|NOPTR, $76
+DATA constants<>+76(SB)/4, $0xc0400000
+DATA constants<>+80(SB)/4, $0x40400000
+DATA constants<>+84(SB)/4, $0x41100000
+DATA constants<>+88(SB)/4, $0x41d80000
+GLOBL constants<>(SB), RODATA|NOPTR, $92

@@ -2236,6 +2236,754 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func winograd_line_input3_avx512(p *tileArgs)
+TEXT ·winograd_line_input3_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD tileArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ tileArgs_inPitch(AX), SI
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+channel3:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMOVUPS (CX), Z0
+	ADDQ SI, CX
+	VMOVUPS (CX), Z1
+	ADDQ SI, CX
+	VMOVUPS (CX), Z2
+	ADDQ SI, CX
+	VMOVUPS (CX), Z3
+	ADDQ SI, CX
+	VMOVUPS (CX), Z4
+	ADDQ SI, CX
+	VMOVUPS (CX), Z5
+	ADDQ SI, CX
+	VADDPS Z4, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z6
+	VFMADD231PS Z6, Z2, Z0
+	VBROADCASTSS constants<>+72(SB), Z7
+	VMOVAPS Z3, Z8
+	VFMADD231PS Z7, Z1, Z8
+	VFMADD213PS Z4, Z2, Z7
+	VBROADCASTSS constants<>+76(SB), Z9
+	VFMADD213PS Z7, Z8, Z9
+	VBROADCASTSS constants<>+80(SB), Z10
+	VFMADD213PS Z7, Z10, Z8
+	VBROADCASTSS constants<>+84(SB), Z7
+	VMOVAPS Z3, Z10
+	VFMADD231PS Z7, Z1, Z10
+	VFMADD213PS Z4, Z7, Z2
+	VBROADCASTSS constants<>+88(SB), Z4
+	VFMADD213PS Z2, Z10, Z4
+	VBROADCASTSS constants<>+92(SB), Z7
+	VFMADD213PS Z2, Z7, Z10
+	VADDPS Z5, Z1, Z1
+	VFMADD213PS Z1, Z6, Z3
+	MOVQ tileArgs_out(AX), CX
+	ADDQ BX, CX
+	VMOVUPS Z0, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z9, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z8, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z4, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z10, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z3, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	ADDQ $64, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT channel3
+skip2:
+	MOVQ tileArgs_tail(AX), CX
+	CMPQ CX, $0
+	JEQ skip4
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMOVUPS.Z (CX), K1, Z0
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z1
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z2
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z3
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z4
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z5
+	ADDQ SI, CX
+	VADDPS Z4, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z6
+	VFMADD231PS Z6, Z2, Z0
+	VBROADCASTSS constants<>+72(SB), Z7
+	VMOVAPS Z3, Z8
+	VFMADD231PS Z7, Z1, Z8
+	VFMADD213PS Z4, Z2, Z7
+	VBROADCASTSS constants<>+76(SB), Z9
+	VFMADD213PS Z7, Z8, Z9
+	VBROADCASTSS constants<>+80(SB), Z10
+	VFMADD213PS Z7, Z10, Z8
+	VBROADCASTSS constants<>+84(SB), Z7
+	VMOVAPS Z3, Z10
+	VFMADD231PS Z7, Z1, Z10
+	VFMADD213PS Z4, Z7, Z2
+	VBROADCASTSS constants<>+88(SB), Z4
+	VFMADD213PS Z2, Z10, Z4
+	VBROADCASTSS constants<>+92(SB), Z7
+	VFMADD213PS Z2, Z7, Z10
+	VADDPS Z5, Z1, Z1
+	VFMADD213PS Z1, Z6, Z3
+	MOVQ tileArgs_out(AX), CX
+	ADDQ BX, CX
+	VMOVUPS Z0, K1, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z9, K1, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z8, K1, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z4, K1, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z10, K1, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z3, K1, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	ADDQ $64, BX
+skip4:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ tileArgs_inStep(AX), CX
+	MOVQ CX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), CX
+	ADDQ tileArgs_outStep(AX), CX
+	MOVQ CX, tileArgs_out(AX)
+	MOVQ tileArgs_tiles(AX), CX
+	ADDQ $-1, CX
+	MOVQ CX, tileArgs_tiles(AX)
+	CMPQ CX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func winograd_line_input4_avx512(p *tileArgs)
+TEXT ·winograd_line_input4_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD tileArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ tileArgs_inPitch(AX), SI
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+channel3:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMOVUPS (CX), Z0
+	ADDQ SI, CX
+	VMOVUPS (CX), Z1
+	ADDQ SI, CX
+	VMOVUPS (CX), Z2
+	ADDQ SI, CX
+	VMOVUPS (CX), Z3
+	ADDQ SI, CX
+	VMOVUPS (CX), Z4
+	ADDQ SI, CX
+	VMOVUPS (CX), Z5
+	ADDQ SI, CX
+	VMOVUPS (CX), Z6
+	ADDQ SI, CX
+	VBROADCASTSS constants<>+108(SB), Z7
+	VFMADD213PS Z1, Z7, Z0
+	VBROADCASTSS constants<>+108(SB), Z7
+	VFMADD213PS Z5, Z4, Z7
+	VADDPS Z7, Z0, Z0
+	VBROADCASTSS constants<>+108(SB), Z8
+	VFMADD213PS Z3, Z2, Z8
+	VBROADCASTSS constants<>+68(SB), Z9
+	VFMADD231PS Z9, Z8, Z0
+	VBROADCASTSS constants<>+108(SB), Z10
+	VFMADD213PS Z2, Z1, Z10
+	VBROADCASTSS constants<>+108(SB), Z2
+	VFMADD213PS Z4, Z3, Z2
+	VBROADCASTSS constants<>+72(SB), Z4
+	VMOVAPS Z2, Z11
+	VFMADD231PS Z4, Z10, Z11
+	VFMADD213PS Z7, Z8, Z4
+	VBROADCASTSS constants<>+76(SB), Z12
+	VFMADD213PS Z4, Z11, Z12
+	VBROADCASTSS constants<>+80(SB), Z13
+	VFMADD213PS Z4, Z13, Z11
+	VBROADCASTSS constants<>+84(SB), Z4
+	VMOVAPS Z2, Z13
+	VFMADD231PS Z4, Z10, Z13
+	VFMADD213PS Z7, Z4, Z8
+	VBROADCASTSS constants<>+88(SB), Z4
+	VFMADD213PS Z8, Z13, Z4
+	VBROADCASTSS constants<>+92(SB), Z7
+	VFMADD213PS Z8, Z7, Z13
+	VADDPS Z5, Z1, Z1
+	VBROADCASTSS constants<>+68(SB), Z7
+	VFMADD213PS Z1, Z7, Z3
+	VBROADCASTSS constants<>+108(SB), Z1
+	VFMADD213PS Z6, Z1, Z5
+	VADDPS Z5, Z10, Z10
+	VFMADD213PS Z10, Z9, Z2
+	MOVQ tileArgs_out(AX), CX
+	ADDQ BX, CX
+	VMOVUPS Z0, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z12, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z11, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z4, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z13, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z3, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z2, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	ADDQ $64, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT channel3
+skip2:
+	MOVQ tileArgs_tail(AX), CX
+	CMPQ CX, $0
+	JEQ skip4
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMOVUPS.Z (CX), K1, Z0
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z1
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z2
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z3
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z4
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z5
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z6
+	ADDQ SI, CX
+	VBROADCASTSS constants<>+108(SB), Z7
+	VFMADD213PS Z1, Z7, Z0
+	VBROADCASTSS constants<>+108(SB), Z7
+	VFMADD213PS Z5, Z4, Z7
+	VADDPS Z7, Z0, Z0
+	VBROADCASTSS constants<>+108(SB), Z8
+	VFMADD213PS Z3, Z2, Z8
+	VBROADCASTSS constants<>+68(SB), Z9
+	VFMADD231PS Z9, Z8, Z0
+	VBROADCASTSS constants<>+108(SB), Z10
+	VFMADD213PS Z2, Z1, Z10
+	VBROADCASTSS constants<>+108(SB), Z2
+	VFMADD213PS Z4, Z3, Z2
+	VBROADCASTSS constants<>+72(SB), Z4
+	VMOVAPS Z2, Z11
+	VFMADD231PS Z4, Z10, Z11
+	VFMADD213PS Z7, Z8, Z4
+	VBROADCASTSS constants<>+76(SB), Z12
+	VFMADD213PS Z4, Z11, Z12
+	VBROADCASTSS constants<>+80(SB), Z13
+	VFMADD213PS Z4, Z13, Z11
+	VBROADCASTSS constants<>+84(SB), Z4
+	VMOVAPS Z2, Z13
+	VFMADD231PS Z4, Z10, Z13
+	VFMADD213PS Z7, Z4, Z8
+	VBROADCASTSS constants<>+88(SB), Z4
+	VFMADD213PS Z8, Z13, Z4
+	VBROADCASTSS constants<>+92(SB), Z7
+	VFMADD213PS Z8, Z7, Z13
+	VADDPS Z5, Z1, Z1
+	VBROADCASTSS constants<>+68(SB), Z7
+	VFMADD213PS Z1, Z7, Z3
+	VBROADCASTSS constants<>+108(SB), Z1
+	VFMADD213PS Z6, Z1, Z5
+	VADDPS Z5, Z10, Z10
+	VFMADD213PS Z10, Z9, Z2
+	MOVQ tileArgs_out(AX), CX
+	ADDQ BX, CX
+	VMOVUPS Z0, K1, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z12, K1, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z11, K1, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z4, K1, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z13, K1, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z3, K1, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	VMOVUPS Z2, K1, (CX)
+	ADDQ tileArgs_pitch(AX), CX
+	ADDQ $64, BX
+skip4:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ tileArgs_inStep(AX), CX
+	MOVQ CX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), CX
+	ADDQ tileArgs_outStep(AX), CX
+	MOVQ CX, tileArgs_out(AX)
+	MOVQ tileArgs_tiles(AX), CX
+	ADDQ $-1, CX
+	MOVQ CX, tileArgs_tiles(AX)
+	CMPQ CX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func winograd_line_output3_avx512(p *tileArgs)
+TEXT ·winograd_line_output3_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD tileArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ tileArgs_inPitch(AX), SI
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+channel3:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMOVUPS (CX), Z2
+	ADDQ SI, CX
+	VMOVUPS (CX), Z3
+	ADDQ SI, CX
+	VMOVUPS (CX), Z4
+	ADDQ SI, CX
+	VMOVUPS (CX), Z5
+	ADDQ SI, CX
+	VMOVUPS (CX), Z6
+	ADDQ SI, CX
+	VMOVUPS (CX), Z7
+	ADDQ SI, CX
+	VADDPS Z4, Z3, Z8
+	VADDPS Z8, Z2, Z2
+	VADDPS Z6, Z5, Z9
+	VADDPS Z9, Z2, Z2
+	VSUBPS Z4, Z3, Z3
+	VBROADCASTSS constants<>+76(SB), Z4
+	VMULPS Z4, Z3, Z3
+	VSUBPS Z6, Z5, Z5
+	VBROADCASTSS constants<>+88(SB), Z4
+	VMULPS Z4, Z5, Z5
+	VADDPS Z5, Z3, Z4
+	VADDPS Z9, Z9, Z9
+	VBROADCASTSS constants<>+64(SB), Z6
+	VFMADD213PS Z9, Z6, Z8
+	VBROADCASTSS constants<>+104(SB), Z9
+	VFMADD213PS Z7, Z9, Z5
+	VFMADD213PS Z5, Z6, Z3
+	VADDPS Z2, Z0, Z0
+	VADDPS Z3, Z1, Z1
+	MOVQ tileArgs_bias(AX), CX
+	VMOVUPS (CX)(BX*1), Z5
+	VADDPS Z5, Z2, Z2
+	VADDPS Z5, Z4, Z4
+	VADDPS Z5, Z8, Z8
+	VADDPS Z5, Z3, Z3
+	MOVQ tileArgs_residual(AX), CX
+	CMPQ CX, $0
+	JEQ skip4
+	MOVQ tileArgs_residualPitch(AX), DX
+	ADDQ BX, CX
+	VADDPS (CX), Z2, Z2
+	ADDQ DX, CX
+	VADDPS (CX), Z4, Z4
+	ADDQ DX, CX
+	VADDPS (CX), Z8, Z8
+	ADDQ DX, CX
+	VADDPS (CX), Z3, Z3
+skip4:
+	MOVQ tileArgs_hasLow(AX), CX
+	CMPQ CX, $0
+	JEQ skip5
+	VBROADCASTSS tileArgs_low(AX), Z5
+	VMAXPS Z2, Z5, Z2
+	VMAXPS Z4, Z5, Z4
+	VMAXPS Z8, Z5, Z8
+	VMAXPS Z3, Z5, Z3
+skip5:
+	MOVQ tileArgs_hasHigh(AX), CX
+	CMPQ CX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_high(AX), Z5
+	VMINPS Z2, Z5, Z2
+	VMINPS Z4, Z5, Z4
+	VMINPS Z8, Z5, Z8
+	VMINPS Z3, Z5, Z3
+skip6:
+	MOVQ tileArgs_out(AX), CX
+	MOVQ tileArgs_pitch(AX), DX
+	ADDQ BX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ DX, CX
+	VMOVUPS Z4, (CX)
+	ADDQ DX, CX
+	VMOVUPS Z8, (CX)
+	ADDQ DX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ $64, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT channel3
+skip2:
+	MOVQ tileArgs_tail(AX), CX
+	CMPQ CX, $0
+	JEQ skip7
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMOVUPS.Z (CX), K1, Z2
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z3
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z4
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z5
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z6
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z7
+	ADDQ SI, CX
+	VADDPS Z4, Z3, Z8
+	VADDPS Z8, Z2, Z2
+	VADDPS Z6, Z5, Z9
+	VADDPS Z9, Z2, Z2
+	VSUBPS Z4, Z3, Z3
+	VBROADCASTSS constants<>+76(SB), Z4
+	VMULPS Z4, Z3, Z3
+	VSUBPS Z6, Z5, Z5
+	VBROADCASTSS constants<>+88(SB), Z4
+	VMULPS Z4, Z5, Z5
+	VADDPS Z5, Z3, Z4
+	VADDPS Z9, Z9, Z9
+	VBROADCASTSS constants<>+64(SB), Z6
+	VFMADD213PS Z9, Z6, Z8
+	VBROADCASTSS constants<>+104(SB), Z9
+	VFMADD213PS Z7, Z9, Z5
+	VFMADD213PS Z5, Z6, Z3
+	VADDPS Z2, Z0, Z0
+	VADDPS Z3, Z1, Z1
+	MOVQ tileArgs_bias(AX), CX
+	VMOVUPS (CX)(BX*1), Z5
+	VADDPS Z5, Z2, Z2
+	VADDPS Z5, Z4, Z4
+	VADDPS Z5, Z8, Z8
+	VADDPS Z5, Z3, Z3
+	MOVQ tileArgs_residual(AX), CX
+	CMPQ CX, $0
+	JEQ skip8
+	MOVQ tileArgs_residualPitch(AX), DX
+	ADDQ BX, CX
+	VMOVUPS.Z (CX), K1, Z5
+	VADDPS Z5, Z2, Z2
+	ADDQ DX, CX
+	VMOVUPS.Z (CX), K1, Z5
+	VADDPS Z5, Z4, Z4
+	ADDQ DX, CX
+	VMOVUPS.Z (CX), K1, Z5
+	VADDPS Z5, Z8, Z8
+	ADDQ DX, CX
+	VMOVUPS.Z (CX), K1, Z5
+	VADDPS Z5, Z3, Z3
+skip8:
+	MOVQ tileArgs_hasLow(AX), CX
+	CMPQ CX, $0
+	JEQ skip9
+	VBROADCASTSS tileArgs_low(AX), Z5
+	VMAXPS Z2, Z5, Z2
+	VMAXPS Z4, Z5, Z4
+	VMAXPS Z8, Z5, Z8
+	VMAXPS Z3, Z5, Z3
+skip9:
+	MOVQ tileArgs_hasHigh(AX), CX
+	CMPQ CX, $0
+	JEQ skip10
+	VBROADCASTSS tileArgs_high(AX), Z5
+	VMINPS Z2, Z5, Z2
+	VMINPS Z4, Z5, Z4
+	VMINPS Z8, Z5, Z8
+	VMINPS Z3, Z5, Z3
+skip10:
+	MOVQ tileArgs_out(AX), CX
+	MOVQ tileArgs_pitch(AX), DX
+	ADDQ BX, CX
+	VMOVUPS Z2, K1, (CX)
+	ADDQ DX, CX
+	VMOVUPS Z4, K1, (CX)
+	ADDQ DX, CX
+	VMOVUPS Z8, K1, (CX)
+	ADDQ DX, CX
+	VMOVUPS Z3, K1, (CX)
+	ADDQ $64, BX
+skip7:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ tileArgs_inStep(AX), CX
+	MOVQ CX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), CX
+	ADDQ tileArgs_outStep(AX), CX
+	MOVQ CX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), CX
+	ADDQ tileArgs_residualStep(AX), CX
+	MOVQ CX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), CX
+	ADDQ $-1, CX
+	MOVQ CX, tileArgs_tiles(AX)
+	CMPQ CX, $0
+	JNE tiles1
+	VADDPS Z1, Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VPERMILPS $0x4e, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VPERMILPS $0xb1, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	MOVQ tileArgs_scratch(AX), CX
+	VMOVSS X0, (CX)
+	VZEROUPPER
+	RET
+
+// func winograd_line_output4_avx512(p *tileArgs)
+TEXT ·winograd_line_output4_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD tileArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ tileArgs_inPitch(AX), SI
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+channel3:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMOVUPS (CX), Z2
+	ADDQ SI, CX
+	VMOVUPS (CX), Z3
+	ADDQ SI, CX
+	VMOVUPS (CX), Z4
+	ADDQ SI, CX
+	VMOVUPS (CX), Z5
+	ADDQ SI, CX
+	VMOVUPS (CX), Z6
+	ADDQ SI, CX
+	VMOVUPS (CX), Z7
+	ADDQ SI, CX
+	VMOVUPS (CX), Z8
+	ADDQ SI, CX
+	VADDPS Z4, Z3, Z9
+	VADDPS Z9, Z2, Z2
+	VADDPS Z6, Z5, Z10
+	VADDPS Z10, Z2, Z2
+	VADDPS Z7, Z2, Z2
+	VSUBPS Z4, Z3, Z3
+	VBROADCASTSS constants<>+76(SB), Z4
+	VMULPS Z4, Z3, Z3
+	VSUBPS Z6, Z5, Z5
+	VBROADCASTSS constants<>+88(SB), Z4
+	VMULPS Z4, Z5, Z5
+	VADDPS Z5, Z3, Z4
+	VBROADCASTSS constants<>+112(SB), Z6
+	VFMADD213PS Z4, Z7, Z6
+	VADDPS Z10, Z10, Z10
+	VBROADCASTSS constants<>+64(SB), Z4
+	VFMADD213PS Z10, Z4, Z9
+	VBROADCASTSS constants<>+116(SB), Z10
+	VFMADD213PS Z9, Z7, Z10
+	VBROADCASTSS constants<>+104(SB), Z9
+	VFMADD213PS Z8, Z9, Z5
+	VFMADD213PS Z5, Z4, Z3
+	VBROADCASTSS constants<>+120(SB), Z4
+	VFMADD213PS Z3, Z4, Z7
+	VADDPS Z2, Z0, Z0
+	VADDPS Z7, Z1, Z1
+	MOVQ tileArgs_bias(AX), CX
+	VMOVUPS (CX)(BX*1), Z3
+	VADDPS Z3, Z2, Z2
+	VADDPS Z3, Z6, Z6
+	VADDPS Z3, Z10, Z10
+	VADDPS Z3, Z7, Z7
+	MOVQ tileArgs_residual(AX), CX
+	CMPQ CX, $0
+	JEQ skip4
+	MOVQ tileArgs_residualPitch(AX), DX
+	ADDQ BX, CX
+	VADDPS (CX), Z2, Z2
+	ADDQ DX, CX
+	VADDPS (CX), Z6, Z6
+	ADDQ DX, CX
+	VADDPS (CX), Z10, Z10
+	ADDQ DX, CX
+	VADDPS (CX), Z7, Z7
+skip4:
+	MOVQ tileArgs_hasLow(AX), CX
+	CMPQ CX, $0
+	JEQ skip5
+	VBROADCASTSS tileArgs_low(AX), Z3
+	VMAXPS Z2, Z3, Z2
+	VMAXPS Z6, Z3, Z6
+	VMAXPS Z10, Z3, Z10
+	VMAXPS Z7, Z3, Z7
+skip5:
+	MOVQ tileArgs_hasHigh(AX), CX
+	CMPQ CX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_high(AX), Z3
+	VMINPS Z2, Z3, Z2
+	VMINPS Z6, Z3, Z6
+	VMINPS Z10, Z3, Z10
+	VMINPS Z7, Z3, Z7
+skip6:
+	MOVQ tileArgs_out(AX), CX
+	MOVQ tileArgs_pitch(AX), DX
+	ADDQ BX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ DX, CX
+	VMOVUPS Z6, (CX)
+	ADDQ DX, CX
+	VMOVUPS Z10, (CX)
+	ADDQ DX, CX
+	VMOVUPS Z7, (CX)
+	ADDQ $64, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT channel3
+skip2:
+	MOVQ tileArgs_tail(AX), CX
+	CMPQ CX, $0
+	JEQ skip7
+	MOVQ tileArgs_in(AX), CX
+	ADDQ BX, CX
+	VMOVUPS.Z (CX), K1, Z2
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z3
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z4
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z5
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z6
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z7
+	ADDQ SI, CX
+	VMOVUPS.Z (CX), K1, Z8
+	ADDQ SI, CX
+	VADDPS Z4, Z3, Z9
+	VADDPS Z9, Z2, Z2
+	VADDPS Z6, Z5, Z10
+	VADDPS Z10, Z2, Z2
+	VADDPS Z7, Z2, Z2
+	VSUBPS Z4, Z3, Z3
+	VBROADCASTSS constants<>+76(SB), Z4
+	VMULPS Z4, Z3, Z3
+	VSUBPS Z6, Z5, Z5
+	VBROADCASTSS constants<>+88(SB), Z4
+	VMULPS Z4, Z5, Z5
+	VADDPS Z5, Z3, Z4
+	VBROADCASTSS constants<>+112(SB), Z6
+	VFMADD213PS Z4, Z7, Z6
+	VADDPS Z10, Z10, Z10
+	VBROADCASTSS constants<>+64(SB), Z4
+	VFMADD213PS Z10, Z4, Z9
+	VBROADCASTSS constants<>+116(SB), Z10
+	VFMADD213PS Z9, Z7, Z10
+	VBROADCASTSS constants<>+104(SB), Z9
+	VFMADD213PS Z8, Z9, Z5
+	VFMADD213PS Z5, Z4, Z3
+	VBROADCASTSS constants<>+120(SB), Z4
+	VFMADD213PS Z3, Z4, Z7
+	VADDPS Z2, Z0, Z0
+	VADDPS Z7, Z1, Z1
+	MOVQ tileArgs_bias(AX), CX
+	VMOVUPS (CX)(BX*1), Z3
+	VADDPS Z3, Z2, Z2
+	VADDPS Z3, Z6, Z6
+	VADDPS Z3, Z10, Z10
+	VADDPS Z3, Z7, Z7
+	MOVQ tileArgs_residual(AX), CX
+	CMPQ CX, $0
+	JEQ skip8
+	MOVQ tileArgs_residualPitch(AX), DX
+	ADDQ BX, CX
+	VMOVUPS.Z (CX), K1, Z3
+	VADDPS Z3, Z2, Z2
+	ADDQ DX, CX
+	VMOVUPS.Z (CX), K1, Z3
+	VADDPS Z3, Z6, Z6
+	ADDQ DX, CX
+	VMOVUPS.Z (CX), K1, Z3
+	VADDPS Z3, Z10, Z10
+	ADDQ DX, CX
+	VMOVUPS.Z (CX), K1, Z3
+	VADDPS Z3, Z7, Z7
+skip8:
+	MOVQ tileArgs_hasLow(AX), CX
+	CMPQ CX, $0
+	JEQ skip9
+	VBROADCASTSS tileArgs_low(AX), Z3
+	VMAXPS Z2, Z3, Z2
+	VMAXPS Z6, Z3, Z6
+	VMAXPS Z10, Z3, Z10
+	VMAXPS Z7, Z3, Z7
+skip9:
+	MOVQ tileArgs_hasHigh(AX), CX
+	CMPQ CX, $0
+	JEQ skip10
+	VBROADCASTSS tileArgs_high(AX), Z3
+	VMINPS Z2, Z3, Z2
+	VMINPS Z6, Z3, Z6
+	VMINPS Z10, Z3, Z10
+	VMINPS Z7, Z3, Z7
+skip10:
+	MOVQ tileArgs_out(AX), CX
+	MOVQ tileArgs_pitch(AX), DX
+	ADDQ BX, CX
+	VMOVUPS Z2, K1, (CX)
+	ADDQ DX, CX
+	VMOVUPS Z6, K1, (CX)
+	ADDQ DX, CX
+	VMOVUPS Z10, K1, (CX)
+	ADDQ DX, CX
+	VMOVUPS Z7, K1, (CX)
+	ADDQ $64, BX
+skip7:
+	MOVQ tileArgs_in(AX), CX
+	ADDQ tileArgs_inStep(AX), CX
+	MOVQ CX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), CX
+	ADDQ tileArgs_outStep(AX), CX
+	MOVQ CX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), CX
+	ADDQ tileArgs_residualStep(AX), CX
+	MOVQ CX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), CX
+	ADDQ $-1, CX
+	MOVQ CX, tileArgs_tiles(AX)
+	CMPQ CX, $0
+	JNE tiles1
+	VADDPS Z1, Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VPERMILPS $0x4e, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VPERMILPS $0xb1, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	MOVQ tileArgs_scratch(AX), CX
+	VMOVSS X0, (CX)
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x00000000
 DATA constants<>+4(SB)/4, $0x00000001
 DATA constants<>+8(SB)/4, $0x00000002
@@ -2263,4 +3011,8 @@ DATA constants<>+92(SB)/4, $0xbfb504f3
 DATA constants<>+96(SB)/4, $0xbf2aaaab
 DATA constants<>+100(SB)/4, $0x3e2aaaab
 DATA constants<>+104(SB)/4, $0x40000000
-GLOBL constants<>(SB), RODATA|NOPTR, $108
+DATA constants<>+108(SB)/4, $0xc0400000
+DATA constants<>+112(SB)/4, $0x40400000
+DATA constants<>+116(SB)/4, $0x41100000
+DATA constants<>+120(SB)/4, $0x41d80000
+GLOBL constants<>(SB), RODATA|NOPTR, $124

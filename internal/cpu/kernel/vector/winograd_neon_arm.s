@@ -3272,6 +3272,1284 @@ skip8:
 	WORD $0xf484080f // vst1.32 {d0[0]}, [r4]
 	RET
 
+// func winograd_line_input3_neon(p *tileArgs)
+TEXT ·winograd_line_input3_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW tileArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW tileArgs_inPitch(R0), R4
+tiles1:
+	MOVW $0, R1
+	MOVW tileArgs_unrolled(R0), R11
+	CMP R11, R1
+	BGE skip2
+channel3:
+	MOVW tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0xf4220a84 // vld1.32 {d0, d1}, [r2], r4
+	WORD $0xf4222a84 // vld1.32 {d2, d3}, [r2], r4
+	WORD $0xf4224a84 // vld1.32 {d4, d5}, [r2], r4
+	WORD $0xf4226a84 // vld1.32 {d6, d7}, [r2], r4
+	WORD $0xf4228a84 // vld1.32 {d8, d9}, [r2], r4
+	WORD $0xf422aa84 // vld1.32 {d10, d11}, [r2], r4
+	WORD $0xf2000d48 // vadd.f32 q0, q0, q4
+	WORD $0xf380cf54 // vmov.f32 q6, #-2.500000e+00
+	WORD $0xf384e650 // vmov.i32 q7, #0xc0000000
+	WORD $0xf2660156 // vmov q8, q3
+	WORD $0xf2040d5c // vmla.f32 q0, q2, q6
+	WORD $0xf2682158 // vmov q9, q4
+	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
+	MOVW $constants<>+0(SB), R11
+	WORD $0xf2442d5e // vmla.f32 q9, q2, q7
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf26241f2 // vmov q10, q9
+	WORD $0xf2404dde // vmla.f32 q10, q8, q7
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2402dde // vmla.f32 q9, q8, q7
+	WORD $0xf383e65f // vmov.i32 q7, #0xbf000000
+	WORD $0xf2660156 // vmov q8, q3
+	WORD $0xf2048d5e // vmla.f32 q4, q2, q7
+	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf2022d4a // vadd.f32 q1, q1, q5
+	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
+	WORD $0xf228e158 // vmov q7, q4
+	WORD $0xf200edd4 // vmla.f32 q7, q8, q2
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW tileArgs_out(R0), R2
+	ADD R1, R2
+	WORD $0xf2008dd4 // vmla.f32 q4, q8, q2
+	WORD $0xf4020a8f // vst1.32 {d0, d1}, [r2]
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	WORD $0xf4424a8f // vst1.32 {d20, d21}, [r2]
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	WORD $0xf4422a8f // vst1.32 {d18, d19}, [r2]
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	WORD $0xf402ea8f // vst1.32 {d14, d15}, [r2]
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	WORD $0xf4028a8f // vst1.32 {d8, d9}, [r2]
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	WORD $0xf4022a8f // vst1.32 {d2, d3}, [r2]
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	ADD $16, R1
+	MOVW tileArgs_unrolled(R0), R11
+	CMP R11, R1
+	BLT channel3
+skip2:
+	MOVW tileArgs_tail(R0), R2
+	CMP $0, R2
+	BEQ skip4
+	MOVW tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
+	BLT lanes5
+	WORD $0xf4ab088d // vld1.32 {d0[1]}, [r11]!
+	BEQ lanes5
+	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
+lanes5:
+	ADD R4, R2
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes6
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes6
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes6:
+	ADD R4, R2
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes7
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes7
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes7:
+	ADD R4, R2
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes8
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes8
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes8:
+	ADD R4, R2
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	BLT lanes9
+	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	BEQ lanes9
+	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+lanes9:
+	ADD R4, R2
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
+lanes10:
+	ADD R4, R2
+	WORD $0xf2000d48 // vadd.f32 q0, q0, q4
+	WORD $0xf380cf54 // vmov.f32 q6, #-2.500000e+00
+	WORD $0xf384e650 // vmov.i32 q7, #0xc0000000
+	WORD $0xf2660156 // vmov q8, q3
+	WORD $0xf2040d5c // vmla.f32 q0, q2, q6
+	WORD $0xf2682158 // vmov q9, q4
+	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
+	MOVW $constants<>+0(SB), R11
+	WORD $0xf2442d5e // vmla.f32 q9, q2, q7
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf26241f2 // vmov q10, q9
+	WORD $0xf2404dde // vmla.f32 q10, q8, q7
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2402dde // vmla.f32 q9, q8, q7
+	WORD $0xf383e65f // vmov.i32 q7, #0xbf000000
+	WORD $0xf2660156 // vmov q8, q3
+	WORD $0xf2048d5e // vmla.f32 q4, q2, q7
+	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf2022d4a // vadd.f32 q1, q1, q5
+	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
+	WORD $0xf228e158 // vmov q7, q4
+	WORD $0xf200edd4 // vmla.f32 q7, q8, q2
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW tileArgs_out(R0), R2
+	ADD R1, R2
+	WORD $0xf2008dd4 // vmla.f32 q4, q8, q2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf48b080d // vst1.32 {d0[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf48b088d // vst1.32 {d0[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf48b180d // vst1.32 {d1[0]}, [r11]!
+lanes11:
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4cb480d // vst1.32 {d20[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf4cb488d // vst1.32 {d20[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf4cb580d // vst1.32 {d21[0]}, [r11]!
+lanes12:
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4cb280d // vst1.32 {d18[0]}, [r11]!
+	BLT lanes13
+	WORD $0xf4cb288d // vst1.32 {d18[1]}, [r11]!
+	BEQ lanes13
+	WORD $0xf4cb380d // vst1.32 {d19[0]}, [r11]!
+lanes13:
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf48be80d // vst1.32 {d14[0]}, [r11]!
+	BLT lanes14
+	WORD $0xf48be88d // vst1.32 {d14[1]}, [r11]!
+	BEQ lanes14
+	WORD $0xf48bf80d // vst1.32 {d15[0]}, [r11]!
+lanes14:
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf48b880d // vst1.32 {d8[0]}, [r11]!
+	BLT lanes15
+	WORD $0xf48b888d // vst1.32 {d8[1]}, [r11]!
+	BEQ lanes15
+	WORD $0xf48b980d // vst1.32 {d9[0]}, [r11]!
+lanes15:
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf48b280d // vst1.32 {d2[0]}, [r11]!
+	BLT lanes16
+	WORD $0xf48b288d // vst1.32 {d2[1]}, [r11]!
+	BEQ lanes16
+	WORD $0xf48b380d // vst1.32 {d3[0]}, [r11]!
+lanes16:
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	ADD $16, R1
+skip4:
+	MOVW tileArgs_in(R0), R2
+	MOVW tileArgs_inStep(R0), R11
+	ADD R11, R2
+	MOVW R2, tileArgs_in(R0)
+	MOVW tileArgs_out(R0), R2
+	MOVW tileArgs_outStep(R0), R11
+	ADD R11, R2
+	MOVW R2, tileArgs_out(R0)
+	MOVW tileArgs_tiles(R0), R2
+	SUB $1, R2
+	MOVW R2, tileArgs_tiles(R0)
+	CMP $0, R2
+	BNE tiles1
+	RET
+
+// func winograd_line_input4_neon(p *tileArgs)
+TEXT ·winograd_line_input4_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW tileArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW tileArgs_inPitch(R0), R4
+tiles1:
+	MOVW $0, R1
+	MOVW tileArgs_unrolled(R0), R11
+	CMP R11, R1
+	BGE skip2
+channel3:
+	MOVW tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0xf4220a84 // vld1.32 {d0, d1}, [r2], r4
+	WORD $0xf4222a84 // vld1.32 {d2, d3}, [r2], r4
+	WORD $0xf4224a84 // vld1.32 {d4, d5}, [r2], r4
+	WORD $0xf4226a84 // vld1.32 {d6, d7}, [r2], r4
+	WORD $0xf4228a84 // vld1.32 {d8, d9}, [r2], r4
+	WORD $0xf422aa84 // vld1.32 {d10, d11}, [r2], r4
+	WORD $0xf422ca84 // vld1.32 {d12, d13}, [r2], r4
+	WORD $0xf380ef58 // vmov.f32 q7, #-3.000000e+00
+	WORD $0xf2620152 // vmov q8, q1
+	WORD $0xf2662156 // vmov q9, q3
+	WORD $0xf3c04f58 // vmov.f32 q10, #-3.000000e+00
+	WORD $0xf2400d5e // vmla.f32 q8, q0, q7
+	WORD $0xf3800f58 // vmov.f32 q0, #-3.000000e+00
+	WORD $0xf22ae15a // vmov q7, q5
+	MOVW $constants<>+0(SB), R11
+	WORD $0xf208ed50 // vmla.f32 q7, q4, q0
+	WORD $0xf3800f58 // vmov.f32 q0, #-3.000000e+00
+	WORD $0xf2442d50 // vmla.f32 q9, q2, q0
+	WORD $0xf3800f54 // vmov.f32 q0, #-2.500000e+00
+	WORD $0xf2024d74 // vmla.f32 q2, q1, q10
+	WORD $0xf3c04f58 // vmov.f32 q10, #-3.000000e+00
+	WORD $0xf2022d4a // vadd.f32 q1, q1, q5
+	WORD $0xf2400dce // vadd.f32 q8, q8, q7
+	WORD $0xf2068d74 // vmla.f32 q4, q3, q10
+	WORD $0xf3c44650 // vmov.i32 q10, #0xc0000000
+	WORD $0xf26e815e // vmov q12, q7
+	WORD $0xf2420dd0 // vmla.f32 q8, q9, q0
+	WORD $0xf2428df4 // vmla.f32 q12, q9, q10
+	WORD $0xf2686158 // vmov q11, q4
+	WORD $0xf2446d74 // vmla.f32 q11, q2, q10
+	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
+	WORD $0xf268a1f8 // vmov q13, q12
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf246adf4 // vmla.f32 q13, q11, q10
+	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2468df4 // vmla.f32 q12, q11, q10
+	WORD $0xf3c3465f // vmov.i32 q10, #0xbf000000
+	WORD $0xf2686158 // vmov q11, q4
+	WORD $0xf202edf4 // vmla.f32 q7, q9, q10
+	WORD $0xf2446d74 // vmla.f32 q11, q2, q10
+	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf26e415e // vmov q10, q7
+	WORD $0xf2464df2 // vmla.f32 q10, q11, q9
+	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
+	MOVW tileArgs_out(R0), R2
+	ADD R1, R2
+	WORD $0xf206edf2 // vmla.f32 q7, q11, q9
+	WORD $0xf3c02f54 // vmov.f32 q9, #-2.500000e+00
+	WORD $0xf4420a8f // vst1.32 {d16, d17}, [r2]
+	MOVW tileArgs_pitch(R0), R11
+	WORD $0xf2062d72 // vmla.f32 q1, q3, q9
+	WORD $0xf3806f58 // vmov.f32 q3, #-3.000000e+00
+	ADD R11, R2
+	WORD $0xf442aa8f // vst1.32 {d26, d27}, [r2]
+	WORD $0xf20acd56 // vmla.f32 q6, q5, q3
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	WORD $0xf4428a8f // vst1.32 {d24, d25}, [r2]
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	WORD $0xf4424a8f // vst1.32 {d20, d21}, [r2]
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	WORD $0xf2044d4c // vadd.f32 q2, q2, q6
+	WORD $0xf402ea8f // vst1.32 {d14, d15}, [r2]
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	WORD $0xf2084d50 // vmla.f32 q2, q4, q0
+	WORD $0xf4022a8f // vst1.32 {d2, d3}, [r2]
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	ADD $16, R1
+	MOVW tileArgs_unrolled(R0), R11
+	CMP R11, R1
+	BLT channel3
+skip2:
+	MOVW tileArgs_tail(R0), R2
+	CMP $0, R2
+	BEQ skip4
+	MOVW tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
+	BLT lanes5
+	WORD $0xf4ab088d // vld1.32 {d0[1]}, [r11]!
+	BEQ lanes5
+	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
+lanes5:
+	ADD R4, R2
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes6
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes6
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes6:
+	ADD R4, R2
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes7
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes7
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes7:
+	ADD R4, R2
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes8
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes8
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes8:
+	ADD R4, R2
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	BLT lanes9
+	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	BEQ lanes9
+	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+lanes9:
+	ADD R4, R2
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
+lanes10:
+	ADD R4, R2
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
+lanes11:
+	ADD R4, R2
+	WORD $0xf380ef58 // vmov.f32 q7, #-3.000000e+00
+	WORD $0xf2620152 // vmov q8, q1
+	WORD $0xf2662156 // vmov q9, q3
+	WORD $0xf3c04f58 // vmov.f32 q10, #-3.000000e+00
+	WORD $0xf2400d5e // vmla.f32 q8, q0, q7
+	WORD $0xf3800f58 // vmov.f32 q0, #-3.000000e+00
+	WORD $0xf22ae15a // vmov q7, q5
+	MOVW $constants<>+0(SB), R11
+	WORD $0xf208ed50 // vmla.f32 q7, q4, q0
+	WORD $0xf3800f58 // vmov.f32 q0, #-3.000000e+00
+	WORD $0xf2442d50 // vmla.f32 q9, q2, q0
+	WORD $0xf3800f54 // vmov.f32 q0, #-2.500000e+00
+	WORD $0xf2024d74 // vmla.f32 q2, q1, q10
+	WORD $0xf3c04f58 // vmov.f32 q10, #-3.000000e+00
+	WORD $0xf2022d4a // vadd.f32 q1, q1, q5
+	WORD $0xf2400dce // vadd.f32 q8, q8, q7
+	WORD $0xf2068d74 // vmla.f32 q4, q3, q10
+	WORD $0xf3c44650 // vmov.i32 q10, #0xc0000000
+	WORD $0xf26e815e // vmov q12, q7
+	WORD $0xf2420dd0 // vmla.f32 q8, q9, q0
+	WORD $0xf2428df4 // vmla.f32 q12, q9, q10
+	WORD $0xf2686158 // vmov q11, q4
+	WORD $0xf2446d74 // vmla.f32 q11, q2, q10
+	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
+	WORD $0xf268a1f8 // vmov q13, q12
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf246adf4 // vmla.f32 q13, q11, q10
+	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2468df4 // vmla.f32 q12, q11, q10
+	WORD $0xf3c3465f // vmov.i32 q10, #0xbf000000
+	WORD $0xf2686158 // vmov q11, q4
+	WORD $0xf202edf4 // vmla.f32 q7, q9, q10
+	WORD $0xf2446d74 // vmla.f32 q11, q2, q10
+	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf26e415e // vmov q10, q7
+	WORD $0xf2464df2 // vmla.f32 q10, q11, q9
+	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
+	MOVW tileArgs_out(R0), R2
+	ADD R1, R2
+	WORD $0xf206edf2 // vmla.f32 q7, q11, q9
+	WORD $0xf3c02f54 // vmov.f32 q9, #-2.500000e+00
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	WORD $0xf2062d72 // vmla.f32 q1, q3, q9
+	WORD $0xf3806f58 // vmov.f32 q3, #-3.000000e+00
+	ADD $0, R2, R11
+	WORD $0xf4cb080d // vst1.32 {d16[0]}, [r11]!
+	WORD $0xf20acd56 // vmla.f32 q6, q5, q3
+	WORD $0xf2044d4c // vadd.f32 q2, q2, q6
+	WORD $0xf2084d50 // vmla.f32 q2, q4, q0
+	BLT lanes12
+	WORD $0xf4cb088d // vst1.32 {d16[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf4cb180d // vst1.32 {d17[0]}, [r11]!
+lanes12:
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4cba80d // vst1.32 {d26[0]}, [r11]!
+	BLT lanes13
+	WORD $0xf4cba88d // vst1.32 {d26[1]}, [r11]!
+	BEQ lanes13
+	WORD $0xf4cbb80d // vst1.32 {d27[0]}, [r11]!
+lanes13:
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4cb880d // vst1.32 {d24[0]}, [r11]!
+	BLT lanes14
+	WORD $0xf4cb888d // vst1.32 {d24[1]}, [r11]!
+	BEQ lanes14
+	WORD $0xf4cb980d // vst1.32 {d25[0]}, [r11]!
+lanes14:
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4cb480d // vst1.32 {d20[0]}, [r11]!
+	BLT lanes15
+	WORD $0xf4cb488d // vst1.32 {d20[1]}, [r11]!
+	BEQ lanes15
+	WORD $0xf4cb580d // vst1.32 {d21[0]}, [r11]!
+lanes15:
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf48be80d // vst1.32 {d14[0]}, [r11]!
+	BLT lanes16
+	WORD $0xf48be88d // vst1.32 {d14[1]}, [r11]!
+	BEQ lanes16
+	WORD $0xf48bf80d // vst1.32 {d15[0]}, [r11]!
+lanes16:
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf48b280d // vst1.32 {d2[0]}, [r11]!
+	BLT lanes17
+	WORD $0xf48b288d // vst1.32 {d2[1]}, [r11]!
+	BEQ lanes17
+	WORD $0xf48b380d // vst1.32 {d3[0]}, [r11]!
+lanes17:
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf48b480d // vst1.32 {d4[0]}, [r11]!
+	BLT lanes18
+	WORD $0xf48b488d // vst1.32 {d4[1]}, [r11]!
+	BEQ lanes18
+	WORD $0xf48b580d // vst1.32 {d5[0]}, [r11]!
+lanes18:
+	MOVW tileArgs_pitch(R0), R11
+	ADD R11, R2
+	ADD $16, R1
+skip4:
+	MOVW tileArgs_in(R0), R2
+	MOVW tileArgs_inStep(R0), R11
+	ADD R11, R2
+	MOVW R2, tileArgs_in(R0)
+	MOVW tileArgs_out(R0), R2
+	MOVW tileArgs_outStep(R0), R11
+	ADD R11, R2
+	MOVW R2, tileArgs_out(R0)
+	MOVW tileArgs_tiles(R0), R2
+	SUB $1, R2
+	MOVW R2, tileArgs_tiles(R0)
+	CMP $0, R2
+	BNE tiles1
+	RET
+
+// func winograd_line_output3_neon(p *tileArgs)
+TEXT ·winograd_line_output3_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW tileArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tileArgs_inPitch(R0), R4
+tiles1:
+	MOVW $0, R1
+	MOVW tileArgs_unrolled(R0), R11
+	CMP R11, R1
+	BGE skip2
+channel3:
+	MOVW tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0xf4224a84 // vld1.32 {d4, d5}, [r2], r4
+	WORD $0xf4226a84 // vld1.32 {d6, d7}, [r2], r4
+	WORD $0xf4228a84 // vld1.32 {d8, d9}, [r2], r4
+	WORD $0xf422aa84 // vld1.32 {d10, d11}, [r2], r4
+	WORD $0xf422ca84 // vld1.32 {d12, d13}, [r2], r4
+	WORD $0xf422ea84 // vld1.32 {d14, d15}, [r2], r4
+	WORD $0xf2460d48 // vadd.f32 q8, q3, q4
+	WORD $0xf24a2d4c // vadd.f32 q9, q5, q6
+	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
+	MOVW $constants<>+0(SB), R11
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
+	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
+	WORD $0xf2422de2 // vadd.f32 q9, q9, q9
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
+	WORD $0xf283c65f // vmov.i32 q6, #0x3f000000
+	MOVW tileArgs_bias(R0), R2
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2402ddc // vmla.f32 q9, q8, q6
+	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
+	WORD $0xf2c40650 // vmov.i32 q8, #0x40000000
+	ADD R1, R2, R11
+	WORD $0xf20aed70 // vmla.f32 q7, q5, q8
+	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	MOVW tileArgs_residual(R0), R2
+	CMP $0, R2
+	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
+	WORD $0xf2088d46 // vadd.f32 q4, q4, q3
+	WORD $0xf2422dc6 // vadd.f32 q9, q9, q3
+	WORD $0xf2022d4e // vadd.f32 q1, q1, q7
+	WORD $0xf20eed46 // vadd.f32 q7, q7, q3
+	BEQ skip4
+	MOVW tileArgs_residualPitch(R0), R3
+	ADD R1, R2
+	WORD $0xf4226a83 // vld1.32 {d6, d7}, [r2], r3
+	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
+	WORD $0xf4226a83 // vld1.32 {d6, d7}, [r2], r3
+	WORD $0xf2088d46 // vadd.f32 q4, q4, q3
+	WORD $0xf4226a83 // vld1.32 {d6, d7}, [r2], r3
+	WORD $0xf2422dc6 // vadd.f32 q9, q9, q3
+	WORD $0xf4226a8f // vld1.32 {d6, d7}, [r2]
+	WORD $0xf20eed46 // vadd.f32 q7, q7, q3
+skip4:
+	MOVW tileArgs_hasLow(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	ADD $tileArgs_low, R0, R11
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf2064f44 // vmax.f32 q2, q3, q2
+	WORD $0xf2068f48 // vmax.f32 q4, q3, q4
+	WORD $0xf2462f62 // vmax.f32 q9, q3, q9
+	WORD $0xf206ef4e // vmax.f32 q7, q3, q7
+skip5:
+	MOVW tileArgs_hasHigh(R0), R2
+	CMP $0, R2
+	BEQ skip6
+	ADD $tileArgs_high, R0, R11
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf2264f44 // vmin.f32 q2, q3, q2
+	WORD $0xf2268f48 // vmin.f32 q4, q3, q4
+	WORD $0xf2662f62 // vmin.f32 q9, q3, q9
+	WORD $0xf226ef4e // vmin.f32 q7, q3, q7
+skip6:
+	MOVW tileArgs_out(R0), R2
+	MOVW tileArgs_pitch(R0), R3
+	ADD R1, R2
+	WORD $0xf4024a83 // vst1.32 {d4, d5}, [r2], r3
+	WORD $0xf4028a83 // vst1.32 {d8, d9}, [r2], r3
+	WORD $0xf4422a83 // vst1.32 {d18, d19}, [r2], r3
+	WORD $0xf402ea8f // vst1.32 {d14, d15}, [r2]
+	ADD $16, R1
+	MOVW tileArgs_unrolled(R0), R11
+	CMP R11, R1
+	BLT channel3
+skip2:
+	MOVW tileArgs_tail(R0), R2
+	CMP $0, R2
+	BEQ skip7
+	MOVW tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes8
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes8
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes8:
+	ADD R4, R2
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes9
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes9
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes9:
+	ADD R4, R2
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+lanes10:
+	ADD R4, R2
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
+lanes11:
+	ADD R4, R2
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
+lanes12:
+	ADD R4, R2
+	WORD $0xf280e050 // vmov.i32 q7, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4abe80d // vld1.32 {d14[0]}, [r11]!
+	BLT lanes13
+	WORD $0xf4abe88d // vld1.32 {d14[1]}, [r11]!
+	BEQ lanes13
+	WORD $0xf4abf80d // vld1.32 {d15[0]}, [r11]!
+lanes13:
+	ADD R4, R2
+	WORD $0xf2460d48 // vadd.f32 q8, q3, q4
+	WORD $0xf24a2d4c // vadd.f32 q9, q5, q6
+	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
+	MOVW $constants<>+0(SB), R11
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
+	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
+	WORD $0xf2422de2 // vadd.f32 q9, q9, q9
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
+	WORD $0xf283c65f // vmov.i32 q6, #0x3f000000
+	MOVW tileArgs_bias(R0), R2
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2402ddc // vmla.f32 q9, q8, q6
+	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
+	WORD $0xf2c40650 // vmov.i32 q8, #0x40000000
+	ADD R1, R2, R11
+	WORD $0xf20aed70 // vmla.f32 q7, q5, q8
+	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	MOVW tileArgs_residual(R0), R2
+	CMP $0, R2
+	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
+	WORD $0xf2088d46 // vadd.f32 q4, q4, q3
+	WORD $0xf2422dc6 // vadd.f32 q9, q9, q3
+	WORD $0xf2022d4e // vadd.f32 q1, q1, q7
+	WORD $0xf20eed46 // vadd.f32 q7, q7, q3
+	BEQ skip14
+	MOVW tileArgs_residualPitch(R0), R3
+	ADD R1, R2
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes15
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes15
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes15:
+	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
+	ADD R3, R2
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes16
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes16
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes16:
+	WORD $0xf2088d46 // vadd.f32 q4, q4, q3
+	ADD R3, R2
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes17
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes17
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes17:
+	WORD $0xf2422dc6 // vadd.f32 q9, q9, q3
+	ADD R3, R2
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes18
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes18
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes18:
+	WORD $0xf20eed46 // vadd.f32 q7, q7, q3
+skip14:
+	MOVW tileArgs_hasLow(R0), R2
+	CMP $0, R2
+	BEQ skip19
+	ADD $tileArgs_low, R0, R11
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf2064f44 // vmax.f32 q2, q3, q2
+	WORD $0xf2068f48 // vmax.f32 q4, q3, q4
+	WORD $0xf2462f62 // vmax.f32 q9, q3, q9
+	WORD $0xf206ef4e // vmax.f32 q7, q3, q7
+skip19:
+	MOVW tileArgs_hasHigh(R0), R2
+	CMP $0, R2
+	BEQ skip20
+	ADD $tileArgs_high, R0, R11
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf2264f44 // vmin.f32 q2, q3, q2
+	WORD $0xf2268f48 // vmin.f32 q4, q3, q4
+	WORD $0xf2662f62 // vmin.f32 q9, q3, q9
+	WORD $0xf226ef4e // vmin.f32 q7, q3, q7
+skip20:
+	MOVW tileArgs_out(R0), R2
+	MOVW tileArgs_pitch(R0), R3
+	ADD R1, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf48b480d // vst1.32 {d4[0]}, [r11]!
+	BLT lanes21
+	WORD $0xf48b488d // vst1.32 {d4[1]}, [r11]!
+	BEQ lanes21
+	WORD $0xf48b580d // vst1.32 {d5[0]}, [r11]!
+lanes21:
+	ADD R3, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf48b880d // vst1.32 {d8[0]}, [r11]!
+	BLT lanes22
+	WORD $0xf48b888d // vst1.32 {d8[1]}, [r11]!
+	BEQ lanes22
+	WORD $0xf48b980d // vst1.32 {d9[0]}, [r11]!
+lanes22:
+	ADD R3, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4cb280d // vst1.32 {d18[0]}, [r11]!
+	BLT lanes23
+	WORD $0xf4cb288d // vst1.32 {d18[1]}, [r11]!
+	BEQ lanes23
+	WORD $0xf4cb380d // vst1.32 {d19[0]}, [r11]!
+lanes23:
+	ADD R3, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf48be80d // vst1.32 {d14[0]}, [r11]!
+	BLT lanes24
+	WORD $0xf48be88d // vst1.32 {d14[1]}, [r11]!
+	BEQ lanes24
+	WORD $0xf48bf80d // vst1.32 {d15[0]}, [r11]!
+lanes24:
+	ADD $16, R1
+skip7:
+	MOVW tileArgs_in(R0), R2
+	MOVW tileArgs_inStep(R0), R11
+	ADD R11, R2
+	MOVW R2, tileArgs_in(R0)
+	MOVW tileArgs_out(R0), R2
+	MOVW tileArgs_outStep(R0), R11
+	ADD R11, R2
+	MOVW R2, tileArgs_out(R0)
+	MOVW tileArgs_residual(R0), R2
+	MOVW tileArgs_residualStep(R0), R11
+	ADD R11, R2
+	MOVW R2, tileArgs_residual(R0)
+	MOVW tileArgs_tiles(R0), R2
+	SUB $1, R2
+	MOVW R2, tileArgs_tiles(R0)
+	CMP $0, R2
+	BNE tiles1
+	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	MOVW tileArgs_scratch(R0), R2
+	WORD $0xf3b82040 // vrev64.32 q1, q0
+	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	WORD $0xf2b02840 // vext.32 q1, q0, q0, #2
+	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	WORD $0xf482080f // vst1.32 {d0[0]}, [r2]
+	RET
+
+// func winograd_line_output4_neon(p *tileArgs)
+TEXT ·winograd_line_output4_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW tileArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tileArgs_inPitch(R0), R4
+tiles1:
+	MOVW $0, R1
+	MOVW tileArgs_unrolled(R0), R11
+	CMP R11, R1
+	BGE skip2
+channel3:
+	MOVW tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0xf4224a84 // vld1.32 {d4, d5}, [r2], r4
+	WORD $0xf4226a84 // vld1.32 {d6, d7}, [r2], r4
+	WORD $0xf4228a84 // vld1.32 {d8, d9}, [r2], r4
+	WORD $0xf422aa84 // vld1.32 {d10, d11}, [r2], r4
+	WORD $0xf422ca84 // vld1.32 {d12, d13}, [r2], r4
+	WORD $0xf422ea84 // vld1.32 {d14, d15}, [r2], r4
+	WORD $0xf4620a84 // vld1.32 {d16, d17}, [r2], r4
+	WORD $0xf2462d48 // vadd.f32 q9, q3, q4
+	WORD $0xf24a4d4c // vadd.f32 q10, q5, q6
+	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
+	MOVW $constants<>+0(SB), R11
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
+	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf2044d64 // vadd.f32 q2, q2, q10
+	WORD $0xf280cf58 // vmov.f32 q6, #3.000000e+00
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
+	WORD $0xf2444de4 // vadd.f32 q10, q10, q10
+	MOVW tileArgs_bias(R0), R2
+	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
+	ADD R1, R2, R11
+	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf20e8d5c // vmla.f32 q4, q7, q6
+	WORD $0xf283c65f // vmov.i32 q6, #0x3f000000
+	WORD $0xf2424ddc // vmla.f32 q10, q9, q6
+	WORD $0xf2c22f52 // vmov.f32 q9, #9.000000e+00
+	WORD $0xf24e4d72 // vmla.f32 q10, q7, q9
+	WORD $0xf2c42650 // vmov.i32 q9, #0x40000000
+	WORD $0xf24a0d72 // vmla.f32 q8, q5, q9
+	WORD $0xf2460d5c // vmla.f32 q8, q3, q6
+	WORD $0xf2836f5b // vmov.f32 q3, #2.700000e+01
+	WORD $0xf24e0d56 // vmla.f32 q8, q7, q3
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	MOVW tileArgs_residual(R0), R2
+	CMP $0, R2
+	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
+	WORD $0xf2088d46 // vadd.f32 q4, q4, q3
+	WORD $0xf2444dc6 // vadd.f32 q10, q10, q3
+	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
+	WORD $0xf2400dc6 // vadd.f32 q8, q8, q3
+	BEQ skip4
+	MOVW tileArgs_residualPitch(R0), R3
+	ADD R1, R2
+	WORD $0xf4226a83 // vld1.32 {d6, d7}, [r2], r3
+	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
+	WORD $0xf4226a83 // vld1.32 {d6, d7}, [r2], r3
+	WORD $0xf2088d46 // vadd.f32 q4, q4, q3
+	WORD $0xf4226a83 // vld1.32 {d6, d7}, [r2], r3
+	WORD $0xf2444dc6 // vadd.f32 q10, q10, q3
+	WORD $0xf4226a8f // vld1.32 {d6, d7}, [r2]
+	WORD $0xf2400dc6 // vadd.f32 q8, q8, q3
+skip4:
+	MOVW tileArgs_hasLow(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	ADD $tileArgs_low, R0, R11
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf2064f44 // vmax.f32 q2, q3, q2
+	WORD $0xf2068f48 // vmax.f32 q4, q3, q4
+	WORD $0xf2464f64 // vmax.f32 q10, q3, q10
+	WORD $0xf2460f60 // vmax.f32 q8, q3, q8
+skip5:
+	MOVW tileArgs_hasHigh(R0), R2
+	CMP $0, R2
+	BEQ skip6
+	ADD $tileArgs_high, R0, R11
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf2264f44 // vmin.f32 q2, q3, q2
+	WORD $0xf2268f48 // vmin.f32 q4, q3, q4
+	WORD $0xf2664f64 // vmin.f32 q10, q3, q10
+	WORD $0xf2660f60 // vmin.f32 q8, q3, q8
+skip6:
+	MOVW tileArgs_out(R0), R2
+	MOVW tileArgs_pitch(R0), R3
+	ADD R1, R2
+	WORD $0xf4024a83 // vst1.32 {d4, d5}, [r2], r3
+	WORD $0xf4028a83 // vst1.32 {d8, d9}, [r2], r3
+	WORD $0xf4424a83 // vst1.32 {d20, d21}, [r2], r3
+	WORD $0xf4420a8f // vst1.32 {d16, d17}, [r2]
+	ADD $16, R1
+	MOVW tileArgs_unrolled(R0), R11
+	CMP R11, R1
+	BLT channel3
+skip2:
+	MOVW tileArgs_tail(R0), R2
+	CMP $0, R2
+	BEQ skip7
+	MOVW tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes8
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes8
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes8:
+	ADD R4, R2
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes9
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes9
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes9:
+	ADD R4, R2
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+lanes10:
+	ADD R4, R2
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
+lanes11:
+	ADD R4, R2
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
+lanes12:
+	ADD R4, R2
+	WORD $0xf280e050 // vmov.i32 q7, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4abe80d // vld1.32 {d14[0]}, [r11]!
+	BLT lanes13
+	WORD $0xf4abe88d // vld1.32 {d14[1]}, [r11]!
+	BEQ lanes13
+	WORD $0xf4abf80d // vld1.32 {d15[0]}, [r11]!
+lanes13:
+	ADD R4, R2
+	WORD $0xf2c00050 // vmov.i32 q8, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4eb080d // vld1.32 {d16[0]}, [r11]!
+	BLT lanes14
+	WORD $0xf4eb088d // vld1.32 {d16[1]}, [r11]!
+	BEQ lanes14
+	WORD $0xf4eb180d // vld1.32 {d17[0]}, [r11]!
+lanes14:
+	ADD R4, R2
+	WORD $0xf2462d48 // vadd.f32 q9, q3, q4
+	WORD $0xf24a4d4c // vadd.f32 q10, q5, q6
+	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
+	MOVW $constants<>+0(SB), R11
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
+	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf2044d64 // vadd.f32 q2, q2, q10
+	WORD $0xf280cf58 // vmov.f32 q6, #3.000000e+00
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
+	WORD $0xf2444de4 // vadd.f32 q10, q10, q10
+	MOVW tileArgs_bias(R0), R2
+	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
+	ADD R1, R2, R11
+	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf20e8d5c // vmla.f32 q4, q7, q6
+	WORD $0xf283c65f // vmov.i32 q6, #0x3f000000
+	WORD $0xf2424ddc // vmla.f32 q10, q9, q6
+	WORD $0xf2c22f52 // vmov.f32 q9, #9.000000e+00
+	WORD $0xf24e4d72 // vmla.f32 q10, q7, q9
+	WORD $0xf2c42650 // vmov.i32 q9, #0x40000000
+	WORD $0xf24a0d72 // vmla.f32 q8, q5, q9
+	WORD $0xf2460d5c // vmla.f32 q8, q3, q6
+	WORD $0xf2836f5b // vmov.f32 q3, #2.700000e+01
+	WORD $0xf24e0d56 // vmla.f32 q8, q7, q3
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	MOVW tileArgs_residual(R0), R2
+	CMP $0, R2
+	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
+	WORD $0xf2088d46 // vadd.f32 q4, q4, q3
+	WORD $0xf2444dc6 // vadd.f32 q10, q10, q3
+	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
+	WORD $0xf2400dc6 // vadd.f32 q8, q8, q3
+	BEQ skip15
+	MOVW tileArgs_residualPitch(R0), R3
+	ADD R1, R2
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes16
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes16
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes16:
+	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
+	ADD R3, R2
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes17
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes17
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes17:
+	WORD $0xf2088d46 // vadd.f32 q4, q4, q3
+	ADD R3, R2
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes18
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes18
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes18:
+	WORD $0xf2444dc6 // vadd.f32 q10, q10, q3
+	ADD R3, R2
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes19
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes19
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes19:
+	WORD $0xf2400dc6 // vadd.f32 q8, q8, q3
+skip15:
+	MOVW tileArgs_hasLow(R0), R2
+	CMP $0, R2
+	BEQ skip20
+	ADD $tileArgs_low, R0, R11
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf2064f44 // vmax.f32 q2, q3, q2
+	WORD $0xf2068f48 // vmax.f32 q4, q3, q4
+	WORD $0xf2464f64 // vmax.f32 q10, q3, q10
+	WORD $0xf2460f60 // vmax.f32 q8, q3, q8
+skip20:
+	MOVW tileArgs_hasHigh(R0), R2
+	CMP $0, R2
+	BEQ skip21
+	ADD $tileArgs_high, R0, R11
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf2264f44 // vmin.f32 q2, q3, q2
+	WORD $0xf2268f48 // vmin.f32 q4, q3, q4
+	WORD $0xf2664f64 // vmin.f32 q10, q3, q10
+	WORD $0xf2660f60 // vmin.f32 q8, q3, q8
+skip21:
+	MOVW tileArgs_out(R0), R2
+	MOVW tileArgs_pitch(R0), R3
+	ADD R1, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf48b480d // vst1.32 {d4[0]}, [r11]!
+	BLT lanes22
+	WORD $0xf48b488d // vst1.32 {d4[1]}, [r11]!
+	BEQ lanes22
+	WORD $0xf48b580d // vst1.32 {d5[0]}, [r11]!
+lanes22:
+	ADD R3, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf48b880d // vst1.32 {d8[0]}, [r11]!
+	BLT lanes23
+	WORD $0xf48b888d // vst1.32 {d8[1]}, [r11]!
+	BEQ lanes23
+	WORD $0xf48b980d // vst1.32 {d9[0]}, [r11]!
+lanes23:
+	ADD R3, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4cb480d // vst1.32 {d20[0]}, [r11]!
+	BLT lanes24
+	WORD $0xf4cb488d // vst1.32 {d20[1]}, [r11]!
+	BEQ lanes24
+	WORD $0xf4cb580d // vst1.32 {d21[0]}, [r11]!
+lanes24:
+	ADD R3, R2
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4cb080d // vst1.32 {d16[0]}, [r11]!
+	BLT lanes25
+	WORD $0xf4cb088d // vst1.32 {d16[1]}, [r11]!
+	BEQ lanes25
+	WORD $0xf4cb180d // vst1.32 {d17[0]}, [r11]!
+lanes25:
+	ADD $16, R1
+skip7:
+	MOVW tileArgs_in(R0), R2
+	MOVW tileArgs_inStep(R0), R11
+	ADD R11, R2
+	MOVW R2, tileArgs_in(R0)
+	MOVW tileArgs_out(R0), R2
+	MOVW tileArgs_outStep(R0), R11
+	ADD R11, R2
+	MOVW R2, tileArgs_out(R0)
+	MOVW tileArgs_residual(R0), R2
+	MOVW tileArgs_residualStep(R0), R11
+	ADD R11, R2
+	MOVW R2, tileArgs_residual(R0)
+	MOVW tileArgs_tiles(R0), R2
+	SUB $1, R2
+	MOVW R2, tileArgs_tiles(R0)
+	CMP $0, R2
+	BNE tiles1
+	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	MOVW tileArgs_scratch(R0), R2
+	WORD $0xf3b82040 // vrev64.32 q1, q0
+	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	WORD $0xf2b02840 // vext.32 q1, q0, q0, #2
+	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	WORD $0xf482080f // vst1.32 {d0[0]}, [r2]
+	RET
+
 DATA constants<>+0(SB)/4, $0x3f3504f3
 DATA constants<>+4(SB)/4, $0xbf3504f3
 DATA constants<>+8(SB)/4, $0x3fb504f3

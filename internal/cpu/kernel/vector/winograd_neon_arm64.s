@@ -3192,6 +3192,1290 @@ skip8:
 	WORD $0xbd000080 // str s0, [x4, #0]
 	RET
 
+// func winograd_line_input3_neon(p *tileArgs)
+TEXT ·winograd_line_input3_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_tail(R0), R13
+	MOVD tileArgs_inPitch(R0), R4
+tiles1:
+	MOVD $0, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BGE skip2
+channel3:
+	MOVD tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	ADD R4, R2
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x3dc005c6 // ldr q6, [x14, #16]
+	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
+	WORD $0x3dc009c7 // ldr q7, [x14, #32]
+	WORD $0x4ea31c68 // mov v8.16b, v3.16b
+	WORD $0x4e27cc28 // fmla v8.4s, v1.4s, v7.4s
+	WORD $0x4ea41c89 // mov v9.16b, v4.16b
+	WORD $0x4e27cc49 // fmla v9.4s, v2.4s, v7.4s
+	WORD $0x3dc00dc7 // ldr q7, [x14, #48]
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x4e27cd0a // fmla v10.4s, v8.4s, v7.4s
+	WORD $0x3dc011c7 // ldr q7, [x14, #64]
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	WORD $0x3dc015c7 // ldr q7, [x14, #80]
+	WORD $0x4ea31c68 // mov v8.16b, v3.16b
+	WORD $0x4e27cc28 // fmla v8.4s, v1.4s, v7.4s
+	WORD $0x4e27cc44 // fmla v4.4s, v2.4s, v7.4s
+	WORD $0x3dc019c2 // ldr q2, [x14, #96]
+	WORD $0x4ea41c87 // mov v7.16b, v4.16b
+	WORD $0x4e22cd07 // fmla v7.4s, v8.4s, v2.4s
+	WORD $0x3dc01dc2 // ldr q2, [x14, #112]
+	WORD $0x4e22cd04 // fmla v4.4s, v8.4s, v2.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
+	MOVD tileArgs_out(R0), R2
+	ADD R1, R2
+	WORD $0x3d800040 // str q0, [x2, #0]
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	WORD $0x3d80004a // str q10, [x2, #0]
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	WORD $0x3d800049 // str q9, [x2, #0]
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	WORD $0x3d800047 // str q7, [x2, #0]
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	WORD $0x3d800044 // str q4, [x2, #0]
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	WORD $0x3d800041 // str q1, [x2, #0]
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	ADD $16, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BLT channel3
+skip2:
+	MOVD tileArgs_tail(R0), R2
+	CMP $0, R2
+	BEQ skip4
+	MOVD tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes5
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes5
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes5:
+	ADD R4, R2
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes6
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes6
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes6:
+	ADD R4, R2
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes7:
+	ADD R4, R2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes8:
+	ADD R4, R2
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes9
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes9
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes9:
+	ADD R4, R2
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes10
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes10
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes10:
+	ADD R4, R2
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x3dc005c6 // ldr q6, [x14, #16]
+	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
+	WORD $0x3dc009c7 // ldr q7, [x14, #32]
+	WORD $0x4ea31c68 // mov v8.16b, v3.16b
+	WORD $0x4e27cc28 // fmla v8.4s, v1.4s, v7.4s
+	WORD $0x4ea41c89 // mov v9.16b, v4.16b
+	WORD $0x4e27cc49 // fmla v9.4s, v2.4s, v7.4s
+	WORD $0x3dc00dc7 // ldr q7, [x14, #48]
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x4e27cd0a // fmla v10.4s, v8.4s, v7.4s
+	WORD $0x3dc011c7 // ldr q7, [x14, #64]
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	WORD $0x3dc015c7 // ldr q7, [x14, #80]
+	WORD $0x4ea31c68 // mov v8.16b, v3.16b
+	WORD $0x4e27cc28 // fmla v8.4s, v1.4s, v7.4s
+	WORD $0x4e27cc44 // fmla v4.4s, v2.4s, v7.4s
+	WORD $0x3dc019c2 // ldr q2, [x14, #96]
+	WORD $0x4ea41c87 // mov v7.16b, v4.16b
+	WORD $0x4e22cd07 // fmla v7.4s, v8.4s, v2.4s
+	WORD $0x3dc01dc2 // ldr q2, [x14, #112]
+	WORD $0x4e22cd04 // fmla v4.4s, v8.4s, v2.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
+	MOVD tileArgs_out(R0), R2
+	ADD R1, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes11
+	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes11
+	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+lanes11:
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81ea // st1 {v10.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes12
+	WORD $0x0d9f91ea // st1 {v10.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes12
+	WORD $0x4d9f81ea // st1 {v10.s}[2], [x15], #4
+lanes12:
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e9 // st1 {v9.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes13
+	WORD $0x0d9f91e9 // st1 {v9.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes13
+	WORD $0x4d9f81e9 // st1 {v9.s}[2], [x15], #4
+lanes13:
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes14
+	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes14
+	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
+lanes14:
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
+lanes15:
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes16
+	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes16
+	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
+lanes16:
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	ADD $16, R1
+skip4:
+	MOVD tileArgs_in(R0), R2
+	MOVD tileArgs_inStep(R0), R15
+	ADD R15, R2
+	MOVD R2, tileArgs_in(R0)
+	MOVD tileArgs_out(R0), R2
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R2
+	MOVD R2, tileArgs_out(R0)
+	MOVD tileArgs_tiles(R0), R2
+	ADD $-1, R2
+	MOVD R2, tileArgs_tiles(R0)
+	CMP $0, R2
+	BNE tiles1
+	RET
+
+// func winograd_line_input4_neon(p *tileArgs)
+TEXT ·winograd_line_input4_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_tail(R0), R13
+	MOVD tileArgs_inPitch(R0), R4
+tiles1:
+	MOVD $0, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BGE skip2
+channel3:
+	MOVD tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc02dc7 // ldr q7, [x14, #176]
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
+	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
+	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
+	WORD $0x4e20cc87 // fmla v7.4s, v4.4s, v0.4s
+	WORD $0x4e27d508 // fadd v8.4s, v8.4s, v7.4s
+	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
+	WORD $0x4ea31c69 // mov v9.16b, v3.16b
+	WORD $0x4e20cc49 // fmla v9.4s, v2.4s, v0.4s
+	WORD $0x3dc005c0 // ldr q0, [x14, #16]
+	WORD $0x4e20cd28 // fmla v8.4s, v9.4s, v0.4s
+	WORD $0x3dc02dca // ldr q10, [x14, #176]
+	WORD $0x4e2acc22 // fmla v2.4s, v1.4s, v10.4s
+	WORD $0x3dc02dca // ldr q10, [x14, #176]
+	WORD $0x4e2acc64 // fmla v4.4s, v3.4s, v10.4s
+	WORD $0x3dc009ca // ldr q10, [x14, #32]
+	WORD $0x4ea41c8b // mov v11.16b, v4.16b
+	WORD $0x4e2acc4b // fmla v11.4s, v2.4s, v10.4s
+	WORD $0x4ea71cec // mov v12.16b, v7.16b
+	WORD $0x4e2acd2c // fmla v12.4s, v9.4s, v10.4s
+	WORD $0x3dc00dca // ldr q10, [x14, #48]
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x4e2acd6d // fmla v13.4s, v11.4s, v10.4s
+	WORD $0x3dc011ca // ldr q10, [x14, #64]
+	WORD $0x4e2acd6c // fmla v12.4s, v11.4s, v10.4s
+	WORD $0x3dc015ca // ldr q10, [x14, #80]
+	WORD $0x4ea41c8b // mov v11.16b, v4.16b
+	WORD $0x4e2acc4b // fmla v11.4s, v2.4s, v10.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0x3dc019c9 // ldr q9, [x14, #96]
+	WORD $0x4ea71cea // mov v10.16b, v7.16b
+	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
+	WORD $0x3dc01dc9 // ldr q9, [x14, #112]
+	WORD $0x4e29cd67 // fmla v7.4s, v11.4s, v9.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x3dc005c9 // ldr q9, [x14, #16]
+	WORD $0x4e29cc61 // fmla v1.4s, v3.4s, v9.4s
+	WORD $0x3dc02dc3 // ldr q3, [x14, #176]
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e20cc82 // fmla v2.4s, v4.4s, v0.4s
+	MOVD tileArgs_out(R0), R2
+	ADD R1, R2
+	WORD $0x3d800048 // str q8, [x2, #0]
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	WORD $0x3d80004d // str q13, [x2, #0]
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	WORD $0x3d80004c // str q12, [x2, #0]
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	WORD $0x3d80004a // str q10, [x2, #0]
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	WORD $0x3d800047 // str q7, [x2, #0]
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	WORD $0x3d800041 // str q1, [x2, #0]
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	WORD $0x3d800042 // str q2, [x2, #0]
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	ADD $16, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BLT channel3
+skip2:
+	MOVD tileArgs_tail(R0), R2
+	CMP $0, R2
+	BEQ skip4
+	MOVD tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes5
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes5
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes5:
+	ADD R4, R2
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes6
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes6
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes6:
+	ADD R4, R2
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes7:
+	ADD R4, R2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes8:
+	ADD R4, R2
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes9
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes9
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes9:
+	ADD R4, R2
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes10
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes10
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes10:
+	ADD R4, R2
+	WORD $0x6f00e406 // movi v6.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes11
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes11
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+lanes11:
+	ADD R4, R2
+	WORD $0x3dc02dc7 // ldr q7, [x14, #176]
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
+	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
+	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
+	WORD $0x4e20cc87 // fmla v7.4s, v4.4s, v0.4s
+	WORD $0x4e27d508 // fadd v8.4s, v8.4s, v7.4s
+	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
+	WORD $0x4ea31c69 // mov v9.16b, v3.16b
+	WORD $0x4e20cc49 // fmla v9.4s, v2.4s, v0.4s
+	WORD $0x3dc005c0 // ldr q0, [x14, #16]
+	WORD $0x4e20cd28 // fmla v8.4s, v9.4s, v0.4s
+	WORD $0x3dc02dca // ldr q10, [x14, #176]
+	WORD $0x4e2acc22 // fmla v2.4s, v1.4s, v10.4s
+	WORD $0x3dc02dca // ldr q10, [x14, #176]
+	WORD $0x4e2acc64 // fmla v4.4s, v3.4s, v10.4s
+	WORD $0x3dc009ca // ldr q10, [x14, #32]
+	WORD $0x4ea41c8b // mov v11.16b, v4.16b
+	WORD $0x4e2acc4b // fmla v11.4s, v2.4s, v10.4s
+	WORD $0x4ea71cec // mov v12.16b, v7.16b
+	WORD $0x4e2acd2c // fmla v12.4s, v9.4s, v10.4s
+	WORD $0x3dc00dca // ldr q10, [x14, #48]
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x4e2acd6d // fmla v13.4s, v11.4s, v10.4s
+	WORD $0x3dc011ca // ldr q10, [x14, #64]
+	WORD $0x4e2acd6c // fmla v12.4s, v11.4s, v10.4s
+	WORD $0x3dc015ca // ldr q10, [x14, #80]
+	WORD $0x4ea41c8b // mov v11.16b, v4.16b
+	WORD $0x4e2acc4b // fmla v11.4s, v2.4s, v10.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0x3dc019c9 // ldr q9, [x14, #96]
+	WORD $0x4ea71cea // mov v10.16b, v7.16b
+	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
+	WORD $0x3dc01dc9 // ldr q9, [x14, #112]
+	WORD $0x4e29cd67 // fmla v7.4s, v11.4s, v9.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x3dc005c9 // ldr q9, [x14, #16]
+	WORD $0x4e29cc61 // fmla v1.4s, v3.4s, v9.4s
+	WORD $0x3dc02dc3 // ldr q3, [x14, #176]
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e20cc82 // fmla v2.4s, v4.4s, v0.4s
+	MOVD tileArgs_out(R0), R2
+	ADD R1, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes12
+	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes12
+	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
+lanes12:
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81ed // st1 {v13.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes13
+	WORD $0x0d9f91ed // st1 {v13.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes13
+	WORD $0x4d9f81ed // st1 {v13.s}[2], [x15], #4
+lanes13:
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81ec // st1 {v12.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes14
+	WORD $0x0d9f91ec // st1 {v12.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes14
+	WORD $0x4d9f81ec // st1 {v12.s}[2], [x15], #4
+lanes14:
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81ea // st1 {v10.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0d9f91ea // st1 {v10.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4d9f81ea // st1 {v10.s}[2], [x15], #4
+lanes15:
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes16
+	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes16
+	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
+lanes16:
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
+lanes17:
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
+lanes18:
+	MOVD tileArgs_pitch(R0), R15
+	ADD R15, R2
+	ADD $16, R1
+skip4:
+	MOVD tileArgs_in(R0), R2
+	MOVD tileArgs_inStep(R0), R15
+	ADD R15, R2
+	MOVD R2, tileArgs_in(R0)
+	MOVD tileArgs_out(R0), R2
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R2
+	MOVD R2, tileArgs_out(R0)
+	MOVD tileArgs_tiles(R0), R2
+	ADD $-1, R2
+	MOVD R2, tileArgs_tiles(R0)
+	CMP $0, R2
+	BNE tiles1
+	RET
+
+// func winograd_line_output3_neon(p *tileArgs)
+TEXT ·winograd_line_output3_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_tail(R0), R13
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD tileArgs_inPitch(R0), R4
+tiles1:
+	MOVD $0, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BGE skip2
+channel3:
+	MOVD tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	ADD R4, R2
+	WORD $0x4e24d468 // fadd v8.4s, v3.4s, v4.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e26d4a9 // fadd v9.4s, v5.4s, v6.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d464 // fadd v4.4s, v3.4s, v5.4s
+	WORD $0x4e29d529 // fadd v9.4s, v9.4s, v9.4s
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x3dc029c8 // ldr q8, [x14, #160]
+	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	MOVD tileArgs_bias(R0), R2
+	WORD $0x3ce16843 // ldr q3, [x2, x1]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	MOVD tileArgs_residual(R0), R2
+	CMP $0, R2
+	BEQ skip4
+	MOVD tileArgs_residualPitch(R0), R3
+	ADD R1, R2
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	ADD R3, R2
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	ADD R3, R2
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	ADD R3, R2
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+skip4:
+	MOVD tileArgs_hasLow(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+	WORD $0x4e24f464 // fmax v4.4s, v3.4s, v4.4s
+	WORD $0x4e29f469 // fmax v9.4s, v3.4s, v9.4s
+	WORD $0x4e27f467 // fmax v7.4s, v3.4s, v7.4s
+skip5:
+	MOVD tileArgs_hasHigh(R0), R2
+	CMP $0, R2
+	BEQ skip6
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+	WORD $0x4ea4f464 // fmin v4.4s, v3.4s, v4.4s
+	WORD $0x4ea9f469 // fmin v9.4s, v3.4s, v9.4s
+	WORD $0x4ea7f467 // fmin v7.4s, v3.4s, v7.4s
+skip6:
+	MOVD tileArgs_out(R0), R2
+	MOVD tileArgs_pitch(R0), R3
+	ADD R1, R2
+	WORD $0x3d800042 // str q2, [x2, #0]
+	ADD R3, R2
+	WORD $0x3d800044 // str q4, [x2, #0]
+	ADD R3, R2
+	WORD $0x3d800049 // str q9, [x2, #0]
+	ADD R3, R2
+	WORD $0x3d800047 // str q7, [x2, #0]
+	ADD $16, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BLT channel3
+skip2:
+	MOVD tileArgs_tail(R0), R2
+	CMP $0, R2
+	BEQ skip7
+	MOVD tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes8:
+	ADD R4, R2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes9
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes9
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes9:
+	ADD R4, R2
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes10
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes10
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes10:
+	ADD R4, R2
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes11
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes11
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes11:
+	ADD R4, R2
+	WORD $0x6f00e406 // movi v6.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes12
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes12
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+lanes12:
+	ADD R4, R2
+	WORD $0x6f00e407 // movi v7.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes13
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes13
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
+lanes13:
+	ADD R4, R2
+	WORD $0x4e24d468 // fadd v8.4s, v3.4s, v4.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e26d4a9 // fadd v9.4s, v5.4s, v6.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d464 // fadd v4.4s, v3.4s, v5.4s
+	WORD $0x4e29d529 // fadd v9.4s, v9.4s, v9.4s
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x3dc029c8 // ldr q8, [x14, #160]
+	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	MOVD tileArgs_bias(R0), R2
+	WORD $0x3ce16843 // ldr q3, [x2, x1]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	MOVD tileArgs_residual(R0), R2
+	CMP $0, R2
+	BEQ skip14
+	MOVD tileArgs_residualPitch(R0), R3
+	ADD R1, R2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	ADD R3, R2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes16
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes16
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes16:
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	ADD R3, R2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes17:
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	ADD R3, R2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes18:
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+skip14:
+	MOVD tileArgs_hasLow(R0), R2
+	CMP $0, R2
+	BEQ skip19
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+	WORD $0x4e24f464 // fmax v4.4s, v3.4s, v4.4s
+	WORD $0x4e29f469 // fmax v9.4s, v3.4s, v9.4s
+	WORD $0x4e27f467 // fmax v7.4s, v3.4s, v7.4s
+skip19:
+	MOVD tileArgs_hasHigh(R0), R2
+	CMP $0, R2
+	BEQ skip20
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+	WORD $0x4ea4f464 // fmin v4.4s, v3.4s, v4.4s
+	WORD $0x4ea9f469 // fmin v9.4s, v3.4s, v9.4s
+	WORD $0x4ea7f467 // fmin v7.4s, v3.4s, v7.4s
+skip20:
+	MOVD tileArgs_out(R0), R2
+	MOVD tileArgs_pitch(R0), R3
+	ADD R1, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes21
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes21
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
+lanes21:
+	ADD R3, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes22
+	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes22
+	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
+lanes22:
+	ADD R3, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e9 // st1 {v9.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes23
+	WORD $0x0d9f91e9 // st1 {v9.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes23
+	WORD $0x4d9f81e9 // st1 {v9.s}[2], [x15], #4
+lanes23:
+	ADD R3, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes24
+	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes24
+	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
+lanes24:
+	ADD $16, R1
+skip7:
+	MOVD tileArgs_in(R0), R2
+	MOVD tileArgs_inStep(R0), R15
+	ADD R15, R2
+	MOVD R2, tileArgs_in(R0)
+	MOVD tileArgs_out(R0), R2
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R2
+	MOVD R2, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R2
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R2
+	MOVD R2, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R2
+	ADD $-1, R2
+	MOVD R2, tileArgs_tiles(R0)
+	CMP $0, R2
+	BNE tiles1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	MOVD tileArgs_scratch(R0), R2
+	WORD $0xbd000040 // str s0, [x2, #0]
+	RET
+
+// func winograd_line_output4_neon(p *tileArgs)
+TEXT ·winograd_line_output4_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_tail(R0), R13
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD tileArgs_inPitch(R0), R4
+tiles1:
+	MOVD $0, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BGE skip2
+channel3:
+	MOVD tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	ADD R4, R2
+	WORD $0x3dc00048 // ldr q8, [x2, #0]
+	ADD R4, R2
+	WORD $0x4e24d469 // fadd v9.4s, v3.4s, v4.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e26d4aa // fadd v10.4s, v5.4s, v6.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d464 // fadd v4.4s, v3.4s, v5.4s
+	WORD $0x3dc031c6 // ldr q6, [x14, #192]
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0x4e2ad54a // fadd v10.4s, v10.4s, v10.4s
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e26cd2a // fmla v10.4s, v9.4s, v6.4s
+	WORD $0x3dc035c9 // ldr q9, [x14, #208]
+	WORD $0x4e29ccea // fmla v10.4s, v7.4s, v9.4s
+	WORD $0x3dc029c9 // ldr q9, [x14, #160]
+	WORD $0x4e29cca8 // fmla v8.4s, v5.4s, v9.4s
+	WORD $0x4e26cc68 // fmla v8.4s, v3.4s, v6.4s
+	WORD $0x3dc039c3 // ldr q3, [x14, #224]
+	WORD $0x4e23cce8 // fmla v8.4s, v7.4s, v3.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	MOVD tileArgs_bias(R0), R2
+	WORD $0x3ce16843 // ldr q3, [x2, x1]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+	MOVD tileArgs_residual(R0), R2
+	CMP $0, R2
+	BEQ skip4
+	MOVD tileArgs_residualPitch(R0), R3
+	ADD R1, R2
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	ADD R3, R2
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	ADD R3, R2
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	ADD R3, R2
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+skip4:
+	MOVD tileArgs_hasLow(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+	WORD $0x4e24f464 // fmax v4.4s, v3.4s, v4.4s
+	WORD $0x4e2af46a // fmax v10.4s, v3.4s, v10.4s
+	WORD $0x4e28f468 // fmax v8.4s, v3.4s, v8.4s
+skip5:
+	MOVD tileArgs_hasHigh(R0), R2
+	CMP $0, R2
+	BEQ skip6
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+	WORD $0x4ea4f464 // fmin v4.4s, v3.4s, v4.4s
+	WORD $0x4eaaf46a // fmin v10.4s, v3.4s, v10.4s
+	WORD $0x4ea8f468 // fmin v8.4s, v3.4s, v8.4s
+skip6:
+	MOVD tileArgs_out(R0), R2
+	MOVD tileArgs_pitch(R0), R3
+	ADD R1, R2
+	WORD $0x3d800042 // str q2, [x2, #0]
+	ADD R3, R2
+	WORD $0x3d800044 // str q4, [x2, #0]
+	ADD R3, R2
+	WORD $0x3d80004a // str q10, [x2, #0]
+	ADD R3, R2
+	WORD $0x3d800048 // str q8, [x2, #0]
+	ADD $16, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BLT channel3
+skip2:
+	MOVD tileArgs_tail(R0), R2
+	CMP $0, R2
+	BEQ skip7
+	MOVD tileArgs_in(R0), R2
+	ADD R1, R2
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes8:
+	ADD R4, R2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes9
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes9
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes9:
+	ADD R4, R2
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes10
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes10
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes10:
+	ADD R4, R2
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes11
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes11
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes11:
+	ADD R4, R2
+	WORD $0x6f00e406 // movi v6.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes12
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes12
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+lanes12:
+	ADD R4, R2
+	WORD $0x6f00e407 // movi v7.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes13
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes13
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
+lanes13:
+	ADD R4, R2
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes14
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes14
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes14:
+	ADD R4, R2
+	WORD $0x4e24d469 // fadd v9.4s, v3.4s, v4.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e26d4aa // fadd v10.4s, v5.4s, v6.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d464 // fadd v4.4s, v3.4s, v5.4s
+	WORD $0x3dc031c6 // ldr q6, [x14, #192]
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0x4e2ad54a // fadd v10.4s, v10.4s, v10.4s
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e26cd2a // fmla v10.4s, v9.4s, v6.4s
+	WORD $0x3dc035c9 // ldr q9, [x14, #208]
+	WORD $0x4e29ccea // fmla v10.4s, v7.4s, v9.4s
+	WORD $0x3dc029c9 // ldr q9, [x14, #160]
+	WORD $0x4e29cca8 // fmla v8.4s, v5.4s, v9.4s
+	WORD $0x4e26cc68 // fmla v8.4s, v3.4s, v6.4s
+	WORD $0x3dc039c3 // ldr q3, [x14, #224]
+	WORD $0x4e23cce8 // fmla v8.4s, v7.4s, v3.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	MOVD tileArgs_bias(R0), R2
+	WORD $0x3ce16843 // ldr q3, [x2, x1]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+	MOVD tileArgs_residual(R0), R2
+	CMP $0, R2
+	BEQ skip15
+	MOVD tileArgs_residualPitch(R0), R3
+	ADD R1, R2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes16
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes16
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes16:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	ADD R3, R2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes17:
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	ADD R3, R2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes18:
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	ADD R3, R2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes19
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes19
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes19:
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+skip15:
+	MOVD tileArgs_hasLow(R0), R2
+	CMP $0, R2
+	BEQ skip20
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+	WORD $0x4e24f464 // fmax v4.4s, v3.4s, v4.4s
+	WORD $0x4e2af46a // fmax v10.4s, v3.4s, v10.4s
+	WORD $0x4e28f468 // fmax v8.4s, v3.4s, v8.4s
+skip20:
+	MOVD tileArgs_hasHigh(R0), R2
+	CMP $0, R2
+	BEQ skip21
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+	WORD $0x4ea4f464 // fmin v4.4s, v3.4s, v4.4s
+	WORD $0x4eaaf46a // fmin v10.4s, v3.4s, v10.4s
+	WORD $0x4ea8f468 // fmin v8.4s, v3.4s, v8.4s
+skip21:
+	MOVD tileArgs_out(R0), R2
+	MOVD tileArgs_pitch(R0), R3
+	ADD R1, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes22
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes22
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
+lanes22:
+	ADD R3, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes23
+	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes23
+	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
+lanes23:
+	ADD R3, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81ea // st1 {v10.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes24
+	WORD $0x0d9f91ea // st1 {v10.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes24
+	WORD $0x4d9f81ea // st1 {v10.s}[2], [x15], #4
+lanes24:
+	ADD R3, R2
+	ADD $0, R2, R15
+	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes25
+	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes25
+	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
+lanes25:
+	ADD $16, R1
+skip7:
+	MOVD tileArgs_in(R0), R2
+	MOVD tileArgs_inStep(R0), R15
+	ADD R15, R2
+	MOVD R2, tileArgs_in(R0)
+	MOVD tileArgs_out(R0), R2
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R2
+	MOVD R2, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R2
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R2
+	MOVD R2, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R2
+	ADD $-1, R2
+	MOVD R2, tileArgs_tiles(R0)
+	CMP $0, R2
+	BNE tiles1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	MOVD tileArgs_scratch(R0), R2
+	WORD $0xbd000040 // str s0, [x2, #0]
+	RET
+
 DATA constants<>+0(SB)/4, $0x3f000000
 DATA constants<>+4(SB)/4, $0x3f000000
 DATA constants<>+8(SB)/4, $0x3f000000
@@ -3236,4 +4520,20 @@ DATA constants<>+160(SB)/4, $0x40000000
 DATA constants<>+164(SB)/4, $0x40000000
 DATA constants<>+168(SB)/4, $0x40000000
 DATA constants<>+172(SB)/4, $0x40000000
-GLOBL constants<>(SB), RODATA|NOPTR, $176
+DATA constants<>+176(SB)/4, $0xc0400000
+DATA constants<>+180(SB)/4, $0xc0400000
+DATA constants<>+184(SB)/4, $0xc0400000
+DATA constants<>+188(SB)/4, $0xc0400000
+DATA constants<>+192(SB)/4, $0x40400000
+DATA constants<>+196(SB)/4, $0x40400000
+DATA constants<>+200(SB)/4, $0x40400000
+DATA constants<>+204(SB)/4, $0x40400000
+DATA constants<>+208(SB)/4, $0x41100000
+DATA constants<>+212(SB)/4, $0x41100000
+DATA constants<>+216(SB)/4, $0x41100000
+DATA constants<>+220(SB)/4, $0x41100000
+DATA constants<>+224(SB)/4, $0x41d80000
+DATA constants<>+228(SB)/4, $0x41d80000
+DATA constants<>+232(SB)/4, $0x41d80000
+DATA constants<>+236(SB)/4, $0x41d80000
+GLOBL constants<>(SB), RODATA|NOPTR, $240
