@@ -47,7 +47,37 @@ func stft(n *node) {
 	if window != nil {
 		frames = n.mul(frames, n.unsqueeze(window, 1))
 	}
-	n.out(n.Add(ops.DFT{OneSided: n.integer("onesided", 1) != 0}, frames, nil, intScalar(2)))
+	isOneSided, size := n.integer("onesided", 1) != 0, frames.Dim(2)
+	if isOneSided && frames.Dim(3) == 1 && size > 0 && size <= longestFrameByProduct {
+		spectra := n.matMul(n.squeeze(frames, 3), n.Cast(realDFTMatrix(size), frames.Type))
+		n.out(n.reshapeTo(spectra, 0, 0, size/2+1, 2))
+		return
+	}
+	n.out(n.Add(ops.DFT{OneSided: isOneSided}, frames, nil, intScalar(2)))
+}
+
+// longestFrameByProduct is the longest frame whose spectrum is a matrix product, which for so few samples is as quick as an
+// FFT. Vocoders such as Kokoro's need that: they take each bin's phase as atan(imaginary / real), which is NaN where an FFT's
+// butterflies cancel to exactly 0 / 0. The product leaves its rounding errors there.
+const longestFrameByProduct = 32
+
+// realDFTMatrix has a row for each sample, and a column for each part of each bin of a one-sided spectrum.
+//
+// The first bin is real, and so is the last for an even size. PyTorch gives a negative one the phase +π, which the formula that
+// it exports does only if the imaginary part is above 0. That part is therefore a rounding error with the sign that it needs.
+func realDFTMatrix(size int) *ir.Value {
+	const roundingError = 1e-16
+	var factors []float64
+	for sample := range size {
+		for bin := range size/2 + 1 {
+			sine, cosine := math.Sincos(-2 * math.Pi * float64(sample*bin) / float64(size))
+			if 2*bin%size == 0 {
+				sine = -roundingError * cosine
+			}
+			factors = append(factors, cosine, sine)
+		}
+	}
+	return ir.Const(tensor.Of(factors, size, len(factors)/size))
 }
 
 func float64Scalar(v float64) *ir.Value { return ir.Scalar(tensor.Float64, v) }
