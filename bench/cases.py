@@ -23,6 +23,7 @@ class Case:
     tolerance: float = TOLERANCE
     forms_tolerance: float = 0.0  # for the forms, if they are further from the model than that
     earlier: tuple[Arrays, ...] = ()  # for a model with state, the runs that come first, and fill all that it remembers
+    compared: Callable[[Arrays], Arrays] = dict  # what of the outputs is compared, where they themselves cannot be
 
     def tolerance_in(self, precision: str) -> float:
         """Return the tolerance for anylane in one of its precision modes."""

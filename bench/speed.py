@@ -56,7 +56,8 @@ def fastest(default: OnnxRuntime, case: Case, threads: int, seconds: float) -> O
     if len(engines) == 1:
         return default
     for engine in engines[1:]:
-        compare(engine.run(case.inputs), default.outputs, tolerance=max(case.tolerance, case.forms_tolerance))
+        got, want = case.compared(engine.run(case.inputs)), case.compared(default.outputs)
+        compare(got, want, tolerance=max(case.tolerance, case.forms_tolerance))
     wait_until_idle()
     trials = [[turn(engine, seconds / 2) for engine in engines] for _ in range(2)]
     best = [min(times) for times in zip(*trials, strict=True)]
@@ -67,7 +68,7 @@ def second_peer(case: Case, threads: int, want: Arrays) -> list[Timed]:
     """Return OpenVINO, if it runs the model and gives the right answer."""
     try:
         engine = vino.OpenVino(case, threads)
-        compare(engine.outputs, want, case.classifier, case.tolerance)
+        compare(case.compared(engine.outputs), case.compared(want), case.classifier, case.tolerance)
     except (RuntimeError, Disagreement) as failure:
         print(f"OpenVINO is left out: {str(failure).strip().splitlines()[-1]}", file=sys.stderr)
         return []
@@ -77,7 +78,7 @@ def second_peer(case: Case, threads: int, want: Arrays) -> list[Timed]:
 def answer(engine: Anylane | OnnxRuntime | LiteRT, case: Case) -> Arrays:
     for inputs in case.earlier:
         engine.run(inputs)
-    return engine.run(case.inputs)
+    return case.compared(engine.run(case.inputs))
 
 
 def measure(name: str, case: Case, ours: Anylane, threads: int, options: argparse.Namespace) -> Row:

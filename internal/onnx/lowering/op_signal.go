@@ -47,38 +47,20 @@ func stft(n *node) {
 	if window != nil {
 		frames = n.mul(frames, n.unsqueeze(window, 1))
 	}
-	isOneSided, size := n.integer("onesided", 1) != 0, frames.Dim(2)
-	if isOneSided && frames.Dim(3) == 1 && size > 0 && size <= longestFrameByProduct {
-		spectra := n.matMul(n.squeeze(frames, 3), n.Cast(realDFTMatrix(size), frames.Type))
-		n.out(n.reshapeTo(spectra, 0, 0, size/2+1, 2))
-		return
+	spectra := n.Add(ops.DFT{OneSided: n.integer("onesided", 1) != 0}, frames, nil, intScalar(2))
+	if size := frames.Dim(2); size != ir.Unknown && size <= longestVocoderFrame {
+		spectra = n.where(n.Map(ir.Equal, spectra, scalarLike(spectra, 0)), scalarLike(spectra, almostZero), spectra)
 	}
-	n.out(n.Add(ops.DFT{OneSided: isOneSided}, frames, nil, intScalar(2)))
+	n.out(spectra)
 }
 
-// longestFrameByProduct is the longest frame whose spectrum is a matrix product, which for so few samples is as quick as an
-// FFT. Vocoders such as Kokoro's need that: they take each bin's phase as atan(imaginary / real), which is NaN where an FFT's
-// butterflies cancel to exactly 0 / 0. The product leaves its rounding errors there.
-const longestFrameByProduct = 32
-
-// realDFTMatrix has a row for each sample, and a column for each part of each bin of a one-sided spectrum.
-//
-// The first bin is real, and so is the last for an even size. PyTorch gives a negative one the phase +π, which the formula that
-// it exports does only if the imaginary part is above 0. That part is therefore a rounding error with the sign that it needs.
-func realDFTMatrix(size int) *ir.Value {
-	const roundingError = 1e-16
-	var factors []float64
-	for sample := range size {
-		for bin := range size/2 + 1 {
-			sine, cosine := math.Sincos(-2 * math.Pi * float64(sample*bin) / float64(size))
-			if 2*bin%size == 0 {
-				sine = -roundingError * cosine
-			}
-			factors = append(factors, cosine, sine)
-		}
-	}
-	return ir.Const(tensor.Of(factors, size, len(factors)/size))
-}
+// Vocoders such as Kokoro's take the phases of short frames, by the formula that PyTorch exports for atan2. That gives NaN for
+// 0 / 0, and −π in place of +π for a negative number whose imaginary part is exactly 0. Such models work in ONNX Runtime
+// because its rounding errors leave no exact zeros. An FFT's butterflies do, so these become almostZero.
+const (
+	longestVocoderFrame = 32
+	almostZero          = 0x1p-63 // whose square is still a normal float32
+)
 
 func float64Scalar(v float64) *ir.Value { return ir.Scalar(tensor.Float64, v) }
 
