@@ -13,19 +13,20 @@ SENTENCE = [0, 50, 83, 54, 156, 57, 135, 3, 16, 81, 102, 61, 16, 102, 68, 16, 70
 
 
 def loudness(outputs: Arrays) -> Arrays:
-    """Return that of 16 pieces of a waveform.
+    """Return that of 16 pieces of a waveform, in decibels. It is a coarse check, which finds NaN and divergence.
 
-    Kokoro takes the phase of bins that hold only rounding errors, so that ONNX Runtime's samples differ by 5% from its own
-    with optimisations off. In int8 the durations of phonemes differ too.
+    Kokoro takes the phase of bins that hold only rounding errors. With a real voice ONNX Runtime's samples differ by 5%
+    from its own with optimisations off, and with a random one by far more. In int8 the phonemes' durations differ too.
     """
-    return {"loudness": np.array([piece.std() for piece in np.array_split(outputs["waveform"].ravel(), 16)])}
+    pieces = np.array_split(outputs["waveform"].ravel(), 16)
+    return {"loudness": 20 * np.log10([piece.std() + 1e-3 for piece in pieces])}
 
 
-def kokoro(name: str, tolerance: float) -> Case:
+def kokoro(name: str) -> Case:
     """The voice is random, with the spread of a real one. Many seeds, but not this one, make the vocoder diverge."""
-    voice = np.random.default_rng(14).normal(0, 0.15, (1, 256)).astype(np.float32)
+    voice = np.random.default_rng(14).standard_normal((1, 256), np.float32) * np.float32(0.15)
     inputs = {"input_ids": np.array([SENTENCE]), "style": voice, "speed": np.ones(1, np.float32)}
-    return Case(exported(name), inputs, tolerance=tolerance, compared=loudness)
+    return Case(exported(name), inputs, tolerance=0.15, compared=loudness)
 
 
 def piper() -> Case:
@@ -40,10 +41,10 @@ def deberta() -> Case:
 
 
 VARIED: dict[str, Callable[[], Case]] = {
-    "kokoro": partial(kokoro, "kokoro", 0.1),
+    "kokoro": partial(kokoro, "kokoro"),
     "piper": piper,
     "detr": lambda: Case(exported("detr"), {"pixels": noise(1, 3, 480, 640)}),
     "deberta": deberta,
 }
 
-VARIED_QUANTISED: dict[str, Callable[[], Case]] = {"kokoro-int8": partial(kokoro, "kokoro-int8", 0.3)}
+VARIED_QUANTISED: dict[str, Callable[[], Case]] = {"kokoro-int8": partial(kokoro, "kokoro-int8")}
