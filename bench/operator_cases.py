@@ -221,12 +221,16 @@ def indexing() -> Iterator[Case]:
 
 
 def body(inputs: list[onnx.ValueInfoProto], outputs: list[onnx.ValueInfoProto], *steps: str) -> onnx.GraphProto:
-    """Make a graph from steps such as "Add a b > c"."""
+    """Make a graph from steps such as "Add a b > c", which may end with integer attributes such as "axis=0"."""
     nodes = []
     for step in steps:
-        call, _, result = step.partition(" > ")
+        call, _, rest = step.partition(" > ")
         kind, *operands = call.split()
-        nodes.append(helper.make_node(kind, operands, [result]))
+        result, *settings = rest.split()
+        attributes: dict[str, Any] = {}
+        for name, text in (setting.split("=") for setting in settings):
+            attributes[name] = [int(n) for n in text.split(",")] if name.endswith("_ints") else int(text)
+        nodes.append(helper.make_node(kind, operands, [result], **attributes))
     return helper.make_graph(nodes, "body", inputs, outputs)
 
 
@@ -238,7 +242,7 @@ def control_flow() -> Iterator[Case]:
         return helper.make_tensor_sequence_value_info(name, onnx.TensorProto.FLOAT, None)
 
     def length(m: Operands) -> int:
-        return m.size(10, 1000)
+        return m.length(10, 1000)
 
     def loop(m: Operands, start: Any, before: onnx.ValueInfoProto, after: onnx.ValueInfoProto, *steps: str) -> Node:
         inputs, again = [port("i", np.int64, []), port("go", bool, []), before], port("again", bool, [])
@@ -249,6 +253,36 @@ def control_flow() -> Iterator[Case]:
         start = op("SequenceConstruct", m.x(1, 64))
         steps = "SequenceAt before i > last", "Tanh last > next", "SequenceInsert before next > after"
         return op("ConcatFromSequence", loop(m, start, sequence("before"), sequence("after"), *steps), axis=0)
+
+    def prepend(m: Operands) -> Node:
+        steps = "Sub i i > zero", "SequenceAt before zero > first", "Tanh first > next"
+        start, state = op("SequenceConstruct", m.x(1, 64)), (sequence("before"), sequence("after"))
+        return op(
+            "ConcatFromSequence", loop(m, start, *state, *steps, "SequenceInsert before next zero > after"), axis=0
+        )
+
+    def rotate(m: Operands) -> Node:
+        steps = "Sub i i > zero", "SequenceAt before zero > first", "SequenceErase before zero > rest"
+        rotated = loop(m, pieces(m), sequence("before"), sequence("after"), *steps, "SequenceInsert rest first > after")
+        return op("ConcatFromSequence", rotated, axis=0)
+
+    def carry(m: Operands, rows: int, *steps: str) -> Node:
+        """The steps make after of before. They have the iteration number as the vector at."""
+        ports = port("before", np.float32), port("after", np.float32)
+        shared = "Constant > first value_ints=0", "Constant > one value_ints=1", "Unsqueeze i first > at"
+        return loop(m, m.x(rows, 64), *ports, *shared, *steps)
+
+    def grow(m: Operands) -> Node:
+        steps = "Cast at > n to=1", "Constant > s value_ints=1,64", "Expand n s > row"
+        return carry(m, 1, *steps, "Concat before row > after axis=0")
+
+    def fill(m: Operands) -> Node:
+        steps = "Gather before at > old", "Tanh old > row", "Unsqueeze at first > where"
+        return carry(m, length(m), *steps, "ScatterND before where row > after")
+
+    def cut(m: Operands) -> Node:
+        steps = "Add at one > end", "Slice before at end > old", "Tanh old > row", "Unsqueeze at first > where"
+        return carry(m, length(m), *steps, "ScatterND before where row > after")
 
     def pieces(m: Operands) -> Node:
         return op("SplitToSequence", m.x(length(m), 64))
@@ -266,7 +300,12 @@ def control_flow() -> Iterator[Case]:
     yield Case(
         "Scan", SINGLE, lambda m: op("Scan", m.x(64), m.x(length(m), 64), body=running, num_scan_inputs=1, outputs=2)
     )
+    yield Case("Loop/that concatenates", SINGLE, grow)
+    yield Case("Loop/that scatters", SINGLE, fill)
+    yield Case("Loop/that slices", SINGLE, cut)
     yield Case("SequenceInsert/in a loop", SINGLE, append)
+    yield Case("SequenceInsert/at the front", SINGLE, prepend)
+    yield Case("SequenceErase/in a loop", SINGLE, rotate)
     yield Case("SplitToSequence/and back", SINGLE, lambda m: op("ConcatFromSequence", pieces(m), axis=1))
     yield Case("SequenceErase", SINGLE, lambda m: op("ConcatFromSequence", op("SequenceErase", pieces(m), 2), axis=0))
     yield Case("SequenceAt", SINGLE, lambda m: op("SequenceAt", pieces(m), np.array(3)))

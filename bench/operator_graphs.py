@@ -95,13 +95,20 @@ def element_type(dtype: Any) -> int:
 class Operands:
     """Makes the operands of one case, in its type and at its size."""
 
-    def __init__(self, dtype: str, is_large: bool) -> None:
+    def __init__(self, dtype: str, is_large: bool, stretch: int = 1) -> None:
         self.dtype = np.dtype(dtype)
         self.is_large = is_large
+        self.stretch = stretch
+        self.has_length = False
         self.random = np.random.default_rng(0)
 
     def size(self, small: int, large: int) -> int:
         return large if self.is_large else small
+
+    def length(self, small: int, large: int) -> int:
+        """A size that the time should follow, and that --growth multiplies."""
+        self.has_length = True
+        return self.stretch * self.size(small, large)
 
     @property
     def matrix(self) -> tuple[int, int]:

@@ -70,6 +70,24 @@ def measure(driver: Driver, case: Case, dtype: str, size: str, options: argparse
     return Row(case.name, dtype, size, our_time, their_time, our_time / their_time, kernels)
 
 
+def growth(driver: Driver, case: Case, dtype: str, size: str, options: argparse.Namespace) -> None:
+    """Print anylane's time at the case's length and at ten times that, if it has one."""
+    times = []
+    for stretch in (1, 10):
+        operands = Operands(dtype, is_large=size == "large", stretch=stretch)
+        proto, inputs = model(case.make(operands))
+        if not operands.has_length:
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "model.onnx")
+            path.write_bytes(proto.SerializeToString())
+            with driver.load(path, options.threads) as ours:
+                ours.run(inputs)
+                times.append(1e3 * median(turn(ours, options.seconds) for _ in range(options.rounds)))
+    short, long = times
+    print(LINE.format(case.name, dtype, size, f"{short:.1f}", f"{long:.1f}", f"{long / short:.1f}", ""))
+
+
 def untimed(rows: list[Row]) -> list[str]:
     """Return the operators of the manual's table that no row has."""
     table = (ROOT / "docs" / "operators.md").read_text().split("\n## ")[0]
@@ -102,6 +120,7 @@ def parse() -> argparse.Namespace:
     add("--rounds", type=count, default=3, help="turns for each engine (default: 3)")
     add("--seconds", type=duration, default=0.01, help="the length of a turn (default: 0.01)")
     add("--worst", type=count, default=40, help="how many rows to list (default: 40)")
+    add("--growth", action="store_true", help="time anylane alone, at each case's length and at ten times that")
     add("--json", action="store_true", help="print every row as JSON")
     return parser.parse_args()
 
@@ -110,13 +129,18 @@ def main() -> int:
     options = parse()
     driver = Driver("cpu")
     rows, failures = [], 0
+    if options.growth:
+        print(LINE.format("case", "type", "size", "µs", "10 times µs", "ratio", ""))
     for case in all_cases():
         for dtype, size in product(case.types.split(), options.sizes):
             title = f"{case.name} {dtype} {size}"
             if options.patterns and not any(re.search(pattern, title) for pattern in options.patterns):
                 continue
             try:
-                rows.append(measure(driver, case, dtype, size, options))
+                if options.growth:
+                    growth(driver, case, dtype, size, options)
+                else:
+                    rows.append(measure(driver, case, dtype, size, options))
             except NO_PEER_KERNEL as reason:
                 print(f"{title}: ONNX Runtime does not run it: {reason}", file=sys.stderr)
             except (Refusal, Disagreement) as reason:
@@ -125,7 +149,7 @@ def main() -> int:
 
     if options.json:
         print(json.dumps([asdict(row) for row in rows], indent=1))
-    else:
+    elif not options.growth:
         report(rows, options)
     return 1 if failures else 0
 
