@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
 )
 
 // An InputError says that a run was given the wrong inputs.
@@ -28,42 +29,51 @@ const GotInitialiser = "a value for an initialiser, which is a constant and cann
 // bindInputs checks the inputs and hands them to the frame. The stream supplies any carried input that the caller
 // leaves out.
 func (s *session) bindInputs(in Tensors, stream *Stream) error {
+	// A name that the model lacks is reported first, since it may be why an input is missing.
+	var first error
 	known := 0
 	for i := range s.Inputs {
-		if _, ok := in[s.Inputs[i].Name]; ok {
+		t, isGiven := in[s.Inputs[i].Name]
+		if isGiven {
 			known++
+		}
+		if first == nil {
+			first = s.bindInput(i, t, isGiven, stream)
 		}
 	}
 	if known < len(in) {
 		return s.unknownInputError(maps.Keys(in))
 	}
+	return first
+}
 
-	for i := range s.Inputs {
-		port := &s.Inputs[i]
-		source := cmp.Or(s.borrowedTensor(i), stream.input(i))
-		if t, given := in[port.Name]; given {
-			if err := t.Err(); err != nil {
-				return &InputError{port.Name, fmt.Sprintf("a faulty tensor (%v)", err), DescribePort(*port)}
-			}
-			source = &s.in[i]
-			source.host = t
+func (s *session) bindInput(i int, t *tensor.Tensor, isGiven bool, stream *Stream) error {
+	port := &s.Inputs[i]
+	var source *stageTensor
+	if isGiven {
+		if err := t.Err(); err != nil {
+			return &InputError{port.Name, fmt.Sprintf("a faulty tensor (%v)", err), DescribePort(*port)}
 		}
-		if source == nil && stream != nil && stream.lost != nil {
-			return stream.lost
-		}
-		if source == nil {
-			return &InputError{port.Name, "nothing", DescribePort(*port)}
-		}
-
-		typ, shape := source.typeAndShape()
-		if typ != port.Type || !shapeMatches(shape, port) {
-			return &InputError{port.Name, fmt.Sprintf("%v%v", typ, shape), DescribePort(*port)}
-		}
-		if err := s.limits.CheckRank(shape); err != nil {
-			return fmt.Errorf("input %q: %w", port.Name, err)
-		}
-		s.frame.in[i] = source
+		source = &s.in[i]
+		source.host = t
+	} else {
+		source = cmp.Or(s.borrowedTensor(i), stream.input(i))
 	}
+	if source == nil && stream != nil && stream.lost != nil {
+		return stream.lost
+	}
+	if source == nil {
+		return &InputError{port.Name, "nothing", DescribePort(*port)}
+	}
+
+	typ, shape := source.typeAndShape()
+	if typ != port.Type || !shapeMatches(shape, port) {
+		return &InputError{port.Name, fmt.Sprintf("%v%v", typ, shape), DescribePort(*port)}
+	}
+	if err := s.limits.CheckRank(shape); err != nil {
+		return fmt.Errorf("input %q: %w", port.Name, err)
+	}
+	s.frame.in[i] = source
 	return nil
 }
 
