@@ -45,8 +45,8 @@ func (m *Model) Run(ctx context.Context, in Tensors) (Tensors, error) {
 
 // RunInto is Run for a caller that reuses its outputs. It adds a tensor to out for each output that is not there, and
 // grows one that is too small. Otherwise, once it has seen the input shapes, it does not allocate, except in a model
-// with loops, sizes that depend on data, or operators that a profile shows as "plain". An output may be, or share memory
-// with, an input; that costs a copy. After an error the contents of out are unspecified.
+// with sizes that depend on data, or operators that a profile shows as "plain". An output may be, or share memory with,
+// an input; that costs a copy. After an error the contents of out are unspecified.
 func (m *Model) RunInto(ctx context.Context, in, out Tensors) error {
 	return m.run(ctx, plan.Request{In: in, Out: out})
 }

@@ -32,8 +32,8 @@ func nodes(lines ...string) (encoded []byte) {
 // eachRow is a loop with an iteration for each row of x. Its body has that as "row", and makes "next" of "state".
 func eachRow(start, result string, body ...[]byte) []byte {
 	return node("Loop", "rows,yes,"+start, result, graphAttribute("body",
-		input("i", int64Type), input("go", boolType), message(11, text(1, "state")),
-		nodes("Unsqueeze i,axis0 at", "Add at,one after", "Gather x,at row"), slices.Concat(body...), output("go"), output("next")))
+		input("i", int64Type), input("go", boolType), message(11, text(1, "state")), output("go"), output("next"),
+		nodes("Unsqueeze i,axis0 at", "Add at,one after", "Gather x,at row"), slices.Concat(body...)))
 }
 
 func joined(sequence string) []byte {
@@ -95,7 +95,7 @@ var loopCases = map[string]loopCase{
 	"scan": {row: reversed, graph: [][]byte{node("Scan", "x", "y",
 		intAttribute("num_scan_inputs", 1), intAttribute("scan_input_directions", 1),
 		graphAttribute("body", message(11, text(1, "e")), nodes("Abs e r"), output("r")))}},
-	"pass on":      {row: inOrder, graph: [][]byte{eachRow("x", "y", nodes("Identity state next"))}},
+	"pass on":      {row: inOrder, graph: [][]byte{eachRow("x", "t,y", nodes("Identity state next", "Gather state,i r"), output("r"))}},
 	"grow":         {row: inOrder, graph: [][]byte{eachRow("noRows", "y", concat("state,row", 0))}},
 	"grow a front": {row: reversed, graph: [][]byte{eachRow("noRows", "y", concat("row,state", 0))}},
 	"grow columns": {row: inOrder, graph: [][]byte{
@@ -200,7 +200,12 @@ func (c loopCase) measure(t *testing.T, rows int) loopCost {
 	runtime.ReadMemStats(&after)
 	cost := loopCost{int(after.TotalAlloc - before.TotalAlloc), counts.bytes, len(counts.plans)}
 
-	if allocations := testing.AllocsPerRun(2, func() { succeed(t, m.RunInto(t.Context(), in, out)) }); allocations > 0 {
+	// The count is of the whole process, where the timers of other models allocate now and then.
+	allocations := math.Inf(1)
+	for try := 0; try < 10 && allocations > 0; try++ {
+		allocations = testing.AllocsPerRun(1, func() { succeed(t, m.RunInto(t.Context(), in, out)) })
+	}
+	if allocations > 0 {
 		t.Errorf("a warm run on %d rows allocates %v times", rows, allocations)
 	}
 	if want := numberedRows(rows, c.row); out["y"].String() != want.String() || !slices.Equal(out["y"].Bytes(), want.Bytes()) {
@@ -238,6 +243,19 @@ func TestSequencesAndLoopsKeepToTheLimits(t *testing.T) {
 	defer m.Close()
 	if _, err := m.Run(t.Context(), anylane.Tensors{"x": tensor.New(tensor.Float32, 1<<27, 0)}); !errors.Is(err, ir.ErrLimit) {
 		t.Errorf("empty pieces: got %v", err)
+	}
+}
+
+func TestALoopKeepsOnlySoManyPlans(t *testing.T) {
+	const rows, runBytes = 2000, 4 << 20
+	m := loopCases["slice by the iteration"].load(t, anylane.Limit(anylane.Limits{RunBytes: runBytes}))
+	in, out := anylane.Tensors{"x": numberedRows(rows, inOrder)}, anylane.Tensors{}
+	run := func() { succeed(t, m.RunInto(t.Context(), in, out)) }
+	if allocations := testing.AllocsPerRun(1, run); allocations < rows {
+		t.Errorf("a second run allocates %v times, too few to have made its plans again", allocations)
+	}
+	if !slices.Equal(out["y"].Bytes(), in["x"].Bytes()) {
+		t.Error("the rows differ")
 	}
 }
 

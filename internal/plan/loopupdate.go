@@ -70,7 +70,7 @@ func (u *updater) finish(ctx context.Context) error {
 	if !u.isDeferred {
 		return nil
 	}
-	if u.pieces.Len() == 1 { // so that the axis has not been checked
+	if u.pieces.Len() == 1 { // no iteration has run, and so none has checked the axis
 		_, data := u.pieces.At(0)
 		copy(u.value.host.Bytes(), data)
 		return nil
@@ -80,18 +80,21 @@ func (u *updater) finish(ctx context.Context) error {
 
 func (u *updater) apply(f *executionFrame) (err error) {
 	start := f.beginStep()
+	isScalar := false
 	switch op := u.Op.(type) {
 	case ops.Concat:
 		err = u.concatenate(op.Axis)
 	case ops.Splice:
 		err = u.splice(op.Axis)
 	case ops.Scatter:
-		err = scatterInPlace(u.value.host, u.operands[0].host, u.operands[1].host)
+		x, indices := u.value.host, u.operands[0].host
+		err = scatterInPlace(x, indices, u.operands[1].host)
+		isScalar = err == nil && ir.Shape(indices.Shape()).Dim(-1) == len(x.Shape())
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", u.label, err)
 	}
-	f.endStep(start, Timing{Node: u.label, Kernel: updateKernel})
+	f.endStep(start, Timing{Node: u.label, Kernel: updateKernel, Scalar: isScalar})
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -22,8 +23,9 @@ func newSequenceStore(budget *runBudget) *sequence.Store {
 // A sequenceRunner is the stageRunner of a dynamic stage that has an ops.SequenceOp.
 type sequenceRunner struct {
 	*dynamicStage
-	charge stageCharge // for a result that is a tensor
-	shape  []int
+	charge   stageCharge // for a result that is a tensor
+	shape    []int
+	isScalar bool // the last run moved an element at a time
 }
 
 func (*sequenceRunner) close() error { return nil }
@@ -33,14 +35,14 @@ func (r *sequenceRunner) run(ctx context.Context, f *executionFrame) error {
 	if err := r.compute(ctx, f, f.tensors[r.out[0]]); err != nil {
 		return fmt.Errorf("%s: %w", r.label, err)
 	}
-	f.endStep(start, Timing{Node: r.label, Kernel: sequenceKernel})
-	return nil
+	f.endStep(start, Timing{Node: r.label, Kernel: sequenceKernel, Scalar: r.isScalar})
+	return ctx.Err()
 }
 
 func (r *sequenceRunner) compute(ctx context.Context, f *executionFrame, out *stageTensor) error {
 	switch op := r.op.(type) {
 	case ops.SequenceConstruct:
-		return r.construct(f, &out.sequence)
+		return r.construct(ctx, f, &out.sequence)
 	case ops.SplitToSequence:
 		return r.split(ctx, f, op, &out.sequence)
 	}
@@ -101,14 +103,14 @@ func (r *sequenceRunner) allocate(ctx context.Context, f *executionFrame, out *s
 	return out.allocateOnHost(ctx, &v)
 }
 
-func (r *sequenceRunner) construct(f *executionFrame, out *sequence.Sequence) error {
+func (r *sequenceRunner) construct(ctx context.Context, f *executionFrame, out *sequence.Sequence) error {
 	out.Clear(f.sequences)
 	for i, id := range r.in {
 		element, err := f.tensors[id].toHost()
 		if err != nil {
 			return err
 		}
-		if err := out.Insert(i, element); err != nil {
+		if err := cmp.Or(out.Insert(i, element), ctx.Err()); err != nil {
 			return err
 		}
 	}
@@ -124,7 +126,17 @@ func (r *sequenceRunner) split(ctx context.Context, f *executionFrame, op ops.Sp
 	if err != nil {
 		return err
 	}
-	return out.Split(ctx, f.sequences, op, x, lengths)
+	if err := out.Split(ctx, f.sequences, op, x, lengths); err != nil {
+		return err
+	}
+	r.isScalar = areColumns(out.Len(), x.Shape(), op.Axis)
+	return nil
+}
+
+// areColumns reports whether so many pieces of a shape, along an axis, each have single elements that are not adjacent.
+func areColumns(pieces int, shape ir.Shape, axis int) bool {
+	axis, _ = ir.NormaliseAxis(axis, len(shape))
+	return pieces == shape[axis] && shape[:axis].Len() > 1 && shape[axis+1:].Len() == 1
 }
 
 func (r *sequenceRunner) insert(f *executionFrame, into *sequence.Sequence) error {
@@ -171,5 +183,6 @@ func (r *sequenceRunner) join(
 	if err := r.allocate(ctx, f, out, ir.Info{Type: op.Element.Type, Shape: r.shape}); err != nil {
 		return err
 	}
+	r.isScalar = areColumns(from.Len(), r.shape, op.Axis)
 	return from.Join(ctx, out.host, op.Axis)
 }

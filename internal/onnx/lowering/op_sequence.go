@@ -13,8 +13,9 @@ import (
 const (
 	// maxListed is the longest list of values that an operator copies, to change or to join it at load.
 	maxListed = 1024
-	// maxUnrolled is the most pieces of a split that become slices of their own. Those stay on the device, but each is a node.
-	maxUnrolled = 32
+	// maxUnrolled is the most pieces of a split that become slices of their own. Those stay on the device, but each is a node,
+	// and on the CPU they save under a microsecond.
+	maxUnrolled = 8
 )
 
 // A sequence is a list of tensors of one type. Where its elements are known at load, it only remembers them or how to cut
