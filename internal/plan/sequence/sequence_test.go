@@ -23,6 +23,8 @@ func succeed(t *testing.T, err error) {
 	}
 }
 
+func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
 func noise(random *rand.Rand, typ tensor.Type, shape ...int) *tensor.Tensor {
 	t := tensor.New(typ, shape...)
 	for i := range t.Bytes() {
@@ -62,12 +64,12 @@ func TestSequencesThatShareElementsStayIndependent(t *testing.T) {
 			got[to].Set(&got[from])
 			want[to] = slices.Clone(want[from])
 			length := len(want[to])
-			at := []int{0, length, random.IntN(length + 1)}[random.IntN(3)]
+			at := oneOf(random, 0, length, random.IntN(length+1))
 			if at < length && random.IntN(3) == 0 {
 				succeed(t, got[to].Erase(at))
 				want[to] = slices.Delete(want[to], at, at+1)
 			} else {
-				element := noise(random, tensor.Uint8, []int{random.IntN(40), 3}[random.IntN(3):]...)
+				element := noise(random, tensor.Uint8, oneOf(random, nil, []int{3}, []int{random.IntN(40), 3})...)
 				succeed(t, got[to].Insert(at, element))
 				want[to] = slices.Insert(want[to], at, element)
 			}
@@ -108,10 +110,10 @@ func TestSplitAndJoinAgreeWithTheReference(t *testing.T) {
 	for range 2000 {
 		shape := make([]int, 1+random.IntN(3))
 		for i := range shape {
-			shape[i] = []int{0, 1, 2, 5, 5, 5}[random.IntN(6)]
+			shape[i] = oneOf(random, 0, 1, 2, 5, 5, 5)
 		}
-		x := noise(random, []tensor.Type{tensor.Uint8, tensor.Float32, tensor.Int64}[random.IntN(3)], shape...)
-		lengths := splits[random.IntN(len(splits))]
+		x := noise(random, oneOf(random, tensor.Uint8, tensor.Float32, tensor.Int64), shape...)
+		lengths := oneOf(random, splits...)
 		split := ops.SplitToSequence{Axis: random.IntN(5) - 2, DropAxis: lengths == one && random.IntN(2) == 0}
 		join := ops.ConcatFromSequence{
 			Axis: random.IntN(5) - 2, NewAxis: random.IntN(2) == 0, Element: ir.Info{Type: x.Type(), Unranked: true},
