@@ -85,15 +85,15 @@ func TestWithPoCL(t *testing.T) {
 	s.checkDevices("cpu", "opencl:0")
 	s.match(s.succeeds("doctor"), `ran a kernel`)
 	s.write("pair.onnx", tinyonnx.Pair())
-	s.write("rare.onnx", tinyonnx.Model(tinyonnx.Input("x", tinyonnx.Float, 2, 2), tinyonnx.Output("y", "Det", "x")))
+	s.write("rare.onnx", tinyonnx.Model(tinyonnx.Input("x", tinyonnx.Float, 2, 2), tinyonnx.Output("y", "NonZero", "x")))
 	s.match(s.succeeds("bench pair.onnx --device opencl:0 --strict --precision mixed --runs 1 --profile"),
 		`^step +ms +time +GFLOP/s +kernel`, `^precision +mixed$`)
 	s.match(s.succeeds("bench pair.onnx --device auto --runs 1"), `^device +CPU`)
-	s.match(s.succeeds("inspect rare.onnx --device opencl:0"), `leaves these to the CPU:\n +Det\w* +"y"`)
+	s.match(s.succeeds("inspect rare.onnx --device opencl:0"), `leaves these to the CPU:\n +NonZero +"y"`)
 	s.refuses(exitFailure, map[string]string{
 		"run pair.onnx --device opencl:1":          `the last .* is opencl:0`,
 		"run pair.onnx --device gpu":               `no OpenCL GPU`,
-		"run rare.onnx --device opencl:0 --strict": `cannot run:\n +Det`,
+		"run rare.onnx --device opencl:0 --strict": `cannot run:\n +NonZero`,
 	})
 }
 

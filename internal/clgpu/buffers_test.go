@@ -240,9 +240,11 @@ func TestBuffersPassThroughTheCPUsNodes(t *testing.T) {
 	a, s := newApplication(t), suite.NewTestGraph(1)
 	x := s.In(6, 8)
 	negated := s.Map(ir.Neg, x)
-	largest := func(of *ir.Value) []*ir.Value { return s.AddAll(ops.TopK{Axis: 1}, of, ir.Ints(8)) }
-	sorted := largest(x)[0]
-	s.Out(negated, sorted, largest(negated)[1], s.Add(ops.MatMul{}, x, s.Add(ops.Transpose{}, sorted)))
+	inFloat64 := func(f ir.Func, of *ir.Value) *ir.Value {
+		return s.Cast(s.Map(f, s.Cast(of, tensor.Float64)), tensor.Float32)
+	}
+	sines := inFloat64(ir.Sin, x)
+	s.Out(negated, sines, inFloat64(ir.Exp, negated), s.Add(ops.MatMul{}, x, s.Add(ops.Transpose{}, sines)))
 	model, in, out := a.prepare(s)
 	if len(model.Fallbacks()) == 0 {
 		t.Fatal("no node runs on the CPU")
@@ -254,7 +256,7 @@ func TestBuffersPassThroughTheCPUsNodes(t *testing.T) {
 		moved := a.measure(func() { a.check(gpu.Run(t.Context(), model, in, out)) })
 		a.expectAll(s, out)
 		if moved.ToHost != 2*4*6*8 {
-			t.Errorf("%d bytes came to the host, expected those of the two values that are ranked", moved.ToHost)
+			t.Errorf("%d bytes came to the host, expected those of the two values that are widened", moved.ToHost)
 		}
 	}
 }

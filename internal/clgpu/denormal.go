@@ -16,7 +16,7 @@ func isDenormal[T float32 | float64](v T) bool { return v != 0 && v > -minNormal
 
 // checkDenormals refuses a node if the device would flush a denormal constant of its element-wise arithmetic, such as
 // the epsilon in log(x + 1e-38). It also refuses one that reads such a node's result, which may be that constant.
-// Products and convolutions may flush their weights and biases.
+// Products, convolutions and recurrent cells may flush their weights and biases.
 func checkDenormals(d *clruntime.Device, n *ir.Node) error {
 	if d.CL.Denormals {
 		return nil
@@ -37,7 +37,9 @@ func elementwiseInputs(n *ir.Node) []*ir.Value {
 		return n.Inputs[fused.AnchorInputs:]
 	case ops.Attention:
 		return ops.ScoreOperands(n.Inputs)
-	case ops.Gather, ops.GatherElements, ops.GatherND: // these copy bits
+	case ops.Recurrent:
+		return nil
+	case ops.Gather, ops.GatherElements, ops.GatherND, ops.TopK, ops.Find, ops.BitCast: // these copy or compare bits
 		return nil
 	}
 	return n.Inputs

@@ -10,6 +10,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/imageops"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/tensor"
 )
 
 // lower checks a node. With wide set, its products round no operand to half.
@@ -21,13 +22,29 @@ func lower(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, erro
 		}
 	}
 
-	switch op := n.Op.(type) { // these only move elements, of any type
+	switch op := n.Op.(type) { // these only move or compare bits, of any type
 	case ops.Gather:
 		return layers.LowerGather(op), nil
 	case ops.GatherElements:
 		return layers.LowerGatherElements(op), nil
 	case ops.GatherND:
-		return layers.LowerGatherND(op, n.Inputs[1].Info)
+		return layers.LowerGatherND(op), nil
+	case ops.Scatter:
+		if op.Reduction == ir.Cast {
+			return layers.LowerScatter(op), nil
+		}
+	case ops.Resize:
+		if t := n.Inputs[0].Type; layers.OnlyPicks(op) && (!ir.IsFloat(t) || t == tensor.Float64) {
+			return layers.LowerPickingResize(op), nil
+		}
+	case ops.TopK:
+		return layers.LowerTopK(op), nil
+	case ops.Find:
+		return layers.LowerFind(), nil
+	case ops.CountNGrams:
+		return layers.LowerCountNGrams(op), nil
+	case ops.BitCast:
+		return layers.LowerBitCast(), nil
 	case ops.Range:
 		return layers.LowerRange(op), nil
 	}
@@ -60,6 +77,12 @@ func isPosition(op ir.Op, input int) bool {
 		return input == ops.RotaryPositions
 	case ops.BlockQuantisedGather:
 		return input == 0
+	case ops.Scatter:
+		return input == 1
+	case ops.RoiAlign:
+		return input == 2
+	case ops.Recurrent:
+		return input == ops.RecurrentLengths
 	}
 	return false
 }

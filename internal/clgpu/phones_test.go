@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -125,6 +126,9 @@ func TestLeastDevice(t *testing.T) {
 	b.kernelGroup.Store(12)
 	d := newDriver(t, device, "")
 	verifyPaths(t, d, backend.F32, "lines", "movement", "images", "decoder")
+	if full() {
+		verifyPaths(t, d, backend.F32, slices.Sorted(maps.Keys(operatorPaths))...)
+	}
 
 	s := newTestGraph()
 	sum := s.conv(s.In(1, 3, 3, 4), s.Weights(4, 3, 3, 4), s.Weights(4), 1, 1)

@@ -11,17 +11,13 @@ import (
 	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
-// withoutKernels are the families of the suite that go to the CPU.
-var withoutKernels = []string{"recurrent", "sample"}
-
 // verifyOperators runs every nth case of the suite that all devices share.
 func verifyOperators(t *testing.T, d *Driver, precision backend.Precision, n int) {
 	count := 0
 	t.Run(precision.String(), func(t *testing.T) {
-		suite.Operators(t, func(name string) bool {
+		suite.Operators(t, func(string) bool {
 			count++
-			family, _, _ := strings.Cut(name, "/")
-			return count%n == 0 && !slices.Contains(withoutKernels, family)
+			return count%n == 0
 		}, tolerances[precision], on(d, precision)...)
 	})
 }
@@ -34,7 +30,7 @@ func TestOperators(t *testing.T) {
 	verifyOperators(t, newDriver(t, mainDevice(t), sharedCache()), backend.F32, every)
 }
 
-// verifyModels runs the real models, or unless the run is full the smallest. Only a recurrent network may use the CPU.
+// verifyModels runs the real models, or unless the run is full the smallest. None may use the CPU.
 func verifyModels(t *testing.T, d *Driver, precision backend.Precision) {
 	names := slices.Concat(suite.FloatModels, suite.DynamicModels, suite.QuantisedModels, suite.TFLiteModels)
 	for _, name := range subset(names, len(names)) {
@@ -45,7 +41,7 @@ func verifyModels(t *testing.T, d *Driver, precision backend.Precision) {
 			}
 			m := c.Check(t, anylane.On(backend.NewDevice[anylane.Device](d)),
 				anylane.Precision(anylane.PrecisionMode(precision)))
-			if left := m.Fallbacks(); len(left) > 0 && name != "silero-vad" {
+			if left := m.Fallbacks(); len(left) > 0 {
 				t.Errorf("nodes went to the CPU: %v", left)
 			}
 			if strings.Contains(name, "int8") || strings.Contains(name, "qdq") {

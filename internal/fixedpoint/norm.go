@@ -39,7 +39,10 @@ func (n LayerNorm) Apply(x, scales, biases []int32) {
 	}
 }
 
-// inverseRoot returns 1/√x. It scales x by a power of 4 into [1/4, 1), and takes five steps of Newton's method from 1, in Q3.28.
+// InverseRootSteps is how many steps of Newton's method find a norm's factor.
+const InverseRootSteps = 5
+
+// inverseRoot returns 1/√x. It scales x by a power of 4 into [1/4, 1), and applies Newton's method from 1, in Q3.28.
 func inverseRoot(x int32) Multiplier {
 	if x <= 1 {
 		return Multiplier{Mantissa: math.MaxInt32}
@@ -53,7 +56,7 @@ func inverseRoot(x int32) Multiplier {
 
 	const one, threeHalves, rootOfAHalf = 1 << 28, 3 << 27, 1518500250 // the last is Q0.31
 	half, y := shiftRight(x>>1, 1), int32(one)
-	for range 5 {
+	for range InverseRootSteps {
 		cube := shiftLeft(multiplyQ31(multiplyQ31(y, y), y), 6)
 		y = shiftLeft(multiplyQ31(threeHalves, y)-multiplyQ31(half, cube), 3)
 	}

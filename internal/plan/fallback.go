@@ -43,13 +43,21 @@ func nodesOffDevice(g *ir.Graph, target Target) (nodes []ir.UnsupportedNode, _ e
 				nodes = append(nodes, inner...)
 			}
 		} else if _, onSequences := n.Op.(ops.SequenceOp); isDynamic(n.Op) && !onSequences && target.Fallback != nil {
-			reason = errors.New("the size of its result depends on the data")
+			reason = dynamicReason(n.Op)
 		}
 		if reason != nil && isRead(n, readers) {
 			nodes = append(nodes, ir.UnsupportedNode{Node: n.Name, Operator: ir.Name(n.Op), Reason: reason.Error()})
 		}
 	}
 	return nodes, nil
+}
+
+// dynamicReason says why an op that is not control flow has a dynamic stage.
+func dynamicReason(op ir.Op) error {
+	if _, isRandom := op.(ops.Random); isRandom {
+		return errors.New("random numbers are drawn on the CPU")
+	}
+	return errors.New("the size of its result depends on the data")
 }
 
 // isRead reports whether anything reads the elements of a node's outputs. If not, the node is there only for its

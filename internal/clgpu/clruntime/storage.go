@@ -24,7 +24,7 @@ func IsHalf(o backend.Operand) bool { return StorageType(o) == tensor.Float16 }
 // part of a concatenation or a pad keeps its width, since half may not hold the parts that are still to come.
 func (e *Engine) ChooseStorage(out backend.Operand, mayBeHalf bool) {
 	buffer := out.Buffer
-	if buffer.Space != backend.InArena || buffer.StorageType != 0 {
+	if buffer == nil || buffer.Space != backend.InArena || buffer.StorageType != 0 {
 		return
 	}
 	buffer.StorageType = out.Type

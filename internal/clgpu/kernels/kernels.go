@@ -7,9 +7,13 @@
 //	cost.go       how many instructions such a chain takes on a phone
 //	options.go    build options, and the macros for a device's extensions
 //	common/       the prelude of every program, maths, grids, indices, blocks in registers, and the store of their results
-//	gemm/         floating-point matrix products and convolutions, and the packing of their operands
-//	quantised/    int8 and block-quantised products, and block-quantised embeddings
-//	spatial/      depthwise convolutions, Winograd's transforms, pools and resizing
+//	gemm/         matrix products and convolutions, the packing of their operands, and determinants
+//	quantised/    int8 and block-quantised products, block-quantised embeddings, and formats of quantised values
+//	spatial/      depthwise convolutions, Winograd's transforms, pools, resizing, sampling, and regions
+//	recurrent/    recurrent cells, in floating and in fixed point
+//	indexing/     sorting, searching and scatters
+//	signal/       the FFT
+//	classical/    decision trees, distances, the coupling of probabilities, and n-grams
 //	attention/    fused attention, writes to a KV cache, the rotary embedding, and small steps in one launch
 //	reduce/       reductions, softmax, norms and running sums
 //	elementwise/  element-wise chains, copies and gathers
@@ -48,7 +52,7 @@ var Checksum = sync.OnceValue(func() uint32 {
 // before the epilogue, whose formula may need it.
 var includes = map[string][]string{
 	"elementwise":            {"grid", "epilogue"},
-	"gather":                 {"grid"},
+	"gather":                 {"grid", "checked_index"},
 	"resize":                 {"grid", "epilogue"},
 	"depthwise":              {"grid", "epilogue", "block"},
 	"pool":                   {"grid", "epilogue", "block", "average"},
@@ -79,6 +83,34 @@ var includes = map[string][]string{
 	"softmax":                {"maths", "group_reduce"},
 	"mean":                   {"group_reduce", "average"},
 	"norm":                   {"group_reduce", "average"},
+	"log_cum_sum_exp":        {"maths", "grid"},
+	"recurrent":              {"maths", "grid", "checked_index", "cell_turns"},
+	"integer_lstm":           {"maths", "grid", "cell_turns", "fixed_point"},
+	"sort_keys":              {"grid", "order_key", "sort_entry"},
+	"merge_runs":             {"grid", "sort_entry"},
+	"top_k":                  {"grid", "sort_entry"},
+	"find":                   {"order_key"},
+	"locate_tuples":          {"grid", "checked_index"},
+	"scatter":                {"grid"},
+	"scatter_reduce":         {"grid", "sort_entry"},
+	"fft_move":               {"grid", "any_float", "complex"},
+	"fft_pass":               {"grid", "complex"},
+	"grid_sample":            {"grid", "epilogue", "any_float"},
+	"roi_align":              {"grid", "epilogue", "any_float", "checked_index", "average", "region"},
+	"roi_pool":               {"grid", "epilogue", "any_float", "index", "average", "region"},
+	"soft_nms":               {"maths", "average"},
+	"any_pool":               {"maths", "grid", "average", "any_window"},
+	"any_conv":               {"grid", "any_window"},
+	"gemm_wrapping":          {"grid"},
+	"determinant":            {"average"},
+	"tree_walk":              {"grid", "tree_totals"},
+	"tree_finish":            {"grid", "tree_totals"},
+	"squared_distances":      {"grid"},
+	"count_ngrams":           {"grid", "checked_index"},
+	"quantise":               {"grid"},
+	"pack_digits":            {"grid", "index", "digit_groups"},
+	"unpack_digits":          {"maths", "grid", "index", "digit_groups"},
+	"dequantise_gguf":        {"grid"},
 }
 
 // smallStepIncludes follow those, for a kernel that has clruntime.SmallStepDefines.

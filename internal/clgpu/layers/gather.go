@@ -1,7 +1,6 @@
 package layers
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -11,6 +10,7 @@ import (
 	"github.com/anylane/anylane/internal/clgpu/strided"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/tensor"
 )
 
 // maxTupleWidth is how many indices the kernel takes for one element.
@@ -20,85 +20,108 @@ const maxTupleWidth = 4
 type gatherStrides struct {
 	first, width int // the axes of x that a tuple indexes
 	x, indices   []int
+	noWrap       bool
+	assertion    ops.Assertion
 }
+
+// gatherLayouts are those of a gather's operands.
+var gatherLayouts = backend.Operator{InputLayouts: []backend.Layout{backend.Strided, backend.Dense}, OutputLayout: backend.Strided}
 
 // LowerGather lowers a gather along one axis.
 func LowerGather(op ops.Gather) clruntime.Preparer {
-	return lowerStridedGather(op.NoWrap, op.Assertion, func(x, indices ir.View) gatherStrides {
-		axis, _ := ir.NormaliseAxis(op.Axis, len(x.Shape))
-		return gatherStrides{
-			axis, 1, slices.Concat(x.Strides[:axis], make([]int, len(indices.Shape)), x.Strides[axis+1:]),
-			slices.Concat(make([]int, axis), indices.Strides, make([]int, len(x.Shape)-axis-1)),
-		}
+	return clruntime.Stateless(gatherLayouts, func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {
+		emitAxisGather(e, b, op, out[0], in[0], in[1])
+		return nil
 	})
+}
+
+func emitAxisGather(e *clruntime.Engine, b backend.Builder, op ops.Gather, y, x, indices backend.Operand) {
+	axis, _ := ir.NormaliseAxis(op.Axis, len(x.Shape))
+	gatherStrides{
+		first: axis, width: 1, noWrap: op.NoWrap, assertion: op.Assertion,
+		x:       slices.Concat(x.Strides[:axis], make([]int, len(indices.Shape)), x.Strides[axis+1:]),
+		indices: slices.Concat(make([]int, axis), indices.Strides, make([]int, len(x.Shape)-axis-1)),
+	}.emit(e, b, y, x, indices)
 }
 
 // LowerGatherElements lowers a gather with an index for each element of the result.
 func LowerGatherElements(op ops.GatherElements) clruntime.Preparer {
-	return lowerStridedGather(false, ops.Assertion{}, func(x, indices ir.View) gatherStrides {
+	return clruntime.Stateless(gatherLayouts, func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {
+		x, indices := in[0], in[1]
 		axis, _ := ir.NormaliseAxis(op.Axis, len(x.Shape))
-		return gatherStrides{axis, 1, slices.Concat(x.Strides[:axis], []int{0}, x.Strides[axis+1:]), indices.Strides}
+		gatherStrides{
+			first: axis, width: 1, x: slices.Concat(x.Strides[:axis], []int{0}, x.Strides[axis+1:]), indices: indices.Strides,
+		}.emit(e, b, out[0], x, indices)
+		return nil
 	})
 }
 
 // LowerGatherND lowers a gather by tuples of indices.
-func LowerGatherND(op ops.GatherND, tuples ir.Info) (clruntime.Preparer, error) {
-	if width := tuples.Dim(-1); width == ir.Unknown || width > maxTupleWidth {
-		return nil, fmt.Errorf("its tuples are not known to have at most %d indices", maxTupleWidth)
-	}
-	return lowerStridedGather(op.NoWrap, ops.Assertion{}, func(x, indices ir.View) gatherStrides {
+func LowerGatherND(op ops.GatherND) clruntime.Preparer {
+	return clruntime.Stateless(gatherLayouts, func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {
+		x, indices := in[0], in[1]
 		last := len(indices.Shape) - 1
-		rest := x.Strides[op.BatchDims+indices.Shape[last]:]
-		return gatherStrides{
-			op.BatchDims, indices.Shape[last],
-			slices.Concat(x.Strides[:op.BatchDims], make([]int, last-op.BatchDims), rest),
-			slices.Concat(indices.Strides[:last], make([]int, len(rest))),
-		}
-	}), nil
-}
-
-func lowerStridedGather(
-	noWrap bool, assertion ops.Assertion, describe func(x, indices ir.View) gatherStrides,
-) clruntime.Preparer {
-	layouts := backend.Operator{InputLayouts: []backend.Layout{backend.Strided, backend.Dense},
-		OutputLayout: backend.Strided}
-	return clruntime.Stateless(layouts, func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {
-		p := describe(in[0].View, in[1].View)
-		y := out[0]
-		x := in[0].With(ir.View{Shape: y.Shape, Strides: p.x, Offset: in[0].Offset})
-		indices := elementwise.AsWords(in[1].With(ir.View{Shape: y.Shape, Strides: p.indices, Offset: in[1].Offset}))
-		indices.Shape, indices.Strides = y.Shape, indices.Strides[:len(y.Shape)]
-		var lengths, steps [maxTupleWidth]int
-		for j := range p.width {
-			lengths[j], steps[j] = in[0].Shape[p.first+j], in[0].Strides[p.first+j]
-			if x.Type.Bits() == 64 { // it moves as two words
-				steps[j] *= 2
-			}
+		if indices.Shape[last] > maxTupleWidth {
+			x, indices = withOneIndex(e, b, op, x, indices)
 		}
 
-		e.ChooseStorage(y, clruntime.IsHalf(x))
-		if clruntime.StorageType(x) == clruntime.StorageType(y) {
-			x, y = elementwise.AsWords(x), elementwise.AsWords(y)
-			if len(y.Shape) > len(indices.Shape) {
-				indices.View = indices.Unsqueeze(len(indices.Shape)).Broadcast(y.Shape)
-			}
-		}
-
-		s := kernels.Spec{Kernel: "gather"}.WithOperand('X', clruntime.StorageType(x))
-		s = s.WithOperand('Y', clruntime.StorageType(y))
-		strided.ForEachLaunch(elementwise.InWritingOrder([]backend.Operand{y, x, indices}),
-			func(views []backend.Operand) {
-				l := elementwise.NewLaunch(e, s, views[0].Shape)
-				l.Ints(p.width)
-				l.Vector(lengths[:]...)
-				l.Vector(steps[:]...)
-				l.Ints(in[1].Type.Bits()/32, kernels.Flag(!noWrap))
-				for _, o := range slices.Backward(views) {
-					l.Strided(o)
-				}
-				l.IndexFault(assertion)
-				b.Emit("gather", l)
-			})
+		width := indices.Shape[last]
+		rest := x.Strides[op.BatchDims+width:]
+		gatherStrides{
+			first: op.BatchDims, width: width, noWrap: op.NoWrap,
+			x:       slices.Concat(x.Strides[:op.BatchDims], make([]int, last-op.BatchDims), rest),
+			indices: slices.Concat(indices.Strides[:last], make([]int, len(rest))),
+		}.emit(e, b, out[0], x, indices)
 		return nil
 	})
+}
+
+// withOneIndex returns the operands of the same gather with the axes that a tuple indexes merged into one.
+func withOneIndex(e *clruntime.Engine, b backend.Builder, op ops.GatherND, x, indices backend.Operand) (_, _ backend.Operand) {
+	t := wholeTuples(indices, x.Shape[op.BatchDims:])
+	t.wraps = !op.NoWrap
+	last := len(indices.Shape) - 1
+	entries := b.Temporary(tensor.Int32, slices.Concat(indices.Shape[:last], ir.Shape{2}))
+	b.Emit("locate", t.locate(e, b, entries, false))
+
+	end := op.BatchDims + t.width
+	merged := slices.Concat(x.Shape[:op.BatchDims], ir.Shape{x.Shape[op.BatchDims:end].Len()}, x.Shape[end:])
+	return reshaped(b.ToLayout(x, backend.Dense), merged...), entries.With(entries.Slice(last, 0, 1, 1))
+}
+
+func (p gatherStrides) emit(e *clruntime.Engine, b backend.Builder, y, table, tuples backend.Operand) {
+	x := table.With(ir.View{Shape: y.Shape, Strides: p.x, Offset: table.Offset})
+	indices := elementwise.AsWords(tuples.With(ir.View{Shape: y.Shape, Strides: p.indices, Offset: tuples.Offset}))
+	indices.Shape, indices.Strides = y.Shape, indices.Strides[:len(y.Shape)]
+	var lengths, steps [maxTupleWidth]int
+	for j := range p.width {
+		lengths[j], steps[j] = table.Shape[p.first+j], table.Strides[p.first+j]
+		if x.Type.Bits() == 64 { // it moves as two words
+			steps[j] *= 2
+		}
+	}
+
+	e.ChooseStorage(y, clruntime.IsHalf(x))
+	if clruntime.StorageType(x) == clruntime.StorageType(y) {
+		x, y = elementwise.AsWords(x), elementwise.AsWords(y)
+		if len(y.Shape) > len(indices.Shape) {
+			indices.View = indices.Unsqueeze(len(indices.Shape)).Broadcast(y.Shape)
+		}
+	}
+
+	s := kernels.Spec{Kernel: "gather"}.WithOperand('X', clruntime.StorageType(x))
+	s = s.WithOperand('Y', clruntime.StorageType(y))
+	strided.ForEachLaunch(elementwise.InWritingOrder([]backend.Operand{y, x, indices}),
+		func(views []backend.Operand) {
+			l := elementwise.NewLaunch(e, s, views[0].Shape)
+			l.Ints(p.width)
+			l.Vector(lengths[:]...)
+			l.Vector(steps[:]...)
+			l.Ints(tuples.Type.Bits()/32, kernels.Flag(!p.noWrap))
+			for _, o := range slices.Backward(views) {
+				l.Strided(o)
+			}
+			l.IndexFault(p.assertion)
+			b.Emit("gather", l)
+		})
 }

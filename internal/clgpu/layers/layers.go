@@ -2,6 +2,7 @@
 // preparer, which packs the weights. The operator's Plan then emits launches for each set of shapes.
 //
 //	layers.go            which function lowers an operator
+//	operands.go          optional inputs, tables, and copies to float32
 //	product.go           the GEMM that products and convolutions share: choose a config, emit its launches
 //	direct.go            that GEMM with a block in each work-item's registers
 //	padding.go           copies its left operand into whole quads
@@ -30,7 +31,20 @@
 //	pool.go              max and average pools
 //	resize.go            separable resampling
 //	gather.go            Gather, GatherElements and GatherND
+//	scatter.go           scatters, and the slots that tuples of indices pick
+//	sorting.go           a merge sort, TopK and Find
 //	sequence.go          ranges and running sums
+//	anywindow.go         pools and convolutions of any type and rank
+//	sampling.go          GridSample, and the pooling of regions
+//	suppression.go       soft non-maximum suppression
+//	cellturns.go         divides the steps of a recurrent cell among launches
+//	recurrent.go         RNN, GRU and LSTM
+//	integerlstm.go       the LSTM in fixed point
+//	fft.go               the Fourier transform
+//	determinant.go       determinants
+//	trees.go             decision trees
+//	classical.go         distances, the coupling of probabilities, and counts of n-grams
+//	formats.go           bit casts, bit packing, GGUF's blocks, and quantisation that is no element-wise function
 package layers
 
 import (
@@ -52,55 +66,88 @@ func Lower(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, erro
 		return lowerArgReduce(op), nil
 	case ops.Cumulative:
 		return lowerCumulative(op), nil
-	case ops.BlockQuantisedGather:
-		return lowerEmbedding(d, op, n, wide)
-	}
-
-	switch op := ir.AsFused(n).Anchor.(type) {
-	case ops.IntegerProduct:
-		return lowerInteger(d, op, n)
-	case ops.BlockQuantisedMatMul:
-		return lowerBlockQuantised(d, op, n, wide)
-	case ops.Pool:
-		if !op.Average && ir.Is8Bit(n.Inputs[0].Type) {
-			return lowerPool(op, n)
-		}
-	}
-
-	prepare, err := lowerFloating(d, n, wide)
-	if err == nil && !ir.IsFloat(n.Inputs[0].Type) {
-		return nil, fmt.Errorf("its kernel is for floating-point types, not %v", n.Inputs[0].Type)
-	}
-	return prepare, err
-}
-
-// lowerFloating handles the primitives whose kernels compute in floating point.
-func lowerFloating(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, error) {
-	switch op := ir.AsFused(n).Anchor.(type) {
-	case ops.Conv:
-		return lowerConv(d, &convolution{groups: op.Groups, windowAxes: op.WindowAxes}, op.Size, n, wide)
-	case ops.ConvTranspose:
-		return lowerConv(d, &convolution{groups: op.Groups, windowAxes: op.WindowAxes, transposed: true},
-			op.Size, n, wide)
-	case ops.MatMul:
-		return lowerMatMul(d, n, wide)
-	}
-
-	switch op := n.Op.(type) {
+	case ops.LogCumSumExp:
+		return lowerLogCumSumExp(op), nil
+	case ops.Softmax:
+		return lowerSoftmax(op), nil
+	case ops.Norm:
+		return lowerNorm(op, n.Infos()), nil
 	case ops.Attention:
 		return lowerAttention(d, op, n, wide)
 	case ops.CacheWrite:
 		return lowerCacheWrite(), nil
 	case ops.Rotary:
 		return lowerRotary(op, n.Infos()), nil
+	case ops.BlockQuantisedGather:
+		return lowerEmbedding(d, op, n, wide)
+	case ops.Recurrent:
+		return lowerRecurrent(op, n.Infos()), nil
+	case ops.IntegerLSTM:
+		return lowerIntegerLSTM(d, op, n.Infos())
 	case ops.Pool:
-		return lowerPool(op, n)
-	case ops.Softmax:
-		return lowerSoftmax(op), nil
-	case ops.Norm:
-		return lowerNorm(op, n.Infos()), nil
+		return lowerPool(op, n), nil
+	case ops.MaxPoolIndices:
+		return lowerAnyPool(ops.Pool{Window: op.Window}, true), nil
 	case ops.Resize:
-		return lowerResize(op), nil
+		return lowerResize(op, n.Inputs[0].Type)
+	case ops.GridSample:
+		return lowerGridSample(op), nil
+	case ops.RoiAlign:
+		return lowerRoiAlign(op), nil
+	case ops.MaxRoiPool:
+		return lowerMaxRoiPool(op), nil
+	case ops.SoftNonMaxSuppression:
+		return withDenseOperands(inFloat32(planSoftNMS)), nil
+	case ops.Scatter:
+		return LowerScatter(op), nil
+	case ops.DFT:
+		return lowerDFT(op), nil
+	case ops.Determinant:
+		return withDenseOperands(planDeterminant), nil
+	case ops.TreeEnsemble:
+		return lowerTrees(d, op)
+	case ops.SquaredDistances:
+		return withDenseOperands(inFloat32(planSquaredDistances)), nil
+	case ops.PairwiseCoupling:
+		return withDenseOperands(inFloat32(planPairwiseCoupling)), nil
+	case ir.Quantise:
+		return lowerQuantisation(op.Granularity, false), nil
+	case ir.Dequantise:
+		return lowerQuantisation(op.Granularity, true), nil
+	case ops.Pack:
+		return lowerPack(d, op)
+	case ops.Unpack:
+		return lowerUnpack(d, op)
+	case ops.DequantiseGGUF:
+		return lowerDequantiseGGUF(op), nil
+	}
+	return lowerProduct(d, n, wide)
+}
+
+// lowerProduct handles the primitives that may have an epilogue.
+func lowerProduct(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, error) {
+	anchor := ir.AsFused(n).Anchor
+	switch op := anchor.(type) {
+	case ops.IntegerProduct:
+		return lowerInteger(d, op, n)
+	case ops.BlockQuantisedMatMul:
+		return lowerBlockQuantised(d, op, n, wide)
+	}
+
+	if _, fused := n.Op.(ir.Fused); fused && !ir.IsFloat(n.Inputs[0].Type) {
+		return nil, fmt.Errorf("an epilogue needs a product of a floating-point type, not %v", n.Inputs[0].Type)
+	}
+	switch op := anchor.(type) {
+	case ops.Conv:
+		return lowerConv(d, &convolution{groups: op.Groups, windowAxes: op.WindowAxes}, op.Size, n, wide)
+	case ops.ConvTranspose:
+		return lowerConv(d, &convolution{groups: op.Groups, windowAxes: op.WindowAxes, transposed: true},
+			op.Size, n, wide)
+	case ops.MatMul:
+		if !ir.IsFloat(n.Inputs[0].Type) {
+			return lowerWrappingMatMul(), nil
+		}
+		return lowerMatMul(d, n, wide)
 	}
 	return nil, errors.New("there is no OpenCL kernel for it")
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
 	"github.com/anylane/anylane/internal/clgpu/elementwise"
+	"github.com/anylane/anylane/internal/clgpu/kernels"
 	"github.com/anylane/anylane/internal/clgpu/strided"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
@@ -88,4 +89,23 @@ func matMulOperands(x, y backend.Operand, operands []backend.Operand) (ProductOp
 		j.Right.View = ir.View{Shape: j.Right.Shape[rank-2:], Strides: j.Right.Strides[rank-2:], Offset: right.Offset}
 	}
 	return j, nil
+}
+
+// lowerWrappingMatMul lowers a product of integers.
+func lowerWrappingMatMul() clruntime.Preparer {
+	layouts := backend.Operator{InputLayouts: []backend.Layout{backend.Strided, backend.Strided}, OutputLayout: backend.Strided}
+	return clruntime.Stateless(layouts, func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {
+		left, right, result := ops.MatMul{}.Matrices(in[0].View, in[1].View, out[0].View)
+		s := withRoles(kernels.Spec{Kernel: "gemm_wrapping", Defines: accumulatorDefines(out[0].Type)}, "X", out[0])
+		operands := []backend.Operand{in[0].With(left), in[1].With(right), out[0].With(result)}
+		strided.ForEachLaunch(strided.Coalesce(operands, 2), func(views []backend.Operand) {
+			l := elementwise.NewLaunch(e, s, views[2].Shape)
+			l.Ints(views[0].Shape[3])
+			for _, o := range views {
+				l.Strided(o)
+			}
+			b.Emit("gemm_wrapping", l)
+		})
+		return nil
+	})
 }

@@ -16,7 +16,13 @@ import (
 // poolBlock is what a work-item makes: four channels of a pixel.
 var poolBlock = gemm.Config{M0: 1, N0: 4}
 
-func lowerPool(op ops.Pool, n *ir.Node) (clruntime.Preparer, error) {
+func lowerPool(op ops.Pool, n *ir.Node) clruntime.Preparer {
+	t := n.Inputs[0].Type
+	fitsFloat := ir.IsFloat(t) || ir.Is8Bit(t) && !op.Average
+	if !fitsFloat || len(op.Size) > gemm.MaxSpatialAxes {
+		return lowerAnyPool(op, false)
+	}
+
 	channelsVary := n.Inputs[0].Dim(-1) == ir.Unknown
 	layouts := backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, OutputLayout: backend.RowStrided}
 	return clruntime.Stateless(layouts, func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {
@@ -47,7 +53,7 @@ func lowerPool(op ops.Pool, n *ir.Node) (clruntime.Preparer, error) {
 		o.addEpilogue(l, y)
 		b.Emit("pool", l)
 		return nil
-	}), checkSpatialAxes(len(op.Size))
+	})
 }
 
 // lowest returns the least finite value that an operand can hold.

@@ -47,6 +47,14 @@ func extremes(t tensor.Type) string {
 	return "LOWEST=0 HIGHEST=((VALUE)-1)"
 }
 
+// divideDefine returns a space and the macro DIVIDE for a type of 64 bits, which a phone's compiler cannot divide briefly.
+func divideDefine(t tensor.Type) string {
+	if t.Bits() < 64 {
+		return ""
+	}
+	return " DIVIDE=quotient_" + kernels.ValueType(t)
+}
+
 // A reductionPass is one pass of a reduction.
 type reductionPass struct {
 	outer, length, inner int
@@ -66,10 +74,7 @@ func lowerReduce(d *clruntime.Device, op ops.Reduce) clruntime.Preparer {
 				return nil
 			}
 
-			defines := fmt.Sprintf("KIND=%d %s", op.Kind, extremes(x.Type))
-			if wide := accumulator(d, x.Type); wide.Bits() == 64 {
-				defines += " DIVIDE=quotient_" + kernels.ValueType(wide)
-			}
+			defines := fmt.Sprintf("KIND=%d %s%s", op.Kind, extremes(x.Type), divideDefine(accumulator(d, x.Type)))
 			for i, f := range passes {
 				y := out[0]
 				if i < len(passes)-1 {

@@ -1,6 +1,7 @@
 package layers
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -24,44 +25,111 @@ type resampling struct {
 	filters []ops.ResampleFilter
 }
 
-func lowerResize(op ops.Resize) clruntime.Preparer {
+// lowerResize lowers a resize that computes in float32, which holds integers of up to 16 bits.
+func lowerResize(op ops.Resize, t tensor.Type) (clruntime.Preparer, error) {
+	if !ir.IsFloat(t) && t.Bits() > 16 {
+		return nil, fmt.Errorf("interpolating %v needs float64, in which the kernels do not compute", t)
+	}
 	layouts := backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, OutputLayout: backend.RowStrided}
+	return clruntime.Stateless(layouts, func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {
+		if ir.IsFloat(t) {
+			return planResize(e, b, op, in, out)
+		}
+		return planIntegerResize(e, b, op, in, out[0])
+	}), nil
+}
+
+// planIntegerResize resizes a float32 copy, and rounds the result.
+func planIntegerResize(e *clruntime.Engine, b backend.Builder, op ops.Resize, in []backend.Operand, out backend.Operand) error {
+	x, y := float32Temporary(e, b, in[0].Shape), float32Temporary(e, b, out.Shape)
+	elementwise.Copy(e, b, x, in[0])
+	if op.Interpolation == ops.Nearest {
+		op.ExtrapolationValue = math.Trunc(op.ExtrapolationValue)
+	}
+	if err := planResize(e, b, op, append([]backend.Operand{x}, in[1:]...), []backend.Operand{y}); err != nil {
+		return err
+	}
+
+	rounding := ir.Link{Map: ir.Map{Func: ir.Quantised, To: out.Type}, Args: []int{0, 1, 2}}
+	if out.Type == tensor.Bool {
+		rounding = ir.Link{Map: ir.Map{Func: ir.Cast, To: out.Type}, Args: []int{0}}
+	}
+	inputs := []ir.Info{y.Info(), ir.Scalar(tensor.Float32, 1).Info, ir.Scalar(tensor.Float32, 0).Info}
+	t, err := elementwise.NewEpilogue(e.Device, ir.Chain{Links: []ir.Link{rounding}}, inputs[:len(rounding.Args)], false, 0)
+	if err == nil {
+		elementwise.Emit(e, b, "elementwise", t, []backend.Operand{out, y}, nil)
+	}
+	return err
+}
+
+// OnlyPicks reports whether each result of a resize is one of its inputs.
+func OnlyPicks(op ops.Resize) bool {
+	return op.Interpolation == ops.Nearest && op.Transform != ops.CropAndResize
+}
+
+// LowerPickingResize lowers such a resize, of any type, to a gather along each axis that changes.
+func LowerPickingResize(op ops.Resize) clruntime.Preparer {
+	layouts := backend.Operator{InputLayouts: []backend.Layout{backend.Strided}, OutputLayout: backend.Strided}
 	return clruntime.Stateless(layouts, func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {
 		scalings, err := op.Scalings(backend.Infos(in))
 		if err != nil {
 			return err
 		}
-		var passes []resampling
+		x := in[0]
+		if !slices.ContainsFunc(scalings, op.Changes) {
+			elementwise.Copy(e, b, out[0], x)
+		}
+
 		for axis, s := range scalings {
 			if !op.Changes(s) {
 				continue
 			}
-			f := op.Filter(s)
-			last := len(passes) - 1
-			if last >= 0 && passes[last].axis == axis-1 && passes[last].filters[0].Taps*f.Taps <= maxJointTaps {
-				passes[last].filters = append(passes[last].filters, f)
-			} else {
-				passes = append(passes, resampling{axis, []ops.ResampleFilter{f}})
-			}
-		}
-
-		x := in[0]
-		e.ChooseStorage(out[0], clruntime.IsHalf(x))
-		if passes == nil {
-			elementwise.Copy(e, b, out[0], x)
-		}
-
-		for i, pass := range passes {
 			y := out[0]
-			done := pass.axis + len(pass.filters)
-			if i < len(passes)-1 {
-				y = b.Temporary(tensor.Float32, slices.Concat(y.Shape[:done], x.Shape[done:]))
+			if slices.ContainsFunc(scalings[axis+1:], op.Changes) {
+				y = b.Temporary(x.Type, slices.Concat(y.Shape[:axis+1], x.Shape[axis+1:]))
 			}
-			emitResample(e, b, pass, op.ExtrapolationValue, y, x)
+			emitAxisGather(e, b, ops.Gather{Axis: axis}, y, x, b.Constant(tensor.Of(op.Filter(s).Index, s.Out)))
 			x = y
 		}
 		return nil
 	})
+}
+
+func planResize(e *clruntime.Engine, b backend.Builder, op ops.Resize, in, out []backend.Operand) error {
+	scalings, err := op.Scalings(backend.Infos(in))
+	if err != nil {
+		return err
+	}
+	var passes []resampling
+	for axis, s := range scalings {
+		if !op.Changes(s) {
+			continue
+		}
+		f := op.Filter(s)
+		last := len(passes) - 1
+		if last >= 0 && passes[last].axis == axis-1 && passes[last].filters[0].Taps*f.Taps <= maxJointTaps {
+			passes[last].filters = append(passes[last].filters, f)
+		} else {
+			passes = append(passes, resampling{axis, []ops.ResampleFilter{f}})
+		}
+	}
+
+	x := in[0]
+	e.ChooseStorage(out[0], clruntime.IsHalf(x))
+	if passes == nil {
+		elementwise.Copy(e, b, out[0], x)
+	}
+
+	for i, pass := range passes {
+		y := out[0]
+		done := pass.axis + len(pass.filters)
+		if i < len(passes)-1 {
+			y = b.Temporary(tensor.Float32, slices.Concat(y.Shape[:done], x.Shape[done:]))
+		}
+		emitResample(e, b, pass, op.ExtrapolationValue, y, x)
+		x = y
+	}
+	return nil
 }
 
 // view returns an operand as [outer, height, width, inner], if strides can express that.

@@ -41,3 +41,16 @@ func lowerCumulative(op ops.Cumulative) clruntime.Preparer {
 			return nil
 		})
 }
+
+func lowerLogCumSumExp(op ops.LogCumSumExp) clruntime.Preparer {
+	return withDenseOperands(func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {
+		x, y := in[0], out[0]
+		outer, length, inner := strided.SplitAtAxis(x.Shape, op.Axis)
+		e.ChooseStorage(y, false)
+		l := e.NewGridLaunch(withRoles(kernels.Spec{Kernel: "log_cum_sum_exp"}, "X", x), inner, outer, 1)
+		l.Ints(length)
+		addOperands(l, x, y)
+		b.Emit("log_cum_sum_exp", l)
+		return nil
+	})
+}

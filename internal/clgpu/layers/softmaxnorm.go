@@ -13,14 +13,6 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// optional returns an input that may be left out.
-func optional(in []backend.Operand, i int) backend.Operand {
-	if i >= len(in) {
-		return backend.Operand{}
-	}
-	return in[i]
-}
-
 func lowerSoftmax(op ops.Softmax) clruntime.Preparer {
 	return clruntime.Stateless(backend.Operator{},
 		func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {

@@ -11,6 +11,7 @@
 //	magnitude.go    the estimate of a value's size, and its arithmetic
 //	operators.go    the rule for each kind of node
 //	elementwise.go  the rules for element-wise functions
+//	exact.go        the operands that need all their digits, whatever their size
 //	products.go     the rules for matrix products, convolutions and attention
 package underflow
 
@@ -104,6 +105,7 @@ func Analyse(ctx context.Context, g *ir.Graph, nested bool) (map[*ir.Node]Need, 
 	for _, t := range slices.Backward(an.terms) {
 		an.propagateBack(t)
 	}
+	an.keepExactOperands(g)
 	return an.needs, nil
 }
 

@@ -99,6 +99,10 @@ func TestWhichNodesStayWide(t *testing.T) {
 		"logarithm of a layer without a bias": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Map(ir.Log, dense(s, x))
 		}, want: []underflow.Need{operands}},
+		"coordinates of samples": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+			grid := s.Add(ops.Reshape{}, biased(s, biased(s, x)), ir.Ints(1, -1, 2))
+			return s.Add(ops.GridSample{}, s.In(1, 3, 3, 1), grid)
+		}, want: []underflow.Need{result, result}}, // the last sum, and its view
 		"dead channel": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			weights := noise(0.05, side, side)
 			for i := 0; i < weights.Len(); i += side {
