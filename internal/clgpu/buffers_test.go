@@ -240,7 +240,7 @@ func TestBuffersPassThroughTheCPUsNodes(t *testing.T) {
 	a, s := newApplication(t), suite.NewTestGraph(1)
 	x := s.In(6, 8)
 	negated := s.Map(ir.Neg, x)
-	inFloat64 := func(f ir.Func, of *ir.Value) *ir.Value {
+	inFloat64 := func(f ir.Func, of *ir.Value) *ir.Value { // which this device lacks
 		return s.Cast(s.Map(f, s.Cast(of, tensor.Float64)), tensor.Float32)
 	}
 	sines := inFloat64(ir.Sin, x)

@@ -54,6 +54,9 @@ func lower(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, erro
 			if err := d.CheckType(v.Type); err != nil {
 				return nil, err
 			}
+			if v.Type == tensor.Float64 && !computesInFloat64(n.Op) {
+				return nil, clruntime.ErrNoFloat64Kernel
+			}
 		}
 	}
 
@@ -64,6 +67,17 @@ func lower(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, erro
 		return elementwise.Lower(d, chain, n)
 	}
 	return layers.Lower(d, n, wide)
+}
+
+// computesInFloat64 reports whether an op has a kernel for any type, which then also serves float64.
+func computesInFloat64(op ir.Op) bool {
+	switch op := op.(type) {
+	case ir.Map, ir.Chain, ops.Cumulative, ops.Scatter, ops.MatMul, ops.Conv, ops.ConvTranspose:
+		return true
+	case ops.Reduce:
+		return op.Kind != ops.ReduceMean // which must be exact for equal values
+	}
+	return false
 }
 
 // isPosition reports whether an input holds int64 positions or indices, which kernels read as pairs of words on any device.

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -163,6 +164,25 @@ var operatorVariants = map[string]func(s *testGraph){
 				s.integers(tensor.Int32, 2, 3, 2, 4), s.integers(tensor.Int32, 6, 3, 2, 2)),
 			s.Add(ops.MatMul{}, s.integers(tensor.Int8, 37), s.integers(tensor.Int8, 2, 37, 3)))
 	},
+	"whatever computes in float64": func(s *testGraph) {
+		x, y := s.integers(tensor.Float64, 3, 5, 8), s.integers(tensor.Float64, 8)
+		var functions []ir.Func
+		for f := ir.Cast + 1; f < ir.FuncCount; f++ {
+			if _, err := (ir.Map{Func: f}).Infer(slices.Repeat([]ir.Info{x.Info}, f.Arity())); err == nil {
+				functions = append(functions, f)
+			}
+		}
+		operands := []*ir.Value{x, y, ir.Scalar(tensor.Float64, 0.1)}
+		for _, f := range subset(functions, 13) {
+			s.Out(s.Map(f, operands[:f.Arity()]...))
+		}
+
+		lost := s.Map(ir.Sub, s.Map(ir.Add, x, ir.Scalar(tensor.Float64, 1e9)), ir.Scalar(tensor.Float64, 1e9+1)) // by a float32
+		s.Out(s.Cast(lost, tensor.Float32), s.Cast(x, tensor.Int32), s.Cast(s.Add(ops.MatMul{}, s.In(3, 4), s.Weights(4, 4)), tensor.Float64),
+			s.Add(ops.MatMul{}, x, y), s.conv(x, s.integers(tensor.Float64, 2, 3, 8), nil, 1, 1),
+			s.Add(ops.Reduce{Kind: ops.ReduceMax}, x, ir.Ints(0, 2)), s.Add(ops.Cumulative{}, x, ir.Ints(1)))
+		s.scatters(tensor.Float64, ir.Add)
+	},
 	"packings": func(s *testGraph) {
 		s.packing(ops.Packing{Axis: 1, Radix: 256, Group: 4}, tensor.Uint32)
 		s.packing(ops.Packing{Axis: 1, Radix: 5, Group: 2}, tensor.Uint32)
@@ -194,6 +214,9 @@ func TestOperatorVariants(t *testing.T) {
 	d := newDriver(t, mainDevice(t), sharedCache())
 	for _, name := range subset(slices.Sorted(maps.Keys(operatorVariants)), 4) {
 		t.Run(name, func(t *testing.T) {
+			if strings.Contains(name, "float64") && !d.CL.FP64 {
+				t.Skip("the device has no float64")
+			}
 			s := newTestGraph()
 			operatorVariants[name](s)
 			s.verify(t, d, backend.F32)

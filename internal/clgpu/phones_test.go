@@ -18,6 +18,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/opencl"
+	"github.com/anylane/anylane/tensor"
 )
 
 // A handset is what a real device was seen to report. Zero stands for what was not seen.
@@ -149,6 +150,11 @@ func TestLeastDevice(t *testing.T) {
 	}
 
 	check(t, d.ReleaseContext())
+
+	doubles := newTestGraph()
+	doubles.Out(doubles.Map(ir.Exp, doubles.integers(tensor.Float64, 3)))
+	_, err = doubles.tryCompile(d, backend.F32)
+	says(t, err, errors.ErrUnsupported, "Least has no float64")
 
 	built := b.sources.Load()
 	_, err = s.tryCompile(d, backend.F16)

@@ -88,7 +88,7 @@ func TestRefusalsGiveTheirReason(t *testing.T) {
 	for reason, build := range map[string]func(s *testGraph) *ir.Value{
 		sizeDependsOnData: func(s *testGraph) *ir.Value { return s.Add(ops.NonZero{}, s.In(3)) },
 		drawnOnTheCPU:     func(s *testGraph) *ir.Value { return s.Add(ops.Random{}, ir.Ints(3)) },
-		"do not compute in float64": func(s *testGraph) *ir.Value {
+		"float64": func(s *testGraph) *ir.Value {
 			return s.Add(ops.Determinant{}, s.InputOf(s.RandomTensor(tensor.Float64, 2, 2)))
 		},
 		"interpolating int32": func(s *testGraph) *ir.Value {

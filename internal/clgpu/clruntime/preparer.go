@@ -19,11 +19,14 @@ func ShapesVary(n *ir.Node) bool {
 	return slices.ContainsFunc(n.Inputs, func(v *ir.Value) bool { return v != nil && v.Len() == ir.Unknown })
 }
 
-// CheckType returns an error if the device's kernels cannot compute in a type.
+// ErrNoFloat64Kernel is the reason for refusing a node of float64 on a device that has the type.
+var ErrNoFloat64Kernel = errors.New("its kernel does not compute in float64")
+
+// CheckType returns an error if the device cannot compute in a type.
 func (d *Device) CheckType(t tensor.Type) error {
 	switch {
-	case t == tensor.Float64:
-		return errors.New("the kernels do not compute in float64")
+	case t == tensor.Float64 && !d.CL.FP64:
+		return fmt.Errorf("%s has no float64", d.Name())
 	case t.Bits() == 64 && !d.CL.Int64:
 		return fmt.Errorf("%s has no 64-bit integers", d.Name())
 	}

@@ -43,6 +43,9 @@ func NewEpilogue(d *clruntime.Device, chain ir.Chain, in []ir.Info, hasAccumulat
 		if err := d.CheckType(link.To); err != nil {
 			return nil, err
 		}
+		if hasAccumulator && link.To == tensor.Float64 {
+			return nil, clruntime.ErrNoFloat64Kernel
+		}
 	}
 
 	t, err := epilogueOf(chain, in, hasAccumulator)

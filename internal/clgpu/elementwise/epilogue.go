@@ -46,6 +46,9 @@ func epilogueOf(chain ir.Chain, in []ir.Info, hasAccumulator bool) (*Epilogue, e
 		switch {
 		case i == 0 && hasAccumulator:
 			input.kind = kernels.AccumulatorInput
+		case v.Const.Len() == 1 && v.Type == tensor.Float64:
+			input.kind = kernels.ScalarInput
+			input.bits = int64(math.Float64bits(ir.ToFloat64(v.Const)[0]))
 		case v.Const.Len() == 1 && ir.IsFloat(v.Type):
 			input.kind = kernels.ScalarInput
 			value := ir.ToFloat64(v.Const)[0]

@@ -40,6 +40,22 @@ var floatFormulas = [ir.FuncCount]string{
 	ir.Max: "larger($x, $y)", ir.Min: "smaller($x, $y)", ir.Clamp: "smaller(larger($x, $y), $z)",
 }
 
+// doubleFormulas use the driver's functions, since no phone computes in float64.
+var doubleFormulas = [ir.FuncCount]string{
+	ir.Abs: "fabs($x)", ir.Neg: "-$x", ir.Floor: "floor($x)", ir.Ceil: "ceil($x)", ir.Round: "rint($x)",
+	ir.Sqrt: "sqrt($x)", ir.Reciprocal: "1 / $x", ir.Exp: "exp($x)", ir.Log: "log($x)", ir.Erf: "erf($x)",
+	ir.Expm1: "expm1($x)", ir.Log1p: "log1p($x)", ir.Sin: "sin($x)", ir.Cos: "cos($x)", ir.Tan: "tan($x)",
+	ir.Asin: "asin($x)", ir.Acos: "acos($x)", ir.Atan: "atan($x)", ir.Sinh: "sinh($x)", ir.Cosh: "cosh($x)", ir.Tanh: "tanh($x)",
+	ir.Asinh: "asinh($x)", ir.Acosh: "acosh($x)", ir.Atanh: "atanh($x)",
+	ir.Sigmoid: "exp(fmin($x, 0.0)) / (1 + exp(-fabs($x)))", ir.Softplus: "fmax($x, 0.0) + log1p(exp(-fabs($x)))",
+	ir.Silu: "$x / (1 + exp(-$x))", ir.Gelu: "$x / 2 * erfc(-$x * M_SQRT1_2)",
+	ir.GeluTanh:  "$x / (1 + exp(-1.5957691216057308 * ($x + 0.044715 * $x * $x * $x)))",
+	ir.HardSwish: "$x * clamp($x / 6 + 0.5, 0.0, 1.0)", ir.IsNaN: "isnan($x) != 0",
+	ir.Add: "$x + $y", ir.Sub: "$x - $y", ir.Mul: "$x * $y", ir.Div: "$x / $y", ir.MulAdd: "$x * $y + $z",
+	ir.Mod: "fmod($x, $y) + (fmod($x, $y) != 0 && ($x < 0) != ($y < 0) ? $y : -0.0)", ir.Rem: "fmod($x, $y)",
+	ir.Pow: "pow($x, $y)", ir.PRelu: "$x < 0 ? $x * $y : $x", ir.Dequantised: "($x - $z) * $y",
+}
+
 var unsignedFormulas = [ir.FuncCount]string{
 	ir.Abs: "abs($x)", ir.Neg: "-($W)$x", ir.Not: "~$x", ir.And: "$x & $y", ir.Or: "$x | $y", ir.Xor: "$x ^ $y",
 	ir.Add: "($W)$x + ($W)$y", ir.Sub: "($W)$x - ($W)$y", ir.Mul: "($W)$x * ($W)$y",
@@ -67,7 +83,7 @@ var wideFormulas = [ir.FuncCount]string{
 func WrappingType(t tensor.Type) string {
 	switch {
 	case ir.IsFloat(t):
-		return "float"
+		return ValueType(t)
 	case t.Bits() == 64:
 		return "ulong"
 	}
@@ -79,15 +95,19 @@ func expression(m ir.Map, t tensor.Type) string {
 	switch f := m.Func; {
 	case f == ir.Cast && m.To == tensor.Bool:
 		return "$x != 0"
+	case f == ir.Cast && t == tensor.Float64 && !ir.IsFloat(m.To):
+		return fmt.Sprintf("isnan($x) ? 0 : %t && $x > 0 ? convert_ulong_sat($x) : (ulong)convert_long_sat($x)", m.To == tensor.Uint64)
 	case f == ir.Cast && ir.IsFloat(t) && !ir.IsFloat(m.To):
 		return fmt.Sprintf("whole($x, %t)", m.To == tensor.Uint64)
 	case f == ir.Cast:
 		return "$x"
-	case f == ir.Quantised:
+	case f == ir.Quantised && t != tensor.Float64:
 		low, high := ir.IntegerRange(m.To)
 		return fmt.Sprintf("fmin(fmax(rint($x / $y) + $z, %.1ff), %.1ff)", low, high)
 	case f == ir.Not && t == tensor.Bool:
 		return "!$x"
+	case t == tensor.Float64:
+		return cmp.Or(doubleFormulas[f], anyFormulas[f])
 	case ir.IsFloat(t):
 		return cmp.Or(floatFormulas[f], anyFormulas[f])
 	case anyFormulas[f] != "":

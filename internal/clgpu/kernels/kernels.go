@@ -101,7 +101,7 @@ var includes = map[string][]string{
 	"soft_nms":               {"maths", "average"},
 	"any_pool":               {"maths", "grid", "average", "any_window"},
 	"any_conv":               {"grid", "any_window"},
-	"gemm_wrapping":          {"grid"},
+	"any_gemm":               {"grid"},
 	"determinant":            {"average"},
 	"tree_walk":              {"grid", "tree_totals"},
 	"tree_finish":            {"grid", "tree_totals"},
@@ -141,7 +141,7 @@ func Flag(set bool) int {
 }
 
 var memoryTypes = [...]string{
-	tensor.Float32: "float", tensor.Float16: "ushort", tensor.BFloat16: "ushort", tensor.Bool: "uchar",
+	tensor.Float32: "float", tensor.Float64: "double", tensor.Float16: "ushort", tensor.BFloat16: "ushort", tensor.Bool: "uchar",
 	tensor.Int8: "char", tensor.Int16: "short", tensor.Int32: "int", tensor.Int64: "long",
 	tensor.Uint8: "uchar", tensor.Uint16: "ushort", tensor.Uint32: "uint", tensor.Uint64: "ulong",
 }

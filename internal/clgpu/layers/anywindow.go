@@ -14,7 +14,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// The kernels of any_window.cl make one element in each work-item. They serve integers, windows of more than
+// The kernels of any_window.cl make one element in each work-item. They serve integers, float64, windows of more than
 // gemm.MaxSpatialAxes, and the places of maxima.
 
 // An anyWindow is the window of such a kernel.

@@ -31,7 +31,7 @@ func lowerConv(d *clruntime.Device, c *convolution, size []int, n *ir.Node, wide
 	f := ir.AsFused(n)
 	in := n.Infos()
 	axes, err := spatialAxes(size, in[0], in[1])
-	if _, fused := n.Op.(ir.Fused); !fused && (err != nil || !ir.IsFloat(in[0].Type)) {
+	if _, fused := n.Op.(ir.Fused); !fused && (err != nil || !fitsFloat32(in[0].Type)) {
 		return lowerAnyConv(c), nil
 	}
 	if err != nil {

@@ -54,6 +54,7 @@ import (
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/tensor"
 )
 
 // Lower checks a node that computes, and returns how to prepare it. With wide set, its products round no operand to
@@ -105,7 +106,7 @@ func Lower(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, erro
 	case ops.Determinant:
 		return withDenseOperands(planDeterminant), nil
 	case ops.TreeEnsemble:
-		return lowerTrees(d, op)
+		return lowerTrees(op)
 	case ops.SquaredDistances:
 		return withDenseOperands(inFloat32(planSquaredDistances)), nil
 	case ops.PairwiseCoupling:
@@ -124,6 +125,9 @@ func Lower(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, erro
 	return lowerProduct(d, n, wide)
 }
 
+// fitsFloat32 reports whether a type is one of floating point that the fast kernels compute in.
+func fitsFloat32(t tensor.Type) bool { return ir.IsFloat(t) && t != tensor.Float64 }
+
 // lowerProduct handles the primitives that may have an epilogue.
 func lowerProduct(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, error) {
 	anchor := ir.AsFused(n).Anchor
@@ -134,8 +138,8 @@ func lowerProduct(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Prepare
 		return lowerBlockQuantised(d, op, n, wide)
 	}
 
-	if _, fused := n.Op.(ir.Fused); fused && !ir.IsFloat(n.Inputs[0].Type) {
-		return nil, fmt.Errorf("an epilogue needs a product of a floating-point type, not %v", n.Inputs[0].Type)
+	if _, fused := n.Op.(ir.Fused); fused && !fitsFloat32(n.Inputs[0].Type) {
+		return nil, fmt.Errorf("a product of %v takes no epilogue", n.Inputs[0].Type)
 	}
 	switch op := anchor.(type) {
 	case ops.Conv:
@@ -144,8 +148,8 @@ func lowerProduct(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Prepare
 		return lowerConv(d, &convolution{groups: op.Groups, windowAxes: op.WindowAxes, transposed: true},
 			op.Size, n, wide)
 	case ops.MatMul:
-		if !ir.IsFloat(n.Inputs[0].Type) {
-			return lowerWrappingMatMul(), nil
+		if !fitsFloat32(n.Inputs[0].Type) {
+			return lowerAnyMatMul(), nil
 		}
 		return lowerMatMul(d, n, wide)
 	}

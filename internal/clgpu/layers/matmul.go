@@ -91,12 +91,12 @@ func matMulOperands(x, y backend.Operand, operands []backend.Operand) (ProductOp
 	return j, nil
 }
 
-// lowerWrappingMatMul lowers a product of integers.
-func lowerWrappingMatMul() clruntime.Preparer {
+// lowerAnyMatMul lowers a product of integers or of float64.
+func lowerAnyMatMul() clruntime.Preparer {
 	layouts := backend.Operator{InputLayouts: []backend.Layout{backend.Strided, backend.Strided}, OutputLayout: backend.Strided}
 	return clruntime.Stateless(layouts, func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {
 		left, right, result := ops.MatMul{}.Matrices(in[0].View, in[1].View, out[0].View)
-		s := withRoles(kernels.Spec{Kernel: "gemm_wrapping", Defines: accumulatorDefines(out[0].Type)}, "X", out[0])
+		s := withRoles(kernels.Spec{Kernel: "any_gemm", Defines: accumulatorDefines(out[0].Type)}, "X", out[0])
 		operands := []backend.Operand{in[0].With(left), in[1].With(right), out[0].With(result)}
 		strided.ForEachLaunch(strided.Coalesce(operands, 2), func(views []backend.Operand) {
 			l := elementwise.NewLaunch(e, s, views[2].Shape)
@@ -104,7 +104,7 @@ func lowerWrappingMatMul() clruntime.Preparer {
 			for _, o := range views {
 				l.Strided(o)
 			}
-			b.Emit("gemm_wrapping", l)
+			b.Emit("any_gemm", l)
 		})
 		return nil
 	})

@@ -20,10 +20,11 @@ const MaxPieceLength = 1 << 13
 
 // accumulator returns the type in which elements of t are reduced: the widest there is, so that a mean does not wrap.
 func accumulator(d *clruntime.Device, t tensor.Type) tensor.Type {
-	if ir.IsFloat(t) {
-		return tensor.Float32
-	}
 	switch {
+	case t == tensor.Float64:
+		return t
+	case ir.IsFloat(t):
+		return tensor.Float32
 	case ir.IsSigned(t) && d.CL.Int64:
 		return tensor.Int64
 	case ir.IsSigned(t):
@@ -47,9 +48,9 @@ func extremes(t tensor.Type) string {
 	return "LOWEST=0 HIGHEST=((VALUE)-1)"
 }
 
-// divideDefine returns a space and the macro DIVIDE for a type of 64 bits, which a phone's compiler cannot divide briefly.
+// divideDefine returns a space and the macro DIVIDE for integers of 64 bits, which a phone's compiler cannot divide briefly.
 func divideDefine(t tensor.Type) string {
-	if t.Bits() < 64 {
+	if t.Bits() < 64 || ir.IsFloat(t) {
 		return ""
 	}
 	return " DIVIDE=quotient_" + kernels.ValueType(t)

@@ -28,7 +28,7 @@ type resampling struct {
 // lowerResize lowers a resize that computes in float32, which holds integers of up to 16 bits.
 func lowerResize(op ops.Resize, t tensor.Type) (clruntime.Preparer, error) {
 	if !ir.IsFloat(t) && t.Bits() > 16 {
-		return nil, fmt.Errorf("interpolating %v needs float64, in which the kernels do not compute", t)
+		return nil, fmt.Errorf("interpolating %v needs float64, in which its kernel does not compute", t)
 	}
 	layouts := backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, OutputLayout: backend.RowStrided}
 	return clruntime.Stateless(layouts, func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {

@@ -130,9 +130,9 @@ func (t *forestTables) upload(e *clruntime.Engine) (operands []backend.Operand, 
 	return operands, nil
 }
 
-func lowerTrees(d *clruntime.Device, op ops.TreeEnsemble) (clruntime.Preparer, error) {
-	if err := d.CheckType(op.Result); err != nil {
-		return nil, err
+func lowerTrees(op ops.TreeEnsemble) (clruntime.Preparer, error) {
+	if op.Result == tensor.Float64 {
+		return nil, clruntime.ErrNoFloat64Kernel
 	}
 	trees, aggregate := len(op.Forest.Roots), int(op.Aggregate)
 

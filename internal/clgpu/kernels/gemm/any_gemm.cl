@@ -1,7 +1,7 @@
-// A product of integer matrices, whose sums wrap round in the type WRAPPING. A work-item makes one result. The strides of each
+// A product of matrices of any type, whose sums are of type WRAPPING. A work-item makes one result. The strides of each
 // operand are those of two batch axes, its rows and its columns.
 
-kernel void gemm_wrapping(int4 items, int inner, int depth, INPUT(X, a), int4 a_strides, INPUT(X, b), int4 b_strides,
+kernel void any_gemm(int4 items, int inner, int depth, INPUT(X, a), int4 a_strides, INPUT(X, b), int4 b_strides,
                           OUTPUT(X, y), int4 y_strides) {
     if (OUTSIDE_GRID)
         return;
