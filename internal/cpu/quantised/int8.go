@@ -185,13 +185,20 @@ func (q *int8Product) chooseOutput(b backend.Builder, f *int8Format, in []backen
 	}
 }
 
-// PrepareMaxPool readies the max pooling of 8-bit values. It is a depthwise convolution without weights, whose results are
-// requantised with a scale of 1. The border is the lowest value.
+// PrepareMaxPool readies the max pooling of 8-bit values. Unless it goes by lines, it is a depthwise convolution without weights,
+// whose results are requantised with a scale of 1. The border is the lowest value.
 func PrepareMaxPool(e *task.Engine, n *ir.Node) backend.Operator {
 	op := n.Op.(ops.Pool)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		x := in[0]
 		axes, _ := op.WindowAxes(x.Shape.Spatial(), nil)
+		if !e.Matrix[matrix.Int8MaxPool].PoolsInBytes() {
+			if step := newLinePool(e, out[0], x, axes); step != nil {
+				b.Emit("int8 max pool", step)
+				return nil
+			}
+		}
+
 		taps := ir.Dense(ir.Shape{ir.Shape(op.Size).Len(), x.Shape.Dim(-1)})
 		f := &int8Format{
 			layout: newLayout(e.Matrix[matrix.Int8MaxPool], taps, x.Type, 1),

@@ -7,6 +7,7 @@
 //	pack.go        packing int8 weights
 //	parameters.go  each channel's zero-point terms, scale and bias
 //	input.go       converting and padding the input
+//	linepool.go    max pooling a line at a time
 //	requantise.go  recognising an epilogue that only requantises
 //	lstm.go        the integer LSTM, which calls the kernels itself
 //	dynamic.go     the product in a float32 LSTM with quantised weights, which does too
@@ -46,6 +47,7 @@ type local struct {
 	small          matrix.Call
 	tile           pointwise.Tile
 	bytes          vector.Quantised
+	fold           vector.FoldArgs
 }
 
 var locals = task.NewLocal[local]()
@@ -57,6 +59,7 @@ func (l *local) Forget() {
 	l.stateCall.Forget()
 	l.rescaling = vector.Rescaling{}
 	l.small.Forget()
+	l.fold.Forget()
 	l.tile.Operands, l.bytes = pointwise.Operands{}, vector.Quantised{}
 }
 

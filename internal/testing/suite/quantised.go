@@ -343,6 +343,13 @@ func quantisers(all map[string]func(*TestGraph)) {
 			for _, channels := range []int{3, 67} {
 				window := ops.Window{Size: []int{3, 2}, Strides: []int{2, 1}, Pads: []int{1, 2, 0, 1}, CeilMode: true}
 				s.Out(s.Add(ops.Pool{Window: window}, s.InputOf(s.RandomQuantised(typ, 2, 9, 8, channels))))
+				dilated := ops.Window{Size: []int{2, 3}, Strides: []int{1, 3}, Dilations: []int{3, 2}, Pads: []int{4, 1, 2, 2}}
+				s.Out(s.Add(ops.Pool{Window: dilated}, s.InputOf(s.RandomQuantised(typ, 2, 5, 23, channels))))
+				for _, image := range [][]int{{41}, {3, 4, 5}} {
+					halving := ops.Window{Size: slices.Repeat([]int{2}, len(image)), AutoPad: ops.SameUpper}
+					halving.Strides = halving.Size
+					s.Out(s.Add(ops.Pool{Window: halving}, s.InputOf(s.RandomQuantised(typ, slices.Concat([]int{2}, image, []int{channels})...))))
+				}
 			}
 		}
 	}

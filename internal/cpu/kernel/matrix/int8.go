@@ -24,6 +24,9 @@ func (k *Kernel) CanRequantise(output Output, columns int, hasZeroPoints bool) b
 	return k.fallback == nil && output == Requantised && !hasZeroPoints && columns == k.Padded(columns)
 }
 
+// PoolsInBytes reports whether an Int8MaxPool kernel has a byte in each lane, as those for NEON do. Others widen to int32.
+func (k *Kernel) PoolsInBytes() bool { return k.requantisesAll }
+
 // The stages that a kernel which requantisesAll may skip, as the numbers of bits.
 const (
 	stageZeroPoints = iota
