@@ -58,7 +58,9 @@ def convolutions() -> Iterator[Case]:
         return m.weights(m.image[1], 1, count)
 
     def upsampled(m: Operands) -> Node:
-        return op("ConvTranspose", signal(m), taps(m, 3), group=m.image[1], strides=[2], pads=[1, 1], output_padding=[1])
+        return op(
+            "ConvTranspose", signal(m), taps(m, 3), group=m.image[1], strides=[2], pads=[1, 1], output_padding=[1]
+        )
 
     def synthesised(m: Operands) -> Node:
         return op("ConvTranspose", signal(m), taps(m, 20), strides=[5])

@@ -105,7 +105,8 @@ func IsDepthwise(op ops.Conv, weights ir.Shape) bool {
 // ConvMatrices returns dense weights as the right operand of each group, or for a depthwise convolution as one matrix with
 // a row for each tap.
 func ConvMatrices(op ops.Conv, weights ir.View) ir.View {
-	if depth := weights.Shape[1:].Len(); IsDepthwise(op, weights.Shape) {
+	if IsDepthwise(op, weights.Shape) {
+		depth := weights.Shape[1:].Len()
 		return ir.View{Shape: ir.Shape{depth, op.Groups}, Strides: []int{1, depth}, Offset: weights.Offset}
 	}
 	return GroupMatrices(op, weights)

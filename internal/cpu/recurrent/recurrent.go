@@ -97,7 +97,8 @@ func Prepare(e *task.Engine, n *ir.Node) backend.Operator {
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		t := *prepared
 		t.in, t.out = append(in, make([]backend.Operand, ops.RecurrentInputs-len(in))...), out
-		if weights := in[ops.RecurrentWeights]; !isPrepacked && !t.op.Diagonal {
+		if !isPrepacked && !t.op.Diagonal {
+			weights := in[ops.RecurrentWeights]
 			t.pack(weights.View, func(v ir.View) gemm.Packed { return gemm.EmitPack(e, b, weights.Buffer, v) })
 		}
 

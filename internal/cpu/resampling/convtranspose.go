@@ -102,7 +102,8 @@ func emitTapProducts(e *task.Engine, b backend.Builder, products, x, weights bac
 	depth, filters, taps := weights.Shape.Dim(-1), weights.Shape[0]/groups, weights.Shape.Spatial().Len()
 	pixels := x.Shape.Len() / x.Shape.Dim(-1)
 	packed := gemm.EmitPack(e, b, weights.Buffer, ir.View{
-		Shape: ir.Shape{groups, taps, depth, filters}, Strides: []int{filters * taps * depth, depth, 1, taps * depth}, Offset: weights.Offset,
+		Shape: ir.Shape{groups, taps, depth, filters}, Strides: []int{filters * taps * depth, depth, 1, taps * depth},
+		Offset: weights.Offset,
 	})
 	input := gemm.Input{
 		Buffer: x.Buffer, Stack: ir.View{Shape: ir.Shape{groups, taps}, Strides: []int{depth, 0}, Offset: x.Offset},

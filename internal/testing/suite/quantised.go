@@ -348,7 +348,8 @@ func quantisers(all map[string]func(*TestGraph)) {
 				for _, image := range [][]int{{41}, {3, 4, 5}} {
 					halving := ops.Window{Size: slices.Repeat([]int{2}, len(image)), AutoPad: ops.SameUpper}
 					halving.Strides = halving.Size
-					s.Out(s.Add(ops.Pool{Window: halving}, s.InputOf(s.RandomQuantised(typ, slices.Concat([]int{2}, image, []int{channels})...))))
+					x := s.RandomQuantised(typ, slices.Concat([]int{2}, image, []int{channels})...)
+					s.Out(s.Add(ops.Pool{Window: halving}, s.InputOf(x)))
 				}
 			}
 		}
