@@ -52,23 +52,23 @@ func (p *planner[T]) bluestein(size int) operation[T] {
 // emitLongBluestein is emitFourStep by way of a padded size. The rows of the matrix finish the first transform and start the
 // inverse in one sweep.
 func (p *planner[T]) emitLongBluestein(to, from lines, m method) {
-	f := p.newFourStep(m, false)
+	f := p.newFourStep(m, lines{})
 	in, out := from.columns(f.columns), to.columns(f.columns)
 
 	value := p.chirp()
-	chirp := p.laneTable(f.columns, max(in.count, out.count), func(column, row int) complex128 {
+	timesChirp := p.timesLanes(f.columns, max(in.count, out.count), func(column, row int) complex128 {
 		return value(row*f.columns + column)
 	})
 	spectrum := p.response(m.size)
-	response := p.laneTable(f.rows, f.columns, func(row, k int) complex128 { return spectrum(row + f.rows*k) })
+	timesResponse := p.timesLanes(f.rows, f.columns, func(row, k int) complex128 { return spectrum(row + f.rows*k) })
 
-	p.emit("fft columns", f.downColumns(f.byColumns, in, p.times(chirp, false), mixedRadix[T](f.rows, false)))
+	p.emit("fft columns", f.downColumns(f.byColumns, in, timesChirp, mixedRadix[T](f.rows, false)))
 
-	convolve := f.alongRows(f.byRows, p.times(f.twiddles, false), mixedRadix[T](f.columns, false), p.times(response, false),
-		mixedRadix[T](f.columns, true), p.times(f.twiddles, true))
+	convolve := f.alongRows(f.byRows, p.twiddling(f, false), mixedRadix[T](f.columns, false), timesResponse,
+		mixedRadix[T](f.columns, true), p.twiddling(f, true))
 	convolve.transforms = 2
 	p.emit("fft rows", convolve)
 
-	last := f.downColumns(out, f.byColumns, mixedRadix[T](f.rows, true), p.times(chirp, false))
+	last := f.downColumns(out, f.byColumns, mixedRadix[T](f.rows, true), timesChirp)
 	p.emit("fft columns", p.finishing(last))
 }

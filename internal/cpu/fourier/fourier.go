@@ -5,8 +5,8 @@
 // up to 61 may have a radix of their own, and any length may take Bluestein's method. A real signal of even length is
 // transformed as half as many complex numbers.
 //
-// The error of a result's norm is within 5ε for lengths up to a million, where ε is 2⁻²³ or 2⁻⁵². A NaN or an infinity spoils only
-// its own transform. Denormal numbers count as zero.
+// The error is within 4ε of a result's norm for lengths up to a million, where ε is 2⁻²³ or 2⁻⁵². A NaN or an infinity spoils
+// only its own transform. Denormal numbers count as zero.
 //
 //	fourier.go    the operator, and the problem that it states for a set of shapes
 //	method.go     choosing the algorithm and its sizes

@@ -57,13 +57,9 @@ func (p *planner[T]) planLong(m method) error {
 func (p *planner[T]) emitWindow(in backend.Operand) (backend.Operand, error) {
 	product := p.builder.Temporary(in.Type, in.Shape)
 	value := func(o backend.Operand) *ir.Value { return &ir.Value{Info: ir.Info{Type: o.Type, Shape: o.Shape}} }
-	multiply := ir.Map{Func: ir.Mul}
-	n := &ir.Node{Op: multiply, Inputs: []*ir.Value{value(in), value(p.window)}, Outputs: []*ir.Value{value(product)}}
+	n := &ir.Node{Op: ir.Map{Func: ir.Mul}, Inputs: []*ir.Value{value(in), value(p.window)}, Outputs: []*ir.Value{value(product)}}
 
 	operands := []backend.Operand{p.builder.ToLayout(in, backend.InnerContiguous), p.window.With(p.window.View)}
-	if chain, _ := ir.ChainOf(multiply); !elementwise.CanCompile(chain, n.Infos()) {
-		return product, p.engine.PlanReference(p.builder, multiply, operands, product)
-	}
 	return product, elementwise.Prepare(p.engine, n).Plan(p.builder, operands, []backend.Operand{product})
 }
 
@@ -107,25 +103,48 @@ func (l lines) columns(count int) side {
 	}
 }
 
-// A fourStep is the matrices between the sweeps, one for each line.
+// A fourStep is the matrices between the sweeps, one for each line. They are stored transposed, as the result is.
 type fourStep[T vector.Real] struct {
 	rows, columns     int
 	byRows, byColumns side
-	twiddles          laneTable // for the rows
 }
 
-func (p *planner[T]) newFourStep(m method, inverse bool) *fourStep[T] {
+// newFourStep keeps the matrices in the given lines, or if those have no buffer in a temporary.
+func (p *planner[T]) newFourStep(m method, matrices lines) *fourStep[T] {
 	f := &fourStep[T]{rows: m.size / m.columns, columns: m.columns}
-	pitch := task.Skewed(2 * task.RoundUp(f.columns, p.kernels.Lanes))
-	matrices := p.temporaryLines(f.rows * pitch)
+	pitch, isPadded := 2*f.rows, matrices.buffer == nil
+	if isPadded {
+		pitch = task.Skewed(2 * task.RoundUp(f.rows, p.kernels.Lanes))
+		matrices = p.temporaryLines(f.columns * pitch)
+	}
 
-	f.byRows = side{buffer: matrices.buffer, starts: matrices.divided(f.rows, pitch), count: f.columns, parts: 2, rowStep: 1}
-	f.byColumns = matrices.columns(f.columns)
-	f.byColumns.count, f.byColumns.step, f.byColumns.isPadded = f.rows, pitch, true
-
-	roots := newRoots(m.size, inverse)
-	f.twiddles = p.laneTable(f.rows, f.columns, func(row, column int) complex128 { return roots.at(row * column) })
+	f.byColumns = side{buffer: matrices.buffer, starts: matrices.divided(f.columns, pitch), count: f.rows, parts: 2, rowStep: 1}
+	f.byRows = matrices.columns(f.rows)
+	f.byRows.count, f.byRows.step, f.byRows.isPadded = f.columns, pitch, isPadded
 	return f
+}
+
+// mostTwiddleBytes is the largest table of twiddle factors that is faster to read than to make of two smaller ones.
+const mostTwiddleBytes = 256 << 10
+
+// twiddling returns the operation that multiplies a panel of rows by their twiddle factors.
+func (p *planner[T]) twiddling(f *fourStep[T], inverse bool) operation[T] {
+	roots, lanes := newRoots(f.rows*f.columns, inverse), p.kernels.Lanes
+	factor := func(row, column int) complex128 { return roots.at(row * column) }
+	if 2*f.rows*f.columns*ir.ElementSize(p.in.Type) <= mostTwiddleBytes {
+		return p.timesLanes(f.rows, f.columns, factor)
+	}
+
+	// The factor of a row is that of its lane times that of the panel's first row.
+	ofLanes := p.laneTable(min(lanes, f.rows), f.columns, factor)
+	ofPanels := p.table(task.CeilDiv(f.rows, lanes)*f.columns, func(i int) complex128 {
+		return factor(i/f.columns*lanes, i%f.columns)
+	})
+	size := 2 * f.columns
+	return func(x *panel[T]) {
+		x.MultiplyLanes(x.data, x.memory(ofLanes))
+		x.Multiply(x.data, x.memory(ofPanels)[x.number*size:][:size])
+	}
 }
 
 // downColumns returns a sweep whose lines are the columns.
@@ -150,9 +169,19 @@ func (p *planner[T]) finishing(s *sweep[T]) *sweep[T] {
 	return s
 }
 
+// leastInPlace is the bytes of a result from which the matrices are kept in its place. Below that, a temporary stays in L2, and
+// its padding spares the last panel of each matrix a copy.
+const leastInPlace = 128 << 10
+
 func (p *planner[T]) emitFourStep(to, from lines, m method) {
-	f := p.newFourStep(m, p.inverse)
+	var matrices lines
+	isWhole := to.parts == 2 && to.numbers == 2*m.size
+	if isWhole && to.starts.Shape.Len()*to.numbers >= leastInPlace/ir.ElementSize(p.in.Type) {
+		matrices = to
+	}
+
+	f := p.newFourStep(m, matrices)
 	p.emit("fft columns", f.downColumns(f.byColumns, from.columns(f.columns), mixedRadix[T](f.rows, p.inverse)))
-	last := f.alongRows(to.columns(f.rows), p.times(f.twiddles, false), mixedRadix[T](f.columns, p.inverse))
+	last := f.alongRows(to.columns(f.rows), p.twiddling(f, p.inverse), mixedRadix[T](f.columns, p.inverse))
 	p.emit("fft rows", p.finishing(last))
 }

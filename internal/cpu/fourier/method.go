@@ -23,8 +23,12 @@ type method struct {
 }
 
 const (
-	// largestPanel is in bytes. With the spare that a pass writes to, it fills an L2 cache of 1 MB.
-	largestPanel = 512 << 10
+	// largestPanel is in bytes. A thread also needs a spare of that size.
+	largestPanel = 1 << 20
+	// levelTwoBytes is how much of a small L2 cache a step can count on.
+	levelTwoBytes = 256 << 10
+	// A column of a matrix whose width is a multiple of this falls into a few sets of each cache.
+	conflictingColumns = 256
 
 	// The tables of these sizes take about a second to make, which nothing can cancel. Package ref computes longer transforms.
 	longestMixedRadix = 1 << 24
@@ -35,7 +39,8 @@ const (
 const (
 	moveCost    = 7   // to load it and store it
 	productCost = 2.5 // to multiply it by a factor
-	matrixCost  = 6   // to pass it on to another step, through a slower cache than the panel's
+	matrixCost  = 6   // to pass it on to another step, through L2
+	spillCost   = 25  // the same beyond L2
 	callCost    = 30  // for each call of a kernel
 	panelCost   = 150 // for each panel, to find it
 	stepCost    = 200 // for each step
@@ -79,7 +84,7 @@ func choose(s sizes) (best method, ok bool) {
 
 // paddedSizes returns the fast sizes that are worth considering for a convolution of a length.
 func paddedSizes(length int) (sizes []int) {
-	for _, size := range []int{1, 3, 5, 9, 15, 25, 27, 45, 75} {
+	for _, size := range []int{1, 3, 5, 9, 15, 25, 27, 45, 75, 81, 125} {
 		for size < length {
 			size *= 2
 		}
@@ -100,7 +105,14 @@ func (s sizes) cost(m method) float64 {
 	rows := m.size / m.columns
 	down := float64(transforms*task.CeilDiv(m.columns, s.lanes)) * s.sweepCost(rows, 1, products/2)
 	along := float64(task.CeilDiv(rows, s.lanes)) * s.sweepCost(m.columns, transforms, 1+products)
-	between := float64(transforms*m.size) / float64(s.lanes) * matrixCost
+	elements, each := float64(m.size)/float64(s.lanes), float64(matrixCost)
+	if float64(s.lines)*elements*float64(s.elementBytes) > 4*levelTwoBytes {
+		each = spillCost
+		if m.columns%conflictingColumns == 0 {
+			each *= 1.5
+		}
+	}
+	between := float64(transforms) * elements * each
 	return float64(s.lines)*(down+along+between) + float64(transforms)*stepCost
 }
 
@@ -114,7 +126,7 @@ func (s sizes) sweepCost(elements, transforms, products int) float64 {
 
 	// A panel and its spare may outgrow L1, and then a small L2.
 	switch bytes := 2 * elements * s.elementBytes; {
-	case bytes > 256<<10:
+	case bytes > levelTwoBytes:
 		each *= 1.7
 	case bytes > 32<<10:
 		each *= 1.3

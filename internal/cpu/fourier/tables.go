@@ -72,13 +72,8 @@ func (p *planner[T]) table(count int, value func(i int) complex128) *backend.Buf
 	return p.constant(numbers)
 }
 
-// A laneTable has a panel of factors for each panel of a run of lines.
-type laneTable struct {
-	buffer *backend.Buffer
-	size   int // of one, in numbers
-}
-
-func (p *planner[T]) laneTable(lines, elements int, value func(line, element int) complex128) laneTable {
+// laneTable returns a panel of factors for each panel of a run of lines.
+func (p *planner[T]) laneTable(lines, elements int, value func(line, element int) complex128) *backend.Buffer {
 	lanes := p.kernels.Lanes
 	size := 2 * lanes * elements
 	numbers := pages.Make[T](task.CeilDiv(lines, lanes) * size)
@@ -91,12 +86,11 @@ func (p *planner[T]) laneTable(lines, elements int, value func(line, element int
 			}
 		}
 	}
-	return laneTable{p.constant(numbers), size}
+	return p.constant(numbers)
 }
 
-// times returns the operation that multiplies a panel by its factors, or by their conjugates.
-func (*planner[T]) times(t laneTable, conjugates bool) operation[T] {
-	return func(x *panel[T]) {
-		x.MultiplyLanes(x.data, x.memory(t.buffer)[x.number*t.size:][:t.size], conjugates)
-	}
+// timesLanes returns the operation that multiplies the first elements of each panel by those of such a table.
+func (p *planner[T]) timesLanes(lines, elements int, value func(line, element int) complex128) operation[T] {
+	table, size := p.laneTable(lines, elements, value), 2*p.kernels.Lanes*elements
+	return func(x *panel[T]) { x.MultiplyLanes(x.data, x.memory(table)[x.number*size:][:size]) }
 }

@@ -70,7 +70,7 @@ func (f fourier) loadInputs(radix int) []complexVec {
 // storeOutput stores an output, after a twiddle factor from a table if it has one.
 func (f fourier) storeOutput(at asm.Reg, y complexVec, isTwiddled bool, table asm.Reg, index int) {
 	if isTwiddled {
-		y = f.product(y, f.splatComplex(table, index), false)
+		y = f.product(y, f.splatComplex(table, index))
 	}
 	f.storeComplex(at, y)
 }

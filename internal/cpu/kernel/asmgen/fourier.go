@@ -52,8 +52,7 @@ func (f fourier) kernels() string {
 		{"oddButterflies", func() { f.pass(f.anyOddRadix) }},
 		{"weigh", f.weigh},
 		{"multiply", f.multiplyByNumbers},
-		{"multiplyLanes", func() { f.multiplyByLanes(false) }},
-		{"multiplyConjugates", func() { f.multiplyByLanes(true) }},
+		{"multiplyLanes", f.multiplyByLanes},
 		{"untangle", f.untanglePanel},
 		{"untangleLine", f.untangleLine},
 		{"split", f.split},
@@ -106,17 +105,13 @@ func (f fourier) splatComplex(table asm.Reg, index int) complexVec {
 // mulAdd adds to d the product of a and b.
 func (f fourier) mulAdd(d, a, b asm.Vec) { f.Apply(asm.MulAdd, d, a, b, d) }
 
-// product returns z times w or its conjugate, and uses up both.
-func (f fourier) product(z, w complexVec, conjugates bool) complexVec {
-	toReal, toImaginary := f.MulSub, f.mulAdd
-	if conjugates {
-		toReal, toImaginary = toImaginary, toReal
-	}
+// product returns z times w, and uses up both.
+func (f fourier) product(z, w complexVec) complexVec {
 	re := f.take(1)[0]
 	f.Apply(asm.Mul, re, z.re, w.re)
 	f.Apply(asm.Mul, w.re, z.im, w.re)
-	toReal(re, z.im, w.im)
-	toImaginary(w.re, z.re, w.im)
+	f.MulSub(re, z.im, w.im)
+	f.mulAdd(w.re, z.re, w.im)
 	f.release(z.re, z.im, w.im)
 	return complexVec{re, w.re}
 }
@@ -158,16 +153,16 @@ func (f fourier) weigh() {
 func (f fourier) multiplyByNumbers() {
 	f.aim()
 	f.counted(func() {
-		f.storeComplex(fftOut, f.product(f.loadComplex(fftOut), f.splatComplex(fftFactors, 0), false))
+		f.storeComplex(fftOut, f.product(f.loadComplex(fftOut), f.splatComplex(fftFactors, 0)))
 		f.Add(fftOut, f.element())
 		f.Add(fftFactors, 2*f.width)
 	})
 }
 
-func (f fourier) multiplyByLanes(conjugates bool) {
+func (f fourier) multiplyByLanes() {
 	f.aim()
 	f.counted(func() {
-		f.storeComplex(fftOut, f.product(f.loadComplex(fftOut), f.loadComplex(fftFactors), conjugates))
+		f.storeComplex(fftOut, f.product(f.loadComplex(fftOut), f.loadComplex(fftFactors)))
 		f.Add(fftOut, f.element())
 		f.Add(fftFactors, f.element())
 	})

@@ -34,9 +34,9 @@ type fourierKernels struct {
 	butterflies    [6]func(*fourierArgs) // by radix
 	oddButterflies func(*fourierArgs)
 
-	weigh, multiply, multiplyLanes, multiplyConjugates func(*fourierArgs)
-	untangle, untangleLine                             func(*fourierArgs)
-	split, join, gather, scatter                       func(*fourierArgs)
+	weigh, multiply, multiplyLanes func(*fourierArgs)
+	untangle, untangleLine         func(*fourierArgs)
+	split, join, gather, scatter   func(*fourierArgs)
 }
 
 // fourierArgs is what the assembly reads. Steps and offsets are in bytes.
@@ -150,27 +150,19 @@ func (f *Fourier[T]) multiplyElement(element []T, factor number[T]) {
 	}
 }
 
-// MultiplyLanes multiplies the first elements of a panel by those of a panel of factors, or by their conjugates.
-func (f *Fourier[T]) MultiplyLanes(panel, factors []T, conjugates bool) {
+// MultiplyLanes multiplies the first elements of a panel by those of a panel of factors.
+func (f *Fourier[T]) MultiplyLanes(panel, factors []T) {
 	size := 2 * f.Lanes
 	count := len(factors) / size
 	panel = exactly(panel, count*size)
-	switch {
-	case f.kernels != nil && conjugates:
-		f.kernels.multiplyConjugates(f.aim(count, panel, nil, factors))
-		return
-	case f.kernels != nil:
+	if f.kernels != nil {
 		f.kernels.multiplyLanes(f.aim(count, panel, nil, factors))
 		return
 	}
 
 	for element := 0; element < len(panel); element += size {
 		for at := element; at < element+f.Lanes; at++ {
-			factor := get(factors, at, f.Lanes)
-			if conjugates {
-				factor = factor.conjugate()
-			}
-			get(panel, at, f.Lanes).times(factor).put(panel, at, f.Lanes)
+			get(panel, at, f.Lanes).times(get(factors, at, f.Lanes)).put(panel, at, f.Lanes)
 		}
 	}
 }
@@ -210,7 +202,8 @@ func (f *Fourier[T]) UntangleLine(out, in, mirror, factors []T) {
 	}
 
 	for _, part := range wholeBlocks(n, size) {
-		if at := part.first; part.count > 0 {
+		if part.count > 0 {
+			at := part.first
 			p := f.aim(part.count/size, out[at:], in[at:], factors[at:])
 			f.operands[3], p.mirror = mirror, kernel.Address(mirror[n-at-size:])
 			f.kernels.untangleLine(p)

@@ -818,32 +818,6 @@ element1:
 	VZEROUPPER
 	RET
 
-// func fft32_multiplyconjugates_avx2(p *fourierArgs)
-TEXT ·fft32_multiplyconjugates_avx2(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), AX
-	MOVQ fourierArgs_out(AX), BX
-	MOVQ fourierArgs_in(AX), CX
-	MOVQ fourierArgs_factors(AX), DX
-	MOVQ fourierArgs_count(AX), SI
-element1:
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS (DX), Y2
-	VMOVUPS 32(DX), Y3
-	VMULPS Y2, Y0, Y4
-	VMULPS Y2, Y1, Y2
-	VFMADD231PS Y3, Y1, Y4
-	VFNMADD231PS Y3, Y0, Y2
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y2, 32(BX)
-	ADDQ $64, BX
-	ADDQ $64, DX
-	ADDQ $-1, SI
-	CMPQ SI, $0
-	JNE element1
-	VZEROUPPER
-	RET
-
 // func fft32_untangle_avx2(p *fourierArgs)
 TEXT ·fft32_untangle_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -1881,32 +1855,6 @@ element1:
 	VMULPD Y2, Y1, Y2
 	VFNMADD231PD Y3, Y1, Y4
 	VFMADD231PD Y3, Y0, Y2
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y2, 32(BX)
-	ADDQ $64, BX
-	ADDQ $64, DX
-	ADDQ $-1, SI
-	CMPQ SI, $0
-	JNE element1
-	VZEROUPPER
-	RET
-
-// func fft64_multiplyconjugates_avx2(p *fourierArgs)
-TEXT ·fft64_multiplyconjugates_avx2(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), AX
-	MOVQ fourierArgs_out(AX), BX
-	MOVQ fourierArgs_in(AX), CX
-	MOVQ fourierArgs_factors(AX), DX
-	MOVQ fourierArgs_count(AX), SI
-element1:
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS (DX), Y2
-	VMOVUPS 32(DX), Y3
-	VMULPD Y2, Y0, Y4
-	VMULPD Y2, Y1, Y2
-	VFMADD231PD Y3, Y1, Y4
-	VFNMADD231PD Y3, Y0, Y2
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ $64, BX

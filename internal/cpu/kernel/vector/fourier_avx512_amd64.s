@@ -818,32 +818,6 @@ element1:
 	VZEROUPPER
 	RET
 
-// func fft32_multiplyconjugates_avx512(p *fourierArgs)
-TEXT ·fft32_multiplyconjugates_avx512(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), AX
-	MOVQ fourierArgs_out(AX), BX
-	MOVQ fourierArgs_in(AX), CX
-	MOVQ fourierArgs_factors(AX), DX
-	MOVQ fourierArgs_count(AX), SI
-element1:
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS (DX), Z2
-	VMOVUPS 64(DX), Z3
-	VMULPS Z2, Z0, Z4
-	VMULPS Z2, Z1, Z2
-	VFMADD231PS Z3, Z1, Z4
-	VFNMADD231PS Z3, Z0, Z2
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z2, 64(BX)
-	ADDQ $128, BX
-	ADDQ $128, DX
-	ADDQ $-1, SI
-	CMPQ SI, $0
-	JNE element1
-	VZEROUPPER
-	RET
-
 // func fft32_untangle_avx512(p *fourierArgs)
 TEXT ·fft32_untangle_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -1927,32 +1901,6 @@ element1:
 	VMULPD Z2, Z1, Z2
 	VFNMADD231PD Z3, Z1, Z4
 	VFMADD231PD Z3, Z0, Z2
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z2, 64(BX)
-	ADDQ $128, BX
-	ADDQ $128, DX
-	ADDQ $-1, SI
-	CMPQ SI, $0
-	JNE element1
-	VZEROUPPER
-	RET
-
-// func fft64_multiplyconjugates_avx512(p *fourierArgs)
-TEXT ·fft64_multiplyconjugates_avx512(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), AX
-	MOVQ fourierArgs_out(AX), BX
-	MOVQ fourierArgs_in(AX), CX
-	MOVQ fourierArgs_factors(AX), DX
-	MOVQ fourierArgs_count(AX), SI
-element1:
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS (DX), Z2
-	VMOVUPS 64(DX), Z3
-	VMULPD Z2, Z0, Z4
-	VMULPD Z2, Z1, Z2
-	VFMADD231PD Z3, Z1, Z4
-	VFNMADD231PD Z3, Z0, Z2
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z2, 64(BX)
 	ADDQ $128, BX

@@ -893,27 +893,6 @@ element1:
 	BNE element1
 	RET
 
-// func fft32_multiplyconjugates_neon(p *fourierArgs)
-TEXT ·fft32_multiplyconjugates_neon(SB), NOSPLIT, $8-4
-	MOVW p+0(FP), R0
-	MOVW fourierArgs_out(R0), R1
-	MOVW fourierArgs_in(R0), R2
-	MOVW fourierArgs_factors(R0), R3
-	MOVW fourierArgs_count(R0), R4
-element1:
-	WORD $0xf421028f // vld1.32 {d0, d1, d2, d3}, [r1]
-	WORD $0xf423428d // vld1.32 {d4, d5, d6, d7}, [r3]!
-	WORD $0xf3008d54 // vmul.f32 q4, q0, q2
-	WORD $0xf3024d54 // vmul.f32 q2, q1, q2
-	WORD $0xf2028d56 // vmla.f32 q4, q1, q3
-	WORD $0xf2204d56 // vmls.f32 q2, q0, q3
-	WORD $0xf4018a8d // vst1.32 {d8, d9}, [r1]!
-	WORD $0xf4014a8d // vst1.32 {d4, d5}, [r1]!
-	SUB $1, R4
-	CMP $0, R4
-	BNE element1
-	RET
-
 // func fft32_untangle_neon(p *fourierArgs)
 TEXT ·fft32_untangle_neon(SB), NOSPLIT, $8-4
 	MOVW p+0(FP), R0

@@ -962,32 +962,6 @@ element1:
 	BNE element1
 	RET
 
-// func fft32_multiplyconjugates_neon(p *fourierArgs)
-TEXT ·fft32_multiplyconjugates_neon(SB), NOSPLIT, $0-8
-	MOVD p+0(FP), R0
-	MOVD $constants<>(SB), R14
-	MOVD fourierArgs_out(R0), R1
-	MOVD fourierArgs_in(R0), R2
-	MOVD fourierArgs_factors(R0), R3
-	MOVD fourierArgs_count(R0), R4
-element1:
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x3dc00463 // ldr q3, [x3, #16]
-	WORD $0x6e22dc04 // fmul v4.4s, v0.4s, v2.4s
-	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
-	WORD $0x4ea3cc02 // fmls v2.4s, v0.4s, v3.4s
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800422 // str q2, [x1, #16]
-	ADD $32, R1
-	ADD $32, R3
-	ADD $-1, R4
-	CMP $0, R4
-	BNE element1
-	RET
-
 // func fft32_untangle_neon(p *fourierArgs)
 TEXT ·fft32_untangle_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -2150,32 +2124,6 @@ element1:
 	WORD $0x6e62dc22 // fmul v2.2d, v1.2d, v2.2d
 	WORD $0x4ee3cc24 // fmls v4.2d, v1.2d, v3.2d
 	WORD $0x4e63cc02 // fmla v2.2d, v0.2d, v3.2d
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800422 // str q2, [x1, #16]
-	ADD $32, R1
-	ADD $32, R3
-	ADD $-1, R4
-	CMP $0, R4
-	BNE element1
-	RET
-
-// func fft64_multiplyconjugates_neon(p *fourierArgs)
-TEXT ·fft64_multiplyconjugates_neon(SB), NOSPLIT, $0-8
-	MOVD p+0(FP), R0
-	MOVD $constants<>(SB), R14
-	MOVD fourierArgs_out(R0), R1
-	MOVD fourierArgs_in(R0), R2
-	MOVD fourierArgs_factors(R0), R3
-	MOVD fourierArgs_count(R0), R4
-element1:
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x3dc00463 // ldr q3, [x3, #16]
-	WORD $0x6e62dc04 // fmul v4.2d, v0.2d, v2.2d
-	WORD $0x6e62dc22 // fmul v2.2d, v1.2d, v2.2d
-	WORD $0x4e63cc24 // fmla v4.2d, v1.2d, v3.2d
-	WORD $0x4ee3cc02 // fmls v2.2d, v0.2d, v3.2d
 	WORD $0x3d800024 // str q4, [x1, #0]
 	WORD $0x3d800422 // str q2, [x1, #16]
 	ADD $32, R1

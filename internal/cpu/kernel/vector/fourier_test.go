@@ -120,12 +120,8 @@ func (f fourierTest[T]) products(n int) {
 	f.expectPanel("Multiply", out, func(i, lane int) complex128 { return f.at(a, i, lane) * listed(factors, i) })
 
 	copy(out, a)
-	f.MultiplyLanes(out, b, false)
+	f.MultiplyLanes(out, b)
 	f.expectPanel("MultiplyLanes", out, func(i, lane int) complex128 { return f.at(a, i, lane) * f.at(b, i, lane) })
-
-	copy(out, a)
-	f.MultiplyLanes(out, b, true)
-	f.expectPanel("conjugates", out, func(i, lane int) complex128 { return f.at(a, i, lane) * cmplx.Conj(f.at(b, i, lane)) })
 
 	copy(out, a)
 	f.Weigh(Strided[T]{out[f.Lanes:], 2 * f.Lanes}, Strided[T]{b, f.Lanes}, n, factors[1:], 2)

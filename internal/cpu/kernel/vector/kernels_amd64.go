@@ -120,17 +120,16 @@ var accelerated = []Set{
 				4: fft32_radix4_avx512,
 				5: fft32_radix5_avx512,
 			},
-			oddButterflies:     fft32_oddbutterflies_avx512,
-			weigh:              fft32_weigh_avx512,
-			multiply:           fft32_multiply_avx512,
-			multiplyLanes:      fft32_multiplylanes_avx512,
-			multiplyConjugates: fft32_multiplyconjugates_avx512,
-			untangle:           fft32_untangle_avx512,
-			untangleLine:       fft32_untangleline_avx512,
-			split:              fft32_split_avx512,
-			join:               fft32_join_avx512,
-			gather:             fft32_gather_avx512,
-			scatter:            fft32_scatter_avx512,
+			oddButterflies: fft32_oddbutterflies_avx512,
+			weigh:          fft32_weigh_avx512,
+			multiply:       fft32_multiply_avx512,
+			multiplyLanes:  fft32_multiplylanes_avx512,
+			untangle:       fft32_untangle_avx512,
+			untangleLine:   fft32_untangleline_avx512,
+			split:          fft32_split_avx512,
+			join:           fft32_join_avx512,
+			gather:         fft32_gather_avx512,
+			scatter:        fft32_scatter_avx512,
 		},
 		fourier64: &fourierKernels{
 			butterflies: [...]func(*fourierArgs){
@@ -139,17 +138,16 @@ var accelerated = []Set{
 				4: fft64_radix4_avx512,
 				5: fft64_radix5_avx512,
 			},
-			oddButterflies:     fft64_oddbutterflies_avx512,
-			weigh:              fft64_weigh_avx512,
-			multiply:           fft64_multiply_avx512,
-			multiplyLanes:      fft64_multiplylanes_avx512,
-			multiplyConjugates: fft64_multiplyconjugates_avx512,
-			untangle:           fft64_untangle_avx512,
-			untangleLine:       fft64_untangleline_avx512,
-			split:              fft64_split_avx512,
-			join:               fft64_join_avx512,
-			gather:             fft64_gather_avx512,
-			scatter:            fft64_scatter_avx512,
+			oddButterflies: fft64_oddbutterflies_avx512,
+			weigh:          fft64_weigh_avx512,
+			multiply:       fft64_multiply_avx512,
+			multiplyLanes:  fft64_multiplylanes_avx512,
+			untangle:       fft64_untangle_avx512,
+			untangleLine:   fft64_untangleline_avx512,
+			split:          fft64_split_avx512,
+			join:           fft64_join_avx512,
+			gather:         fft64_gather_avx512,
+			scatter:        fft64_scatter_avx512,
 		},
 		movers: []movers{
 			{
@@ -301,17 +299,16 @@ var accelerated = []Set{
 				4: fft32_radix4_avx2,
 				5: fft32_radix5_avx2,
 			},
-			oddButterflies:     fft32_oddbutterflies_avx2,
-			weigh:              fft32_weigh_avx2,
-			multiply:           fft32_multiply_avx2,
-			multiplyLanes:      fft32_multiplylanes_avx2,
-			multiplyConjugates: fft32_multiplyconjugates_avx2,
-			untangle:           fft32_untangle_avx2,
-			untangleLine:       fft32_untangleline_avx2,
-			split:              fft32_split_avx2,
-			join:               fft32_join_avx2,
-			gather:             fft32_gather_avx2,
-			scatter:            fft32_scatter_avx2,
+			oddButterflies: fft32_oddbutterflies_avx2,
+			weigh:          fft32_weigh_avx2,
+			multiply:       fft32_multiply_avx2,
+			multiplyLanes:  fft32_multiplylanes_avx2,
+			untangle:       fft32_untangle_avx2,
+			untangleLine:   fft32_untangleline_avx2,
+			split:          fft32_split_avx2,
+			join:           fft32_join_avx2,
+			gather:         fft32_gather_avx2,
+			scatter:        fft32_scatter_avx2,
 		},
 		fourier64: &fourierKernels{
 			butterflies: [...]func(*fourierArgs){
@@ -320,17 +317,16 @@ var accelerated = []Set{
 				4: fft64_radix4_avx2,
 				5: fft64_radix5_avx2,
 			},
-			oddButterflies:     fft64_oddbutterflies_avx2,
-			weigh:              fft64_weigh_avx2,
-			multiply:           fft64_multiply_avx2,
-			multiplyLanes:      fft64_multiplylanes_avx2,
-			multiplyConjugates: fft64_multiplyconjugates_avx2,
-			untangle:           fft64_untangle_avx2,
-			untangleLine:       fft64_untangleline_avx2,
-			split:              fft64_split_avx2,
-			join:               fft64_join_avx2,
-			gather:             fft64_gather_avx2,
-			scatter:            fft64_scatter_avx2,
+			oddButterflies: fft64_oddbutterflies_avx2,
+			weigh:          fft64_weigh_avx2,
+			multiply:       fft64_multiply_avx2,
+			multiplyLanes:  fft64_multiplylanes_avx2,
+			untangle:       fft64_untangle_avx2,
+			untangleLine:   fft64_untangleline_avx2,
+			split:          fft64_split_avx2,
+			join:           fft64_join_avx2,
+			gather:         fft64_gather_avx2,
+			scatter:        fft64_scatter_avx2,
 		},
 		movers: []movers{
 			{
@@ -497,7 +493,6 @@ func fft32_oddbutterflies_avx512(p *fourierArgs)
 func fft32_weigh_avx512(p *fourierArgs)
 func fft32_multiply_avx512(p *fourierArgs)
 func fft32_multiplylanes_avx512(p *fourierArgs)
-func fft32_multiplyconjugates_avx512(p *fourierArgs)
 func fft32_untangle_avx512(p *fourierArgs)
 func fft32_untangleline_avx512(p *fourierArgs)
 func fft32_split_avx512(p *fourierArgs)
@@ -512,7 +507,6 @@ func fft64_oddbutterflies_avx512(p *fourierArgs)
 func fft64_weigh_avx512(p *fourierArgs)
 func fft64_multiply_avx512(p *fourierArgs)
 func fft64_multiplylanes_avx512(p *fourierArgs)
-func fft64_multiplyconjugates_avx512(p *fourierArgs)
 func fft64_untangle_avx512(p *fourierArgs)
 func fft64_untangleline_avx512(p *fourierArgs)
 func fft64_split_avx512(p *fourierArgs)
@@ -702,7 +696,6 @@ func fft32_oddbutterflies_avx2(p *fourierArgs)
 func fft32_weigh_avx2(p *fourierArgs)
 func fft32_multiply_avx2(p *fourierArgs)
 func fft32_multiplylanes_avx2(p *fourierArgs)
-func fft32_multiplyconjugates_avx2(p *fourierArgs)
 func fft32_untangle_avx2(p *fourierArgs)
 func fft32_untangleline_avx2(p *fourierArgs)
 func fft32_split_avx2(p *fourierArgs)
@@ -717,7 +710,6 @@ func fft64_oddbutterflies_avx2(p *fourierArgs)
 func fft64_weigh_avx2(p *fourierArgs)
 func fft64_multiply_avx2(p *fourierArgs)
 func fft64_multiplylanes_avx2(p *fourierArgs)
-func fft64_multiplyconjugates_avx2(p *fourierArgs)
 func fft64_untangle_avx2(p *fourierArgs)
 func fft64_untangleline_avx2(p *fourierArgs)
 func fft64_split_avx2(p *fourierArgs)

@@ -120,17 +120,16 @@ var accelerated = []Set{
 				4: fft32_radix4_neon,
 				5: fft32_radix5_neon,
 			},
-			oddButterflies:     fft32_oddbutterflies_neon,
-			weigh:              fft32_weigh_neon,
-			multiply:           fft32_multiply_neon,
-			multiplyLanes:      fft32_multiplylanes_neon,
-			multiplyConjugates: fft32_multiplyconjugates_neon,
-			untangle:           fft32_untangle_neon,
-			untangleLine:       fft32_untangleline_neon,
-			split:              fft32_split_neon,
-			join:               fft32_join_neon,
-			gather:             fft32_gather_neon,
-			scatter:            fft32_scatter_neon,
+			oddButterflies: fft32_oddbutterflies_neon,
+			weigh:          fft32_weigh_neon,
+			multiply:       fft32_multiply_neon,
+			multiplyLanes:  fft32_multiplylanes_neon,
+			untangle:       fft32_untangle_neon,
+			untangleLine:   fft32_untangleline_neon,
+			split:          fft32_split_neon,
+			join:           fft32_join_neon,
+			gather:         fft32_gather_neon,
+			scatter:        fft32_scatter_neon,
 		},
 		fourier64: &fourierKernels{
 			butterflies: [...]func(*fourierArgs){
@@ -139,17 +138,16 @@ var accelerated = []Set{
 				4: fft64_radix4_neon,
 				5: fft64_radix5_neon,
 			},
-			oddButterflies:     fft64_oddbutterflies_neon,
-			weigh:              fft64_weigh_neon,
-			multiply:           fft64_multiply_neon,
-			multiplyLanes:      fft64_multiplylanes_neon,
-			multiplyConjugates: fft64_multiplyconjugates_neon,
-			untangle:           fft64_untangle_neon,
-			untangleLine:       fft64_untangleline_neon,
-			split:              fft64_split_neon,
-			join:               fft64_join_neon,
-			gather:             fft64_gather_neon,
-			scatter:            fft64_scatter_neon,
+			oddButterflies: fft64_oddbutterflies_neon,
+			weigh:          fft64_weigh_neon,
+			multiply:       fft64_multiply_neon,
+			multiplyLanes:  fft64_multiplylanes_neon,
+			untangle:       fft64_untangle_neon,
+			untangleLine:   fft64_untangleline_neon,
+			split:          fft64_split_neon,
+			join:           fft64_join_neon,
+			gather:         fft64_gather_neon,
+			scatter:        fft64_scatter_neon,
 		},
 		movers: []movers{
 			{
@@ -338,7 +336,6 @@ func fft32_oddbutterflies_neon(p *fourierArgs)
 func fft32_weigh_neon(p *fourierArgs)
 func fft32_multiply_neon(p *fourierArgs)
 func fft32_multiplylanes_neon(p *fourierArgs)
-func fft32_multiplyconjugates_neon(p *fourierArgs)
 func fft32_untangle_neon(p *fourierArgs)
 func fft32_untangleline_neon(p *fourierArgs)
 func fft32_split_neon(p *fourierArgs)
@@ -353,7 +350,6 @@ func fft64_oddbutterflies_neon(p *fourierArgs)
 func fft64_weigh_neon(p *fourierArgs)
 func fft64_multiply_neon(p *fourierArgs)
 func fft64_multiplylanes_neon(p *fourierArgs)
-func fft64_multiplyconjugates_neon(p *fourierArgs)
 func fft64_untangle_neon(p *fourierArgs)
 func fft64_untangleline_neon(p *fourierArgs)
 func fft64_split_neon(p *fourierArgs)
