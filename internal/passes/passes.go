@@ -45,7 +45,7 @@
 //	attention.go      attention
 //	groupedattention.go  reading shared heads and a KV cache in place
 //	image.go          chains of image ops
-//	signal.go         the window of a Fourier transform; also Optimise's rule that recognises frames
+//	signal.go         the window of a Fourier transform; also Optimise's rules for frames and for a spectrum's power
 package passes
 
 import (
@@ -64,7 +64,7 @@ func Optimise(load ir.Load, g *ir.Graph, keepsFloat16 func(*ir.Node) bool) (_ *i
 	budget := newConstantBudget(g)
 	passes := [][]rule{
 		{recogniseKVCache, widenFloat16(keepsFloat16)},
-		{simplify, sinkTranspose, recogniseActivation, recogniseNorm, recogniseFrames},
+		{simplify, sinkTranspose, recogniseActivation, recogniseNorm, recogniseFrames, sumPairs},
 		{foldPad, foldSpaceToDepth, foldAffine, hoistOverReshape},
 		{lowerConvTranspose, mergeParallelConvs, expandFloat64},
 	}

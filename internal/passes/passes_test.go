@@ -145,8 +145,23 @@ func TestRewrites(t *testing.T) {
 		"evenly spaced runs are frames": {"Slice Frames", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Add(ops.Gather{Axis: -1}, x, ir.Const(tensor.Of([]int32{1, 2, 3, 3, 4, 5}, 2, 3)))
 		}},
+		"so are those at a column of starts plus a row of offsets": {"Slice Frames", func(s *suite.TestGraph, _ *ir.Value) *ir.Value {
+			count := func(first, end, step int) *ir.Value {
+				return s.Add(ops.Range{}, ir.Scalar(tensor.Int32, float64(first)), ir.Scalar(tensor.Int32, float64(end)),
+					ir.Scalar(tensor.Int32, float64(step)))
+			}
+			starts := s.Add(ops.Unsqueeze{}, count(2, 300, 3), ir.Ints(1))
+			return s.Add(ops.Gather{}, s.In(400, 2), s.Map(ir.Add, starts, count(1, 90, 1)))
+		}},
 		"unevenly spaced runs are not": {"Gather", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Add(ops.Gather{Axis: -1}, x, ir.Const(tensor.Of([]int32{0, 1, 2, 3, 5, 6}, 3, 2)))
+		}},
+		"the power of a spectrum is a chain": {"Slice Squeeze Slice Squeeze Mul+Mul+Add", func(s *suite.TestGraph, _ *ir.Value) *ir.Value {
+			parts := s.In(3, 5, 2)
+			return s.Add(ops.Reduce{Kind: ops.ReduceSum}, s.Map(ir.Mul, parts, parts), ir.Ints(-1))
+		}},
+		"so is any sum of pairs": {"Slice Slice Add", func(s *suite.TestGraph, _ *ir.Value) *ir.Value {
+			return s.Add(ops.Reduce{Kind: ops.ReduceSum, KeepDims: true}, s.In(3, 5, 2), ir.Ints(2))
 		}},
 		"a window joins a transform": {"Unsqueeze WindowedDFT", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			y := s.Add(ops.Unsqueeze{}, s.Map(ir.Mul, s.Weights(5, 1), x), ir.Ints(-1))

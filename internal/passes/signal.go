@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"math"
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -15,25 +16,85 @@ func recogniseFrames(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	x, indices := in[0], in[1]
-	if indices.Const == nil || indices.Rank() != 2 || slices.Min(indices.Shape) < 2 {
+	if indices.Rank() != 2 || slices.Min(indices.Shape) < 2 {
 		return nil
 	}
 
-	places, length := ir.ToInt64(indices.Const), indices.Shape[1]
-	axis, _ := ir.NormaliseAxis(gather.Axis, x.Rank())
-	first, last := places[0], places[len(places)-1]
-	if first < 0 || places[length] <= first || places[length] > last || last >= int64(x.Shape[axis]) {
-		return nil
+	// Indices that are a column plus a row are too many to have been folded.
+	terms := argumentsOf(ir.Add, indices)
+	if terms == nil {
+		terms = []*ir.Value{indices}
 	}
-	step := places[length] - first
-	for i, place := range places {
-		if place != first+int64(i/length)*step+int64(i%length) {
+	var first, step, spacing int64
+	for _, term := range terms {
+		g, ok := asGrid(term)
+		if !ok {
 			return nil
 		}
+		first, step, spacing = first+g.first, step+g.down, spacing+g.across
 	}
 
-	x = r.add(ops.Slice{}, x, ir.Ints(first), ir.Ints(last+1), ir.Ints(axis))
+	axis, _ := ir.NormaliseAxis(gather.Axis, x.Rank())
+	length := indices.Shape[1]
+	end := first + step*int64(indices.Shape[0]-1) + int64(length)
+	if step < 1 || spacing != 1 || end > int64(min(x.Shape[axis], math.MaxInt32)) {
+		return nil
+	}
+	x = r.add(ops.Slice{}, x, ir.Ints(first), ir.Ints(end), ir.Ints(axis))
 	return r.add(ops.Frames{Axis: axis}, x, ir.Ints(length), ir.Ints(step))
+}
+
+// A grid is a matrix of integers that change evenly along both axes.
+type grid struct{ first, down, across int64 }
+
+// asGrid is for a constant of at most two axes. It admits only elements from 0 to 2³¹, so that no sum of a few overflows.
+func asGrid(v *ir.Value) (g grid, ok bool) {
+	if v.Const == nil || v.Rank() == 0 {
+		return g, false
+	}
+	elements, columns := ir.ToInt64(v.Const), v.Dim(-1)
+	g.first = elements[0]
+	if columns > 1 {
+		g.across = elements[1] - g.first
+	}
+	if columns < len(elements) {
+		g.down = elements[columns] - g.first
+	}
+	for i, e := range elements {
+		if e < 0 || e > math.MaxInt32 || e != g.first+int64(i/columns)*g.down+int64(i%columns)*g.across {
+			return g, false
+		}
+	}
+	return g, true
+}
+
+// sumPairs turns a sum along a last axis of two into the sum of two slices, which joins a chain. Exporters write the power and the
+// magnitude of a spectrum as such a sum, of the squares of its parts.
+func sumPairs(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	reduce, ok := op.(ops.Reduce)
+	if !ok || reduce.Kind != ops.ReduceSum || !ir.IsFloat(in[0].Type) || in[0].Rank() < 2 || in[0].Dim(-1) != 2 {
+		return nil
+	}
+	if axes, _, _ := reduce.Axes(infos(in)); !slices.Equal(axes, []int{in[0].Rank() - 1}) {
+		return nil
+	}
+
+	x, factors := in[0], argumentsOf(ir.Mul, in[0])
+	isSquare := factors != nil && factors[0] == factors[1]
+	if isSquare {
+		x = factors[0]
+	}
+	term := func(i int) *ir.Value {
+		part := r.add(ops.Slice{}, x, ir.Ints(i), ir.Ints(i+1), ir.Ints(-1))
+		if !reduce.KeepDims {
+			part = r.add(ops.Squeeze{}, part, ir.Ints(-1))
+		}
+		if isSquare {
+			return r.apply(ir.Mul, part, part)
+		}
+		return part
+	}
+	return r.apply(ir.Add, term(0), term(1))
 }
 
 // fuseWindow joins a forward transform with the product by a window before it, so that overlapping frames are read in place.
