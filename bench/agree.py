@@ -90,6 +90,7 @@ CHECKS: dict[str, Check] = {
     **{name: Check(partial(exported, name), each(padded_batches)) for name in ("minilm", "minilm-optimised")},
     **both_exports("minilm", each(padded_batches)),
     **both_exports("vit-base", each(partial(photos, (3, 224, 224), (1, 224, 224)), classifier=True)),
+    **both_exports("mel", each(lambda: [{"samples": noise(*shape) / 10} for shape in ((1, 48000), (3, 1001))])),
     **both_exports("whisper-encoder", each(lambda: [{"features": noise(1, 80, 3000) / 2}])),
     "whisper-decoder-dynamo": Check(partial(exported, "whisper-decoder-dynamo"), each(transcripts)),
     **both_exports("distilgpt2", generate, CACHE),

@@ -97,6 +97,20 @@ def whisper_encoder() -> Network:
     return Network(whisper().model.encoder, lambda m, x: m(x).last_hidden_state, inputs, ["encoded"])
 
 
+def log_mel(is_complex: bool) -> Network:
+    """Return Whisper's front end. The older exporter has no complex numbers, and takes their parts on a last axis."""
+    window = torch.hann_window(400)
+    filters = torch.tensor(transformers.WhisperFeatureExtractor().mel_filters.T, dtype=torch.float32)
+
+    def call(_: Any, samples: torch.Tensor) -> Any:
+        spectrum = torch.stft(samples, 400, 160, window=window, return_complex=is_complex)[:, :, :-1]
+        power = spectrum.abs() ** 2 if is_complex else (spectrum**2).sum(-1)
+        levels = (filters @ power).clamp(min=1e-10).log10()
+        return (torch.maximum(levels, levels.max() - 8) + 4) / 4
+
+    return Network(torch.nn.Identity(), call, {"samples": (torch.randn(2, 4000), ["batch", "length"])}, ["features"])
+
+
 def whisper_decoder() -> Network:
     def call(model: Any, tokens: torch.Tensor, encoded: torch.Tensor) -> Any:
         return model(decoder_input_ids=tokens, encoder_outputs=(encoded,), use_cache=False).logits
@@ -167,6 +181,8 @@ TRANSFORMERS = {
 }
 
 RECIPES: dict[str, Callable[[Path], object]] = {
+    "mel-dynamo": partial(export, partial(log_mel, True), True),
+    "mel-torchscript": partial(export, partial(log_mel, False), False),
     "resnet50": partial(export, partial(untrained, "resnet50"), False),
     "mobilenet-v2": partial(export, partial(untrained, "mobilenet_v2"), False),
     "efficientnet-b0": partial(export, partial(untrained, "efficientnet_b0"), False),

@@ -249,9 +249,29 @@ def signals() -> Iterator[Case]:
         def window(m: Operands, length: int = length) -> Constant:
             return Constant(m.positive(length))
 
+        def real_frames(m: Operands, length: int = length) -> Array:
+            return m.x(m.size(1, 100), length, 1)
+
+        def half_spectra(m: Operands, length: int = length) -> Node:
+            return op("DFT", op("DFT", real_frames(m, length), onesided=1), length, inverse=1, onesided=1)
+
         yield from each("DFT", "float32 float64", frames, variant=variant)
-        yield from each("STFT", SINGLE, samples, lambda m: 160, window, variant=variant)
-    yield from each("DFT", SINGLE, lambda m: m.x(1, m.size(1 << 10, 1 << 17), 1), variant="one real signal", onesided=1)
+        yield from each("DFT", SINGLE, frames, variant=f"{variant}, inverse", inverse=1)
+        yield from each("DFT", SINGLE, real_frames, variant=f"{variant}, real", onesided=1)
+        yield Case(f"DFT/{variant}, real and back", SINGLE, half_spectra)
+        yield from each("STFT", "float32 float64", samples, lambda m: 160, window, variant=variant)
+
+    # Unless the length is a power of two, the peer's error grows with it, and is near 1% at 100,000.
+    signal_lengths = {"power of two": (1 << 10, 1 << 17), "mixed": (1000, 10000), "prime": (1009, 10007)}
+    for variant, lengths in signal_lengths.items():
+
+        def signal(m: Operands, lengths: tuple[int, int] = lengths) -> Array:
+            return m.x(1, m.size(*lengths), 1)
+
+        yield from each("DFT", SINGLE, signal, variant=f"one real signal, {variant}", onesided=1)
+    yield Case("DFT/padded", SINGLE, lambda m: op("DFT", m.x(m.size(1, 100), 400, 1), 512, onesided=1))
+    yield Case("DFT/columns", SINGLE, lambda m: op("DFT", m.x(1, m.size(16, 256), m.size(9, 129), 2), None, 1))
+    yield Case("STFT/one frame", SINGLE, lambda m: op("STFT", m.x(1, 512, 1), 128, Constant(m.positive(512))))
     yield from each("BlackmanWindow HammingWindow HannWindow", "int64", lambda m: np.array(m.size(400, 40000)))
     yield Case(
         "MelWeightMatrix", "int64", lambda m: op("MelWeightMatrix", np.array(40), m.size(512, 8192), 16000, 0.0, 8e3)
