@@ -47,6 +47,8 @@ func preparerFor(n *ir.Node) task.Preparer {
 	switch n.Op.(type) {
 	case ops.DFT, ops.WindowedDFT:
 		return onlyIf(fourier.CanPrepare(n), fourier.Prepare)
+	case ops.Triangles:
+		return layers.Triangles
 	}
 	if prepare := quantisedPreparer(n); prepare != nil {
 		return prepare
@@ -106,6 +108,8 @@ func reductionPreparer(n *ir.Node) task.Preparer {
 // PrepareDynamic implements backend.DynamicDriver.
 func (Driver) PrepareDynamic(n *ir.Node) func() backend.DynamicKernel {
 	switch op := n.Op.(type) {
+	case ops.Random:
+		return func() backend.DynamicKernel { return layers.Random(op) }
 	case ops.NonZero:
 		return indexing.NonZero
 	case ops.Unique:

@@ -141,9 +141,8 @@ func (c *flopCounter) visitGraph(g *ir.Graph, inputs []*lazyValue) ([]*lazyValue
 
 // visit adds the cost of a node, unless it is there only for its shape, and returns its outputs.
 func (c *flopCounter) visit(n *ir.Node, in []*lazyValue, runs bool) ([]*lazyValue, error) {
-	_, random := n.Op.(ops.Random)
 	for i, v := range in {
-		if random || ir.IsShapeInput(n.Op, i) {
+		if ir.IsShapeInput(n.Op, i) {
 			c.evaluate(v)
 		}
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -39,7 +40,7 @@ type kernelRunner struct {
 	inputs, outputs []*tensor.Tensor
 	charge          stageCharge
 
-	accepted  []ir.Info // the last inputs that the op's rule has accepted, without their contents
+	accepted  []ir.Info // the last inputs that the op's rule has accepted, with the contents of only the shape inputs
 	peakBytes float64   // for those
 }
 
@@ -95,16 +96,21 @@ func (r *kernelRunner) bind(f *executionFrame) (err error) {
 
 var noElements = []int{0}
 
-// checkShapes applies the op's rule, unless the shapes are those of the last run.
+// checkShapes applies the op's rule, unless the shapes and the shape inputs are those of the last run.
 func (r *kernelRunner) checkShapes() error {
-	hasShape := func(t *tensor.Tensor, v ir.Info) bool { return slices.Equal(t.Shape(), v.Shape) }
-	if slices.EqualFunc(r.inputs, r.accepted, hasShape) {
+	isSame := func(t *tensor.Tensor, v ir.Info) bool {
+		return slices.Equal(t.Shape(), v.Shape) && (v.Const == nil || bytes.Equal(t.Bytes(), v.Const.Bytes()))
+	}
+	if slices.EqualFunc(r.inputs, r.accepted, isSame) {
 		return nil
 	}
 
 	infos := make([]ir.Info, len(r.inputs))
 	for i, t := range r.inputs {
 		infos[i] = ir.Info{Type: t.Type(), Shape: slices.Clone(t.Shape())}
+		if ir.IsShapeInput(r.op, i) {
+			infos[i] = ir.InfoOf(ir.Allocated(t.Clone()))
+		}
 	}
 	if _, err := ir.Infer(r.op, infos); err != nil {
 		return err

@@ -11,6 +11,8 @@ const (
 	// foldGrowth is the size in bytes up to which a result may be larger than the constants that it replaces. It
 	// admits position tables and masks, but never lets a weight be widened or a small file fill memory.
 	foldGrowth = 16 << 10
+	// filterGrowth is the same for a bank of filters, which a product can then prepack.
+	filterGrowth = 1 << 20
 	// foldFlops keeps the folding of one node, in plain Go, well under a second.
 	foldFlops = 2e8
 )
@@ -55,6 +57,9 @@ func fold(load ir.Load, n *ir.Node) (out []*tensor.Tensor, failed bool) {
 
 	in := make([]*tensor.Tensor, len(n.Inputs))
 	room := foldGrowth // the bytes that the outputs may take
+	if _, isBank := n.Op.(ops.Triangles); isBank {
+		room = filterGrowth
+	}
 	for i, v := range n.Inputs {
 		if v == nil {
 			continue

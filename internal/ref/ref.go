@@ -17,7 +17,7 @@
 //	reduce.go, cumulative.go, sorting.go  reductions, scans, TopK, Unique and their like
 //	resize.go, gridsample.go, detection.go  resampling, pooling of regions, and non-maximum suppression
 //	quantise.go, quantisedproduct.go, packing.go  quantised values and their formats
-//	dft.go, determinant.go, ngrams.go, overlapadd.go, random.go  one op each
+//	dft.go, determinant.go, ngrams.go, overlapadd.go, random.go, triangles.go  one op each
 //	trees.go, pairwise.go  decision trees; distances, and the coupling of probabilities
 //	image.go             the 8-bit image ops
 //	controlflow.go       If and Loop, and the updates of what a loop carries
@@ -170,6 +170,8 @@ func compute(op ir.Op, c *call) error {
 		dft(op, nil, c)
 	case ops.WindowedDFT:
 		dft(op.Transform(), ir.ToFloat64(c.in[3]), c)
+	case ops.Triangles:
+		triangles(c)
 	case ops.Determinant:
 		determinant(c)
 	case ops.TreeEnsemble:

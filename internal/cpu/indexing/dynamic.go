@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/anylane/anylane/internal/cpu/kernel"
-	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -29,16 +29,7 @@ type shaper struct{ shape []int }
 // reset gives an output a type and a shape, and returns its memory.
 func (s *shaper) reset(ctx context.Context, t *tensor.Tensor, typ tensor.Type, shape ...int) ([]byte, error) {
 	s.shape = append(s.shape[:0], shape...)
-	if size := ir.Shape(s.shape).Len() * ir.ElementSize(typ); size > max(pages.BriefBytes, cap(t.Bytes())) {
-		own := append([]int(nil), shape...)
-		fresh, err := pages.Await(ctx, func() *tensor.Tensor { return ir.Zeros(typ, own...) })
-		if err != nil {
-			return nil, err
-		}
-		*t = *fresh
-	}
-	t.Reset(typ, s.shape...)
-	return ir.Allocated(t).Bytes(), nil
+	return task.ResetOutput(ctx, t, typ, s.shape)
 }
 
 // resetIndices is reset for int64.

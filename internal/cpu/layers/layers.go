@@ -17,6 +17,8 @@
 //	rotary.go            the rotary embedding
 //	rows.go              softmax, layer norm, and whatever else takes a row at a time
 //	reduce.go            sums, means, maxima and minima
+//	random.go            random numbers
+//	triangles.go         banks of triangular filters
 package layers
 
 import (

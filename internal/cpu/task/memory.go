@@ -1,6 +1,7 @@
 package task
 
 import (
+	"context"
 	"fmt"
 	"unsafe"
 	"weak"
@@ -36,6 +37,20 @@ func tryAligned[T byte | float32](n int) ([]T, error) {
 	pages.AdviseHugePages(kernel.As[byte](all))
 	skip := int(-uintptr(unsafe.Pointer(&all[0]))%CacheLine) / size
 	return all[skip : skip+n : skip+n], nil
+}
+
+// ResetOutput gives an output of a backend.DynamicKernel a type and a shape, and returns its memory.
+func ResetOutput(ctx context.Context, t *tensor.Tensor, typ tensor.Type, shape []int) ([]byte, error) {
+	if size := ir.Shape(shape).Len() * ir.ElementSize(typ); size > max(pages.BriefBytes, cap(t.Bytes())) {
+		own := append([]int(nil), shape...)
+		fresh, err := pages.Await(ctx, func() *tensor.Tensor { return ir.Zeros(typ, own...) })
+		if err != nil {
+			return nil, err
+		}
+		*t = *fresh
+	}
+	t.Reset(typ, shape...)
+	return ir.Allocated(t).Bytes(), nil
 }
 
 // Skewed returns a pitch of at least n float32 that is an odd number of cache lines, so that a column of such rows spreads

@@ -25,7 +25,7 @@
 //	trees.go, pairwise.go               decision trees; distances, and the coupling of probabilities
 //	sequence.go                         lists of tensors
 //	ngrams.go                           counting n-grams
-//	range.go, random.go                 ops that generate values
+//	range.go, random.go, triangles.go   ops that generate values
 package ops
 
 import (

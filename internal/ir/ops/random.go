@@ -17,6 +17,9 @@ type Random struct {
 // DataDependent implements ir.DataDependent, so that nothing takes the result for a constant.
 func (Random) DataDependent() {}
 
+// ShapeInputs implements ir.HasShapeInputs.
+func (Random) ShapeInputs() []int { return []int{0} }
+
 // Infer implements ir.Op.
 func (Random) Infer(in []ir.Info) ([]ir.Info, error) {
 	if len(in) != 1 {

@@ -99,13 +99,11 @@ func melWeightMatrix(n *node) {
 	mels := n.add(n.mul(n.atLeastFloat32(n.arange(count)), n.div(n.sub(mel(4), mel(3)), count)), mel(3))
 	hertz := n.mulScalar(n.sub(n.Map(ir.Exp, mels), float64Scalar(1)), 700)
 	corners := n.Map(ir.Floor, n.div(n.mul(hertz, n.add(number(1), float64Scalar(1))), number(2)))
-	left := n.slice(corners, 0, ints(0), ints(-2))
-	centre := n.slice(corners, 0, ints(1), ints(-1))
-	right := n.slice(corners, 0, ints(2), ir.Ints(toEnd))
-	bins := n.unsqueeze(n.atLeastFloat32(n.arange(n.add(n.div(number(1), float64Scalar(2)), float64Scalar(1)))), 1)
-	foot := n.where(n.less(bins, centre), left, right)
-	slope := n.Map(ir.Max, n.div(n.sub(bins, foot), n.sub(centre, foot)), float64Scalar(0))
-	outside := n.Map(ir.Or, n.less(bins, left), n.less(right, bins))
-	weights := n.where(n.Map(ir.Equal, bins, centre), float64Scalar(1), n.where(outside, float64Scalar(0), slope))
-	n.out(n.Cast(weights, n.elementType("output_datatype", tensor.Float32)))
+	bins := n.Cast(n.add(n.Map(ir.Floor, n.div(number(1), float64Scalar(2))), float64Scalar(1)), tensor.Int64)
+
+	typ, bank := n.elementType("output_datatype", tensor.Float32), ops.Triangles{To: tensor.Float64}
+	if typ == tensor.Float32 {
+		bank.To = typ
+	}
+	n.out(n.Cast(n.Add(bank, corners, bins), typ))
 }
