@@ -1,4 +1,4 @@
-"""Timed models in which the less common operators matter: speech synthesis, a detector and a text encoder."""
+"""Timed models in which the less common operators matter: speech, a detector and a text encoder."""
 
 from collections.abc import Callable
 from functools import partial
@@ -45,6 +45,7 @@ VARIED: dict[str, Callable[[], Case]] = {
     "piper": piper,
     "detr": lambda: Case(exported("detr"), {"pixels": noise(1, 3, 480, 640)}),
     "deberta": deberta,
+    "mel": lambda: Case(exported("mel-dynamo"), {"samples": noise(1, 480_000) / np.float32(10)}),
 }
 
 VARIED_QUANTISED: dict[str, Callable[[], Case]] = {"kokoro-int8": partial(kokoro, "kokoro-int8")}

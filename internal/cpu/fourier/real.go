@@ -10,9 +10,12 @@ import (
 )
 
 // A real signal of length n = 2h is packed: each pair of its numbers is taken as a complex one. If those have the spectrum Z, of
-// period h, the signal's is X[k] = b̄ + w·(Z[k] − b̄), where b = Z[h − k] and w = (1 − i·exp(−2πi·k/n))/2. The same formula with
-// the conjugate of w gives Z from X. The method is from Cooley, Lewis and Welch, "The fast Fourier transform algorithm:
-// programming considerations in the calculation of sine, cosine and Laplace transforms", 1970.
+// period h, the signal's is
+//
+//	X[k] = b̄ + w·(Z[k] − b̄), where b = Z[h − k] and w = (1 − i·exp(−2πi·k/n))/2
+//
+// The same formula with the conjugate of w gives Z from X. The method is from Cooley, Lewis and Welch, "The fast Fourier
+// transform algorithm: programming considerations in the calculation of sine, cosine and Laplace transforms", 1970.
 //
 // Two signals never share a complex transform, since each would get the other's rounding errors and NaNs.
 
