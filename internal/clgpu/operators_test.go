@@ -43,7 +43,8 @@ var operatorPaths = map[string]func(s *testGraph){
 		x := s.In(2, 5, 7, 6)
 		regions := s.InputOf(tensor.Of([]float32{0.3, 1.1, 9.2, 6.7, -4.4, -3.1, 2.6, 20.9, 5, 5, 1, 1}, 3, 4))
 		s.Out(s.Add(ops.GridSample{Interpolation: ops.Linear}, x, s.In(2, 3, 5, 2)),
-			s.Add(ops.RoiAlign{Height: 2, Width: 3, SpatialScale: 0.7, HalfPixel: true}, x, regions, s.InputOf(tensor.Of([]int64{1, 0, 1}, 3))),
+			s.Add(ops.RoiAlign{Height: 2, Width: 3, SpatialScale: 0.7, HalfPixel: true}, x, regions,
+				s.InputOf(tensor.Of([]int64{1, 0, 1}, 3))),
 			s.Add(ops.MaxRoiPool{Height: 3, Width: 2, SpatialScale: 0.5}, x,
 				s.InputOf(tensor.Of([]float32{1, 1, 0, 11, 7, 0, -9, 3, 30, 4, 0, 40, 40, 50, 50}, 3, 5))))
 		s.suppress(23, 9, 0.5)
@@ -73,7 +74,8 @@ var operatorPaths = map[string]func(s *testGraph){
 		table := tensor.Of([]int64{-1, 0, 2, 0, 0, 0, 0, 1, 1, 1, -1, 1}, 4, 3)
 		s.Out(s.Add(ops.SquaredDistances{}, s.In(5, 7), s.In(3, 7)),
 			s.Add(ops.PairwiseCoupling{Classes: 4}, s.Map(ir.Sigmoid, s.In(3, 6))),
-			s.Add(ops.CountNGrams{Columns: 3, MaxSkip: 1}, s.InputOf(tensor.Of([]int32{-1, 0, 0, 1, -1, 1, 1, 0, 0, 0}, 2, 5)), ir.Const(table)),
+			s.Add(ops.CountNGrams{Columns: 3, MaxSkip: 1},
+				s.InputOf(tensor.Of([]int32{-1, 0, 0, 1, -1, 1, 1, 0, 0, 0}, 2, 5)), ir.Const(table)),
 			s.Add(ops.Determinant{}, s.In(3, 5, 5)), s.Add(ops.LogCumSumExp{Axis: 1}, s.In(2, 7, 3)))
 	},
 }
@@ -178,7 +180,8 @@ var operatorVariants = map[string]func(s *testGraph){
 		}
 
 		lost := s.Map(ir.Sub, s.Map(ir.Add, x, ir.Scalar(tensor.Float64, 1e9)), ir.Scalar(tensor.Float64, 1e9+1)) // by a float32
-		s.Out(s.Cast(lost, tensor.Float32), s.Cast(x, tensor.Int32), s.Cast(s.Add(ops.MatMul{}, s.In(3, 4), s.Weights(4, 4)), tensor.Float64),
+		s.Out(s.Cast(lost, tensor.Float32), s.Cast(x, tensor.Int32),
+			s.Cast(s.Add(ops.MatMul{}, s.In(3, 4), s.Weights(4, 4)), tensor.Float64),
 			s.Add(ops.MatMul{}, x, y), s.conv(x, s.integers(tensor.Float64, 2, 3, 8), nil, 1, 1),
 			s.Add(ops.Reduce{Kind: ops.ReduceMax}, x, ir.Ints(0, 2)), s.Add(ops.Cumulative{}, x, ir.Ints(1)))
 		s.scatters(tensor.Float64, ir.Add)
@@ -271,8 +274,8 @@ func (s *testGraph) integerCell(steps, batch, size int) {
 // scatters adds both kinds, with more updates than slots.
 func (s *testGraph) scatters(typ tensor.Type, reduction ir.Func) {
 	x := s.integers(typ, 3, 9, 5)
-	s.Out(s.Add(ops.Scatter{Axis: 1, Reduction: reduction}, x, s.Map(ir.Min, s.integers(tensor.Int32, 2, 11, 3), ir.Scalar(tensor.Int32, 8)),
-		s.integers(typ, 2, 11, 3)),
+	fromEitherEnd := s.Map(ir.Min, s.integers(tensor.Int32, 2, 11, 3), ir.Scalar(tensor.Int32, 8))
+	s.Out(s.Add(ops.Scatter{Axis: 1, Reduction: reduction}, x, fromEitherEnd, s.integers(typ, 2, 11, 3)),
 		s.Add(ops.Scatter{ND: true, Reduction: reduction}, x, s.below(3, tensor.Int64, 2, 7, 2), s.integers(typ, 2, 7, 5)))
 }
 
@@ -361,7 +364,8 @@ var badOperands = map[string]func(s *testGraph){
 		s.Out(s.Add(ops.RoiAlign{Height: 1, Width: 1, SpatialScale: 1}, s.In(2, 3, 3, 1), s.In(1, 4), s.InputOf(tensor.Of([]int64{-1}, 1))))
 	},
 	"none of the 2 images": func(s *testGraph) {
-		s.Out(s.Add(ops.MaxRoiPool{Height: 1, Width: 1, SpatialScale: 1}, s.In(2, 3, 3, 1), s.InputOf(tensor.Of([]float32{2, 0, 0, 1, 1}, 1, 5))))
+		s.Out(s.Add(ops.MaxRoiPool{Height: 1, Width: 1, SpatialScale: 1}, s.In(2, 3, 3, 1),
+			s.InputOf(tensor.Of([]float32{2, 0, 0, 1, 1}, 1, 5))))
 	},
 	"expected 0 to 3": func(s *testGraph) {
 		s.cell(ops.Recurrent{Cell: ops.LSTM, Reverse: true}, 3, 2, 2, tensor.Of([]int64{4, -1}, 2))

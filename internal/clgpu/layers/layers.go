@@ -12,7 +12,7 @@
 //	tensorcores.go       the operands of a GEMM on tensor cores
 //	block.go             the grid and the window of a kernel that keeps a block in registers
 //	epilogue.go          whether such a kernel can apply its own epilogue
-//	matmul.go            matrix products
+//	matmul.go            matrix products, also of integers and float64
 //	conv.go              convolutions, as implicit GEMMs
 //	depthwise.go         depthwise convolutions
 //	winograd.go          3×3 convolutions by F(4,3)
