@@ -31,6 +31,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
+	"github.com/anylane/anylane/internal/cpu/reduction"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/cpu/threadpool"
 	"github.com/anylane/anylane/internal/ir"
@@ -81,13 +82,17 @@ func (d Driver) Check(s backend.Settings) error {
 var errUnfused = errors.New("its parts run faster by themselves")
 
 // Supports implements backend.Driver. It refuses only fusions that would take a node off its optimised kernels.
-func (Driver) Supports(n *ir.Node, _ backend.Settings) error {
+func (d Driver) Supports(n *ir.Node, s backend.Settings) error {
 	if attention, ok := n.Op.(ops.Attention); ok && attention.Grouped { // it has no parts to fall back on
 		return nil
 	}
 	switch n.Op.(type) {
 	case ir.Chain, ir.Fused, ops.Attention, imageops.Chain:
 		if preparerFor(n) == nil {
+			return errUnfused
+		}
+	case ops.SumOfPowers: // the guards against underflow in half precision have to see the squares
+		if s.Precision != backend.F32 || !reduction.CanSumPowers(vector.Select(d.Features), n.Inputs[0].Type) {
 			return errUnfused
 		}
 	}

@@ -40,9 +40,12 @@ func checkOptimised(t *testing.T, s *suite.TestGraph, tolerance float64, options
 	if slices.Contains(kernels, "plain") {
 		t.Errorf("the kernels are %v", kernels)
 	}
-	if n := testing.AllocsPerRun(2, func() { _ = model.RunInto(t.Context(), s.Inputs, out) }); n >= 1 {
-		t.Errorf("a warm run allocates %v times", n)
+	for range 5 { // the count is the whole process's, and includes what timers allocate
+		if testing.AllocsPerRun(1, func() { _ = model.RunInto(t.Context(), s.Inputs, out) }) == 0 {
+			return kernels
+		}
 	}
+	t.Error("a warm run allocates")
 	return kernels
 }
 

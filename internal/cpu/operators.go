@@ -99,7 +99,7 @@ func reductionPreparer(n *ir.Node) task.Preparer {
 			return layers.Reduce
 		}
 		return reduction.For(n.Inputs[0].Type)
-	case ops.ArgReduce, ops.Cumulative:
+	case ops.SumOfPowers, ops.ArgReduce, ops.Cumulative:
 		return reduction.For(n.Inputs[0].Type)
 	}
 	return nil

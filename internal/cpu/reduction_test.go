@@ -66,6 +66,34 @@ func TestReductionsInEachType(t *testing.T) {
 	})
 }
 
+func TestShortRows(t *testing.T) {
+	eachType(t, []tensor.Type{tensor.Float32, tensor.Int64}, func(t *testing.T, typ tensor.Type, on anylane.Option) {
+		s := suite.NewTestGraph(7)
+		x := extremeInput(s, typ, 100, 3, 131, 2)
+		for kind := range ops.ReduceProd + 1 {
+			s.Out(s.Add(ops.Reduce{Kind: kind}, x, ir.Ints(2)), s.Add(ops.Reduce{Kind: kind}, x, ir.Ints(0, 2)))
+		}
+		s.Out(s.Add(ops.ArgReduce{Axis: 2}, x), s.Add(ops.ArgReduce{Axis: 2, Min: true, SelectLastIndex: true}, x))
+		if typ == tensor.Float32 {
+			s.Out(s.Add(ops.Softmax{Axis: 2, Log: true}, x))
+		}
+		checkOptimised(t, s, 1e-5, on)
+	})
+}
+
+func TestSumsOfPowers(t *testing.T) {
+	eachType(t, []tensor.Type{tensor.Float32, tensor.Float64}, func(t *testing.T, typ tensor.Type, on anylane.Option) {
+		s := suite.NewTestGraph(8)
+		for _, c := range []struct{ shape, axes []int }{
+			{[]int{19, 71}, []int{0}}, {[]int{19, 71}, []int{1}}, {[]int{71, 3}, []int{1}}, {[]int{3, 5}, nil}, {nil, nil}, {[]int{3, 0}, []int{1}},
+		} {
+			x, sum := extremeInput(s, typ, 300, c.shape...), ops.Reduce{Kind: ops.ReduceSum}
+			s.Out(s.Add(sum, s.Map(ir.Abs, x), ir.Ints(c.axes...)), s.Add(sum, s.Map(ir.Mul, x, x), ir.Ints(c.axes...)))
+		}
+		s.Check(t, 1e-6, on)
+	})
+}
+
 func TestLongLines(t *testing.T) {
 	const length = 270_001
 	s := suite.NewTestGraph(2)

@@ -208,3 +208,24 @@ func isBroadcast(v, out ir.Info) bool {
 	}
 	return false
 }
+
+// fusePowers is the rule that fuses a sum with the squares or the magnitudes that only it reads.
+func (f fuser) fusePowers(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	sum, ok := op.(ops.Reduce)
+	if !ok || sum.Kind != ops.ReduceSum || sum.NoopWithEmptyAxes || !ir.IsFloat(in[0].Type) || r.uses[in[0]] != 1 {
+		return nil
+	}
+	fused, arguments := ops.SumOfPowers{Reduce: sum}, argumentsOf(ir.Abs, in[0])
+	if factors := argumentsOf(ir.Mul, in[0]); factors != nil && factors[0] == factors[1] {
+		fused.Square, arguments = true, factors
+	}
+	if arguments == nil {
+		return nil
+	}
+
+	operands := slices.Concat(arguments[:1], in[1:])
+	if !f(r.candidate(fused, operands)) {
+		return nil
+	}
+	return r.emit(fused, operands...)
+}

@@ -41,7 +41,7 @@
 //
 // The rules of Fuse:
 //
-//	fuse.go           element-wise chains and epilogues
+//	fuse.go           element-wise chains and epilogues, and sums of squares
 //	attention.go      attention
 //	groupedattention.go  reading shared heads and a KV cache in place
 //	image.go          chains of image ops
@@ -113,5 +113,5 @@ func constantBytes(g *ir.Graph, seen map[*ir.Value]bool) (total ref.FoldBudget) 
 func Fuse(load ir.Load, g *ir.Graph, accepts func(*ir.Node) bool) (*ir.Graph, error) {
 	f := fuser(accepts)
 	return rewrite(load, g, new(constantBudget), f.fuseElementwise, f.fuseAttention, f.groupHeads, f.fuseImageOps,
-		f.fuseWindow)
+		f.fuseWindow, f.fusePowers)
 }

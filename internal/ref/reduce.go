@@ -30,6 +30,18 @@ func reduce(op ops.Reduce, c *call) {
 	}
 }
 
+func sumOfPowers(op ops.SumOfPowers, c *call) error {
+	f, arguments := ir.Abs, c.in[:1]
+	if op.Square {
+		f, arguments = ir.Mul, []*tensor.Tensor{c.in[0], c.in[0]}
+	}
+	powers, err := Eval(c.ctx, ir.Map{Func: f}, arguments...)
+	if err == nil {
+		reduce(op.Reduce, &call{ctx: c.ctx, infos: c.infos, in: powers, out: c.out})
+	}
+	return err
+}
+
 // reduceIn takes the lowest and the highest value of the input's type.
 func reduceIn[T wide](op ops.Reduce, c *call, fold formula[T], low, high T) {
 	axes, _, _ := op.Axes(c.infos)

@@ -116,6 +116,8 @@ func compute(op ir.Op, c *call) error {
 		return rotary(op, c)
 	case ops.Reduce:
 		reduce(op, c)
+	case ops.SumOfPowers:
+		return sumOfPowers(op, c)
 	case ops.Softmax:
 		softmax(op, c)
 	case ops.Norm:

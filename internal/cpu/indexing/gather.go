@@ -73,6 +73,7 @@ func (t *gatherTask) Tile(w *task.Worker, tile int) {
 	}
 }
 
+//go:noinline
 func gatherWords[W word](out, x []byte, starts []int, width int) {
 	words := kernel.As[W](out)[:len(starts)]
 	for i, start := range starts {
@@ -138,9 +139,11 @@ func lookUp[W word, I int32 | int64](out, table []W, indices []I, wrap int64) in
 	out = out[:len(indices)]
 	for i, given := range indices {
 		index := int64(given)
-		if index < 0 {
-			index += wrap
+		if uint64(index) < uint64(len(table)) {
+			out[i] = table[index]
+			continue
 		}
+		index += wrap
 		if uint64(index) >= uint64(len(table)) {
 			return i
 		}

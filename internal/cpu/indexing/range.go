@@ -41,6 +41,12 @@ func (t *rangeTask[Wide, T]) Tile(w *task.Worker, tile int) {
 	first, end := task.Span(len(out), t.tiles, tile)
 	out = out[first:end]
 	i := Wide(first)
+	if isInteger := Wide(1)/2 == 0; isInteger { // so that sums are exact
+		v, by := T(start+i*step), T(step)
+		for ; len(out) > 4; out, i, v = out[4:], i+4, v+4*by {
+			out[0], out[1], out[2], out[3] = v, v+by, v+2*by, v+3*by
+		}
+	}
 	for ; len(out) > 4; out, i = out[4:], i+4 {
 		out[0], out[1], out[2], out[3] = T(start+i*step), T(start+(i+1)*step), T(start+(i+2)*step), T(start+(i+3)*step)
 	}

@@ -1,6 +1,8 @@
 package indexing
 
 import (
+	"unsafe"
+
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
@@ -133,10 +135,11 @@ func replaceRuns(t *scatterTask, _ *task.Worker, out, updates []byte, starts []i
 	}
 }
 
+//go:noinline
 func scatterWords[W word](out, updates []byte, starts []int, width int) {
 	words := kernel.As[W](updates)[:len(starts)]
 	for i, start := range starts {
-		kernel.As[W](out[start*width:])[0] = words[i]
+		*(*W)(unsafe.Pointer(&out[start*width:][:len(words[i])][0])) = words[i]
 	}
 }
 
@@ -150,6 +153,13 @@ func reduceVectors(t *scatterTask, w *task.Worker, out, updates []byte, starts [
 
 func reduceRuns[T float32 | float64 | int8 | uint8 | int32 | int64](t *scatterTask, _ *task.Worker, out, updates []byte, starts []int) {
 	x, from, length, reduction := kernel.As[T](out), kernel.As[T](updates), t.length, t.reduction
+	if length == 1 && reduction == ir.Add { // as in a histogram, or the messages of a graph network
+		for i, update := range from[:len(starts)] {
+			x[starts[i]] += update
+		}
+		return
+	}
+
 	for i, start := range starts {
 		run := x[start:][:length]
 		for j, update := range from[i*length:][:length] {

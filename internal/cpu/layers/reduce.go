@@ -27,7 +27,8 @@ func Reduce(e *task.Engine, n *ir.Node) backend.Operator {
 			return e.Copy(b, out[0], x)
 		}
 		length := x.Shape.Len() / out[0].Shape.Len()
-		if view, ok := task.AsColumns(x.View, axes); ok && op.Kind != ops.ReduceMin {
+		x, axes = e.ShortRowsToColumns(b, x, axes)
+		if view, ok := task.AsColumns(x.View, axes); ok && (op.Kind != ops.ReduceMin || view.Shape[2] >= 4*e.Vector.Lanes) {
 			t := &columnTask{in: x.With(view), out: out[0], reduction: op.Kind}
 			t.Grid = e.NewGrid(view.Shape[0], task.Whole(1, 1), task.Whole(view.Shape[2], channelUnit(e)), 3*float64(x.Shape.Len()))
 			b.Emit("reduce", &task.Step{Task: t, Tiles: t.Tiles, Scratch: t.Columns.Longest()})
@@ -68,6 +69,8 @@ func (t *columnTask) Tile(w *task.Worker, tile int) {
 		switch {
 		case t.reduction == ops.ReduceMax:
 			t.maximum(w, out, in)
+		case t.reduction == ops.ReduceMin:
+			t.minimum(w, out, in)
 		case t.reduction == ops.ReduceMean && length <= columnRun:
 			t.reduceRun(w, vector.Mean, out, in, 0, nil)
 		default:
@@ -95,6 +98,18 @@ func (t *columnTask) maximum(w *task.Worker, out, in []float32) {
 	for row := columnRun; row < t.in.Shape[1]; row += columnRun {
 		t.reduceRun(w, vector.MaxPool, w.Scratch[:len(out)], in, row, nil)
 		w.MapLine(vector.Max, out, out, w.Scratch, nil)
+	}
+}
+
+// minimum takes a row at a time, since no window has that kind.
+func (t *columnTask) minimum(w *task.Worker, out, in []float32) {
+	copy(out, in)
+	r, least := &w.Rows, kernel.Matrix{Data: out}
+	rows := 1 + bandFloats/len(out)
+	for row := 1; row < t.in.Shape[1]; row += rows {
+		r.Out, r.In[0], r.In[1] = least, least, kernel.Matrix{Data: in[row*t.in.Strides[1]:], Pitch: t.in.Strides[1]}
+		r.Rows, r.Columns = min(rows, t.in.Shape[1]-row), len(out)
+		w.Vector.Map(vector.Min, r)
 	}
 }
 

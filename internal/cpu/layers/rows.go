@@ -115,10 +115,13 @@ func Softmax(e *task.Engine, n *ir.Node) backend.Operator {
 		return e.WriteAs(b, task.MoveToEnd(out[0], axis), backend.RowStrided, func(out backend.Operand) error {
 			t := &rowTask{kind: vector.Softmax, out: asRows(out), in: []rowOperand{asRows(x)}}
 			step := t.step(e, x.Shape)
-			if op.Log {
+			longestShort := e.Vector.Lanes / 2
+			if op.Log { // whose kernel takes longer to start on a row
 				t.kind, step.Scratch = vector.LogSoftmax, logSoftmaxRows*vector.LogSoftmaxTerms
-			} else if t.columns <= e.Vector.Lanes/2 && t.rows >= 2*e.Vector.Lanes {
-				step.Task, step.Scratch = shortSoftmaxTask{t}, (t.columns+1)*shortSoftmaxRows
+				longestShort = 3 * e.Vector.Lanes
+			}
+			if t.columns <= longestShort && t.rows >= 2*e.Vector.Lanes {
+				step.Task, step.Scratch = shortSoftmaxTask{t}, (t.columns+shortSoftmaxSpares)*shortSoftmaxRows
 			}
 			b.Emit("softmax", step)
 			return nil
@@ -135,6 +138,9 @@ type shortSoftmaxTask struct{ *rowTask }
 // shortSoftmaxRows are transposed at once.
 const shortSoftmaxRows = 256
 
+// shortSoftmaxSpares are the lines of scratch, each with a value for all those rows, that come before the classes.
+const shortSoftmaxSpares = 5
+
 func (t shortSoftmaxTask) Tile(w *task.Worker, tile int) {
 	for first, end := task.Span(t.rows, t.tiles, tile); first < end; first += shortSoftmaxRows {
 		t.softmax(w, first, min(end-first, shortSoftmaxRows))
@@ -144,7 +150,7 @@ func (t shortSoftmaxTask) Tile(w *task.Worker, tile int) {
 func (t shortSoftmaxTask) softmax(w *task.Worker, first, count int) {
 	in, out, r := t.in[0].from(w, first), t.out.from(w, first), &w.Rows
 	reduced := kernel.Matrix{Data: w.Scratch}
-	classes := kernel.Matrix{Data: w.Scratch[shortSoftmaxRows:], Pitch: shortSoftmaxRows}
+	classes := kernel.Matrix{Data: w.Scratch[shortSoftmaxSpares*shortSoftmaxRows:], Pitch: shortSoftmaxRows}
 	apply := func(f vector.Func, out, a, b kernel.Matrix, rows int) {
 		r.Out, r.In[0], r.In[1], r.Rows, r.Columns = out, a, b, rows, count
 		w.Vector.Map(f, r)
@@ -160,10 +166,33 @@ func (t shortSoftmaxTask) softmax(w *task.Worker, first, count int) {
 	w.CopyFloats(classes.Data, transposed, in.Data, task.RowMajor(in.Pitch).Transposed(), t.columns, count)
 	reduce(vector.Max)
 	apply(vector.Sub, classes, classes, reduced, t.columns)
-	apply(vector.Exp, classes, classes, classes, t.columns)
-	reduce(vector.Add)
-	apply(vector.Div, classes, classes, reduced, t.columns)
+	if t.kind == vector.LogSoftmax {
+		t.logSumExp(w, classes, count)
+		apply(vector.Sub, classes, classes, reduced, t.columns)
+	} else {
+		apply(vector.Exp, classes, classes, classes, t.columns)
+		reduce(vector.Add)
+		apply(vector.Div, classes, classes, reduced, t.columns)
+	}
 	w.CopyFloats(out.Data, task.RowMajor(out.Pitch), classes.Data, transposed.Transposed(), count, t.columns)
+}
+
+// logSumExp fills the first line of the scratch, for classes of which the largest is 0. It sums only the terms below 1, so that a
+// result near 0 keeps its precision.
+func (t shortSoftmaxTask) logSumExp(w *task.Worker, classes kernel.Matrix, count int) {
+	line := func(i int) []float32 { return w.Scratch[i*shortSoftmaxRows:][:count] }
+	sums, below, zeros, isBelow, terms := line(0), line(1), line(2), line(3), line(4)
+	clear(w.Scratch[:3*shortSoftmaxRows])
+	for i := range t.columns {
+		class := classes.Row(i, count)
+		w.MapLine(vector.Less, isBelow, class, zeros, nil)
+		w.MapLine(vector.Add, below, below, isBelow, nil)
+		w.MapLine(vector.Exp, terms, class, nil, nil)
+		w.MapLine(vector.MulAdd, sums, terms, isBelow, sums)
+	}
+	for i, sum := range sums {
+		sums[i] = vector.Log1p(float64(t.columns-1) - float64(below[i]) + float64(sum))
+	}
 }
 
 // neutralLength covers the width of any transformer in use. A longer row takes a step of its own to fill, in each run.

@@ -31,7 +31,7 @@ func planArgReduce[T vector.Foldable](e *task.Engine, op ops.ArgReduce) planFunc
 	}
 	return func(b backend.Builder, in, out []backend.Operand) error {
 		axis, _ := ir.NormaliseAxis(op.Axis, len(in[0].Shape))
-		t := &argTask[T]{layout: newLayout(e, b, in[0], []int{axis}, fold.Lanes), fold: fold, last: op.SelectLastIndex, out: out[0]}
+		t := &argTask[T]{layout: foldedLayout(e, b, in[0], []int{axis}, fold.Lanes), fold: fold, last: op.SelectLastIndex, out: out[0]}
 		b.Emit("argmax", &task.Step{Task: t, Tiles: t.Tiles, Scratch: scratchFor(2), Scalar: fold.IsScalar(t.contiguous())})
 		return nil
 	}
@@ -46,7 +46,7 @@ func (t *argTask[T]) Tile(w *task.Worker, tile int) {
 		case t.byColumns:
 			t.searchColumns(w, places, in)
 		case t.length <= rowPiece:
-			t.searchRows(w, places, in)
+			t.searchRows(w, places, in, t.length)
 		default:
 			for j := range places {
 				places[j] = int64(t.searchLongRow(w, in.Row(j, t.length)))
@@ -55,16 +55,48 @@ func (t *argTask[T]) Tile(w *task.Worker, tile int) {
 	}
 }
 
-func (t *argTask[T]) searchRows(w *task.Worker, places []int64, in vector.RowView[T]) {
+func (t *argTask[T]) searchRows(w *task.Worker, places []int64, in vector.RowView[T], length int) {
+	if t.fold.IsScalar(length) {
+		for i := range places {
+			row := in.Row(i, length)
+			places[i] = int64(t.find(row, 0, 1, len(row), vector.FoldLine(t.fold.Op, row[0], row)))
+		}
+		return
+	}
+
 	const cachedElements = 4096 // so that the search finds them in L1
-	rows := min(blockLines, cachedElements/t.length)
-	for first := 0; first < len(places); first += rows {
-		extremes := totalsOf[T](w, 0, min(rows, len(places)-first))
-		t.fold.Rows(&locals.Of(w).FoldArgs, extremes, in.From(first), t.length)
-		for i, extreme := range extremes {
-			places[first+i] = int64(findInRow(in.Row(first+i, t.length), extreme, t.last))
+	whole := length &^ (t.fold.Lanes - 1)
+	for len(places) > 0 {
+		lanes := t.fold.RowLanes(&locals.Of(w).FoldArgs, in, min(len(places), cachedElements/length), whole)
+		for ; len(lanes) > 0; lanes, places, in = lanes[t.fold.Lanes:], places[1:], in.From(1) {
+			places[0] = int64(t.searchLanes(in.Row(0, length), lanes[:t.fold.Lanes]))
 		}
 	}
+}
+
+// searchLanes is given the extreme of each lane of a row's whole vectors. It looks only in the lanes that have the best.
+func (t *argTask[T]) searchLanes(row, lanes []T) int {
+	whole := len(row) &^ (len(lanes) - 1)
+	best := vector.FoldLine(t.fold.Op, vector.FoldLine(t.fold.Op, lanes[0], lanes), row[whole:])
+	if unsafe.Sizeof(best) == 1 && !t.last {
+		return bytes.IndexByte(kernel.As[byte](row), byte(best))
+	}
+
+	place, vectors := none, int(uint32(whole)/uint32(len(lanes)))
+	for lane, extreme := range lanes {
+		if !same(extreme, best) {
+			continue
+		}
+		if at := lane + len(lanes)*t.find(row, lane, len(lanes), vectors, best); place == none || (at > place) == t.last {
+			place = at
+		}
+	}
+	if place == none || t.last {
+		if at := t.find(row, whole, 1, len(row)-whole, best); at != none {
+			return whole + at
+		}
+	}
+	return place
 }
 
 func (t *argTask[T]) searchLongRow(w *task.Worker, row []T) int {
@@ -80,14 +112,22 @@ func (t *argTask[T]) searchLongRow(w *task.Worker, row []T) int {
 			first += length
 		}
 	}
-	return start + findInRow(row[start:min(len(row), start+rowPiece)], best, t.last)
+	var place [1]int64
+	t.searchRows(w, place[:], vector.RowView[T]{Data: row, Offset: start}, min(rowPiece, len(row)-start))
+	return start + int(place[0])
 }
 
 func (t *argTask[T]) searchColumns(w *task.Worker, places []int64, in vector.RowView[T]) {
 	best, extremes := totalsOf[T](w, 0, len(places)), totalsOf[T](w, 1, len(places))
 	copy(best, in.Row(0, len(best)))
+	t.fold.Columns(&locals.Of(w).FoldArgs, best, in, min(columnPiece, t.length))
 	clear(places)
-	for first := 0; first < t.length && (first == 0 || !w.Cancelled()); first += columnPiece {
+	if t.length <= columnPiece {
+		t.findInColumns(places, in, best)
+		return
+	}
+
+	for first := columnPiece; first < t.length && !w.Cancelled(); first += columnPiece {
 		copy(extremes, in.Row(first, len(extremes)))
 		t.fold.Columns(&locals.Of(w).FoldArgs, extremes, in.From(first), min(columnPiece, t.length-first))
 		for j, extreme := range extremes {
@@ -98,8 +138,28 @@ func (t *argTask[T]) searchColumns(w *task.Worker, places []int64, in vector.Row
 	}
 
 	for j, start := range places {
-		piece := line(&t.layout, in, j).From(int(start))
-		places[j] += int64(findInColumn(piece, min(columnPiece, t.length-int(start)), best[j], t.last))
+		places[j] += int64(t.find(in.Data, in.Offset+int(start)*in.Pitch+j, in.Pitch, min(columnPiece, t.length-int(start)), best[j]))
+	}
+}
+
+// findInColumns is find for every column and its extreme. That is NaN if any element is.
+func (t *argTask[T]) findInColumns(places []int64, in vector.RowView[T], extremes []T) {
+	extremes = extremes[:len(places)]
+	for step := range t.length {
+		i := t.length - 1 - step
+		if t.last {
+			i = step
+		}
+		for j, v := range in.Row(i, len(places)) {
+			var isExtreme int64 // as a mask, since Go would branch on a choice that is stored
+			if v == extremes[j] {
+				isExtreme = -1
+			}
+			if v != v {
+				isExtreme = -1
+			}
+			places[j] ^= (places[j] ^ int64(i)) & isExtreme
+		}
 	}
 }
 
@@ -118,35 +178,29 @@ func (t *argTask[T]) replaces(v, best T) bool {
 
 func same[T vector.Foldable](a, b T) bool { return a == b || a != a && b != b }
 
-// findInColumn returns the first or the last row that has a value in the first column.
-func findInColumn[T vector.Foldable](in vector.RowView[T], rows int, value T, last bool) int {
-	row, step := 0, 1
-	if last {
-		row, step = rows-1, -1
-	}
-	for left := rows - 1; left > 0 && !same(value, in.Data[in.Offset+row*in.Pitch]); left-- {
-		row += step
-	}
-	return row
-}
+const none = -1
 
-// findInRow is findInColumn for contiguous elements.
-func findInRow[T vector.Foldable](row []T, value T, last bool) int {
-	if last || value != value {
-		return findInColumn(vector.RowView[T]{Data: row, Pitch: 1}, len(row), value, last)
+// find returns the first or the last of so many elements that has a value, or none. It looks at them all, since a branch out
+// of the loop would be mispredicted.
+func (t *argTask[T]) find(data []T, at, stride, count int, value T) int {
+	i, step, place := 0, 1, none
+	if !t.last {
+		i, step = count-1, -1
+		at, stride = at+i*stride, -stride
 	}
-	if unsafe.Sizeof(value) == 1 {
-		return bytes.IndexByte(kernel.As[byte](row), byte(value))
+	if value != value {
+		for ; count > 0; count, i, at = count-1, i+step, at+stride {
+			if v := data[at]; v != v {
+				place = i
+			}
+		}
+		return place
 	}
 
-	i := 0
-	for ; i+4 < len(row); i += 4 {
-		if four := (*[4]T)(row[i : i+4]); four[0] == value || four[1] == value || four[2] == value || four[3] == value {
-			break
+	for ; count > 0; count, i, at = count-1, i+step, at+stride {
+		if data[at] == value {
+			place = i
 		}
 	}
-	for i < len(row)-1 && row[i] != value {
-		i++
-	}
-	return i
+	return place
 }

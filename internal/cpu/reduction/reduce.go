@@ -22,17 +22,17 @@ type reduceTask[A, T vector.Foldable] struct {
 	out  backend.Operand
 }
 
-func planReduce[A, T vector.Foldable](e *task.Engine, op ops.Reduce) planFunc {
-	fold := vector.NewFold[A, T](e.Vector, foldOps[op.Kind])
+func planReduce[A, T vector.Foldable](e *task.Engine, op ops.Reduce, foldOp vector.FoldOp) planFunc {
+	fold := vector.NewFold[A, T](e.Vector, foldOp)
 	return func(b backend.Builder, in, out []backend.Operand) error {
 		axes, _, _ := op.Axes(backend.Infos(in))
 		switch {
 		case in[0].Buffer == nil:
 			return e.PlanReference(b, op, in, out[0])
-		case len(axes) == 0:
+		case len(axes) == 0 && foldOp != vector.FoldSquares && foldOp != vector.FoldMagnitudes:
 			return e.Copy(b, out[0], in[0])
 		}
-		t := &reduceTask[A, T]{layout: newLayout(e, b, in[0], axes, 2), fold: fold, kind: op.Kind, out: out[0]}
+		t := &reduceTask[A, T]{layout: foldedLayout(e, b, in[0], axes, 2), fold: fold, kind: op.Kind, out: out[0]}
 		b.Emit("reduce", &task.Step{Task: t, Tiles: t.Tiles, Scratch: scratchFor(1), Scalar: fold.IsScalar(t.contiguous())})
 		return nil
 	}
@@ -86,7 +86,7 @@ func (t *reduceTask[A, T]) foldRows(w *task.Worker, totals []A, in vector.RowVie
 		total, piece := t.fold.Identity, totals[i:i+1]
 		for first := 0; first < t.length && !w.Cancelled(); first += pieceLength {
 			t.fold.Rows(args, piece, line(&t.layout, in, i).From(first), min(pieceLength, t.length-first))
-			total = vector.FoldLine(t.fold.Op, total, piece)
+			total = vector.FoldLine(t.fold.Op.OfTotals(), total, piece)
 		}
 		totals[i] = total
 	}

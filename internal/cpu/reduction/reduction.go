@@ -25,8 +25,14 @@ var preparers = map[tensor.Type]task.Preparer{
 	tensor.Int32: prepare[int64, int32], tensor.Int64: prepare[int64, int64],
 }
 
-// For returns the preparer of an ops.Reduce, an ops.ArgReduce or an ops.Cumulative on elements of a type, or nil.
+// For returns the preparer of an ops.Reduce, SumOfPowers, ArgReduce or Cumulative on elements of a type, or nil.
 func For(t tensor.Type) task.Preparer { return preparers[t] }
+
+// CanSumPowers reports whether an ops.SumOfPowers has vector kernels for a type.
+func CanSumPowers(s *vector.Set, t tensor.Type) bool {
+	fold := vector.NewFold[float64, float32](s, vector.FoldSquares)
+	return (t == tensor.Float32 || t == tensor.Float64) && !fold.IsScalar(fold.Lanes)
+}
 
 func prepare[Wide, T vector.Foldable](e *task.Engine, n *ir.Node) backend.Operator {
 	operator := backend.Operator{InputLayouts: []backend.Layout{backend.Strided}}
@@ -35,11 +41,17 @@ func prepare[Wide, T vector.Foldable](e *task.Engine, n *ir.Node) backend.Operat
 		operator.Plan = planArgReduce[T](e, op)
 	case ops.Cumulative:
 		operator.Plan = planCumulative[Wide, T](e, op)
+	case ops.SumOfPowers:
+		fold := vector.FoldMagnitudes
+		if op.Square {
+			fold = vector.FoldSquares
+		}
+		operator.Plan = planReduce[Wide, T](e, op.Reduce, fold)
 	case ops.Reduce:
 		if op.Kind == ops.ReduceMax || op.Kind == ops.ReduceMin {
-			operator.Plan = planReduce[T, T](e, op)
+			operator.Plan = planReduce[T, T](e, op, foldOps[op.Kind])
 		} else {
-			operator.Plan = planReduce[Wide, T](e, op)
+			operator.Plan = planReduce[Wide, T](e, op, foldOps[op.Kind])
 		}
 	}
 	return operator
@@ -71,6 +83,12 @@ type layout struct {
 	x         backend.Operand
 	byColumns bool
 	length    int // of a line
+}
+
+// foldedLayout is newLayout for lines that each have one result, so that short rows may become columns.
+func foldedLayout(e *task.Engine, b backend.Builder, x backend.Operand, axes []int, leastColumns int) layout {
+	x, axes = e.ShortRowsToColumns(b, x, axes)
+	return newLayout(e, b, x, axes, leastColumns)
 }
 
 // newLayout takes the lines along some axes. Those are columns if that needs no copy, and there are enough side by side.

@@ -44,12 +44,32 @@ func CoalesceToMatrices(views ...ir.View) []ir.View {
 
 // AsColumns returns a view as [outer, along some axes, inner], if those are neighbours and have a run of memory inside them.
 func AsColumns(x ir.View, axes []int) (ir.View, bool) {
+	if len(axes) == 0 {
+		return x, false
+	}
 	first, end := axes[0], axes[len(axes)-1]+1
 	inner := x.Shape[end:].Len()
 	if end-first != len(axes) || inner <= 1 || !x.Contiguous(end) {
 		return x, false
 	}
 	return x.Reshape(ir.Shape{x.Shape[:first].Len(), x.Shape[first:end].Len(), inner})
+}
+
+// ShortRowsToColumns is for a reduction along some axes. If that has many lines, each too short for a kernel to be worth
+// starting on, it returns a copy in which they are columns, and its one axis to reduce.
+func (e *Engine) ShortRowsToColumns(b backend.Builder, x backend.Operand, axes []int) (backend.Operand, []int) {
+	const longestShortRow, manyLines = 12, 64
+	rows := MoveToEnd(x, axes...)
+	kept := len(x.Shape) - len(axes)
+	lines, length := rows.Shape[:kept].Len(), rows.Shape[kept:].Len()
+	if view, ok := AsColumns(x.View, axes); ok && view.Shape[2] >= e.Vector.Lanes || length > longestShortRow || lines < manyLines {
+		return x, axes
+	}
+
+	order := ir.Iota(len(x.Shape))
+	columns := b.ToLayout(rows.With(rows.Permute(slices.Concat(order[kept:], order[:kept]))), backend.Dense)
+	view, _ := columns.Reshape(ir.Shape{length, lines})
+	return columns.With(view), []int{0}
 }
 
 // MoveToEnd returns an operand with some axes moved to the end.

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -41,8 +42,8 @@ const (
 	shuffleColumns, shuffleBlock = 1024, 4096
 	// largestGroup is the longest last axis that is shuffled together with the one before, as the channels of pixels are.
 	largestGroup = 8
-	// shortRowVectors is the longest row, in vectors, that an unrolled loop would not copy faster.
-	shortRowVectors = 16
+	// longestShortRow is in bytes. Go's copy aligns its stores, which pays on longer ones.
+	longestShortRow = 2048
 	// fewRows do not pay for locating their block.
 	fewRows = 4
 )
@@ -136,6 +137,12 @@ func (t *stridedCopy) chooseLineShuffle(e *Engine, contiguous int) bool {
 	if length < shuffleColumns {
 		t.preferManyRows()
 	}
+
+	// The matrices follow the input's memory, since each reads only a part of the cache lines that it touches.
+	order := ir.Iota(last + 1)
+	distance := func(axis int) int { return max(t.from.Strides[axis], -t.from.Strides[axis]) }
+	slices.SortStableFunc(order[:last-1], func(i, j int) int { return cmp.Compare(distance(j), distance(i)) })
+	t.to, t.from = t.to.Permute(order), t.from.Permute(order)
 	return true
 }
 
@@ -157,7 +164,7 @@ func (t *stridedCopy) chooseTranspose(e *Engine) (isScalar bool) {
 func (t *stridedCopy) chooseRowCopy(e *Engine) (isScalar bool) {
 	last := len(t.to.Shape) - 1
 	stride, size := t.from.Strides[last], t.to.Shape[last]*t.width
-	isShort := size <= shortRowVectors*4*e.Vector.Lanes
+	isShort := size <= longestShortRow
 	switch {
 	case t.to.Strides[last] != 1 || stride != 0 && stride != 1:
 		return true

@@ -84,3 +84,17 @@ func (r Reduce) Infer(in []ir.Info) ([]ir.Info, error) {
 	}
 	return ir.OneOutput(x.Type, shape)
 }
+
+// SumOfPowers is a Reduce that sums the magnitudes of the elements of x, or their squares, as the L1 and L2 norms do. Only
+// fusion makes one.
+type SumOfPowers struct {
+	Reduce
+	Square bool
+}
+
+func (s SumOfPowers) String() string {
+	if s.Square {
+		return "ReduceSumSquare"
+	}
+	return "ReduceL1"
+}

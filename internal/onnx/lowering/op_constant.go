@@ -80,14 +80,21 @@ func shape(n *node) {
 	n.out(n.dimRange(n.in(0), int64(n.integer("start", 0)), int64(n.integer("end", ir.MaxRank))))
 }
 
-// diagonals returns, for the last two axes of x, how far each element is above the main diagonal.
-func (n *node) diagonals(x *ir.Value) *ir.Value {
-	return n.sub(n.arange(n.dim(x, -1)), n.unsqueeze(n.arange(n.dim(x, -2)), 1))
+// byDiagonal returns a matrix, as large as the last two axes of x, whose elements depend only on how far they are above the main
+// diagonal. It is a view of the vector that f makes of those distances.
+func (n *node) byDiagonal(x *ir.Value, f func(distances *ir.Value) *ir.Value) *ir.Value {
+	rows, columns := n.dim(x, -2), n.dim(x, -1)
+	diagonals := f(n.sub(n.arange(n.add(rows, columns)), rows))
+	// Row i starts at distance −i, in frame rows − i. Frame 0 is only there so that a matrix without rows has one.
+	frames := n.Add(ops.Frames{}, diagonals, columns, ints(1))
+	return n.Add(ops.Slice{}, frames, ints(-1), ints(0), ints(0), ints(-1))
 }
 
 func eyeLike(n *node) {
 	x := n.withRank(n.in(0), 2)
-	n.out(n.Cast(n.Map(ir.Equal, n.diagonals(x), intScalar(n.integer("k", 0))), n.elementType("dtype", x.Type)))
+	n.out(n.byDiagonal(x, func(distances *ir.Value) *ir.Value {
+		return n.Cast(n.Map(ir.Equal, distances, intScalar(n.integer("k", 0))), n.elementType("dtype", x.Type))
+	}))
 }
 
 // wrapNegative turns indices that may count from the end of a dimension into ones that count from 0.

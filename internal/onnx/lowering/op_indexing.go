@@ -138,7 +138,8 @@ func argReduce(smallest bool) func(*node) {
 
 func hardmax(n *node) {
 	n.alongAxis(func(x *ir.Value, axis int) *ir.Value {
-		indices := n.alongAxisOf(n.arange(n.dim(x, axis)), x, axis)
-		return n.Cast(n.Map(ir.Equal, n.Add(ops.ArgReduce{Axis: axis}, x), indices), x.Type)
+		places := n.Add(ops.ArgReduce{Axis: axis}, x)
+		zeros, ones := n.expand(scalarLike(x, 0), n.shape(x)), n.expand(scalarLike(x, 1), n.shape(places))
+		return n.Add(ops.Scatter{Axis: axis}, zeros, places, ones)
 	})
 }

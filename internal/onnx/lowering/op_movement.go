@@ -159,10 +159,12 @@ func centreCropPad(n *node) {
 
 func trilu(n *node) {
 	x := n.in(0)
-	low := n.toScalar(n.Cast(cmp.Or(n.optional(1), intScalar(0)), tensor.Int64))
-	high := n.diagonals(x)
-	if n.integer("upper", 1) == 0 {
-		low, high = high, low
-	}
-	n.out(n.where(n.Map(ir.LessEqual, low, high), x, scalarLike(x, 0)))
+	k, isUpper := n.toScalar(n.Cast(cmp.Or(n.optional(1), intScalar(0)), tensor.Int64)), n.integer("upper", 1) != 0
+	isKept := n.byDiagonal(x, func(distances *ir.Value) *ir.Value {
+		if isUpper {
+			return n.Map(ir.LessEqual, k, distances)
+		}
+		return n.Map(ir.LessEqual, distances, k)
+	})
+	n.out(n.where(isKept, x, scalarLike(x, 0)))
 }

@@ -25,7 +25,8 @@ type fold struct {
 
 func folds() (all []fold) {
 	for _, t := range []foldType{{"Float32", 4, 8, true}, {"Float64", 8, 8, true}} {
-		all = append(all, fold{t, "Sum", asm.Add, 0}, fold{t, "Product", asm.Mul, math.Float64bits(1)})
+		all = append(all, fold{t, "Sum", asm.Add, 0}, fold{t, "Squares", asm.Add, 0}, fold{t, "Magnitudes", asm.Add, 0},
+			fold{t, "Product", asm.Mul, math.Float64bits(1)})
 	}
 	for _, t := range []foldType{{"Int32", 4, 8, false}, {"Int64", 8, 8, false}} {
 		all = append(all, fold{t, "Sum", asm.AddInt, 0})
@@ -102,7 +103,16 @@ func (g *generator) foldElements(f fold, totals []asm.Vec, from asm.Reg) {
 			g.typed().LoadExtended(v, a, f.size, true)
 		}
 	}
+	if f.opName == "Magnitudes" {
+		g.typed().Literal(spare[0], math.MaxInt64)
+	}
 	for i, v := range loaded {
+		switch f.opName {
+		case "Squares":
+			g.Apply(asm.Mul, v, v, v)
+		case "Magnitudes":
+			g.Apply(asm.And, v, v, spare[0])
+		}
 		g.foldInto(f, totals[i], v, spare[0])
 	}
 	g.release(append(loaded, spare...)...)

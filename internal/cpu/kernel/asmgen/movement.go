@@ -73,24 +73,40 @@ func (g *generator) eachMovedRow(body func(in, out asm.Reg)) {
 	})
 }
 
-// coverRow runs body at each offset of a vector in a row. The last may overlap the one before.
-func (g *generator) coverRow(quads int, body func(offset asm.Reg)) {
-	const offset, last asm.Reg = 4, 5
-	g.Set(offset, 0)
-	g.Set(last, g.p("last"))
-	g.below("vector", offset, last, func() {
-		body(offset)
-		g.Add(offset, quads*quadSize)
-	})
-	body(last)
+// coverRow runs body for four vectors of a row at a time and then for one, with two registers at the first of them. The last
+// vector may overlap the one before.
+func (g *generator) coverRow(in, out asm.Reg, quads int, body func(from, to asm.Reg, count int)) {
+	const from, to, left asm.Reg = 4, 5, 6
+	size := quads * quadSize
+	g.Set(from, in)
+	g.Set(to, out)
+	g.Set(left, g.p("last"))
+	for _, count := range []int{4, 1} {
+		least := (count-1)*size + 1
+		g.unless(left, asm.Less, least, func() {
+			g.repeat("vector", left, asm.AtLeast, least, func() {
+				body(from, to, count)
+				g.Add(from, count*size)
+				g.Add(to, count*size)
+				g.Add(left, -count*size)
+			})
+		})
+	}
+	g.Add(from, left)
+	g.Add(to, left)
+	body(from, to, 1)
 }
 
 func (g *generator) copyRows(quads int) {
-	v := g.take(1)[0]
+	vs := g.take(4)
 	g.eachMovedRow(func(in, out asm.Reg) {
-		g.coverRow(quads, func(offset asm.Reg) {
-			g.loadQuads(v, asm.Address{Base: in, Index: offset}, quads)
-			g.storeQuads(asm.Address{Base: out, Index: offset}, v, quads)
+		g.coverRow(in, out, quads, func(from, to asm.Reg, count int) {
+			for i, v := range vs[:count] {
+				g.loadQuads(v, asm.Address{Base: from, Offset: i * quads * quadSize}, quads)
+			}
+			for i, v := range vs[:count] {
+				g.storeQuads(asm.Address{Base: to, Offset: i * quads * quadSize}, v, quads)
+			}
 		})
 	})
 }
@@ -99,7 +115,11 @@ func (g *generator) fillRows(quads, width int) {
 	v := g.take(1)[0]
 	g.eachMovedRow(func(in, out asm.Reg) {
 		g.Machine.(asm.MovementMachine).LoadRepeated(v, asm.Address{Base: in}, width)
-		g.coverRow(quads, func(offset asm.Reg) { g.storeQuads(asm.Address{Base: out, Index: offset}, v, quads) })
+		g.coverRow(in, out, quads, func(_, to asm.Reg, count int) {
+			for i := range count {
+				g.storeQuads(asm.Address{Base: to, Offset: i * quads * quadSize}, v, quads)
+			}
+		})
 	})
 }
 

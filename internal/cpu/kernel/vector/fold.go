@@ -16,7 +16,17 @@ const (
 	FoldProduct
 	FoldMax
 	FoldMin
+	FoldSquares    // their sum
+	FoldMagnitudes // likewise
 )
+
+// OfTotals returns the operation that combines two totals.
+func (op FoldOp) OfTotals() FoldOp {
+	if op >= FoldSquares {
+		return FoldSum
+	}
+	return op
+}
 
 // A Foldable is a type of the elements or the totals of a Fold.
 type Foldable interface {
@@ -90,7 +100,7 @@ type Fold[A, T Foldable] struct {
 // NewFold returns the fold for an operation, with the kernels that a set has for it.
 func NewFold[A, T Foldable](s *Set, op FoldOp) *Fold[A, T] {
 	element, lowest, highest := describe[T]()
-	identities := [...]A{FoldSum: 0, FoldProduct: 1, FoldMax: A(lowest), FoldMin: A(highest)}
+	identities := [...]A{FoldSum: 0, FoldProduct: 1, FoldMax: A(lowest), FoldMin: A(highest), FoldMagnitudes: 0}
 	f := &Fold[A, T]{Op: op, Identity: identities[op]}
 	size := int(unsafe.Sizeof(f.Identity))
 	f.Lanes = 4 * s.Lanes / size
@@ -120,7 +130,9 @@ type RowView[T Foldable] struct {
 }
 
 // From returns the view from a row on.
-func (l RowView[T]) From(row int) RowView[T] { return RowView[T]{l.Data, l.Offset + row*l.Pitch, l.Pitch} }
+func (l RowView[T]) From(row int) RowView[T] {
+	return RowView[T]{l.Data, l.Offset + row*l.Pitch, l.Pitch}
+}
 
 // Row returns the first n elements of a row.
 func (l RowView[T]) Row(row, n int) []T { return l.Data[l.Offset+row*l.Pitch:][:n] }
@@ -150,16 +162,24 @@ func (f *Fold[A, T]) Rows(a *FoldArgs, totals []A, in RowView[T], columns int) {
 		return
 	}
 
-	lanes := kernel.As[A](a.lanes[:])
-	for most := len(lanes) / f.Lanes; len(totals) > 0; {
-		rows := min(most, len(totals))
-		f.kernels.rows(f.aim(a, lanes, in, rows, whole))
-		for i := range rows {
-			vector := lanes[i*f.Lanes:][:f.Lanes]
-			totals[i] = FoldLine(f.Op, FoldLine(f.Op, vector[0], vector[1:]), in.Row(i, columns)[whole:])
+	for len(totals) > 0 {
+		lanes := f.RowLanes(a, in, len(totals), whole)
+		for ; len(lanes) > 0; lanes, totals, in = lanes[f.Lanes:], totals[1:], in.From(1) {
+			totals[0] = FoldLine(f.Op.OfTotals(), lanes[0], lanes[1:f.Lanes])
+			if whole < columns {
+				totals[0] = FoldLine(f.Op, totals[0], in.Row(0, columns)[whole:])
+			}
 		}
-		totals, in = totals[rows:], in.From(rows)
 	}
+}
+
+// RowLanes returns a vector of totals for each of some of the rows, in memory that the next call reuses. Element j of a row
+// goes to total j mod Lanes. The columns are whole vectors, and the fold must have kernels.
+func (f *Fold[A, T]) RowLanes(a *FoldArgs, in RowView[T], rows, columns int) []A {
+	lanes := kernel.As[A](a.lanes[:])
+	rows = min(rows, len(lanes)/f.Lanes)
+	f.kernels.rows(f.aim(a, lanes, in, rows, columns))
+	return lanes[:rows*f.Lanes]
 }
 
 // bandRows returns how many rows are gone through at once, a few columns at a time. Either they fit in L1, or the prefetcher
@@ -214,6 +234,14 @@ func foldStrided[A, T Foldable](op FoldOp, total A, data []T, at, stride, count 
 		for ; count > 0; count, at = count-1, at+stride {
 			total *= A(data[at])
 		}
+	case FoldSquares:
+		for ; count > 0; count, at = count-1, at+stride {
+			total += A(A(data[at]) * A(data[at])) // the conversion forbids a fused multiply-add, which the kernels do not use
+		}
+	case FoldMagnitudes:
+		for ; count > 0; count, at = count-1, at+stride {
+			total += A(math.Abs(float64(data[at])))
+		}
 	case FoldMax:
 		for ; count > 0; count, at = count-1, at+stride {
 			total = max(total, A(data[at]))
@@ -228,6 +256,10 @@ func foldStrided[A, T Foldable](op FoldOp, total A, data []T, at, stride, count 
 
 // ScanColumn is Scan for one column, in Go. It returns the last total.
 func ScanColumn[A, T Foldable](op FoldOp, total A, out, in RowView[T], rows int) A {
+	if op == FoldSum && out.Pitch == 1 && in.Pitch == 1 {
+		return addUp(total, out.Row(0, rows), in.Row(0, rows))
+	}
+
 	to, from := out.Offset, in.Offset
 	if op == FoldProduct {
 		for ; rows > 0; rows, to, from = rows-1, to+out.Pitch, from+in.Pitch {
@@ -239,6 +271,18 @@ func ScanColumn[A, T Foldable](op FoldOp, total A, out, in RowView[T], rows int)
 	for ; rows > 0; rows, to, from = rows-1, to+out.Pitch, from+in.Pitch {
 		total += A(in.Data[from])
 		out.Data[to] = T(total)
+	}
+	return total
+}
+
+// addUp is kept out of line so that its loop has the registers to itself.
+//
+//go:noinline
+func addUp[A, T Foldable](total A, out, in []T) A {
+	out = out[:len(in)]
+	for i, v := range in {
+		total += A(v)
+		out[i] = T(total)
 	}
 	return total
 }

@@ -205,6 +205,264 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func rows_squares_float32_avx2(p *foldArgs)
+TEXT ·rows_squares_float32_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_rows(AX), SI
+row1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ BX, CX
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+group3:
+	VCVTPS2PD (CX), Y5
+	VCVTPS2PD 16(CX), Y6
+	VCVTPS2PD 32(CX), Y7
+	VCVTPS2PD 48(CX), Y8
+	VMULPD Y5, Y5, Y5
+	VADDPD Y5, Y0, Y0
+	VMULPD Y6, Y6, Y6
+	VADDPD Y6, Y1, Y1
+	VMULPD Y7, Y7, Y7
+	VADDPD Y7, Y2, Y2
+	VMULPD Y8, Y8, Y8
+	VADDPD Y8, Y3, Y3
+	ADDQ $64, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VCVTPS2PD (CX), Y5
+	VMULPD Y5, Y5, Y5
+	VADDPD Y5, Y0, Y0
+	ADDQ $16, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VADDPD Y1, Y0, Y0
+	VADDPD Y2, Y0, Y0
+	VADDPD Y3, Y0, Y0
+	VMOVUPS Y0, (DX)
+	ADDQ $32, DX
+	ADDQ foldArgs_inPitch(AX), BX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func columns_squares_float32_avx2(p *foldArgs)
+TEXT ·columns_squares_float32_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS 64(DX), Y2
+	VMOVUPS 96(DX), Y3
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VCVTPS2PD (CX), Y4
+	VCVTPS2PD 16(CX), Y5
+	VCVTPS2PD 32(CX), Y6
+	VCVTPS2PD 48(CX), Y7
+	VMULPD Y4, Y4, Y4
+	VADDPD Y4, Y0, Y0
+	VMULPD Y5, Y5, Y5
+	VADDPD Y5, Y1, Y1
+	VMULPD Y6, Y6, Y6
+	VADDPD Y6, Y2, Y2
+	VMULPD Y7, Y7, Y7
+	VADDPD Y7, Y3, Y3
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	ADDQ $128, DX
+	ADDQ $64, BX
+	ADDQ $64, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Y0
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VCVTPS2PD (CX), Y4
+	VMULPD Y4, Y4, Y4
+	VADDPD Y4, Y0, Y0
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Y0, (DX)
+	ADDQ $32, DX
+	ADDQ $16, BX
+	ADDQ $16, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
+// func rows_magnitudes_float32_avx2(p *foldArgs)
+TEXT ·rows_magnitudes_float32_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_rows(AX), SI
+row1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ BX, CX
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+group3:
+	VCVTPS2PD (CX), Y5
+	VCVTPS2PD 16(CX), Y6
+	VCVTPS2PD 32(CX), Y7
+	VCVTPS2PD 48(CX), Y8
+	VBROADCASTSD constants<>+0(SB), Y9
+	VANDPS Y9, Y5, Y5
+	VADDPD Y5, Y0, Y0
+	VANDPS Y9, Y6, Y6
+	VADDPD Y6, Y1, Y1
+	VANDPS Y9, Y7, Y7
+	VADDPD Y7, Y2, Y2
+	VANDPS Y9, Y8, Y8
+	VADDPD Y8, Y3, Y3
+	ADDQ $64, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VCVTPS2PD (CX), Y5
+	VBROADCASTSD constants<>+0(SB), Y6
+	VANDPS Y6, Y5, Y5
+	VADDPD Y5, Y0, Y0
+	ADDQ $16, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VADDPD Y1, Y0, Y0
+	VADDPD Y2, Y0, Y0
+	VADDPD Y3, Y0, Y0
+	VMOVUPS Y0, (DX)
+	ADDQ $32, DX
+	ADDQ foldArgs_inPitch(AX), BX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func columns_magnitudes_float32_avx2(p *foldArgs)
+TEXT ·columns_magnitudes_float32_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS 64(DX), Y2
+	VMOVUPS 96(DX), Y3
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VCVTPS2PD (CX), Y4
+	VCVTPS2PD 16(CX), Y5
+	VCVTPS2PD 32(CX), Y6
+	VCVTPS2PD 48(CX), Y7
+	VBROADCASTSD constants<>+0(SB), Y8
+	VANDPS Y8, Y4, Y4
+	VADDPD Y4, Y0, Y0
+	VANDPS Y8, Y5, Y5
+	VADDPD Y5, Y1, Y1
+	VANDPS Y8, Y6, Y6
+	VADDPD Y6, Y2, Y2
+	VANDPS Y8, Y7, Y7
+	VADDPD Y7, Y3, Y3
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	ADDQ $128, DX
+	ADDQ $64, BX
+	ADDQ $64, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Y0
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VCVTPS2PD (CX), Y4
+	VBROADCASTSD constants<>+0(SB), Y5
+	VANDPS Y5, Y4, Y4
+	VADDPD Y4, Y0, Y0
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Y0, (DX)
+	ADDQ $32, DX
+	ADDQ $16, BX
+	ADDQ $16, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
 // func rows_product_float32_avx2(p *foldArgs)
 TEXT ·rows_product_float32_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -212,10 +470,10 @@ TEXT ·rows_product_float32_avx2(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+0(SB), Y0
-	VBROADCASTSD constants<>+0(SB), Y1
-	VBROADCASTSD constants<>+0(SB), Y2
-	VBROADCASTSD constants<>+0(SB), Y3
+	VBROADCASTSD constants<>+8(SB), Y0
+	VBROADCASTSD constants<>+8(SB), Y1
+	VBROADCASTSD constants<>+8(SB), Y2
+	VBROADCASTSD constants<>+8(SB), Y3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -595,6 +853,264 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func rows_squares_float64_avx2(p *foldArgs)
+TEXT ·rows_squares_float64_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_rows(AX), SI
+row1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ BX, CX
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+group3:
+	VMOVUPS (CX), Y5
+	VMOVUPS 32(CX), Y6
+	VMOVUPS 64(CX), Y7
+	VMOVUPS 96(CX), Y8
+	VMULPD Y5, Y5, Y5
+	VADDPD Y5, Y0, Y0
+	VMULPD Y6, Y6, Y6
+	VADDPD Y6, Y1, Y1
+	VMULPD Y7, Y7, Y7
+	VADDPD Y7, Y2, Y2
+	VMULPD Y8, Y8, Y8
+	VADDPD Y8, Y3, Y3
+	ADDQ $128, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (CX), Y5
+	VMULPD Y5, Y5, Y5
+	VADDPD Y5, Y0, Y0
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VADDPD Y1, Y0, Y0
+	VADDPD Y2, Y0, Y0
+	VADDPD Y3, Y0, Y0
+	VMOVUPS Y0, (DX)
+	ADDQ $32, DX
+	ADDQ foldArgs_inPitch(AX), BX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func columns_squares_float64_avx2(p *foldArgs)
+TEXT ·columns_squares_float64_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS 64(DX), Y2
+	VMOVUPS 96(DX), Y3
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VMOVUPS (CX), Y4
+	VMOVUPS 32(CX), Y5
+	VMOVUPS 64(CX), Y6
+	VMOVUPS 96(CX), Y7
+	VMULPD Y4, Y4, Y4
+	VADDPD Y4, Y0, Y0
+	VMULPD Y5, Y5, Y5
+	VADDPD Y5, Y1, Y1
+	VMULPD Y6, Y6, Y6
+	VADDPD Y6, Y2, Y2
+	VMULPD Y7, Y7, Y7
+	VADDPD Y7, Y3, Y3
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	ADDQ $128, DX
+	ADDQ $128, BX
+	ADDQ $128, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Y0
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VMOVUPS (CX), Y4
+	VMULPD Y4, Y4, Y4
+	VADDPD Y4, Y0, Y0
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Y0, (DX)
+	ADDQ $32, DX
+	ADDQ $32, BX
+	ADDQ $32, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
+// func rows_magnitudes_float64_avx2(p *foldArgs)
+TEXT ·rows_magnitudes_float64_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_rows(AX), SI
+row1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ BX, CX
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+group3:
+	VMOVUPS (CX), Y5
+	VMOVUPS 32(CX), Y6
+	VMOVUPS 64(CX), Y7
+	VMOVUPS 96(CX), Y8
+	VBROADCASTSD constants<>+0(SB), Y9
+	VANDPS Y9, Y5, Y5
+	VADDPD Y5, Y0, Y0
+	VANDPS Y9, Y6, Y6
+	VADDPD Y6, Y1, Y1
+	VANDPS Y9, Y7, Y7
+	VADDPD Y7, Y2, Y2
+	VANDPS Y9, Y8, Y8
+	VADDPD Y8, Y3, Y3
+	ADDQ $128, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (CX), Y5
+	VBROADCASTSD constants<>+0(SB), Y6
+	VANDPS Y6, Y5, Y5
+	VADDPD Y5, Y0, Y0
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VADDPD Y1, Y0, Y0
+	VADDPD Y2, Y0, Y0
+	VADDPD Y3, Y0, Y0
+	VMOVUPS Y0, (DX)
+	ADDQ $32, DX
+	ADDQ foldArgs_inPitch(AX), BX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func columns_magnitudes_float64_avx2(p *foldArgs)
+TEXT ·columns_magnitudes_float64_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS 64(DX), Y2
+	VMOVUPS 96(DX), Y3
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VMOVUPS (CX), Y4
+	VMOVUPS 32(CX), Y5
+	VMOVUPS 64(CX), Y6
+	VMOVUPS 96(CX), Y7
+	VBROADCASTSD constants<>+0(SB), Y8
+	VANDPS Y8, Y4, Y4
+	VADDPD Y4, Y0, Y0
+	VANDPS Y8, Y5, Y5
+	VADDPD Y5, Y1, Y1
+	VANDPS Y8, Y6, Y6
+	VADDPD Y6, Y2, Y2
+	VANDPS Y8, Y7, Y7
+	VADDPD Y7, Y3, Y3
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	ADDQ $128, DX
+	ADDQ $128, BX
+	ADDQ $128, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Y0
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VMOVUPS (CX), Y4
+	VBROADCASTSD constants<>+0(SB), Y5
+	VANDPS Y5, Y4, Y4
+	VADDPD Y4, Y0, Y0
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Y0, (DX)
+	ADDQ $32, DX
+	ADDQ $32, BX
+	ADDQ $32, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
 // func rows_product_float64_avx2(p *foldArgs)
 TEXT ·rows_product_float64_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -602,10 +1118,10 @@ TEXT ·rows_product_float64_avx2(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+0(SB), Y0
-	VBROADCASTSD constants<>+0(SB), Y1
-	VBROADCASTSD constants<>+0(SB), Y2
-	VBROADCASTSD constants<>+0(SB), Y3
+	VBROADCASTSD constants<>+8(SB), Y0
+	VBROADCASTSD constants<>+8(SB), Y1
+	VBROADCASTSD constants<>+8(SB), Y2
+	VBROADCASTSD constants<>+8(SB), Y3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -1181,10 +1697,10 @@ TEXT ·rows_max_float32_avx2(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSS constants<>+8(SB), Y0
-	VBROADCASTSS constants<>+8(SB), Y1
-	VBROADCASTSS constants<>+8(SB), Y2
-	VBROADCASTSS constants<>+8(SB), Y3
+	VBROADCASTSS constants<>+16(SB), Y0
+	VBROADCASTSS constants<>+16(SB), Y1
+	VBROADCASTSS constants<>+16(SB), Y2
+	VBROADCASTSS constants<>+16(SB), Y3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -1324,10 +1840,10 @@ TEXT ·rows_min_float32_avx2(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSS constants<>+12(SB), Y0
-	VBROADCASTSS constants<>+12(SB), Y1
-	VBROADCASTSS constants<>+12(SB), Y2
-	VBROADCASTSS constants<>+12(SB), Y3
+	VBROADCASTSS constants<>+20(SB), Y0
+	VBROADCASTSS constants<>+20(SB), Y1
+	VBROADCASTSS constants<>+20(SB), Y2
+	VBROADCASTSS constants<>+20(SB), Y3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -1467,10 +1983,10 @@ TEXT ·rows_max_float64_avx2(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+16(SB), Y0
-	VBROADCASTSD constants<>+16(SB), Y1
-	VBROADCASTSD constants<>+16(SB), Y2
-	VBROADCASTSD constants<>+16(SB), Y3
+	VBROADCASTSD constants<>+24(SB), Y0
+	VBROADCASTSD constants<>+24(SB), Y1
+	VBROADCASTSD constants<>+24(SB), Y2
+	VBROADCASTSD constants<>+24(SB), Y3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -1610,10 +2126,10 @@ TEXT ·rows_min_float64_avx2(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+24(SB), Y0
-	VBROADCASTSD constants<>+24(SB), Y1
-	VBROADCASTSD constants<>+24(SB), Y2
-	VBROADCASTSD constants<>+24(SB), Y3
+	VBROADCASTSD constants<>+32(SB), Y0
+	VBROADCASTSD constants<>+32(SB), Y1
+	VBROADCASTSD constants<>+32(SB), Y2
+	VBROADCASTSD constants<>+32(SB), Y3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -1870,10 +2386,10 @@ TEXT ·rows_min_uint8_avx2(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSS constants<>+32(SB), Y0
-	VBROADCASTSS constants<>+32(SB), Y1
-	VBROADCASTSS constants<>+32(SB), Y2
-	VBROADCASTSS constants<>+32(SB), Y3
+	VBROADCASTSS constants<>+0(SB), Y0
+	VBROADCASTSS constants<>+0(SB), Y1
+	VBROADCASTSS constants<>+0(SB), Y2
+	VBROADCASTSS constants<>+0(SB), Y3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -1987,10 +2503,10 @@ TEXT ·rows_max_int32_avx2(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSS constants<>+36(SB), Y0
-	VBROADCASTSS constants<>+36(SB), Y1
-	VBROADCASTSS constants<>+36(SB), Y2
-	VBROADCASTSS constants<>+36(SB), Y3
+	VBROADCASTSS constants<>+40(SB), Y0
+	VBROADCASTSS constants<>+40(SB), Y1
+	VBROADCASTSS constants<>+40(SB), Y2
+	VBROADCASTSS constants<>+40(SB), Y3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2104,10 +2620,10 @@ TEXT ·rows_min_int32_avx2(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSS constants<>+40(SB), Y0
-	VBROADCASTSS constants<>+40(SB), Y1
-	VBROADCASTSS constants<>+40(SB), Y2
-	VBROADCASTSS constants<>+40(SB), Y3
+	VBROADCASTSS constants<>+4(SB), Y0
+	VBROADCASTSS constants<>+4(SB), Y1
+	VBROADCASTSS constants<>+4(SB), Y2
+	VBROADCASTSS constants<>+4(SB), Y3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2351,10 +2867,10 @@ TEXT ·rows_min_int64_avx2(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+76(SB), Y0
-	VBROADCASTSD constants<>+84(SB), Y1
-	VBROADCASTSD constants<>+92(SB), Y2
-	VBROADCASTSD constants<>+100(SB), Y3
+	VBROADCASTSD constants<>+0(SB), Y0
+	VBROADCASTSD constants<>+0(SB), Y1
+	VBROADCASTSD constants<>+0(SB), Y2
+	VBROADCASTSD constants<>+0(SB), Y3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2474,17 +2990,17 @@ skip4:
 	VZEROUPPER
 	RET
 
-DATA constants<>+0(SB)/4, $0x00000000
-DATA constants<>+4(SB)/4, $0x3ff00000
-DATA constants<>+8(SB)/4, $0xff800000
-DATA constants<>+12(SB)/4, $0x7f800000
-DATA constants<>+16(SB)/4, $0x00000000
-DATA constants<>+20(SB)/4, $0xfff00000
+DATA constants<>+0(SB)/4, $0xffffffff
+DATA constants<>+4(SB)/4, $0x7fffffff
+DATA constants<>+8(SB)/4, $0x00000000
+DATA constants<>+12(SB)/4, $0x3ff00000
+DATA constants<>+16(SB)/4, $0xff800000
+DATA constants<>+20(SB)/4, $0x7f800000
 DATA constants<>+24(SB)/4, $0x00000000
-DATA constants<>+28(SB)/4, $0x7ff00000
-DATA constants<>+32(SB)/4, $0xffffffff
-DATA constants<>+36(SB)/4, $0x80000000
-DATA constants<>+40(SB)/4, $0x7fffffff
+DATA constants<>+28(SB)/4, $0xfff00000
+DATA constants<>+32(SB)/4, $0x00000000
+DATA constants<>+36(SB)/4, $0x7ff00000
+DATA constants<>+40(SB)/4, $0x80000000
 DATA constants<>+44(SB)/4, $0x00000000
 DATA constants<>+48(SB)/4, $0x80000000
 DATA constants<>+52(SB)/4, $0x00000000
@@ -2493,12 +3009,4 @@ DATA constants<>+60(SB)/4, $0x00000000
 DATA constants<>+64(SB)/4, $0x80000000
 DATA constants<>+68(SB)/4, $0x00000000
 DATA constants<>+72(SB)/4, $0x80000000
-DATA constants<>+76(SB)/4, $0xffffffff
-DATA constants<>+80(SB)/4, $0x7fffffff
-DATA constants<>+84(SB)/4, $0xffffffff
-DATA constants<>+88(SB)/4, $0x7fffffff
-DATA constants<>+92(SB)/4, $0xffffffff
-DATA constants<>+96(SB)/4, $0x7fffffff
-DATA constants<>+100(SB)/4, $0xffffffff
-DATA constants<>+104(SB)/4, $0x7fffffff
-GLOBL constants<>(SB), RODATA|NOPTR, $108
+GLOBL constants<>(SB), RODATA|NOPTR, $76

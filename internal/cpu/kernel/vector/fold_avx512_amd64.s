@@ -205,6 +205,264 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func rows_squares_float32_avx512(p *foldArgs)
+TEXT ·rows_squares_float32_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_rows(AX), SI
+row1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ BX, CX
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+group3:
+	VCVTPS2PD (CX), Z5
+	VCVTPS2PD 32(CX), Z6
+	VCVTPS2PD 64(CX), Z7
+	VCVTPS2PD 96(CX), Z8
+	VMULPD Z5, Z5, Z5
+	VADDPD Z5, Z0, Z0
+	VMULPD Z6, Z6, Z6
+	VADDPD Z6, Z1, Z1
+	VMULPD Z7, Z7, Z7
+	VADDPD Z7, Z2, Z2
+	VMULPD Z8, Z8, Z8
+	VADDPD Z8, Z3, Z3
+	ADDQ $128, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VCVTPS2PD (CX), Z5
+	VMULPD Z5, Z5, Z5
+	VADDPD Z5, Z0, Z0
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VADDPD Z1, Z0, Z0
+	VADDPD Z2, Z0, Z0
+	VADDPD Z3, Z0, Z0
+	VMOVUPS Z0, (DX)
+	ADDQ $64, DX
+	ADDQ foldArgs_inPitch(AX), BX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func columns_squares_float32_avx512(p *foldArgs)
+TEXT ·columns_squares_float32_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VCVTPS2PD (CX), Z4
+	VCVTPS2PD 32(CX), Z5
+	VCVTPS2PD 64(CX), Z6
+	VCVTPS2PD 96(CX), Z7
+	VMULPD Z4, Z4, Z4
+	VADDPD Z4, Z0, Z0
+	VMULPD Z5, Z5, Z5
+	VADDPD Z5, Z1, Z1
+	VMULPD Z6, Z6, Z6
+	VADDPD Z6, Z2, Z2
+	VMULPD Z7, Z7, Z7
+	VADDPD Z7, Z3, Z3
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	ADDQ $256, DX
+	ADDQ $128, BX
+	ADDQ $128, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Z0
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VCVTPS2PD (CX), Z4
+	VMULPD Z4, Z4, Z4
+	VADDPD Z4, Z0, Z0
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Z0, (DX)
+	ADDQ $64, DX
+	ADDQ $32, BX
+	ADDQ $32, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
+// func rows_magnitudes_float32_avx512(p *foldArgs)
+TEXT ·rows_magnitudes_float32_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_rows(AX), SI
+row1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ BX, CX
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+group3:
+	VCVTPS2PD (CX), Z5
+	VCVTPS2PD 32(CX), Z6
+	VCVTPS2PD 64(CX), Z7
+	VCVTPS2PD 96(CX), Z8
+	VBROADCASTSD constants<>+0(SB), Z9
+	VANDPS Z9, Z5, Z5
+	VADDPD Z5, Z0, Z0
+	VANDPS Z9, Z6, Z6
+	VADDPD Z6, Z1, Z1
+	VANDPS Z9, Z7, Z7
+	VADDPD Z7, Z2, Z2
+	VANDPS Z9, Z8, Z8
+	VADDPD Z8, Z3, Z3
+	ADDQ $128, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VCVTPS2PD (CX), Z5
+	VBROADCASTSD constants<>+0(SB), Z6
+	VANDPS Z6, Z5, Z5
+	VADDPD Z5, Z0, Z0
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VADDPD Z1, Z0, Z0
+	VADDPD Z2, Z0, Z0
+	VADDPD Z3, Z0, Z0
+	VMOVUPS Z0, (DX)
+	ADDQ $64, DX
+	ADDQ foldArgs_inPitch(AX), BX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func columns_magnitudes_float32_avx512(p *foldArgs)
+TEXT ·columns_magnitudes_float32_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VCVTPS2PD (CX), Z4
+	VCVTPS2PD 32(CX), Z5
+	VCVTPS2PD 64(CX), Z6
+	VCVTPS2PD 96(CX), Z7
+	VBROADCASTSD constants<>+0(SB), Z8
+	VANDPS Z8, Z4, Z4
+	VADDPD Z4, Z0, Z0
+	VANDPS Z8, Z5, Z5
+	VADDPD Z5, Z1, Z1
+	VANDPS Z8, Z6, Z6
+	VADDPD Z6, Z2, Z2
+	VANDPS Z8, Z7, Z7
+	VADDPD Z7, Z3, Z3
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	ADDQ $256, DX
+	ADDQ $128, BX
+	ADDQ $128, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Z0
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VCVTPS2PD (CX), Z4
+	VBROADCASTSD constants<>+0(SB), Z5
+	VANDPS Z5, Z4, Z4
+	VADDPD Z4, Z0, Z0
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Z0, (DX)
+	ADDQ $64, DX
+	ADDQ $32, BX
+	ADDQ $32, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
 // func rows_product_float32_avx512(p *foldArgs)
 TEXT ·rows_product_float32_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -212,10 +470,10 @@ TEXT ·rows_product_float32_avx512(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+0(SB), Z0
-	VBROADCASTSD constants<>+0(SB), Z1
-	VBROADCASTSD constants<>+0(SB), Z2
-	VBROADCASTSD constants<>+0(SB), Z3
+	VBROADCASTSD constants<>+8(SB), Z0
+	VBROADCASTSD constants<>+8(SB), Z1
+	VBROADCASTSD constants<>+8(SB), Z2
+	VBROADCASTSD constants<>+8(SB), Z3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -595,6 +853,264 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func rows_squares_float64_avx512(p *foldArgs)
+TEXT ·rows_squares_float64_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_rows(AX), SI
+row1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ BX, CX
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+group3:
+	VMOVUPS (CX), Z5
+	VMOVUPS 64(CX), Z6
+	VMOVUPS 128(CX), Z7
+	VMOVUPS 192(CX), Z8
+	VMULPD Z5, Z5, Z5
+	VADDPD Z5, Z0, Z0
+	VMULPD Z6, Z6, Z6
+	VADDPD Z6, Z1, Z1
+	VMULPD Z7, Z7, Z7
+	VADDPD Z7, Z2, Z2
+	VMULPD Z8, Z8, Z8
+	VADDPD Z8, Z3, Z3
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (CX), Z5
+	VMULPD Z5, Z5, Z5
+	VADDPD Z5, Z0, Z0
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VADDPD Z1, Z0, Z0
+	VADDPD Z2, Z0, Z0
+	VADDPD Z3, Z0, Z0
+	VMOVUPS Z0, (DX)
+	ADDQ $64, DX
+	ADDQ foldArgs_inPitch(AX), BX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func columns_squares_float64_avx512(p *foldArgs)
+TEXT ·columns_squares_float64_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VMOVUPS (CX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 192(CX), Z7
+	VMULPD Z4, Z4, Z4
+	VADDPD Z4, Z0, Z0
+	VMULPD Z5, Z5, Z5
+	VADDPD Z5, Z1, Z1
+	VMULPD Z6, Z6, Z6
+	VADDPD Z6, Z2, Z2
+	VMULPD Z7, Z7, Z7
+	VADDPD Z7, Z3, Z3
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	ADDQ $256, DX
+	ADDQ $256, BX
+	ADDQ $256, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Z0
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VMOVUPS (CX), Z4
+	VMULPD Z4, Z4, Z4
+	VADDPD Z4, Z0, Z0
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Z0, (DX)
+	ADDQ $64, DX
+	ADDQ $64, BX
+	ADDQ $64, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
+// func rows_magnitudes_float64_avx512(p *foldArgs)
+TEXT ·rows_magnitudes_float64_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_rows(AX), SI
+row1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ BX, CX
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+group3:
+	VMOVUPS (CX), Z5
+	VMOVUPS 64(CX), Z6
+	VMOVUPS 128(CX), Z7
+	VMOVUPS 192(CX), Z8
+	VBROADCASTSD constants<>+0(SB), Z9
+	VANDPS Z9, Z5, Z5
+	VADDPD Z5, Z0, Z0
+	VANDPS Z9, Z6, Z6
+	VADDPD Z6, Z1, Z1
+	VANDPS Z9, Z7, Z7
+	VADDPD Z7, Z2, Z2
+	VANDPS Z9, Z8, Z8
+	VADDPD Z8, Z3, Z3
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (CX), Z5
+	VBROADCASTSD constants<>+0(SB), Z6
+	VANDPS Z6, Z5, Z5
+	VADDPD Z5, Z0, Z0
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VADDPD Z1, Z0, Z0
+	VADDPD Z2, Z0, Z0
+	VADDPD Z3, Z0, Z0
+	VMOVUPS Z0, (DX)
+	ADDQ $64, DX
+	ADDQ foldArgs_inPitch(AX), BX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func columns_magnitudes_float64_avx512(p *foldArgs)
+TEXT ·columns_magnitudes_float64_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VMOVUPS (CX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 192(CX), Z7
+	VBROADCASTSD constants<>+0(SB), Z8
+	VANDPS Z8, Z4, Z4
+	VADDPD Z4, Z0, Z0
+	VANDPS Z8, Z5, Z5
+	VADDPD Z5, Z1, Z1
+	VANDPS Z8, Z6, Z6
+	VADDPD Z6, Z2, Z2
+	VANDPS Z8, Z7, Z7
+	VADDPD Z7, Z3, Z3
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	ADDQ $256, DX
+	ADDQ $256, BX
+	ADDQ $256, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Z0
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VMOVUPS (CX), Z4
+	VBROADCASTSD constants<>+0(SB), Z5
+	VANDPS Z5, Z4, Z4
+	VADDPD Z4, Z0, Z0
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Z0, (DX)
+	ADDQ $64, DX
+	ADDQ $64, BX
+	ADDQ $64, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
 // func rows_product_float64_avx512(p *foldArgs)
 TEXT ·rows_product_float64_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -602,10 +1118,10 @@ TEXT ·rows_product_float64_avx512(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+0(SB), Z0
-	VBROADCASTSD constants<>+0(SB), Z1
-	VBROADCASTSD constants<>+0(SB), Z2
-	VBROADCASTSD constants<>+0(SB), Z3
+	VBROADCASTSD constants<>+8(SB), Z0
+	VBROADCASTSD constants<>+8(SB), Z1
+	VBROADCASTSD constants<>+8(SB), Z2
+	VBROADCASTSD constants<>+8(SB), Z3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -1177,10 +1693,10 @@ TEXT ·rows_max_float32_avx512(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSS constants<>+8(SB), Z0
-	VBROADCASTSS constants<>+8(SB), Z1
-	VBROADCASTSS constants<>+8(SB), Z2
-	VBROADCASTSS constants<>+8(SB), Z3
+	VBROADCASTSS constants<>+16(SB), Z0
+	VBROADCASTSS constants<>+16(SB), Z1
+	VBROADCASTSS constants<>+16(SB), Z2
+	VBROADCASTSS constants<>+16(SB), Z3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -1333,10 +1849,10 @@ TEXT ·rows_min_float32_avx512(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSS constants<>+12(SB), Z0
-	VBROADCASTSS constants<>+12(SB), Z1
-	VBROADCASTSS constants<>+12(SB), Z2
-	VBROADCASTSS constants<>+12(SB), Z3
+	VBROADCASTSS constants<>+20(SB), Z0
+	VBROADCASTSS constants<>+20(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VBROADCASTSS constants<>+20(SB), Z3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -1489,10 +2005,10 @@ TEXT ·rows_max_float64_avx512(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+16(SB), Z0
-	VBROADCASTSD constants<>+16(SB), Z1
-	VBROADCASTSD constants<>+16(SB), Z2
-	VBROADCASTSD constants<>+16(SB), Z3
+	VBROADCASTSD constants<>+24(SB), Z0
+	VBROADCASTSD constants<>+24(SB), Z1
+	VBROADCASTSD constants<>+24(SB), Z2
+	VBROADCASTSD constants<>+24(SB), Z3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -1645,10 +2161,10 @@ TEXT ·rows_min_float64_avx512(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+24(SB), Z0
-	VBROADCASTSD constants<>+24(SB), Z1
-	VBROADCASTSD constants<>+24(SB), Z2
-	VBROADCASTSD constants<>+24(SB), Z3
+	VBROADCASTSD constants<>+32(SB), Z0
+	VBROADCASTSD constants<>+32(SB), Z1
+	VBROADCASTSD constants<>+32(SB), Z2
+	VBROADCASTSD constants<>+32(SB), Z3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -1918,10 +2434,10 @@ TEXT ·rows_min_uint8_avx512(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSS constants<>+32(SB), Z0
-	VBROADCASTSS constants<>+32(SB), Z1
-	VBROADCASTSS constants<>+32(SB), Z2
-	VBROADCASTSS constants<>+32(SB), Z3
+	VBROADCASTSS constants<>+0(SB), Z0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VBROADCASTSS constants<>+0(SB), Z3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2035,10 +2551,10 @@ TEXT ·rows_max_int32_avx512(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSS constants<>+36(SB), Z0
-	VBROADCASTSS constants<>+36(SB), Z1
-	VBROADCASTSS constants<>+36(SB), Z2
-	VBROADCASTSS constants<>+36(SB), Z3
+	VBROADCASTSS constants<>+40(SB), Z0
+	VBROADCASTSS constants<>+40(SB), Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VBROADCASTSS constants<>+40(SB), Z3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2152,10 +2668,10 @@ TEXT ·rows_min_int32_avx512(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSS constants<>+40(SB), Z0
-	VBROADCASTSS constants<>+40(SB), Z1
-	VBROADCASTSS constants<>+40(SB), Z2
-	VBROADCASTSS constants<>+40(SB), Z3
+	VBROADCASTSS constants<>+4(SB), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VBROADCASTSS constants<>+4(SB), Z3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2386,10 +2902,10 @@ TEXT ·rows_min_int64_avx512(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+76(SB), Z0
-	VBROADCASTSD constants<>+84(SB), Z1
-	VBROADCASTSD constants<>+92(SB), Z2
-	VBROADCASTSD constants<>+100(SB), Z3
+	VBROADCASTSD constants<>+0(SB), Z0
+	VBROADCASTSD constants<>+0(SB), Z1
+	VBROADCASTSD constants<>+0(SB), Z2
+	VBROADCASTSD constants<>+0(SB), Z3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2496,17 +3012,17 @@ skip4:
 	VZEROUPPER
 	RET
 
-DATA constants<>+0(SB)/4, $0x00000000
-DATA constants<>+4(SB)/4, $0x3ff00000
-DATA constants<>+8(SB)/4, $0xff800000
-DATA constants<>+12(SB)/4, $0x7f800000
-DATA constants<>+16(SB)/4, $0x00000000
-DATA constants<>+20(SB)/4, $0xfff00000
+DATA constants<>+0(SB)/4, $0xffffffff
+DATA constants<>+4(SB)/4, $0x7fffffff
+DATA constants<>+8(SB)/4, $0x00000000
+DATA constants<>+12(SB)/4, $0x3ff00000
+DATA constants<>+16(SB)/4, $0xff800000
+DATA constants<>+20(SB)/4, $0x7f800000
 DATA constants<>+24(SB)/4, $0x00000000
-DATA constants<>+28(SB)/4, $0x7ff00000
-DATA constants<>+32(SB)/4, $0xffffffff
-DATA constants<>+36(SB)/4, $0x80000000
-DATA constants<>+40(SB)/4, $0x7fffffff
+DATA constants<>+28(SB)/4, $0xfff00000
+DATA constants<>+32(SB)/4, $0x00000000
+DATA constants<>+36(SB)/4, $0x7ff00000
+DATA constants<>+40(SB)/4, $0x80000000
 DATA constants<>+44(SB)/4, $0x00000000
 DATA constants<>+48(SB)/4, $0x80000000
 DATA constants<>+52(SB)/4, $0x00000000
@@ -2515,12 +3031,4 @@ DATA constants<>+60(SB)/4, $0x00000000
 DATA constants<>+64(SB)/4, $0x80000000
 DATA constants<>+68(SB)/4, $0x00000000
 DATA constants<>+72(SB)/4, $0x80000000
-DATA constants<>+76(SB)/4, $0xffffffff
-DATA constants<>+80(SB)/4, $0x7fffffff
-DATA constants<>+84(SB)/4, $0xffffffff
-DATA constants<>+88(SB)/4, $0x7fffffff
-DATA constants<>+92(SB)/4, $0xffffffff
-DATA constants<>+96(SB)/4, $0x7fffffff
-DATA constants<>+100(SB)/4, $0xffffffff
-DATA constants<>+104(SB)/4, $0x7fffffff
-GLOBL constants<>(SB), RODATA|NOPTR, $108
+GLOBL constants<>(SB), RODATA|NOPTR, $76

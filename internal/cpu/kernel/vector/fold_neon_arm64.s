@@ -227,6 +227,290 @@ row6:
 skip4:
 	RET
 
+// func rows_squares_float32_neon(p *foldArgs)
+TEXT ·rows_squares_float32_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_rows(R0), R4
+row1:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD R1, R2
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+group3:
+	WORD $0xfd400045 // ldr d5, [x2, #0]
+	WORD $0x0e6178a5 // fcvtl v5.2d, v5.2s
+	WORD $0xfd400446 // ldr d6, [x2, #8]
+	WORD $0x0e6178c6 // fcvtl v6.2d, v6.2s
+	WORD $0xfd400847 // ldr d7, [x2, #16]
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0xfd400c48 // ldr d8, [x2, #24]
+	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
+	WORD $0x6e65dca5 // fmul v5.2d, v5.2d, v5.2d
+	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
+	WORD $0x6e66dcc6 // fmul v6.2d, v6.2d, v6.2d
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $32, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group3
+skip2:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0xfd400045 // ldr d5, [x2, #0]
+	WORD $0x0e6178a5 // fcvtl v5.2d, v5.2s
+	WORD $0x6e65dca5 // fmul v5.2d, v5.2d, v5.2d
+	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
+	ADD $8, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R3
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R1
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row1
+	RET
+
+// func columns_squares_float32_neon(p *foldArgs)
+TEXT ·columns_squares_float32_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_out(R0), R6
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip1
+group2:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+	MOVD R1, R2
+	MOVD R6, R7
+	MOVD foldArgs_rows(R0), R4
+row3:
+	WORD $0xfd400044 // ldr d4, [x2, #0]
+	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
+	WORD $0xfd400445 // ldr d5, [x2, #8]
+	WORD $0x0e6178a5 // fcvtl v5.2d, v5.2s
+	WORD $0xfd400846 // ldr d6, [x2, #16]
+	WORD $0x0e6178c6 // fcvtl v6.2d, v6.2s
+	WORD $0xfd400c47 // ldr d7, [x2, #24]
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x6e64dc84 // fmul v4.2d, v4.2d, v4.2d
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x6e65dca5 // fmul v5.2d, v5.2d, v5.2d
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x6e66dcc6 // fmul v6.2d, v6.2d, v6.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $64, R3
+	ADD $32, R1
+	ADD $32, R6
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group2
+skip1:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R1, R2
+	MOVD R6, R7
+	MOVD foldArgs_rows(R0), R4
+row6:
+	WORD $0xfd400044 // ldr d4, [x2, #0]
+	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
+	WORD $0x6e64dc84 // fmul v4.2d, v4.2d, v4.2d
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row6
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R3
+	ADD $8, R1
+	ADD $8, R6
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	RET
+
+// func rows_magnitudes_float32_neon(p *foldArgs)
+TEXT ·rows_magnitudes_float32_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_rows(R0), R4
+row1:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD R1, R2
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+group3:
+	WORD $0xfd400045 // ldr d5, [x2, #0]
+	WORD $0x0e6178a5 // fcvtl v5.2d, v5.2s
+	WORD $0xfd400446 // ldr d6, [x2, #8]
+	WORD $0x0e6178c6 // fcvtl v6.2d, v6.2s
+	WORD $0xfd400847 // ldr d7, [x2, #16]
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0xfd400c48 // ldr d8, [x2, #24]
+	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
+	WORD $0x3dc001c9 // ldr q9, [x14, #0]
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
+	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $32, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group3
+skip2:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0xfd400045 // ldr d5, [x2, #0]
+	WORD $0x0e6178a5 // fcvtl v5.2d, v5.2s
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
+	ADD $8, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R3
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R1
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row1
+	RET
+
+// func columns_magnitudes_float32_neon(p *foldArgs)
+TEXT ·columns_magnitudes_float32_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_out(R0), R6
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip1
+group2:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+	MOVD R1, R2
+	MOVD R6, R7
+	MOVD foldArgs_rows(R0), R4
+row3:
+	WORD $0xfd400044 // ldr d4, [x2, #0]
+	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
+	WORD $0xfd400445 // ldr d5, [x2, #8]
+	WORD $0x0e6178a5 // fcvtl v5.2d, v5.2s
+	WORD $0xfd400846 // ldr d6, [x2, #16]
+	WORD $0x0e6178c6 // fcvtl v6.2d, v6.2s
+	WORD $0xfd400c47 // ldr d7, [x2, #24]
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x3dc001c8 // ldr q8, [x14, #0]
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $64, R3
+	ADD $32, R1
+	ADD $32, R6
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group2
+skip1:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R1, R2
+	MOVD R6, R7
+	MOVD foldArgs_rows(R0), R4
+row6:
+	WORD $0xfd400044 // ldr d4, [x2, #0]
+	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
+	WORD $0x3dc001c5 // ldr q5, [x14, #0]
+	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row6
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R3
+	ADD $8, R1
+	ADD $8, R6
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	RET
+
 // func rows_product_float32_neon(p *foldArgs)
 TEXT ·rows_product_float32_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -235,10 +519,10 @@ TEXT ·rows_product_float32_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc001c0 // ldr q0, [x14, #0]
-	WORD $0x3dc001c1 // ldr q1, [x14, #0]
-	WORD $0x3dc001c2 // ldr q2, [x14, #0]
-	WORD $0x3dc001c3 // ldr q3, [x14, #0]
+	WORD $0x3dc005c0 // ldr q0, [x14, #16]
+	WORD $0x3dc005c1 // ldr q1, [x14, #16]
+	WORD $0x3dc005c2 // ldr q2, [x14, #16]
+	WORD $0x3dc005c3 // ldr q3, [x14, #16]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -646,6 +930,270 @@ row6:
 skip4:
 	RET
 
+// func rows_squares_float64_neon(p *foldArgs)
+TEXT ·rows_squares_float64_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_rows(R0), R4
+row1:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD R1, R2
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+group3:
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	WORD $0x3dc00446 // ldr q6, [x2, #16]
+	WORD $0x3dc00847 // ldr q7, [x2, #32]
+	WORD $0x3dc00c48 // ldr q8, [x2, #48]
+	WORD $0x6e65dca5 // fmul v5.2d, v5.2d, v5.2d
+	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
+	WORD $0x6e66dcc6 // fmul v6.2d, v6.2d, v6.2d
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group3
+skip2:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	WORD $0x6e65dca5 // fmul v5.2d, v5.2d, v5.2d
+	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R3
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R1
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row1
+	RET
+
+// func columns_squares_float64_neon(p *foldArgs)
+TEXT ·columns_squares_float64_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_out(R0), R6
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip1
+group2:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+	MOVD R1, R2
+	MOVD R6, R7
+	MOVD foldArgs_rows(R0), R4
+row3:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x3dc00445 // ldr q5, [x2, #16]
+	WORD $0x3dc00846 // ldr q6, [x2, #32]
+	WORD $0x3dc00c47 // ldr q7, [x2, #48]
+	WORD $0x6e64dc84 // fmul v4.2d, v4.2d, v4.2d
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x6e65dca5 // fmul v5.2d, v5.2d, v5.2d
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x6e66dcc6 // fmul v6.2d, v6.2d, v6.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $64, R3
+	ADD $64, R1
+	ADD $64, R6
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group2
+skip1:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R1, R2
+	MOVD R6, R7
+	MOVD foldArgs_rows(R0), R4
+row6:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x6e64dc84 // fmul v4.2d, v4.2d, v4.2d
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row6
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R3
+	ADD $16, R1
+	ADD $16, R6
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	RET
+
+// func rows_magnitudes_float64_neon(p *foldArgs)
+TEXT ·rows_magnitudes_float64_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_rows(R0), R4
+row1:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD R1, R2
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+group3:
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	WORD $0x3dc00446 // ldr q6, [x2, #16]
+	WORD $0x3dc00847 // ldr q7, [x2, #32]
+	WORD $0x3dc00c48 // ldr q8, [x2, #48]
+	WORD $0x3dc001c9 // ldr q9, [x14, #0]
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
+	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group3
+skip2:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R3
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R1
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row1
+	RET
+
+// func columns_magnitudes_float64_neon(p *foldArgs)
+TEXT ·columns_magnitudes_float64_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_out(R0), R6
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip1
+group2:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+	MOVD R1, R2
+	MOVD R6, R7
+	MOVD foldArgs_rows(R0), R4
+row3:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x3dc00445 // ldr q5, [x2, #16]
+	WORD $0x3dc00846 // ldr q6, [x2, #32]
+	WORD $0x3dc00c47 // ldr q7, [x2, #48]
+	WORD $0x3dc001c8 // ldr q8, [x14, #0]
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $64, R3
+	ADD $64, R1
+	ADD $64, R6
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group2
+skip1:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R1, R2
+	MOVD R6, R7
+	MOVD foldArgs_rows(R0), R4
+row6:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x3dc001c5 // ldr q5, [x14, #0]
+	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row6
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R3
+	ADD $16, R1
+	ADD $16, R6
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	RET
+
 // func rows_product_float64_neon(p *foldArgs)
 TEXT ·rows_product_float64_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -654,10 +1202,10 @@ TEXT ·rows_product_float64_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc001c0 // ldr q0, [x14, #0]
-	WORD $0x3dc001c1 // ldr q1, [x14, #0]
-	WORD $0x3dc001c2 // ldr q2, [x14, #0]
-	WORD $0x3dc001c3 // ldr q3, [x14, #0]
+	WORD $0x3dc005c0 // ldr q0, [x14, #16]
+	WORD $0x3dc005c1 // ldr q1, [x14, #16]
+	WORD $0x3dc005c2 // ldr q2, [x14, #16]
+	WORD $0x3dc005c3 // ldr q3, [x14, #16]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -1266,10 +1814,10 @@ TEXT ·rows_max_float32_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc005c0 // ldr q0, [x14, #16]
-	WORD $0x3dc005c1 // ldr q1, [x14, #16]
-	WORD $0x3dc005c2 // ldr q2, [x14, #16]
-	WORD $0x3dc005c3 // ldr q3, [x14, #16]
+	WORD $0x3dc009c0 // ldr q0, [x14, #32]
+	WORD $0x3dc009c1 // ldr q1, [x14, #32]
+	WORD $0x3dc009c2 // ldr q2, [x14, #32]
+	WORD $0x3dc009c3 // ldr q3, [x14, #32]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -1386,10 +1934,10 @@ TEXT ·rows_min_float32_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc009c0 // ldr q0, [x14, #32]
-	WORD $0x3dc009c1 // ldr q1, [x14, #32]
-	WORD $0x3dc009c2 // ldr q2, [x14, #32]
-	WORD $0x3dc009c3 // ldr q3, [x14, #32]
+	WORD $0x3dc00dc0 // ldr q0, [x14, #48]
+	WORD $0x3dc00dc1 // ldr q1, [x14, #48]
+	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
+	WORD $0x3dc00dc3 // ldr q3, [x14, #48]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -1506,10 +2054,10 @@ TEXT ·rows_max_float64_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc00dc0 // ldr q0, [x14, #48]
-	WORD $0x3dc00dc1 // ldr q1, [x14, #48]
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x3dc00dc3 // ldr q3, [x14, #48]
+	WORD $0x3dc011c0 // ldr q0, [x14, #64]
+	WORD $0x3dc011c1 // ldr q1, [x14, #64]
+	WORD $0x3dc011c2 // ldr q2, [x14, #64]
+	WORD $0x3dc011c3 // ldr q3, [x14, #64]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -1626,10 +2174,10 @@ TEXT ·rows_min_float64_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc011c0 // ldr q0, [x14, #64]
-	WORD $0x3dc011c1 // ldr q1, [x14, #64]
-	WORD $0x3dc011c2 // ldr q2, [x14, #64]
-	WORD $0x3dc011c3 // ldr q3, [x14, #64]
+	WORD $0x3dc015c0 // ldr q0, [x14, #80]
+	WORD $0x3dc015c1 // ldr q1, [x14, #80]
+	WORD $0x3dc015c2 // ldr q2, [x14, #80]
+	WORD $0x3dc015c3 // ldr q3, [x14, #80]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -1866,10 +2414,10 @@ TEXT ·rows_min_uint8_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc015c0 // ldr q0, [x14, #80]
-	WORD $0x3dc015c1 // ldr q1, [x14, #80]
-	WORD $0x3dc015c2 // ldr q2, [x14, #80]
-	WORD $0x3dc015c3 // ldr q3, [x14, #80]
+	WORD $0x3dc019c0 // ldr q0, [x14, #96]
+	WORD $0x3dc019c1 // ldr q1, [x14, #96]
+	WORD $0x3dc019c2 // ldr q2, [x14, #96]
+	WORD $0x3dc019c3 // ldr q3, [x14, #96]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -1986,10 +2534,10 @@ TEXT ·rows_max_int32_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc019c0 // ldr q0, [x14, #96]
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x3dc019c3 // ldr q3, [x14, #96]
+	WORD $0x3dc01dc0 // ldr q0, [x14, #112]
+	WORD $0x3dc01dc1 // ldr q1, [x14, #112]
+	WORD $0x3dc01dc2 // ldr q2, [x14, #112]
+	WORD $0x3dc01dc3 // ldr q3, [x14, #112]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -2106,10 +2654,10 @@ TEXT ·rows_min_int32_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc01dc0 // ldr q0, [x14, #112]
-	WORD $0x3dc01dc1 // ldr q1, [x14, #112]
-	WORD $0x3dc01dc2 // ldr q2, [x14, #112]
-	WORD $0x3dc01dc3 // ldr q3, [x14, #112]
+	WORD $0x3dc021c0 // ldr q0, [x14, #128]
+	WORD $0x3dc021c1 // ldr q1, [x14, #128]
+	WORD $0x3dc021c2 // ldr q2, [x14, #128]
+	WORD $0x3dc021c3 // ldr q3, [x14, #128]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -2226,10 +2774,10 @@ TEXT ·rows_max_int64_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc021c0 // ldr q0, [x14, #128]
-	WORD $0x3dc021c1 // ldr q1, [x14, #128]
-	WORD $0x3dc021c2 // ldr q2, [x14, #128]
-	WORD $0x3dc021c3 // ldr q3, [x14, #128]
+	WORD $0x3dc025c0 // ldr q0, [x14, #144]
+	WORD $0x3dc025c1 // ldr q1, [x14, #144]
+	WORD $0x3dc025c2 // ldr q2, [x14, #144]
+	WORD $0x3dc025c3 // ldr q3, [x14, #144]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -2359,10 +2907,10 @@ TEXT ·rows_min_int64_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc025c0 // ldr q0, [x14, #144]
-	WORD $0x3dc025c1 // ldr q1, [x14, #144]
-	WORD $0x3dc025c2 // ldr q2, [x14, #144]
-	WORD $0x3dc025c3 // ldr q3, [x14, #144]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
+	WORD $0x3dc001c1 // ldr q1, [x14, #0]
+	WORD $0x3dc001c2 // ldr q2, [x14, #0]
+	WORD $0x3dc001c3 // ldr q3, [x14, #0]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -2484,44 +3032,44 @@ row6:
 skip4:
 	RET
 
-DATA constants<>+0(SB)/4, $0x00000000
-DATA constants<>+4(SB)/4, $0x3ff00000
-DATA constants<>+8(SB)/4, $0x00000000
-DATA constants<>+12(SB)/4, $0x3ff00000
-DATA constants<>+16(SB)/4, $0xff800000
-DATA constants<>+20(SB)/4, $0xff800000
-DATA constants<>+24(SB)/4, $0xff800000
-DATA constants<>+28(SB)/4, $0xff800000
-DATA constants<>+32(SB)/4, $0x7f800000
-DATA constants<>+36(SB)/4, $0x7f800000
-DATA constants<>+40(SB)/4, $0x7f800000
-DATA constants<>+44(SB)/4, $0x7f800000
-DATA constants<>+48(SB)/4, $0x00000000
-DATA constants<>+52(SB)/4, $0xfff00000
-DATA constants<>+56(SB)/4, $0x00000000
-DATA constants<>+60(SB)/4, $0xfff00000
+DATA constants<>+0(SB)/4, $0xffffffff
+DATA constants<>+4(SB)/4, $0x7fffffff
+DATA constants<>+8(SB)/4, $0xffffffff
+DATA constants<>+12(SB)/4, $0x7fffffff
+DATA constants<>+16(SB)/4, $0x00000000
+DATA constants<>+20(SB)/4, $0x3ff00000
+DATA constants<>+24(SB)/4, $0x00000000
+DATA constants<>+28(SB)/4, $0x3ff00000
+DATA constants<>+32(SB)/4, $0xff800000
+DATA constants<>+36(SB)/4, $0xff800000
+DATA constants<>+40(SB)/4, $0xff800000
+DATA constants<>+44(SB)/4, $0xff800000
+DATA constants<>+48(SB)/4, $0x7f800000
+DATA constants<>+52(SB)/4, $0x7f800000
+DATA constants<>+56(SB)/4, $0x7f800000
+DATA constants<>+60(SB)/4, $0x7f800000
 DATA constants<>+64(SB)/4, $0x00000000
-DATA constants<>+68(SB)/4, $0x7ff00000
+DATA constants<>+68(SB)/4, $0xfff00000
 DATA constants<>+72(SB)/4, $0x00000000
-DATA constants<>+76(SB)/4, $0x7ff00000
-DATA constants<>+80(SB)/4, $0xffffffff
-DATA constants<>+84(SB)/4, $0xffffffff
-DATA constants<>+88(SB)/4, $0xffffffff
-DATA constants<>+92(SB)/4, $0xffffffff
-DATA constants<>+96(SB)/4, $0x80000000
-DATA constants<>+100(SB)/4, $0x80000000
-DATA constants<>+104(SB)/4, $0x80000000
-DATA constants<>+108(SB)/4, $0x80000000
-DATA constants<>+112(SB)/4, $0x7fffffff
-DATA constants<>+116(SB)/4, $0x7fffffff
-DATA constants<>+120(SB)/4, $0x7fffffff
-DATA constants<>+124(SB)/4, $0x7fffffff
-DATA constants<>+128(SB)/4, $0x00000000
-DATA constants<>+132(SB)/4, $0x80000000
-DATA constants<>+136(SB)/4, $0x00000000
-DATA constants<>+140(SB)/4, $0x80000000
-DATA constants<>+144(SB)/4, $0xffffffff
-DATA constants<>+148(SB)/4, $0x7fffffff
-DATA constants<>+152(SB)/4, $0xffffffff
-DATA constants<>+156(SB)/4, $0x7fffffff
+DATA constants<>+76(SB)/4, $0xfff00000
+DATA constants<>+80(SB)/4, $0x00000000
+DATA constants<>+84(SB)/4, $0x7ff00000
+DATA constants<>+88(SB)/4, $0x00000000
+DATA constants<>+92(SB)/4, $0x7ff00000
+DATA constants<>+96(SB)/4, $0xffffffff
+DATA constants<>+100(SB)/4, $0xffffffff
+DATA constants<>+104(SB)/4, $0xffffffff
+DATA constants<>+108(SB)/4, $0xffffffff
+DATA constants<>+112(SB)/4, $0x80000000
+DATA constants<>+116(SB)/4, $0x80000000
+DATA constants<>+120(SB)/4, $0x80000000
+DATA constants<>+124(SB)/4, $0x80000000
+DATA constants<>+128(SB)/4, $0x7fffffff
+DATA constants<>+132(SB)/4, $0x7fffffff
+DATA constants<>+136(SB)/4, $0x7fffffff
+DATA constants<>+140(SB)/4, $0x7fffffff
+DATA constants<>+144(SB)/4, $0x00000000
+DATA constants<>+148(SB)/4, $0x80000000
+DATA constants<>+152(SB)/4, $0x00000000
+DATA constants<>+156(SB)/4, $0x80000000
 GLOBL constants<>(SB), RODATA|NOPTR, $160

@@ -35,7 +35,8 @@ func randomLines[T Foldable](r *rand.Rand, op FoldOp, rows, columns int) RowView
 func testFold[A, T Foldable](t *testing.T, s *Set, r *rand.Rand, op FoldOp) {
 	f, args := NewFold[A, T](s, op), new(FoldArgs)
 	combine := func(total A, v T) A {
-		results := [...]A{FoldSum: total + A(v), FoldProduct: total * A(v), FoldMax: max(total, A(v)), FoldMin: min(total, A(v))}
+		results := [...]A{FoldSum: total + A(v), FoldProduct: total * A(v), FoldMax: max(total, A(v)), FoldMin: min(total, A(v)),
+			FoldSquares: total + A(v)*A(v), FoldMagnitudes: total + max(A(v), -A(v))}
 		return results[op]
 	}
 	for columns := 1; columns <= 10*f.Lanes; columns += 1 + r.IntN(f.Lanes) {
@@ -82,6 +83,10 @@ func TestFolds(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
 		testFolds[float64, float32](t, s, r)
 		testFolds[float64, float64](t, s, r)
+		for _, op := range []FoldOp{FoldSquares, FoldMagnitudes} {
+			testFold[float64, float32](t, s, r, op)
+			testFold[float64, float64](t, s, r, op)
+		}
 		testFolds[int64, int8](t, s, r)
 		testFolds[int64, uint8](t, s, r)
 		testFolds[int64, int32](t, s, r)

@@ -166,8 +166,12 @@ var accelerated = []Set{
 		shuffles: [shuffleWindows]func(*moveArgs){shuffle1_avx512, shuffle2_avx512, shuffle3_avx512, shuffle4_avx512},
 		folds: []foldKernels{
 			{op: FoldSum, element: foldFloat32, totalSize: 8, rows: rows_sum_float32_avx512, columns: columns_sum_float32_avx512, scan: scan_sum_float32_avx512},
+			{op: FoldSquares, element: foldFloat32, totalSize: 8, rows: rows_squares_float32_avx512, columns: columns_squares_float32_avx512},
+			{op: FoldMagnitudes, element: foldFloat32, totalSize: 8, rows: rows_magnitudes_float32_avx512, columns: columns_magnitudes_float32_avx512},
 			{op: FoldProduct, element: foldFloat32, totalSize: 8, rows: rows_product_float32_avx512, columns: columns_product_float32_avx512, scan: scan_product_float32_avx512},
 			{op: FoldSum, element: foldFloat64, totalSize: 8, rows: rows_sum_float64_avx512, columns: columns_sum_float64_avx512, scan: scan_sum_float64_avx512},
+			{op: FoldSquares, element: foldFloat64, totalSize: 8, rows: rows_squares_float64_avx512, columns: columns_squares_float64_avx512},
+			{op: FoldMagnitudes, element: foldFloat64, totalSize: 8, rows: rows_magnitudes_float64_avx512, columns: columns_magnitudes_float64_avx512},
 			{op: FoldProduct, element: foldFloat64, totalSize: 8, rows: rows_product_float64_avx512, columns: columns_product_float64_avx512, scan: scan_product_float64_avx512},
 			{op: FoldSum, element: foldInt32, totalSize: 8, rows: rows_sum_int32_avx512, columns: columns_sum_int32_avx512, scan: scan_sum_int32_avx512},
 			{op: FoldSum, element: foldInt64, totalSize: 8, rows: rows_sum_int64_avx512, columns: columns_sum_int64_avx512, scan: scan_sum_int64_avx512},
@@ -345,8 +349,12 @@ var accelerated = []Set{
 		shuffles: [shuffleWindows]func(*moveArgs){shuffle1_avx2, shuffle2_avx2, shuffle3_avx2, shuffle4_avx2},
 		folds: []foldKernels{
 			{op: FoldSum, element: foldFloat32, totalSize: 8, rows: rows_sum_float32_avx2, columns: columns_sum_float32_avx2, scan: scan_sum_float32_avx2},
+			{op: FoldSquares, element: foldFloat32, totalSize: 8, rows: rows_squares_float32_avx2, columns: columns_squares_float32_avx2},
+			{op: FoldMagnitudes, element: foldFloat32, totalSize: 8, rows: rows_magnitudes_float32_avx2, columns: columns_magnitudes_float32_avx2},
 			{op: FoldProduct, element: foldFloat32, totalSize: 8, rows: rows_product_float32_avx2, columns: columns_product_float32_avx2, scan: scan_product_float32_avx2},
 			{op: FoldSum, element: foldFloat64, totalSize: 8, rows: rows_sum_float64_avx2, columns: columns_sum_float64_avx2, scan: scan_sum_float64_avx2},
+			{op: FoldSquares, element: foldFloat64, totalSize: 8, rows: rows_squares_float64_avx2, columns: columns_squares_float64_avx2},
+			{op: FoldMagnitudes, element: foldFloat64, totalSize: 8, rows: rows_magnitudes_float64_avx2, columns: columns_magnitudes_float64_avx2},
 			{op: FoldProduct, element: foldFloat64, totalSize: 8, rows: rows_product_float64_avx2, columns: columns_product_float64_avx2, scan: scan_product_float64_avx2},
 			{op: FoldSum, element: foldInt32, totalSize: 8, rows: rows_sum_int32_avx2, columns: columns_sum_int32_avx2, scan: scan_sum_int32_avx2},
 			{op: FoldSum, element: foldInt64, totalSize: 8, rows: rows_sum_int64_avx2, columns: columns_sum_int64_avx2, scan: scan_sum_int64_avx2},
@@ -536,12 +544,20 @@ func shuffle4_avx512(p *moveArgs)
 func rows_sum_float32_avx512(p *foldArgs)
 func columns_sum_float32_avx512(p *foldArgs)
 func scan_sum_float32_avx512(p *foldArgs)
+func rows_squares_float32_avx512(p *foldArgs)
+func columns_squares_float32_avx512(p *foldArgs)
+func rows_magnitudes_float32_avx512(p *foldArgs)
+func columns_magnitudes_float32_avx512(p *foldArgs)
 func rows_product_float32_avx512(p *foldArgs)
 func columns_product_float32_avx512(p *foldArgs)
 func scan_product_float32_avx512(p *foldArgs)
 func rows_sum_float64_avx512(p *foldArgs)
 func columns_sum_float64_avx512(p *foldArgs)
 func scan_sum_float64_avx512(p *foldArgs)
+func rows_squares_float64_avx512(p *foldArgs)
+func columns_squares_float64_avx512(p *foldArgs)
+func rows_magnitudes_float64_avx512(p *foldArgs)
+func columns_magnitudes_float64_avx512(p *foldArgs)
 func rows_product_float64_avx512(p *foldArgs)
 func columns_product_float64_avx512(p *foldArgs)
 func scan_product_float64_avx512(p *foldArgs)
@@ -739,12 +755,20 @@ func shuffle4_avx2(p *moveArgs)
 func rows_sum_float32_avx2(p *foldArgs)
 func columns_sum_float32_avx2(p *foldArgs)
 func scan_sum_float32_avx2(p *foldArgs)
+func rows_squares_float32_avx2(p *foldArgs)
+func columns_squares_float32_avx2(p *foldArgs)
+func rows_magnitudes_float32_avx2(p *foldArgs)
+func columns_magnitudes_float32_avx2(p *foldArgs)
 func rows_product_float32_avx2(p *foldArgs)
 func columns_product_float32_avx2(p *foldArgs)
 func scan_product_float32_avx2(p *foldArgs)
 func rows_sum_float64_avx2(p *foldArgs)
 func columns_sum_float64_avx2(p *foldArgs)
 func scan_sum_float64_avx2(p *foldArgs)
+func rows_squares_float64_avx2(p *foldArgs)
+func columns_squares_float64_avx2(p *foldArgs)
+func rows_magnitudes_float64_avx2(p *foldArgs)
+func columns_magnitudes_float64_avx2(p *foldArgs)
 func rows_product_float64_avx2(p *foldArgs)
 func columns_product_float64_avx2(p *foldArgs)
 func scan_product_float64_avx2(p *foldArgs)

@@ -160,8 +160,12 @@ var accelerated = []Set{
 		shuffles: [shuffleWindows]func(*moveArgs){shuffle1_neon, shuffle2_neon, shuffle3_neon, shuffle4_neon},
 		folds: []foldKernels{
 			{op: FoldSum, element: foldFloat32, totalSize: 8, rows: rows_sum_float32_neon, columns: columns_sum_float32_neon, scan: scan_sum_float32_neon},
+			{op: FoldSquares, element: foldFloat32, totalSize: 8, rows: rows_squares_float32_neon, columns: columns_squares_float32_neon},
+			{op: FoldMagnitudes, element: foldFloat32, totalSize: 8, rows: rows_magnitudes_float32_neon, columns: columns_magnitudes_float32_neon},
 			{op: FoldProduct, element: foldFloat32, totalSize: 8, rows: rows_product_float32_neon, columns: columns_product_float32_neon, scan: scan_product_float32_neon},
 			{op: FoldSum, element: foldFloat64, totalSize: 8, rows: rows_sum_float64_neon, columns: columns_sum_float64_neon, scan: scan_sum_float64_neon},
+			{op: FoldSquares, element: foldFloat64, totalSize: 8, rows: rows_squares_float64_neon, columns: columns_squares_float64_neon},
+			{op: FoldMagnitudes, element: foldFloat64, totalSize: 8, rows: rows_magnitudes_float64_neon, columns: columns_magnitudes_float64_neon},
 			{op: FoldProduct, element: foldFloat64, totalSize: 8, rows: rows_product_float64_neon, columns: columns_product_float64_neon, scan: scan_product_float64_neon},
 			{op: FoldSum, element: foldInt32, totalSize: 8, rows: rows_sum_int32_neon, columns: columns_sum_int32_neon, scan: scan_sum_int32_neon},
 			{op: FoldSum, element: foldInt64, totalSize: 8, rows: rows_sum_int64_neon, columns: columns_sum_int64_neon, scan: scan_sum_int64_neon},
@@ -371,12 +375,20 @@ func shuffle4_neon(p *moveArgs)
 func rows_sum_float32_neon(p *foldArgs)
 func columns_sum_float32_neon(p *foldArgs)
 func scan_sum_float32_neon(p *foldArgs)
+func rows_squares_float32_neon(p *foldArgs)
+func columns_squares_float32_neon(p *foldArgs)
+func rows_magnitudes_float32_neon(p *foldArgs)
+func columns_magnitudes_float32_neon(p *foldArgs)
 func rows_product_float32_neon(p *foldArgs)
 func columns_product_float32_neon(p *foldArgs)
 func scan_product_float32_neon(p *foldArgs)
 func rows_sum_float64_neon(p *foldArgs)
 func columns_sum_float64_neon(p *foldArgs)
 func scan_sum_float64_neon(p *foldArgs)
+func rows_squares_float64_neon(p *foldArgs)
+func columns_squares_float64_neon(p *foldArgs)
+func rows_magnitudes_float64_neon(p *foldArgs)
+func columns_magnitudes_float64_neon(p *foldArgs)
 func rows_product_float64_neon(p *foldArgs)
 func columns_product_float64_neon(p *foldArgs)
 func scan_product_float64_neon(p *foldArgs)

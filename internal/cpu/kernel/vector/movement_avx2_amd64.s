@@ -12,19 +12,41 @@ TEXT ·copy_by32_avx2(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_out(AX), CX
 	MOVQ moveArgs_rows(AX), DX
 row1:
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $97
+	JLT skip2
 vector3:
-	VMOVUPS (BX)(SI*1), Y0
-	VMOVUPS Y0, (CX)(SI*1)
-	ADDQ $32, SI
-	CMPQ SI, DI
-	JLT vector3
+	VMOVUPS (SI), Y0
+	VMOVUPS 32(SI), Y1
+	VMOVUPS 64(SI), Y2
+	VMOVUPS 96(SI), Y3
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	ADDQ $128, SI
+	ADDQ $128, DI
+	ADDQ $-128, R8
+	CMPQ R8, $97
+	JGE vector3
 skip2:
-	VMOVUPS (BX)(DI*1), Y0
-	VMOVUPS Y0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VMOVUPS (SI), Y0
+	VMOVUPS Y0, (DI)
+	ADDQ $32, SI
+	ADDQ $32, DI
+	ADDQ $-32, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VMOVUPS (SI), Y0
+	VMOVUPS Y0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -41,17 +63,35 @@ TEXT ·fill8_by32_avx2(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTB (BX), Y0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $97
+	JLT skip2
 vector3:
-	VMOVUPS Y0, (CX)(SI*1)
-	ADDQ $32, SI
-	CMPQ SI, DI
-	JLT vector3
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS Y0, 64(DI)
+	VMOVUPS Y0, 96(DI)
+	ADDQ $128, SI
+	ADDQ $128, DI
+	ADDQ $-128, R8
+	CMPQ R8, $97
+	JGE vector3
 skip2:
-	VMOVUPS Y0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VMOVUPS Y0, (DI)
+	ADDQ $32, SI
+	ADDQ $32, DI
+	ADDQ $-32, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VMOVUPS Y0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -68,17 +108,35 @@ TEXT ·fill16_by32_avx2(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTW (BX), Y0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $97
+	JLT skip2
 vector3:
-	VMOVUPS Y0, (CX)(SI*1)
-	ADDQ $32, SI
-	CMPQ SI, DI
-	JLT vector3
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS Y0, 64(DI)
+	VMOVUPS Y0, 96(DI)
+	ADDQ $128, SI
+	ADDQ $128, DI
+	ADDQ $-128, R8
+	CMPQ R8, $97
+	JGE vector3
 skip2:
-	VMOVUPS Y0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VMOVUPS Y0, (DI)
+	ADDQ $32, SI
+	ADDQ $32, DI
+	ADDQ $-32, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VMOVUPS Y0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -95,17 +153,35 @@ TEXT ·fill32_by32_avx2(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTD (BX), Y0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $97
+	JLT skip2
 vector3:
-	VMOVUPS Y0, (CX)(SI*1)
-	ADDQ $32, SI
-	CMPQ SI, DI
-	JLT vector3
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS Y0, 64(DI)
+	VMOVUPS Y0, 96(DI)
+	ADDQ $128, SI
+	ADDQ $128, DI
+	ADDQ $-128, R8
+	CMPQ R8, $97
+	JGE vector3
 skip2:
-	VMOVUPS Y0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VMOVUPS Y0, (DI)
+	ADDQ $32, SI
+	ADDQ $32, DI
+	ADDQ $-32, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VMOVUPS Y0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -122,17 +198,35 @@ TEXT ·fill64_by32_avx2(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTQ (BX), Y0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $97
+	JLT skip2
 vector3:
-	VMOVUPS Y0, (CX)(SI*1)
-	ADDQ $32, SI
-	CMPQ SI, DI
-	JLT vector3
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS Y0, 64(DI)
+	VMOVUPS Y0, 96(DI)
+	ADDQ $128, SI
+	ADDQ $128, DI
+	ADDQ $-128, R8
+	CMPQ R8, $97
+	JGE vector3
 skip2:
-	VMOVUPS Y0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VMOVUPS Y0, (DI)
+	ADDQ $32, SI
+	ADDQ $32, DI
+	ADDQ $-32, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VMOVUPS Y0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -511,19 +605,41 @@ TEXT ·copy_by16_avx2(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_out(AX), CX
 	MOVQ moveArgs_rows(AX), DX
 row1:
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $49
+	JLT skip2
 vector3:
-	VMOVUPS (BX)(SI*1), X0
-	VMOVUPS X0, (CX)(SI*1)
-	ADDQ $16, SI
-	CMPQ SI, DI
-	JLT vector3
+	VMOVUPS (SI), X0
+	VMOVUPS 16(SI), X1
+	VMOVUPS 32(SI), X2
+	VMOVUPS 48(SI), X3
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, 16(DI)
+	VMOVUPS X2, 32(DI)
+	VMOVUPS X3, 48(DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $-64, R8
+	CMPQ R8, $49
+	JGE vector3
 skip2:
-	VMOVUPS (BX)(DI*1), X0
-	VMOVUPS X0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VMOVUPS (SI), X0
+	VMOVUPS X0, (DI)
+	ADDQ $16, SI
+	ADDQ $16, DI
+	ADDQ $-16, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VMOVUPS (SI), X0
+	VMOVUPS X0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -540,17 +656,35 @@ TEXT ·fill8_by16_avx2(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTB (BX), Y0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $49
+	JLT skip2
 vector3:
-	VMOVUPS X0, (CX)(SI*1)
-	ADDQ $16, SI
-	CMPQ SI, DI
-	JLT vector3
+	VMOVUPS X0, (DI)
+	VMOVUPS X0, 16(DI)
+	VMOVUPS X0, 32(DI)
+	VMOVUPS X0, 48(DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $-64, R8
+	CMPQ R8, $49
+	JGE vector3
 skip2:
-	VMOVUPS X0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VMOVUPS X0, (DI)
+	ADDQ $16, SI
+	ADDQ $16, DI
+	ADDQ $-16, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VMOVUPS X0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -567,17 +701,35 @@ TEXT ·fill16_by16_avx2(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTW (BX), Y0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $49
+	JLT skip2
 vector3:
-	VMOVUPS X0, (CX)(SI*1)
-	ADDQ $16, SI
-	CMPQ SI, DI
-	JLT vector3
+	VMOVUPS X0, (DI)
+	VMOVUPS X0, 16(DI)
+	VMOVUPS X0, 32(DI)
+	VMOVUPS X0, 48(DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $-64, R8
+	CMPQ R8, $49
+	JGE vector3
 skip2:
-	VMOVUPS X0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VMOVUPS X0, (DI)
+	ADDQ $16, SI
+	ADDQ $16, DI
+	ADDQ $-16, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VMOVUPS X0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -594,17 +746,35 @@ TEXT ·fill32_by16_avx2(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTD (BX), Y0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $49
+	JLT skip2
 vector3:
-	VMOVUPS X0, (CX)(SI*1)
-	ADDQ $16, SI
-	CMPQ SI, DI
-	JLT vector3
+	VMOVUPS X0, (DI)
+	VMOVUPS X0, 16(DI)
+	VMOVUPS X0, 32(DI)
+	VMOVUPS X0, 48(DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $-64, R8
+	CMPQ R8, $49
+	JGE vector3
 skip2:
-	VMOVUPS X0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VMOVUPS X0, (DI)
+	ADDQ $16, SI
+	ADDQ $16, DI
+	ADDQ $-16, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VMOVUPS X0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -621,17 +791,35 @@ TEXT ·fill64_by16_avx2(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTQ (BX), Y0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $49
+	JLT skip2
 vector3:
-	VMOVUPS X0, (CX)(SI*1)
-	ADDQ $16, SI
-	CMPQ SI, DI
-	JLT vector3
+	VMOVUPS X0, (DI)
+	VMOVUPS X0, 16(DI)
+	VMOVUPS X0, 32(DI)
+	VMOVUPS X0, 48(DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $-64, R8
+	CMPQ R8, $49
+	JGE vector3
 skip2:
-	VMOVUPS X0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VMOVUPS X0, (DI)
+	ADDQ $16, SI
+	ADDQ $16, DI
+	ADDQ $-16, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VMOVUPS X0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX

@@ -12,19 +12,41 @@ TEXT ·copy_by64_avx512(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_out(AX), CX
 	MOVQ moveArgs_rows(AX), DX
 row1:
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $193
+	JLT skip2
 vector3:
-	VMOVUPS (BX)(SI*1), Z0
-	VMOVUPS Z0, (CX)(SI*1)
-	ADDQ $64, SI
-	CMPQ SI, DI
-	JLT vector3
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVUPS 128(SI), Z2
+	VMOVUPS 192(SI), Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ $256, SI
+	ADDQ $256, DI
+	ADDQ $-256, R8
+	CMPQ R8, $193
+	JGE vector3
 skip2:
-	VMOVUPS (BX)(DI*1), Z0
-	VMOVUPS Z0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VMOVUPS (SI), Z0
+	VMOVUPS Z0, (DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $-64, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VMOVUPS (SI), Z0
+	VMOVUPS Z0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -41,17 +63,35 @@ TEXT ·fill8_by64_avx512(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTB (BX), Z0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $193
+	JLT skip2
 vector3:
-	VMOVUPS Z0, (CX)(SI*1)
-	ADDQ $64, SI
-	CMPQ SI, DI
-	JLT vector3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z0, 64(DI)
+	VMOVUPS Z0, 128(DI)
+	VMOVUPS Z0, 192(DI)
+	ADDQ $256, SI
+	ADDQ $256, DI
+	ADDQ $-256, R8
+	CMPQ R8, $193
+	JGE vector3
 skip2:
-	VMOVUPS Z0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VMOVUPS Z0, (DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $-64, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VMOVUPS Z0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -68,17 +108,35 @@ TEXT ·fill16_by64_avx512(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTW (BX), Z0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $193
+	JLT skip2
 vector3:
-	VMOVUPS Z0, (CX)(SI*1)
-	ADDQ $64, SI
-	CMPQ SI, DI
-	JLT vector3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z0, 64(DI)
+	VMOVUPS Z0, 128(DI)
+	VMOVUPS Z0, 192(DI)
+	ADDQ $256, SI
+	ADDQ $256, DI
+	ADDQ $-256, R8
+	CMPQ R8, $193
+	JGE vector3
 skip2:
-	VMOVUPS Z0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VMOVUPS Z0, (DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $-64, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VMOVUPS Z0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -95,17 +153,35 @@ TEXT ·fill32_by64_avx512(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTD (BX), Z0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $193
+	JLT skip2
 vector3:
-	VMOVUPS Z0, (CX)(SI*1)
-	ADDQ $64, SI
-	CMPQ SI, DI
-	JLT vector3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z0, 64(DI)
+	VMOVUPS Z0, 128(DI)
+	VMOVUPS Z0, 192(DI)
+	ADDQ $256, SI
+	ADDQ $256, DI
+	ADDQ $-256, R8
+	CMPQ R8, $193
+	JGE vector3
 skip2:
-	VMOVUPS Z0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VMOVUPS Z0, (DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $-64, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VMOVUPS Z0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -122,17 +198,35 @@ TEXT ·fill64_by64_avx512(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTQ (BX), Z0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $193
+	JLT skip2
 vector3:
-	VMOVUPS Z0, (CX)(SI*1)
-	ADDQ $64, SI
-	CMPQ SI, DI
-	JLT vector3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z0, 64(DI)
+	VMOVUPS Z0, 128(DI)
+	VMOVUPS Z0, 192(DI)
+	ADDQ $256, SI
+	ADDQ $256, DI
+	ADDQ $-256, R8
+	CMPQ R8, $193
+	JGE vector3
 skip2:
-	VMOVUPS Z0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VMOVUPS Z0, (DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $-64, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VMOVUPS Z0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -616,19 +710,41 @@ TEXT ·copy_by16_avx512(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_out(AX), CX
 	MOVQ moveArgs_rows(AX), DX
 row1:
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $49
+	JLT skip2
 vector3:
-	VBROADCASTF32X4 (BX)(SI*1), Z0
-	VEXTRACTF32X4 $0, Z0, (CX)(SI*1)
-	ADDQ $16, SI
-	CMPQ SI, DI
-	JLT vector3
+	VBROADCASTF32X4 (SI), Z0
+	VBROADCASTF32X4 16(SI), Z1
+	VBROADCASTF32X4 32(SI), Z2
+	VBROADCASTF32X4 48(SI), Z3
+	VEXTRACTF32X4 $0, Z0, (DI)
+	VEXTRACTF32X4 $0, Z1, 16(DI)
+	VEXTRACTF32X4 $0, Z2, 32(DI)
+	VEXTRACTF32X4 $0, Z3, 48(DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $-64, R8
+	CMPQ R8, $49
+	JGE vector3
 skip2:
-	VBROADCASTF32X4 (BX)(DI*1), Z0
-	VEXTRACTF32X4 $0, Z0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VBROADCASTF32X4 (SI), Z0
+	VEXTRACTF32X4 $0, Z0, (DI)
+	ADDQ $16, SI
+	ADDQ $16, DI
+	ADDQ $-16, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VBROADCASTF32X4 (SI), Z0
+	VEXTRACTF32X4 $0, Z0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -645,17 +761,35 @@ TEXT ·fill8_by16_avx512(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTB (BX), Z0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $49
+	JLT skip2
 vector3:
-	VEXTRACTF32X4 $0, Z0, (CX)(SI*1)
-	ADDQ $16, SI
-	CMPQ SI, DI
-	JLT vector3
+	VEXTRACTF32X4 $0, Z0, (DI)
+	VEXTRACTF32X4 $0, Z0, 16(DI)
+	VEXTRACTF32X4 $0, Z0, 32(DI)
+	VEXTRACTF32X4 $0, Z0, 48(DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $-64, R8
+	CMPQ R8, $49
+	JGE vector3
 skip2:
-	VEXTRACTF32X4 $0, Z0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VEXTRACTF32X4 $0, Z0, (DI)
+	ADDQ $16, SI
+	ADDQ $16, DI
+	ADDQ $-16, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VEXTRACTF32X4 $0, Z0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -672,17 +806,35 @@ TEXT ·fill16_by16_avx512(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTW (BX), Z0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $49
+	JLT skip2
 vector3:
-	VEXTRACTF32X4 $0, Z0, (CX)(SI*1)
-	ADDQ $16, SI
-	CMPQ SI, DI
-	JLT vector3
+	VEXTRACTF32X4 $0, Z0, (DI)
+	VEXTRACTF32X4 $0, Z0, 16(DI)
+	VEXTRACTF32X4 $0, Z0, 32(DI)
+	VEXTRACTF32X4 $0, Z0, 48(DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $-64, R8
+	CMPQ R8, $49
+	JGE vector3
 skip2:
-	VEXTRACTF32X4 $0, Z0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VEXTRACTF32X4 $0, Z0, (DI)
+	ADDQ $16, SI
+	ADDQ $16, DI
+	ADDQ $-16, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VEXTRACTF32X4 $0, Z0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -699,17 +851,35 @@ TEXT ·fill32_by16_avx512(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTD (BX), Z0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $49
+	JLT skip2
 vector3:
-	VEXTRACTF32X4 $0, Z0, (CX)(SI*1)
-	ADDQ $16, SI
-	CMPQ SI, DI
-	JLT vector3
+	VEXTRACTF32X4 $0, Z0, (DI)
+	VEXTRACTF32X4 $0, Z0, 16(DI)
+	VEXTRACTF32X4 $0, Z0, 32(DI)
+	VEXTRACTF32X4 $0, Z0, 48(DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $-64, R8
+	CMPQ R8, $49
+	JGE vector3
 skip2:
-	VEXTRACTF32X4 $0, Z0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VEXTRACTF32X4 $0, Z0, (DI)
+	ADDQ $16, SI
+	ADDQ $16, DI
+	ADDQ $-16, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VEXTRACTF32X4 $0, Z0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX
@@ -726,17 +896,35 @@ TEXT ·fill64_by16_avx512(SB), NOSPLIT, $0-8
 	MOVQ moveArgs_rows(AX), DX
 row1:
 	VPBROADCASTQ (BX), Z0
-	MOVQ $0, SI
-	MOVQ moveArgs_last(AX), DI
-	CMPQ SI, DI
-	JGE skip2
+	MOVQ BX, SI
+	MOVQ CX, DI
+	MOVQ moveArgs_last(AX), R8
+	CMPQ R8, $49
+	JLT skip2
 vector3:
-	VEXTRACTF32X4 $0, Z0, (CX)(SI*1)
-	ADDQ $16, SI
-	CMPQ SI, DI
-	JLT vector3
+	VEXTRACTF32X4 $0, Z0, (DI)
+	VEXTRACTF32X4 $0, Z0, 16(DI)
+	VEXTRACTF32X4 $0, Z0, 32(DI)
+	VEXTRACTF32X4 $0, Z0, 48(DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $-64, R8
+	CMPQ R8, $49
+	JGE vector3
 skip2:
-	VEXTRACTF32X4 $0, Z0, (CX)(DI*1)
+	CMPQ R8, $1
+	JLT skip4
+vector5:
+	VEXTRACTF32X4 $0, Z0, (DI)
+	ADDQ $16, SI
+	ADDQ $16, DI
+	ADDQ $-16, R8
+	CMPQ R8, $1
+	JGE vector5
+skip4:
+	ADDQ R8, SI
+	ADDQ R8, DI
+	VEXTRACTF32X4 $0, Z0, (DI)
 	ADDQ moveArgs_inPitch(AX), BX
 	ADDQ moveArgs_outPitch(AX), CX
 	ADDQ $-1, DX

@@ -12,23 +12,33 @@ TEXT ·copy_by16_neon(SB), NOSPLIT, $8-4
 	MOVW moveArgs_out(R0), R2
 	MOVW moveArgs_rows(R0), R3
 row1:
-	MOVW $0, R4
-	MOVW moveArgs_last(R0), R5
-	CMP R5, R4
-	BGE skip2
+	MOVW R1, R4
+	MOVW R2, R5
+	MOVW moveArgs_last(R0), R6
+	CMP $49, R6
+	BLT skip2
 vector3:
-	ADD R4, R1, R11
-	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
-	ADD R4, R2, R11
-	WORD $0xf40b0a8f // vst1.32 {d0, d1}, [r11]
-	ADD $16, R4
-	CMP R5, R4
-	BLT vector3
+	WORD $0xf424028d // vld1.32 {d0, d1, d2, d3}, [r4]!
+	WORD $0xf424428d // vld1.32 {d4, d5, d6, d7}, [r4]!
+	WORD $0xf405028d // vst1.32 {d0, d1, d2, d3}, [r5]!
+	WORD $0xf405428d // vst1.32 {d4, d5, d6, d7}, [r5]!
+	SUB $64, R6
+	CMP $49, R6
+	BGE vector3
 skip2:
-	ADD R5, R1, R11
-	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
-	ADD R5, R2, R11
-	WORD $0xf40b0a8f // vst1.32 {d0, d1}, [r11]
+	CMP $1, R6
+	BLT skip4
+vector5:
+	WORD $0xf4240a8d // vld1.32 {d0, d1}, [r4]!
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	SUB $16, R6
+	CMP $1, R6
+	BGE vector5
+skip4:
+	ADD R6, R4
+	ADD R6, R5
+	WORD $0xf4240a8f // vld1.32 {d0, d1}, [r4]
+	WORD $0xf4050a8f // vst1.32 {d0, d1}, [r5]
 	MOVW moveArgs_inPitch(R0), R11
 	ADD R11, R1
 	MOVW moveArgs_outPitch(R0), R11
@@ -47,19 +57,33 @@ TEXT ·fill8_by16_neon(SB), NOSPLIT, $8-4
 row1:
 	ADD $0, R1, R11
 	WORD $0xf4ab0c2f // vld1.8 {d0[], d1[]}, [r11]
-	MOVW $0, R4
-	MOVW moveArgs_last(R0), R5
-	CMP R5, R4
-	BGE skip2
+	MOVW R1, R4
+	MOVW R2, R5
+	MOVW moveArgs_last(R0), R6
+	CMP $49, R6
+	BLT skip2
 vector3:
-	ADD R4, R2, R11
-	WORD $0xf40b0a8f // vst1.32 {d0, d1}, [r11]
-	ADD $16, R4
-	CMP R5, R4
-	BLT vector3
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	ADD $64, R4
+	SUB $64, R6
+	CMP $49, R6
+	BGE vector3
 skip2:
-	ADD R5, R2, R11
-	WORD $0xf40b0a8f // vst1.32 {d0, d1}, [r11]
+	CMP $1, R6
+	BLT skip4
+vector5:
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	ADD $16, R4
+	SUB $16, R6
+	CMP $1, R6
+	BGE vector5
+skip4:
+	ADD R6, R4
+	ADD R6, R5
+	WORD $0xf4050a8f // vst1.32 {d0, d1}, [r5]
 	MOVW moveArgs_inPitch(R0), R11
 	ADD R11, R1
 	MOVW moveArgs_outPitch(R0), R11
@@ -78,19 +102,33 @@ TEXT ·fill16_by16_neon(SB), NOSPLIT, $8-4
 row1:
 	ADD $0, R1, R11
 	WORD $0xf4ab0c6f // vld1.16 {d0[], d1[]}, [r11]
-	MOVW $0, R4
-	MOVW moveArgs_last(R0), R5
-	CMP R5, R4
-	BGE skip2
+	MOVW R1, R4
+	MOVW R2, R5
+	MOVW moveArgs_last(R0), R6
+	CMP $49, R6
+	BLT skip2
 vector3:
-	ADD R4, R2, R11
-	WORD $0xf40b0a8f // vst1.32 {d0, d1}, [r11]
-	ADD $16, R4
-	CMP R5, R4
-	BLT vector3
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	ADD $64, R4
+	SUB $64, R6
+	CMP $49, R6
+	BGE vector3
 skip2:
-	ADD R5, R2, R11
-	WORD $0xf40b0a8f // vst1.32 {d0, d1}, [r11]
+	CMP $1, R6
+	BLT skip4
+vector5:
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	ADD $16, R4
+	SUB $16, R6
+	CMP $1, R6
+	BGE vector5
+skip4:
+	ADD R6, R4
+	ADD R6, R5
+	WORD $0xf4050a8f // vst1.32 {d0, d1}, [r5]
 	MOVW moveArgs_inPitch(R0), R11
 	ADD R11, R1
 	MOVW moveArgs_outPitch(R0), R11
@@ -109,19 +147,33 @@ TEXT ·fill32_by16_neon(SB), NOSPLIT, $8-4
 row1:
 	ADD $0, R1, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	MOVW $0, R4
-	MOVW moveArgs_last(R0), R5
-	CMP R5, R4
-	BGE skip2
+	MOVW R1, R4
+	MOVW R2, R5
+	MOVW moveArgs_last(R0), R6
+	CMP $49, R6
+	BLT skip2
 vector3:
-	ADD R4, R2, R11
-	WORD $0xf40b0a8f // vst1.32 {d0, d1}, [r11]
-	ADD $16, R4
-	CMP R5, R4
-	BLT vector3
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	ADD $64, R4
+	SUB $64, R6
+	CMP $49, R6
+	BGE vector3
 skip2:
-	ADD R5, R2, R11
-	WORD $0xf40b0a8f // vst1.32 {d0, d1}, [r11]
+	CMP $1, R6
+	BLT skip4
+vector5:
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	ADD $16, R4
+	SUB $16, R6
+	CMP $1, R6
+	BGE vector5
+skip4:
+	ADD R6, R4
+	ADD R6, R5
+	WORD $0xf4050a8f // vst1.32 {d0, d1}, [r5]
 	MOVW moveArgs_inPitch(R0), R11
 	ADD R11, R1
 	MOVW moveArgs_outPitch(R0), R11
@@ -139,20 +191,34 @@ TEXT ·fill64_by16_neon(SB), NOSPLIT, $8-4
 	MOVW moveArgs_rows(R0), R3
 row1:
 	WORD $0xf421078f // vld1.32 {d0}, [r1]
-	MOVW $0, R4
-	MOVW moveArgs_last(R0), R5
+	MOVW R1, R4
+	MOVW R2, R5
 	WORD $0xf2201110 // vmov d1, d0
-	CMP R5, R4
-	BGE skip2
+	MOVW moveArgs_last(R0), R6
+	CMP $49, R6
+	BLT skip2
 vector3:
-	ADD R4, R2, R11
-	WORD $0xf40b0a8f // vst1.32 {d0, d1}, [r11]
-	ADD $16, R4
-	CMP R5, R4
-	BLT vector3
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	ADD $64, R4
+	SUB $64, R6
+	CMP $49, R6
+	BGE vector3
 skip2:
-	ADD R5, R2, R11
-	WORD $0xf40b0a8f // vst1.32 {d0, d1}, [r11]
+	CMP $1, R6
+	BLT skip4
+vector5:
+	WORD $0xf4050a8d // vst1.32 {d0, d1}, [r5]!
+	ADD $16, R4
+	SUB $16, R6
+	CMP $1, R6
+	BGE vector5
+skip4:
+	ADD R6, R4
+	ADD R6, R5
+	WORD $0xf4050a8f // vst1.32 {d0, d1}, [r5]
 	MOVW moveArgs_inPitch(R0), R11
 	ADD R11, R1
 	MOVW moveArgs_outPitch(R0), R11

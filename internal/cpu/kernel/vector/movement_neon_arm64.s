@@ -13,19 +13,41 @@ TEXT ·copy_by16_neon(SB), NOSPLIT, $0-8
 	MOVD moveArgs_out(R0), R2
 	MOVD moveArgs_rows(R0), R3
 row1:
-	MOVD $0, R4
-	MOVD moveArgs_last(R0), R5
-	CMP R5, R4
-	BGE skip2
+	MOVD R1, R4
+	MOVD R2, R5
+	MOVD moveArgs_last(R0), R6
+	CMP $49, R6
+	BLT skip2
 vector3:
-	WORD $0x3ce46820 // ldr q0, [x1, x4]
-	WORD $0x3ca46840 // str q0, [x2, x4]
-	ADD $16, R4
-	CMP R5, R4
-	BLT vector3
+	WORD $0x3dc00080 // ldr q0, [x4, #0]
+	WORD $0x3dc00481 // ldr q1, [x4, #16]
+	WORD $0x3dc00882 // ldr q2, [x4, #32]
+	WORD $0x3dc00c83 // ldr q3, [x4, #48]
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	ADD $64, R4
+	ADD $64, R5
+	ADD $-64, R6
+	CMP $49, R6
+	BGE vector3
 skip2:
-	WORD $0x3ce56820 // ldr q0, [x1, x5]
-	WORD $0x3ca56840 // str q0, [x2, x5]
+	CMP $1, R6
+	BLT skip4
+vector5:
+	WORD $0x3dc00080 // ldr q0, [x4, #0]
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	ADD $16, R4
+	ADD $16, R5
+	ADD $-16, R6
+	CMP $1, R6
+	BGE vector5
+skip4:
+	ADD R6, R4
+	ADD R6, R5
+	WORD $0x3dc00080 // ldr q0, [x4, #0]
+	WORD $0x3d8000a0 // str q0, [x5, #0]
 	MOVD moveArgs_inPitch(R0), R15
 	ADD R15, R1
 	MOVD moveArgs_outPitch(R0), R15
@@ -45,17 +67,35 @@ TEXT ·fill8_by16_neon(SB), NOSPLIT, $0-8
 row1:
 	ADD $0, R1, R15
 	WORD $0x4d40c1e0 // ld1r {v0.16b}, [x15]
-	MOVD $0, R4
-	MOVD moveArgs_last(R0), R5
-	CMP R5, R4
-	BGE skip2
+	MOVD R1, R4
+	MOVD R2, R5
+	MOVD moveArgs_last(R0), R6
+	CMP $49, R6
+	BLT skip2
 vector3:
-	WORD $0x3ca46840 // str q0, [x2, x4]
-	ADD $16, R4
-	CMP R5, R4
-	BLT vector3
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a0 // str q0, [x5, #16]
+	WORD $0x3d8008a0 // str q0, [x5, #32]
+	WORD $0x3d800ca0 // str q0, [x5, #48]
+	ADD $64, R4
+	ADD $64, R5
+	ADD $-64, R6
+	CMP $49, R6
+	BGE vector3
 skip2:
-	WORD $0x3ca56840 // str q0, [x2, x5]
+	CMP $1, R6
+	BLT skip4
+vector5:
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	ADD $16, R4
+	ADD $16, R5
+	ADD $-16, R6
+	CMP $1, R6
+	BGE vector5
+skip4:
+	ADD R6, R4
+	ADD R6, R5
+	WORD $0x3d8000a0 // str q0, [x5, #0]
 	MOVD moveArgs_inPitch(R0), R15
 	ADD R15, R1
 	MOVD moveArgs_outPitch(R0), R15
@@ -75,17 +115,35 @@ TEXT ·fill16_by16_neon(SB), NOSPLIT, $0-8
 row1:
 	ADD $0, R1, R15
 	WORD $0x4d40c5e0 // ld1r {v0.8h}, [x15]
-	MOVD $0, R4
-	MOVD moveArgs_last(R0), R5
-	CMP R5, R4
-	BGE skip2
+	MOVD R1, R4
+	MOVD R2, R5
+	MOVD moveArgs_last(R0), R6
+	CMP $49, R6
+	BLT skip2
 vector3:
-	WORD $0x3ca46840 // str q0, [x2, x4]
-	ADD $16, R4
-	CMP R5, R4
-	BLT vector3
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a0 // str q0, [x5, #16]
+	WORD $0x3d8008a0 // str q0, [x5, #32]
+	WORD $0x3d800ca0 // str q0, [x5, #48]
+	ADD $64, R4
+	ADD $64, R5
+	ADD $-64, R6
+	CMP $49, R6
+	BGE vector3
 skip2:
-	WORD $0x3ca56840 // str q0, [x2, x5]
+	CMP $1, R6
+	BLT skip4
+vector5:
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	ADD $16, R4
+	ADD $16, R5
+	ADD $-16, R6
+	CMP $1, R6
+	BGE vector5
+skip4:
+	ADD R6, R4
+	ADD R6, R5
+	WORD $0x3d8000a0 // str q0, [x5, #0]
 	MOVD moveArgs_inPitch(R0), R15
 	ADD R15, R1
 	MOVD moveArgs_outPitch(R0), R15
@@ -105,17 +163,35 @@ TEXT ·fill32_by16_neon(SB), NOSPLIT, $0-8
 row1:
 	ADD $0, R1, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	MOVD $0, R4
-	MOVD moveArgs_last(R0), R5
-	CMP R5, R4
-	BGE skip2
+	MOVD R1, R4
+	MOVD R2, R5
+	MOVD moveArgs_last(R0), R6
+	CMP $49, R6
+	BLT skip2
 vector3:
-	WORD $0x3ca46840 // str q0, [x2, x4]
-	ADD $16, R4
-	CMP R5, R4
-	BLT vector3
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a0 // str q0, [x5, #16]
+	WORD $0x3d8008a0 // str q0, [x5, #32]
+	WORD $0x3d800ca0 // str q0, [x5, #48]
+	ADD $64, R4
+	ADD $64, R5
+	ADD $-64, R6
+	CMP $49, R6
+	BGE vector3
 skip2:
-	WORD $0x3ca56840 // str q0, [x2, x5]
+	CMP $1, R6
+	BLT skip4
+vector5:
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	ADD $16, R4
+	ADD $16, R5
+	ADD $-16, R6
+	CMP $1, R6
+	BGE vector5
+skip4:
+	ADD R6, R4
+	ADD R6, R5
+	WORD $0x3d8000a0 // str q0, [x5, #0]
 	MOVD moveArgs_inPitch(R0), R15
 	ADD R15, R1
 	MOVD moveArgs_outPitch(R0), R15
@@ -135,17 +211,35 @@ TEXT ·fill64_by16_neon(SB), NOSPLIT, $0-8
 row1:
 	ADD $0, R1, R15
 	WORD $0x4d40cde0 // ld1r {v0.2d}, [x15]
-	MOVD $0, R4
-	MOVD moveArgs_last(R0), R5
-	CMP R5, R4
-	BGE skip2
+	MOVD R1, R4
+	MOVD R2, R5
+	MOVD moveArgs_last(R0), R6
+	CMP $49, R6
+	BLT skip2
 vector3:
-	WORD $0x3ca46840 // str q0, [x2, x4]
-	ADD $16, R4
-	CMP R5, R4
-	BLT vector3
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a0 // str q0, [x5, #16]
+	WORD $0x3d8008a0 // str q0, [x5, #32]
+	WORD $0x3d800ca0 // str q0, [x5, #48]
+	ADD $64, R4
+	ADD $64, R5
+	ADD $-64, R6
+	CMP $49, R6
+	BGE vector3
 skip2:
-	WORD $0x3ca56840 // str q0, [x2, x5]
+	CMP $1, R6
+	BLT skip4
+vector5:
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	ADD $16, R4
+	ADD $16, R5
+	ADD $-16, R6
+	CMP $1, R6
+	BGE vector5
+skip4:
+	ADD R6, R4
+	ADD R6, R5
+	WORD $0x3d8000a0 // str q0, [x5, #0]
 	MOVD moveArgs_inPitch(R0), R15
 	ADD R15, R1
 	MOVD moveArgs_outPitch(R0), R15
