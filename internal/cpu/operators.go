@@ -9,6 +9,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/gemm"
 	"github.com/anylane/anylane/internal/cpu/imaging"
 	"github.com/anylane/anylane/internal/cpu/indexing"
+	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/layers"
 	"github.com/anylane/anylane/internal/cpu/quantised"
 	"github.com/anylane/anylane/internal/cpu/recurrent"
@@ -106,7 +107,7 @@ func reductionPreparer(n *ir.Node) task.Preparer {
 }
 
 // PrepareDynamic implements backend.DynamicDriver.
-func (Driver) PrepareDynamic(n *ir.Node) func() backend.DynamicKernel {
+func (d Driver) PrepareDynamic(n *ir.Node) func() backend.DynamicKernel {
 	switch op := n.Op.(type) {
 	case ops.Random:
 		return func() backend.DynamicKernel { return layers.Random(op) }
@@ -116,7 +117,7 @@ func (Driver) PrepareDynamic(n *ir.Node) func() backend.DynamicKernel {
 		return func() backend.DynamicKernel { return indexing.Unique(op) }
 	case ops.NonMaxSuppression:
 		if indexing.CanSuppress(n) {
-			return func() backend.DynamicKernel { return indexing.NonMaxSuppression(op) }
+			return func() backend.DynamicKernel { return indexing.NonMaxSuppression(op, vector.Select(d.Features)) }
 		}
 	}
 	return nil

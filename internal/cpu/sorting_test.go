@@ -70,7 +70,9 @@ func TestNonZeroAndUniqueOfMany(t *testing.T) {
 	s.Recheck(t, model, 0)
 }
 
-func TestNonMaxSuppression(t *testing.T) {
+func TestNonMaxSuppression(t *testing.T) { eachSet(t, testNonMaxSuppression) }
+
+func testNonMaxSuppression(t *testing.T, on anylane.Option) {
 	s := suite.NewTestGraph(5)
 	number := func(v float64) *ir.Value { return ir.Scalar(tensor.Float32, v) }
 	for _, count := range []int{0, 7, 150} {
@@ -84,5 +86,13 @@ func TestNonMaxSuppression(t *testing.T) {
 			}
 		}
 	}
-	checkOptimised(t, s, 0)
+
+	// The IoU of these two is ½, at any scale.
+	for _, scale := range []float32{1, 0x1p-80, 0x1p80} {
+		boxes := s.InputOf(tensor.Of([]float32{0, 0, scale, 2 * scale, 0, 0, scale, scale}, 1, 2, 4))
+		for _, overlap := range []float64{0.5, 0.5 - 0x1p-25} {
+			s.Out(s.Add(ops.NonMaxSuppression{}, boxes, s.In(1, 1, 2), ir.Ints(2), number(overlap)))
+		}
+	}
+	checkOptimised(t, s, 0, on)
 }

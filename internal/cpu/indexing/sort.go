@@ -22,10 +22,13 @@ func eachPiece(ctx context.Context, n int, visit func(first, end int)) bool {
 // fewBest is the most entries that are kept in order by insertion, as all the others go by.
 const fewBest = 16
 
+// shortList is the most entries that insertion sorts faster than the four passes of a radix sort for float32.
+const shortList = 96
+
 // sortBest puts the k entries with the least keys first, in order. It is stable. The other entries may be lost, and all are if
 // the context ends, but those that are left have indices that were there. The spare memory is at least as long.
 func sortBest(ctx context.Context, entries, spare []entry, k int) {
-	if k <= fewBest || len(entries) <= 3*fewBest {
+	if k <= fewBest || len(entries) <= shortList {
 		insertBest(entries, min(k, len(entries)))
 	} else {
 		radixSort(ctx, entries, spare[:len(entries)])
@@ -60,18 +63,20 @@ func radixSort(ctx context.Context, entries, spare []entry) {
 		least, greatest = low, high
 	})
 
+	var places, counts [256]int
+	if !eachPiece(ctx, len(entries), func(first, end int) { countDigits(&counts, entries[first:end], least) }) {
+		return
+	}
+
 	from, to := entries, spare
 	for shift := 0; shift < bits.Len64(uint64(greatest-least)); shift += 8 {
-		var places [256]int
-		if !eachPiece(ctx, len(from), func(first, end int) { countDigits(&places, from[first:end], least, shift) }) {
-			return
-		}
 		total := 0
-		for digit, count := range &places {
-			places[digit], total = total, total+count
+		for digit, count := range &counts {
+			places[digit], counts[digit] = total, 0
+			total += count
 		}
 		// A pass that is cut short leaves entries as it was, or with some of the same entries in other places.
-		if !eachPiece(ctx, len(from), func(first, end int) { distribute(&places, to, from[first:end], least, shift) }) {
+		if !eachPiece(ctx, len(from), func(first, end int) { distribute(&places, &counts, to, from[first:end], least, shift) }) {
 			return
 		}
 		from, to = to, from
@@ -81,16 +86,22 @@ func radixSort(ctx context.Context, entries, spare []entry) {
 	}
 }
 
-func countDigits(counts *[256]int, entries []entry, least int64, shift int) {
+func countDigits(counts *[256]int, entries []entry, least int64) {
 	for _, e := range entries {
-		counts[byte((e.key-least)>>(shift&63))]++
+		counts[byte(e.key-least)]++
 	}
 }
 
-func distribute(places *[256]int, to, from []entry, least int64, shift int) {
+// distribute moves entries by one digit, and counts the next. It is kept out of line so that its loop has the registers to
+// itself.
+//
+//go:noinline
+func distribute(places, counts *[256]int, to, from []entry, least int64, shift int) {
 	for _, e := range from {
-		place := &places[byte((e.key-least)>>(shift&63))]
-		to[*place] = e
-		*place++
+		digits := uint64(e.key-least) >> (shift & 63)
+		place := places[byte(digits)]
+		places[byte(digits)] = place + 1
+		to[place] = e
+		counts[byte(digits>>8)]++
 	}
 }

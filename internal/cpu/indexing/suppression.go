@@ -8,6 +8,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
@@ -22,6 +23,8 @@ type suppressor struct {
 	candidates, spare []entry
 	kept              []ref.Box
 	picks             []int64
+	vectors           *vector.Set
+	outlines          vector.Boxes // of those that are kept
 
 	limit               int64
 	overlap, leastScore float32
@@ -33,8 +36,8 @@ func CanSuppress(n *ir.Node) bool {
 }
 
 // NonMaxSuppression returns a kernel for an ops.NonMaxSuppression.
-func NonMaxSuppression(op ops.NonMaxSuppression) backend.DynamicKernel {
-	return &suppressor{NonMaxSuppression: op}
+func NonMaxSuppression(op ops.NonMaxSuppression, vectors *vector.Set) backend.DynamicKernel {
+	return &suppressor{NonMaxSuppression: op, vectors: vectors}
 }
 
 func (*suppressor) Name() string { return "suppression" }
@@ -55,7 +58,8 @@ func (k *suppressor) Run(ctx context.Context, in, out []*tensor.Tensor) error {
 	k.leastScore = scalarOr(in, 4, tensor.Float32, float32(math.Inf(-1)))
 
 	length := min(count, len(scores))
-	if err := cmp.Or(resize(ctx, &k.candidates, length), resize(ctx, &k.spare, length)); err != nil {
+	floats := k.vectors.BoxFloats(int(min(int64(length), max(k.limit, 0))))
+	if err := cmp.Or(resize(ctx, &k.candidates, length), resize(ctx, &k.spare, length), resize(ctx, &k.outlines.Data, floats)); err != nil {
 		return err
 	}
 	k.picks = k.picks[:0]
@@ -92,15 +96,39 @@ func (k *suppressor) pick(ctx context.Context, ranked []entry, boxes []float32, 
 			return
 		}
 		box := ref.BoxOf(boxes[4*candidate.index:], k.CentrePointBox)
-		if !k.isSuppressed(&box) {
+		if outline := k.outlineOf(&box); !k.isSuppressed(&box, outline) {
+			k.vectors.SetBox(&k.outlines, len(k.kept), outline)
 			k.kept = pages.Append(k.kept, box)
 			k.picks = pages.Append(k.picks, int64(image), int64(class), int64(candidate.index))
 		}
 	}
 }
 
-// isSuppressed computes the IoU only of boxes that meet. Most do not, and four comparisons tell that with one branch.
-func (k *suppressor) isSuppressed(box *ref.Box) bool {
+// outlineOf returns a box for a test in float32 that errs only towards suppression. The IoU is above t just where the
+// intersection is above t/(1 + t) of the sum of the areas, so that share of its area is the bias.
+func (k *suppressor) outlineOf(box *ref.Box) vector.Box {
+	const margin = 0x1p-20 // for the roundings of the test
+	outwards := func(v, direction float64) float32 { return float32(v + direction*margin*math.Abs(v)) }
+	outline := vector.Box{
+		Top: outwards(box[0][0], -1), Bottom: outwards(box[0][1], 1), Left: outwards(box[1][0], -1), Right: outwards(box[1][1], 1),
+	}
+
+	// Beyond these bounds the test could underflow or overflow. Without a bias it proves nothing.
+	isOrdinary := func(v float64) bool { return v > 1e-9 && v < 1e9 }
+	height, width, t := box[0][1]-box[0][0], box[1][1]-box[1][0], float64(k.overlap)
+	if isOrdinary(height) && isOrdinary(width) && isOrdinary(t) {
+		outline.Bias = float32(-(1 - margin) * t / (1 + t) * height * width)
+	}
+	return outline
+}
+
+// isSuppressed lets a vector kernel clear most boxes. For the rest it computes the IoU of those that meet, which four
+// comparisons tell with one branch.
+func (k *suppressor) isSuppressed(box *ref.Box, outline vector.Box) bool {
+	if len(k.kept) == 0 || k.vectors.Overlap(&k.outlines, len(k.kept), outline) < 0 {
+		return false
+	}
+
 	top, bottom, left, right := box[0][0], box[0][1], box[1][0], box[1][1]
 	always := oneIf(k.overlap < 0)
 	for i := range k.kept {

@@ -34,6 +34,7 @@
 //	elementwise.go, functions.go  arithmetic, activations and transposition
 //	rows.go                       softmax, layer norm and reductions
 //	fold.go                       reductions and running totals in other types
+//	overlap.go                    how far a box overlaps others
 //	movement.go                   copies, fills, transposes and shuffles of elements of any size
 //	attention.go                  products with a KV cache, the online softmax, and the rotary embedding
 //	convert.go                    from bytes to 16 bits
@@ -85,6 +86,7 @@ var families = map[string]family{
 	"rows":          {"vector/rows", (*generator).rowsFamily},
 	"convert":       {"vector/convert", (*generator).convertFamily},
 	"movement":      {"vector/movement", (*generator).movementFamily},
+	"overlap":       {"vector/overlap", (*generator).overlapFamily},
 	"fold":          {"vector/fold", (*generator).foldFamily},
 	"rescale":       {"vector/rescale", (*generator).rescaleFamily},
 	"quantised":     {"vector/quantised", (*generator).quantisedFamily},

@@ -83,7 +83,7 @@ var allFamilies = []string{
 	"pointwise",
 	"elementwise", "rows", "convert", "window", "depthwise", "winograd", "sparse", "halfconvert", "attention", "halfattention",
 	"float32", "uniform", "int8", "int8depthwise", "int8maxpool", "requantise", "block", "blockdot", "pixel", "trees",
-	"rescale", "fourier", "movement", "fold", "quantised",
+	"rescale", "fourier", "movement", "fold", "overlap", "quantised",
 }
 
 var (
@@ -123,7 +123,7 @@ var neon32Target = target{
 	families: []string{
 		"elementwise", "pointwise", "rows", "convert", "window", "depthwise", "winograd", "sparse", "float32", "uniform", "block",
 		"int8", "int8depthwise", "int8maxpool", "requantise", "blockdot", "pixel", "attention", "rescale", "fourier",
-		"movement", "fold", "quantised",
+		"movement", "fold", "overlap", "quantised",
 	},
 	pointerSize: 4, frameSize: asm.NEON32FrameSize, registers: 12, vectors: 16, lanes: 4, byLane: true, basicFloat: true,
 	gemmTile: tileShape{4, 2}, gemvPanels: 4, dotTile: tileShape{4, 1},

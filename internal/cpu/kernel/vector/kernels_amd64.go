@@ -186,6 +186,7 @@ var accelerated = []Set{
 			{op: FoldMax, element: foldInt64, totalSize: 8, rows: rows_max_int64_avx512, columns: columns_max_int64_avx512},
 			{op: FoldMin, element: foldInt64, totalSize: 8, rows: rows_min_int64_avx512, columns: columns_min_int64_avx512},
 		},
+		overlap:          overlap_avx512,
 		quantisedSum:     quantised_sum_avx512,
 		quantisedProduct: quantised_product_avx512,
 		lookUpBytes:      look_up_bytes_avx512, isTableDifferenced: true,
@@ -369,6 +370,7 @@ var accelerated = []Set{
 			{op: FoldMax, element: foldInt64, totalSize: 8, rows: rows_max_int64_avx2, columns: columns_max_int64_avx2},
 			{op: FoldMin, element: foldInt64, totalSize: 8, rows: rows_min_int64_avx2, columns: columns_min_int64_avx2},
 		},
+		overlap:          overlap_avx2,
 		quantisedSum:     quantised_sum_avx2,
 		quantisedProduct: quantised_product_avx2,
 		lookUpBytes:      look_up_bytes_avx2, isTableDifferenced: true,
@@ -587,6 +589,7 @@ func rows_max_int64_avx512(p *foldArgs)
 func columns_max_int64_avx512(p *foldArgs)
 func rows_min_int64_avx512(p *foldArgs)
 func columns_min_int64_avx512(p *foldArgs)
+func overlap_avx512(p *overlapArgs)
 func quantised_sum_avx512(p *quantisedArgs)
 func quantised_product_avx512(p *quantisedArgs)
 func look_up_bytes_avx512(p *quantisedArgs)
@@ -798,6 +801,7 @@ func rows_max_int64_avx2(p *foldArgs)
 func columns_max_int64_avx2(p *foldArgs)
 func rows_min_int64_avx2(p *foldArgs)
 func columns_min_int64_avx2(p *foldArgs)
+func overlap_avx2(p *overlapArgs)
 func quantised_sum_avx2(p *quantisedArgs)
 func quantised_product_avx2(p *quantisedArgs)
 func look_up_bytes_avx2(p *quantisedArgs)

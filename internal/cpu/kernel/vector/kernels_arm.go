@@ -136,6 +136,7 @@ var accelerated = []Set{
 			{op: FoldMax, element: foldInt32, totalSize: 4, rows: rows_max_int32_neon, columns: columns_max_int32_neon},
 			{op: FoldMin, element: foldInt32, totalSize: 4, rows: rows_min_int32_neon, columns: columns_min_int32_neon},
 		},
+		overlap:          overlap_neon,
 		quantisedSum:     quantised_sum_neon,
 		quantisedProduct: quantised_product_neon,
 	},
@@ -268,5 +269,6 @@ func rows_max_int32_neon(p *foldArgs)
 func columns_max_int32_neon(p *foldArgs)
 func rows_min_int32_neon(p *foldArgs)
 func columns_min_int32_neon(p *foldArgs)
+func overlap_neon(p *overlapArgs)
 func quantised_sum_neon(p *quantisedArgs)
 func quantised_product_neon(p *quantisedArgs)

@@ -180,6 +180,7 @@ var accelerated = []Set{
 			{op: FoldMax, element: foldInt64, totalSize: 8, rows: rows_max_int64_neon, columns: columns_max_int64_neon},
 			{op: FoldMin, element: foldInt64, totalSize: 8, rows: rows_min_int64_neon, columns: columns_min_int64_neon},
 		},
+		overlap:          overlap_neon,
 		quantisedSum:     quantised_sum_neon,
 		quantisedProduct: quantised_product_neon,
 		lookUpBytes:      look_up_bytes_neon, isTableDifferenced: false,
@@ -418,6 +419,7 @@ func rows_max_int64_neon(p *foldArgs)
 func columns_max_int64_neon(p *foldArgs)
 func rows_min_int64_neon(p *foldArgs)
 func columns_min_int64_neon(p *foldArgs)
+func overlap_neon(p *overlapArgs)
 func quantised_sum_neon(p *quantisedArgs)
 func quantised_product_neon(p *quantisedArgs)
 func look_up_bytes_neon(p *quantisedArgs)

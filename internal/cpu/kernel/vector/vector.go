@@ -9,6 +9,7 @@
 //	transpose.go      transposition
 //	movement.go       copies, fills and transposes of elements of any size
 //	shuffle.go        copies that reverse, skip or interleave elements
+//	overlap.go        how far a box overlaps others, for non-maximum suppression
 //	fold.go           reductions and running totals, also of float64 and integers
 //	convert.go        from bytes to 16 bits
 //	quantised.go      sums, products and tables of quantised bytes
@@ -46,6 +47,7 @@ type Set struct {
 	movers   []movers // from the widest
 	shuffles [shuffleWindows]func(*moveArgs)
 	folds    []foldKernels
+	overlap  func(*overlapArgs)
 
 	rescaleSums, rescaleProducts func(*rescaleArgs)
 
