@@ -148,3 +148,16 @@ func TestSoftmaxOfFloat64(t *testing.T) {
 	}
 	checkOptimised(t, s, 1e-13)
 }
+
+func TestLogSoftmaxKeepsItsPrecisionNearZero(t *testing.T) {
+	eachType(t, []tensor.Type{tensor.Float32, tensor.Float64}, func(t *testing.T, typ tensor.Type, on anylane.Option) {
+		for _, rows := range []int{1, 40} { // which take different kernels
+			s, x := suite.NewTestGraph(9), tensor.New(typ, rows, 3)
+			ir.StoreFloats(x, slices.Repeat([]float64{5, -35, -35}, rows))
+			s.Out(s.Add(ops.Softmax{Axis: 1, Log: true}, s.InputOf(x)))
+			if got, want := s.Results(t, on)[0][0], -2*math.Exp(-40); !(math.Abs(got/want-1) < 1e-5) {
+				t.Errorf("with %d rows: got %v, want %v", rows, got, want)
+			}
+		}
+	})
+}

@@ -88,7 +88,7 @@ func overLimitModels() map[string]func() []byte {
 		"RunBytes output":   made(spread(3<<30), node("Exp", "wide", "y")),
 		"RunBytes together": made(spread(1<<28), node("Exp", "wide", "y"), node("Sin", "wide", "b"), node("Cos", "wide", "c"),
 			node("Tan", "wide", "d"), node("Neg", "wide", "e"), output("b"), output("c"), output("d"), output("e")),
-		"RunBytes plain": made(spread(1<<27), node("Cast", "wide", "long", intAttribute("to", 11)), node("Exp", "long", "y")),
+		"RunBytes plain": made(spread(1<<27), node("Cast", "wide", "short", intAttribute("to", 5)), node("ReduceMax", "short", "y")),
 		"RunBytes shapes": made(node("Shape", "x", "s"), integers("n", 1<<29), node("Expand", "s,n", "wide"),
 			node("ReduceMax", "wide", "most"), node("Reshape", "x,most", "y")),
 		"RunBytes random":   made(node("RandomNormal", "", "y", intAttribute("shape", 1<<15, 1<<14))),

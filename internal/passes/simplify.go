@@ -62,11 +62,16 @@ func expandSoftmax(r *rewriter, op ops.Softmax, x *ir.Value) *ir.Value {
 	}
 	shifted := r.apply(ir.Sub, x, reduce(ops.ReduceMax, x))
 	terms := r.apply(ir.Exp, shifted)
-	total := reduce(ops.ReduceSum, terms)
-	if op.Log {
-		return r.apply(ir.Sub, shifted, r.apply(ir.Log, total))
+	if !op.Log {
+		return r.apply(ir.Div, terms, reduce(ops.ReduceSum, terms))
 	}
-	return r.apply(ir.Div, terms, total)
+
+	// The term of the largest element, which is 1, is kept out of the sum so that a result near 0 keeps its precision.
+	zero, one := ir.Scalar(x.Type, 0), ir.Scalar(x.Type, 1)
+	isLargest := r.apply(ir.Equal, shifted, zero)
+	ties := r.apply(ir.Sub, reduce(ops.ReduceSum, r.apply(ir.Where, isLargest, one, zero)), one)
+	others := reduce(ops.ReduceSum, r.apply(ir.Where, isLargest, zero, terms))
+	return r.apply(ir.Sub, shifted, r.apply(ir.Log1p, r.apply(ir.Add, ties, others)))
 }
 
 func simplifyMap(r *rewriter, op ir.Map, in []*ir.Value) *ir.Value {
