@@ -51,7 +51,8 @@ func mark(marks []uint64, x *tensor.Tensor, first, end int) (count int) {
 	if ir.IsFloat(x.Type()) { // but for the sign
 		significant >>= 65 - x.Type().Bits()
 	}
-	switch data := x.Bytes(); ir.ElementSize(x.Type()) {
+	data := x.Bytes()
+	switch ir.ElementSize(x.Type()) {
 	case 1:
 		markBytes(marks, data[first:end])
 	case 2:
