@@ -23,6 +23,7 @@ import (
 const (
 	sizeDependsOnData = "the size of its result depends on the data"
 	drawnOnTheCPU     = "random numbers are drawn on the CPU"
+	usuallyFolded     = "it is folded at load, unless its sizes are inputs or it is very large"
 	optional          = "a pass makes it only for a device that accepts it, or else rewrites it as others"
 	inThePlanner      = "the planner keeps sequences and the values of loops on the host, which is no fallback"
 )
@@ -31,6 +32,7 @@ const (
 var withoutKernels = map[string]string{
 	"Unique": sizeDependsOnData, "NonZero": sizeDependsOnData, "NonMaxSuppression": sizeDependsOnData,
 	"Random":         drawnOnTheCPU,
+	"Triangles":      usuallyFolded,
 	"CodebookMatMul": optional, "WindowedDFT": optional, "OverlapAdd": optional,
 	"SequenceConstruct": inThePlanner, "SequenceInsert": inThePlanner, "SequenceErase": inThePlanner, "SequenceAt": inThePlanner,
 	"SequenceLength": inThePlanner, "SplitToSequence": inThePlanner, "ConcatFromSequence": inThePlanner, "Splice": inThePlanner,
