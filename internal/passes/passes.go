@@ -25,7 +25,7 @@
 //
 //	kvcache.go        recognising a decoder's KV cache
 //	float16.go        widening float16 and bfloat16 to float32
-//	float64.go        softmax and norms of float64 as formulas
+//	float64.go        norms of float64 as formulas
 //	simplify.go       algebraic simplification
 //	power.go          x^½ as a square root
 //	transpose.go      sinking and cancelling transposes
@@ -66,7 +66,7 @@ func Optimise(load ir.Load, g *ir.Graph, keepsFloat16 func(*ir.Node) bool) (_ *i
 		{recogniseKVCache, widenFloat16(keepsFloat16)},
 		{simplify, sinkTranspose, recogniseActivation, recogniseNorm, recogniseFrames, sumPairs},
 		{foldPad, foldSpaceToDepth, foldAffine, hoistOverReshape},
-		{lowerConvTranspose, mergeParallelConvs, expandFloat64},
+		{lowerConvTranspose, mergeParallelConvs, expandFloat64Norm},
 	}
 	if isQuantised(g) {
 		passes = slices.Insert(passes, 1,
