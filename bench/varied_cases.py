@@ -7,7 +7,6 @@ import numpy as np
 from agreement import Arrays
 from cases import Case, exported, noise, sentences
 
-
 # "Hello, this is a test." in Kokoro's phonemes.
 SENTENCE = [0, 50, 83, 54, 156, 57, 135, 3, 16, 81, 102, 61, 16, 102, 68, 16, 70, 16, 62, 156, 86, 61, 62, 4, 0]
 

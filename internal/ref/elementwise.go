@@ -54,7 +54,7 @@ func commonFormula[T wide | uint64](f ir.Func) formula[T] {
 		ir.Less:      func(x, y, _ T) T { return fromBool[T](x < y) },
 		ir.LessEqual: func(x, y, _ T) T { return fromBool[T](x <= y) },
 		ir.Clamp:     func(x, y, z T) T { return min(max(x, y), z) },
-		ir.MulAdd:    func(x, y, z T) T { return T(x*y) + z }, // never fused
+		ir.MulAdd:    func(x, y, z T) T { return T(x*y) + z }, //nolint:unconvert // it keeps Go from fusing the two
 		ir.Where:     func(x, y, z T) T { return pick(x != 0, y, z) },
 	}
 	return formulas[f]
