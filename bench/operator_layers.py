@@ -266,7 +266,7 @@ def signals() -> Iterator[Case]:
     for variant, lengths in signal_lengths.items():
 
         def signal(m: Operands, lengths: tuple[int, int] = lengths) -> Array:
-            return m.x(1, m.size(*lengths), 1)
+            return m.x(1, m.length(*lengths), 1)
 
         yield from each("DFT", SINGLE, signal, variant=f"one real signal, {variant}", onesided=1)
     yield Case("DFT/padded", SINGLE, lambda m: op("DFT", m.x(m.size(1, 100), 400, 1), 512, onesided=1))

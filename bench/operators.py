@@ -57,7 +57,10 @@ def measure(driver: Driver, case: Case, dtype: str, size: str, options: argparse
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")
         path.write_bytes(proto.SerializeToString())
-        theirs = OnnxRuntime(Settings(path), options.threads)
+        try:
+            theirs = OnnxRuntime(Settings(path), options.threads)
+        except peer_errors.Fail as failure:  # as for an opset that is newer than it is
+            raise peer_errors.NotImplemented(str(failure)) from failure
         expected = theirs.run(inputs)
         with driver.load(path, options.threads) as ours:
             got = ours.run(inputs)

@@ -86,6 +86,15 @@ func TestChainsOfFloat64(t *testing.T) {
 	})
 }
 
+func TestLongRowsWithANumberForEach(t *testing.T) {
+	eachSet(t, func(t *testing.T, on anylane.Option) {
+		s := suite.NewTestGraph(1)
+		kept := s.Map(ir.Less, s.InputOf(s.RandomTensor(tensor.Int64, 3, 1)), s.InputOf(s.RandomTensor(tensor.Int64, 3, 2309)))
+		s.Out(s.Map(ir.Where, kept, s.Map(ir.Mul, s.In(3, 2309), s.In(3, 1)), s.In(2309)))
+		s.Check(t, 1e-6, on)
+	})
+}
+
 // The guarded kernels need their inputs after they have run, and an epilogue overwrites its own.
 func TestAnEpilogueRecomputesMarkedResults(t *testing.T) {
 	eachSet(t, func(t *testing.T, on anylane.Option) {

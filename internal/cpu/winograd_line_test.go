@@ -34,10 +34,10 @@ func TestWinogradAlongALine(t *testing.T) {
 		}{
 			{[]int{1, 203, 45}, []int{43, 3, 45}, same(1)},
 			{[]int{1, 200, 33}, []int{47, 4, 33}, ops.Window{}},
-			{[]int{1, 301, 35}, []int{45, 5, 35}, same(2)},
+			{[]int{1, 301, 59}, []int{61, 5, 59}, same(2)},
 			{[]int{1, 787, 19}, []int{29, 7, 19}, ops.Window{Pads: []int{18, 0}, Dilations: []int{3}}},
-			{[]int{1, 70, 17}, []int{131, 11, 17}, same(1)},
-			{[]int{2, 1, 97, 21}, []int{31, 1, 8, 21}, same(1, 1)},
+			{[]int{1, 133, 23}, []int{131, 11, 23}, same(1)},
+			{[]int{2, 1, 161, 21}, []int{31, 1, 8, 21}, same(1, 1)},
 			{[]int{1, 61, 3, 21}, []int{31, 7, 1, 21}, same(1, 1)},
 		} {
 			t.Run(fmt.Sprint(c.w), func(t *testing.T) {

@@ -15,13 +15,16 @@ type Expression struct {
 	Out     backend.Operand
 }
 
+// operandPlanes are those of the inputs, and then of the output.
+type operandPlanes [mostOperands]task.Plane
+
 // An interpreter is what one worker needs to evaluate an expression.
 type interpreter struct {
 	// The tiles in the registers. One that is not read in place has its memory in the worker's temporaries.
-	registers [mostRegisters]kernel.Bytes
-	used      int                      // how many of them have been set in this run
-	planes    [mostOperands]task.Plane // of the operands, then the output
-	tile      pointwise.Tile
+	registers   [mostRegisters]kernel.Bytes
+	used        int           // how many of them have been set in this run
+	planes, cut operandPlanes // as they are, and for evaluateLine
+	tile        pointwise.Tile
 }
 
 var interpreters = task.NewLocal[interpreter]()
@@ -47,7 +50,7 @@ func (x *Expression) Evaluate(w *task.Worker, b task.Block) {
 	m := interpreters.Of(w)
 	m.used = max(m.used, len(x.Program.code))
 
-	planes, contiguous := m.planes[:len(x.In)+1], true
+	planes, contiguous, hasColumn := m.planes[:len(x.In)+1], true, false
 	for i := range planes {
 		o := &x.Out
 		if i < len(x.In) {
@@ -57,38 +60,55 @@ func (x *Expression) Evaluate(w *task.Worker, b task.Block) {
 		p.Offset -= w.OriginOf(o)
 		planes[i] = p
 		contiguous = contiguous && (b.Rows == 1 || p.Row == b.Columns*p.Column)
+		hasColumn = hasColumn || p.Column == 0 && p.Row != 0
 	}
 
-	// Rows that follow each other in every operand are cut afresh, into rows of the length that suits the kernels.
-	if contiguous {
-		for i := range planes {
-			planes[i].Row = tileColumns * planes[i].Column
+	switch {
+	case contiguous:
+		x.evaluateLine(w, m, b.Rows*b.Columns)
+	case hasColumn && b.Columns >= leastLineColumns:
+		for range b.Rows {
+			x.evaluateLine(w, m, b.Columns)
+			for i := range planes {
+				planes[i].Offset += planes[i].Row
+			}
 		}
-		size := b.Rows * b.Columns
-		x.evaluateTiles(w, m, task.Block{Rows: size / tileColumns, Columns: tileColumns})
-		x.evaluateTiles(w, m, task.Block{Rows: 1, Column: size - size%tileColumns, Columns: size % tileColumns})
-		return
+	default:
+		x.evaluateTiles(w, m, &m.planes, task.Block{Rows: b.Rows, Columns: b.Columns})
 	}
-	x.evaluateTiles(w, m, task.Block{Rows: b.Rows, Columns: b.Columns})
 }
 
-// evaluateTiles computes a block of the interpreter's planes. It finishes a few rows before it starts the next, which is the
+// leastLineColumns is the length from which rows are taken one by one if an operand has a single number for each, as a batch
+// norm has with its channels first. That number then fills one row of a register, and not all of them.
+const leastLineColumns = 3 * tileColumns
+
+// evaluateLine computes the first row of the interpreter's planes. It cuts that into rows of the length that suits the kernels.
+func (x *Expression) evaluateLine(w *task.Worker, m *interpreter, length int) {
+	for i, p := range m.planes[:len(x.In)+1] {
+		m.cut[i] = task.Plane{Offset: p.Offset, Row: tileColumns * p.Column, Column: p.Column}
+	}
+	rest := length % tileColumns
+	x.evaluateTiles(w, m, &m.cut, task.Block{Rows: length / tileColumns, Columns: tileColumns})
+	x.evaluateTiles(w, m, &m.cut, task.Block{Rows: 1, Column: length - rest, Columns: rest})
+}
+
+// evaluateTiles computes a block of some planes. It finishes a few rows before it starts the next, which is the
 // order that hardware prefetchers follow.
-func (x *Expression) evaluateTiles(w *task.Worker, m *interpreter, b task.Block) {
+func (x *Expression) evaluateTiles(w *task.Worker, m *interpreter, planes *operandPlanes, b task.Block) {
 	if b.Columns == 0 {
 		return
 	}
 	tileRows := x.Program.tileElements / min(b.Columns, tileColumns)
 	for row := 0; row < b.Rows; row += tileRows {
 		for column := 0; column < b.Columns; column += tileColumns {
-			x.evaluateTile(w, m, row, b.Column+column, min(tileRows, b.Rows-row), min(tileColumns, b.Columns-column))
+			x.evaluateTile(w, m, planes, row, b.Column+column, min(tileRows, b.Rows-row), min(tileColumns, b.Columns-column))
 		}
 	}
 }
 
-func (x *Expression) evaluateTile(w *task.Worker, m *interpreter, row, column, rows, columns int) {
+func (x *Expression) evaluateTile(w *task.Worker, m *interpreter, planes *operandPlanes, row, column, rows, columns int) {
 	tileOf := func(operand int) task.Plane {
-		p := m.planes[operand]
+		p := planes[operand]
 		p.Offset = p.At(row, column)
 		return p
 	}
@@ -151,7 +171,7 @@ func (m *interpreter) apply(w *task.Worker, in *instruction, isIntermediate bool
 		c.Halves, c.Floats, c.Rows, c.Columns = t.Out, t.In[0].Floats(), t.Rows, t.Columns
 		w.Vector.NarrowFloats(c)
 	default:
-		copyTile(w, t.Out.Data, planeOf(t.Out, in.size), t.In[0].Data, planeOf(t.In[0], in.size), in.size, t.Rows, t.Columns)
+		w.CopyTile(t.Out.Data, planeOf(t.Out, in.size), t.In[0].Data, planeOf(t.In[0], in.size), in.size, t.Rows, t.Columns)
 	}
 }
 
@@ -173,7 +193,7 @@ func load(w *task.Worker, in *instruction, operand *backend.Operand, from task.P
 		w.WidenHalves(t.Out.Floats().Data, task.RowMajor(t.Columns), src, from, t.Rows, t.Columns)
 		return
 	}
-	copyTile(w, t.Out.Data, task.RowMajor(t.Columns), src, from, in.size, t.Rows, t.Columns)
+	w.CopyTile(t.Out.Data, task.RowMajor(t.Columns), src, from, in.size, t.Rows, t.Columns)
 }
 
 // store writes the register of the last instruction to an output that it could not write itself.
@@ -183,18 +203,5 @@ func store(w *task.Worker, out *backend.Operand, to task.Plane, last *instructio
 		w.NarrowFloats(dst, to, register.Floats().Data, from, rows, columns)
 		return
 	}
-	copyTile(w, dst, to, register.Data, from, last.size, rows, columns)
-}
-
-func copyTile(w *task.Worker, dst []byte, to task.Plane, src []byte, from task.Plane, size, rows, columns int) {
-	switch size {
-	case 1:
-		task.CopyPlane(dst, to, src, from, rows, columns)
-	case 2:
-		task.CopyPlane(kernel.As[uint16](dst), to, kernel.As[uint16](src), from, rows, columns)
-	case 4:
-		w.CopyFloats(kernel.As[float32](dst), to, kernel.As[float32](src), from, rows, columns)
-	default:
-		task.CopyPlane(kernel.As[uint64](dst), to, kernel.As[uint64](src), from, rows, columns)
-	}
+	w.CopyTile(dst, to, register.Data, from, last.size, rows, columns)
 }

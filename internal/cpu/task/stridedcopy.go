@@ -205,7 +205,7 @@ func (t *stridedCopy) Tile(w *Worker, tile int) {
 			continue
 		}
 		for range t.group {
-			t.copyElements(dst, to, src, from, b)
+			copyElements(dst, to, src, from, t.width, b.Rows, b.Columns)
 			to.Offset, from.Offset = to.Offset+1, from.Offset+t.stride
 		}
 	}
@@ -226,15 +226,31 @@ func (t *stridedCopy) runKernel(s *vector.Set, m *vector.Move, from Plane) (ok b
 	return false
 }
 
-func (t *stridedCopy) copyElements(dst []byte, to Plane, src []byte, from Plane, b Block) {
-	switch t.width {
-	case 1:
-		CopyPlane(dst, to, src, from, b.Rows, b.Columns)
-	case 2:
-		CopyPlane(kernel.As[uint16](dst), to, kernel.As[uint16](src), from, b.Rows, b.Columns)
-	case 4:
-		CopyPlane(kernel.As[uint32](dst), to, kernel.As[uint32](src), from, b.Rows, b.Columns)
+// CopyTile copies a small matrix of elements of any width, whose strides were not known when the step was planned.
+func (w *Worker) CopyTile(dst []byte, to Plane, src []byte, from Plane, width, rows, columns int) {
+	switch {
+	case width == 4:
+		w.CopyFloats(kernel.As[float32](dst), to, kernel.As[float32](src), from, rows, columns)
+	case to.Column == 1 && from.Column == 0 && w.Vector.CanMoveRows(columns*width):
+		m := &moves.Of(w).Move
+		m.Out = vector.ByteRows{Data: dst, Offset: to.Offset * width, Pitch: to.Row * width}
+		m.In = vector.ByteRows{Data: src, Offset: from.Offset * width, Pitch: from.Row * width}
+		m.Rows, m.Columns, m.Width = rows, columns, width
+		w.Vector.FillRows(m)
 	default:
-		CopyPlane(kernel.As[uint64](dst), to, kernel.As[uint64](src), from, b.Rows, b.Columns)
+		copyElements(dst, to, src, from, width, rows, columns)
+	}
+}
+
+func copyElements(dst []byte, to Plane, src []byte, from Plane, width, rows, columns int) {
+	switch width {
+	case 1:
+		CopyPlane(dst, to, src, from, rows, columns)
+	case 2:
+		CopyPlane(kernel.As[uint16](dst), to, kernel.As[uint16](src), from, rows, columns)
+	case 4:
+		CopyPlane(kernel.As[uint32](dst), to, kernel.As[uint32](src), from, rows, columns)
+	default:
+		CopyPlane(kernel.As[uint64](dst), to, kernel.As[uint64](src), from, rows, columns)
 	}
 }
