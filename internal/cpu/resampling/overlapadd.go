@@ -99,6 +99,9 @@ func addRows(w *task.Worker, sums, terms kernel.Matrix, rows, columns int) {
 	if sums.Pitch < columns {
 		r.Rows = 1
 	}
+	if rows == 1 { // then the pitch is bounded by no tensor, and may overflow in bytes
+		sums.Pitch = 0
+	}
 	for row := 0; row < rows; row += r.Rows {
 		r.Out, r.In[0], r.In[1] = sums.From(row, 0), sums.From(row, 0), terms.From(row, 0)
 		w.Vector.Map(vector.Add, r)

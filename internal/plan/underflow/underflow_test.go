@@ -15,12 +15,18 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
+// fusedInHalves accepts the fusions of a device that stores halves, which keeps squares apart from their sum.
+func fusedInHalves(n *ir.Node) bool {
+	_, hidesSquares := n.Op.(ops.SumOfPowers)
+	return !hidesSquares
+}
+
 // analyse returns what a graph needs in float32 once it is fused, in the order of its nodes.
 func analyse(t *testing.T, g *ir.Graph, nested bool) (nodes []*ir.Node, needs []underflow.Need) {
 	t.Helper()
 	g, err := passes.Optimise(ir.Load{}, g, nil)
 	if err == nil {
-		g, err = passes.Fuse(ir.Load{}, g, func(*ir.Node) bool { return true })
+		g, err = passes.Fuse(ir.Load{}, g, fusedInHalves)
 	}
 	if err != nil {
 		t.Fatal(err)
