@@ -95,6 +95,54 @@ func TestLongRowsWithANumberForEach(t *testing.T) {
 	})
 }
 
+// Each operand may be a matrix, a row, a column or a number, and pairs of these functions share a kernel.
+func TestArithmeticWithEveryBroadcast(t *testing.T) {
+	functions := []ir.Func{ir.Add, ir.Add, ir.Sub, ir.Mul, ir.Mul, ir.Max, ir.MulAdd, ir.PRelu}
+	eachSet(t, func(t *testing.T, on anylane.Option) {
+		for seed := range 40 {
+			s := suite.NewTestGraph(uint64(seed))
+			rows, columns := 1+s.Random.IntN(40), []int{1, 5, 67, 300, 520, 1100, 2309}[seed%7]
+			operand := func() *ir.Value {
+				shapes := [][]int{{rows, columns}, {columns}, {rows, 1}, {rows, 1}, {1}}
+				if i := s.Random.IntN(len(shapes) + 1); i < len(shapes) {
+					return s.In(shapes[i]...)
+				}
+				return ir.Const(s.RandomTensor(tensor.Float32, 1))
+			}
+
+			for links := 1; links <= 3; links++ {
+				y := s.In(rows, columns)
+				for range links {
+					f := functions[s.Random.IntN(len(functions))]
+					arguments := []*ir.Value{y, operand(), operand()}[:f.Arity()]
+					s.Random.Shuffle(len(arguments), func(i, j int) { arguments[i], arguments[j] = arguments[j], arguments[i] })
+					y = s.Map(f, arguments...)
+				}
+				s.Out(y)
+			}
+			zero, one := ir.Const(tensor.Of([]float32{0})), ir.Const(tensor.Of([]float32{1}))
+			s.Out(s.Map(ir.Clamp, s.Map(ir.MulAdd, s.In(rows, columns), operand(), operand()), zero, one))
+			s.Out(s.Map(ir.Where, s.Map(ir.Less, operand(), s.In(rows, columns)), operand(), zero))
+			s.Check(t, 1e-5, on)
+		}
+	})
+}
+
+// A chain of one kernel takes more than a register holds, unless it has to copy an operand.
+func TestOneKernelOnLongOperands(t *testing.T) {
+	eachSet(t, func(t *testing.T, on anylane.Option) {
+		s := suite.NewTestGraph(2)
+		for _, typ := range []tensor.Type{tensor.Float32, tensor.Int64} {
+			in := func(shape ...int) *ir.Value { return s.InputOf(s.RandomTensor(typ, shape...)) }
+			transposed := s.Add(ops.Transpose{}, in(301, 67))
+			reversed := s.Add(ops.Slice{}, in(20_011), ir.Ints(-1), ir.Ints(-99_999), ir.Ints(0), ir.Ints(-1))
+			s.Out(s.Map(ir.Sub, in(67, 301), transposed), s.Map(ir.Sub, in(67, 1), in(301)), s.Map(ir.Sub, in(1), in(20_011)))
+			s.Out(s.Map(ir.Neg, reversed))
+		}
+		s.Check(t, 1e-6, on)
+	})
+}
+
 // The guarded kernels need their inputs after they have run, and an epilogue overwrites its own.
 func TestAnEpilogueRecomputesMarkedResults(t *testing.T) {
 	eachSet(t, func(t *testing.T, on anylane.Option) {

@@ -95,6 +95,10 @@ func (d Driver) Supports(n *ir.Node, s backend.Settings) error {
 		if s.Precision != backend.F32 || !reduction.CanSumPowers(vector.Select(d.Features), n.Inputs[0].Type) {
 			return errUnfused
 		}
+	case ops.QuantisedMean: // likewise the dequantised values
+		if s.Precision != backend.F32 {
+			return errUnfused
+		}
 	}
 	return nil
 }

@@ -102,6 +102,8 @@ func reductionPreparer(n *ir.Node) task.Preparer {
 		return reduction.For(n.Inputs[0].Type)
 	case ops.SumOfPowers, ops.ArgReduce, ops.Cumulative:
 		return reduction.For(n.Inputs[0].Type)
+	case ops.QuantisedMean:
+		return reduction.QuantisedMean
 	}
 	return nil
 }

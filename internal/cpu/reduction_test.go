@@ -81,6 +81,30 @@ func TestShortRows(t *testing.T) {
 	})
 }
 
+func TestFewColumns(t *testing.T) {
+	eachType(t, commonTypes, func(t *testing.T, typ tensor.Type, on anylane.Option) {
+		s := suite.NewTestGraph(3)
+		for _, shape := range [][]int{{1, 720, 3}, {8, 210, 5}, {2, 211, 2}, {13, 70, 37}} {
+			x := extremeInput(s, typ, 3000, shape...)
+			for kind := range ops.ReduceProd {
+				s.Out(s.Add(ops.Reduce{Kind: kind}, x, ir.Ints(1)))
+			}
+		}
+		checkOptimised(t, s, 1e-5, on)
+	})
+}
+
+func TestMeansOfQuantisedBytes(t *testing.T) {
+	eachType(t, []tensor.Type{tensor.Int8, tensor.Uint8}, func(t *testing.T, typ tensor.Type, on anylane.Option) {
+		s := suite.NewTestGraph(4)
+		for _, axes := range [][]int{{0}, {1}, {2}, {0, 2}, {1, 2}, {}} {
+			x := s.Add(ir.Dequantise{}, extremeInput(s, typ, 3, 3, 19, 71), ir.Scalar(tensor.Float32, 0.03), ir.Scalar(typ, 7))
+			s.Out(s.Add(ops.Reduce{Kind: ops.ReduceMean}, x, ir.Ints(axes...)))
+		}
+		checkOptimised(t, s, 1e-5, on)
+	})
+}
+
 func TestSumsOfPowers(t *testing.T) {
 	eachType(t, []tensor.Type{tensor.Float32, tensor.Float64}, func(t *testing.T, typ tensor.Type, on anylane.Option) {
 		s := suite.NewTestGraph(8)

@@ -94,5 +94,17 @@ func testNonMaxSuppression(t *testing.T, on anylane.Option) {
 			s.Out(s.Add(ops.NonMaxSuppression{}, boxes, s.In(1, 1, 2), ir.Ints(2), number(overlap)))
 		}
 	}
+
+	// Far from the origin, small boxes have wide margins. These have an IoU of ⅓ with their neighbours.
+	for _, offset := range []float32{0, 1000, 3e5, 4e6} {
+		var corners []float32
+		for i := float32(0); i < 20; i++ {
+			corners = append(corners, offset, offset+i, offset+2, offset+i+2)
+		}
+		boxes := s.InputOf(tensor.Of(corners, 1, 20, 4))
+		for _, overlap := range []float64{0.2, 0.33333, 1.0 / 3, 0.4} {
+			s.Out(s.Add(ops.NonMaxSuppression{}, boxes, s.In(1, 1, 20), ir.Ints(20), number(overlap)))
+		}
+	}
 	checkOptimised(t, s, 0, on)
 }

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"math"
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -224,6 +225,29 @@ func (f fuser) fusePowers(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	}
 
 	operands := slices.Concat(arguments[:1], in[1:])
+	if !f(r.candidate(fused, operands)) {
+		return nil
+	}
+	return r.emit(fused, operands...)
+}
+
+// fuseQuantisedMean is the rule that takes a mean of bytes, such as a global pool, without dequantising each.
+func (f fuser) fuseQuantisedMean(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	mean, ok := op.(ops.Reduce)
+	if !ok || mean.Kind != ops.ReduceMean {
+		return nil
+	}
+	arguments := argumentsOf(ir.Dequantised, in[0])
+	if arguments == nil || !ir.Is8Bit(arguments[0].Type) || arguments[0].Unranked || arguments[0].Rank() != in[0].Rank() {
+		return nil
+	}
+	scale, hasOneScale := soleElement(arguments[1])
+	zeroPoint, hasOneZeroPoint := soleElement(arguments[2])
+	if !hasOneScale || !hasOneZeroPoint || !(math.Abs(scale) < math.MaxFloat32/math.MaxUint8) {
+		return nil
+	}
+
+	fused, operands := ops.QuantisedMean{Reduce: mean, Scale: scale, ZeroPoint: zeroPoint}, slices.Concat(arguments[:1], in[1:])
 	if !f(r.candidate(fused, operands)) {
 		return nil
 	}

@@ -113,5 +113,5 @@ func constantBytes(g *ir.Graph, seen map[*ir.Value]bool) (total ref.FoldBudget) 
 func Fuse(load ir.Load, g *ir.Graph, accepts func(*ir.Node) bool) (*ir.Graph, error) {
 	f := fuser(accepts)
 	return rewrite(load, g, new(constantBudget), f.fuseElementwise, f.fuseAttention, f.groupHeads, f.fuseImageOps,
-		f.fuseWindow, f.fusePowers)
+		f.fuseWindow, f.fusePowers, f.fuseQuantisedMean)
 }

@@ -42,6 +42,15 @@ func sumOfPowers(op ops.SumOfPowers, c *call) error {
 	return err
 }
 
+func quantisedMean(op ops.QuantisedMean, c *call) error {
+	scale, zeroPoint := tensor.Of([]float32{float32(op.Scale)}), tensor.Of([]float32{float32(op.ZeroPoint)})
+	values, err := Eval(c.ctx, ir.Map{Func: ir.Dequantised}, c.in[0], scale, zeroPoint)
+	if err == nil {
+		reduce(op.Reduce, &call{ctx: c.ctx, infos: c.infos, in: values, out: c.out})
+	}
+	return err
+}
+
 // reduceIn takes the lowest and the highest value of the input's type.
 func reduceIn[T wide](op ops.Reduce, c *call, fold formula[T], low, high T) {
 	axes, _, _ := op.Axes(c.infos)

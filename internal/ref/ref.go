@@ -118,6 +118,8 @@ func compute(op ir.Op, c *call) error {
 		reduce(op, c)
 	case ops.SumOfPowers:
 		return sumOfPowers(op, c)
+	case ops.QuantisedMean:
+		return quantisedMean(op, c)
 	case ops.Softmax:
 		softmax(op, c)
 	case ops.Norm:

@@ -7,7 +7,6 @@ import (
 
 	"github.com/anylane/anylane/internal/cpu/kernel/pointwise"
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
-	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
@@ -86,6 +85,7 @@ func compileFrom(chain ir.Chain, in []ir.Info, first int) *Program {
 	if result != len(c.code)-1 || c.code[result].args == nil {
 		c.emit(instruction{kind: copying, typ: values[last].Type, args: []int{result}})
 	}
+	fusePairs(c.code)
 	return newProgram(c.code)
 }
 
@@ -106,7 +106,7 @@ func (c *compiler) register(value int, wanted tensor.Type) int {
 	case isThere:
 		c.converted[key] = c.convert(home, wanted)
 	case isHeld(v):
-		c.converted[key] = c.emit(instruction{kind: holding, typ: wanted, row: rowOfConstant(v.Const, wanted)})
+		c.converted[key] = c.emit(instruction{kind: holding, typ: wanted, row: castConstant(v.Const, wanted)})
 	default:
 		c.homes[value] = c.emit(instruction{kind: loading, typ: v.Type, operand: value, mayRepeat: true})
 		c.converted[key] = c.convert(c.homes[value], wanted)
@@ -114,14 +114,9 @@ func (c *compiler) register(value int, wanted tensor.Type) int {
 	return c.converted[key]
 }
 
-func rowOfConstant(constant *tensor.Tensor, t tensor.Type) []byte {
+func castConstant(constant *tensor.Tensor, t tensor.Type) []byte {
 	cast, _ := ref.Eval(context.Background(), ir.Map{Func: ir.Cast, To: t}, constant) // which takes any tensor
-	element := cast[0].Bytes()
-	row := task.Aligned[byte](tileColumns * len(element))
-	for at := 0; at < len(row); at += len(element) {
-		copy(row[at:], element)
-	}
-	return row
+	return cast[0].Bytes()
 }
 
 // convert casts a register. Where there is no kernel for that, it goes by way of the types that compute for both ends.
@@ -150,6 +145,12 @@ func (c *compiler) convert(r int, to tensor.Type) int {
 	return c.emit(cast)
 }
 
+// isBroadcast reports whether a value is known to have fewer elements than another.
+func (c *compiler) isBroadcast(value, other int) bool {
+	length, otherLength := c.values[value].Len(), c.values[other].Len()
+	return length >= 0 && (otherLength < 0 || length < otherLength)
+}
+
 // link returns the register with the result of a link, which has a type. An integer is wrapped round into that type, but a
 // half is not rounded until it is cast or stored.
 func (c *compiler) link(l ir.Link, result tensor.Type) int {
@@ -165,6 +166,10 @@ func (c *compiler) link(l ir.Link, result tensor.Type) int {
 		} else {
 			in.args = append(in.args, c.register(a, typ))
 		}
+	}
+
+	if (l.Func == ir.Add || l.Func == ir.Mul) && c.isBroadcast(l.Args[0], l.Args[1]) {
+		slices.Reverse(in.args) // since only the second may be a scalar
 	}
 
 	kernel, isInVector := vectorFuncs[l.Func]

@@ -5,8 +5,10 @@
 //
 //	elementwise.go  the operator for a chain by itself
 //	compile.go      from a chain to instructions, with a type for each register
+//	peephole.go     pairs of instructions that one kernel computes
 //	program.go      instructions, and the memory of their registers
-//	evaluate.go     the interpreter
+//	evaluate.go     cutting a block into tiles
+//	interpreter.go  running the instructions on one tile
 //	epilogue.go     the chain that follows a product or a convolution
 //	halves.go       epilogues at precision F16
 package elementwise
@@ -55,6 +57,10 @@ func emit(e *task.Engine, b backend.Builder, program *Program, in []backend.Oper
 		views = append(views, o.Broadcast(out.Shape))
 	}
 	views = task.CoalesceToMatrices(append(views, out.View)...)
+	hasStages := out.Type == tensor.Float32 && len(out.Shape) == 4 && out.Contiguous(0)
+	if !hasStages {
+		preferLargeMatrices(views)
+	}
 	t := &chainTask{Expression: Expression{Program: program, Out: out.With(views[len(in)])}}
 	for i, o := range in {
 		t.In = append(t.In, o.With(views[i]))
@@ -64,11 +70,26 @@ func emit(e *task.Engine, b backend.Builder, program *Program, in []backend.Oper
 	t.Grid = e.NewGrid(shape[:last-1].Len(), task.Whole(shape[last-1], 1), task.Whole(shape[last], tileColumns),
 		float64(shape.Len())*float64(program.cost(e)))
 	step := &task.Step{Task: t, Tiles: t.Tiles, Temporaries: t.Temporaries(), Scalar: program.IsScalar(e)}
-	if out.Type == tensor.Float32 && len(out.Shape) == 4 && out.Contiguous(0) {
+	if hasStages {
 		step.Stages = task.StagesOf(task.Stage{Task: t, Out: out.Buffer, Vertical: task.Identity(out.Shape[1])}, out.Shape)
 		t.rowFloats = out.Shape[2:].Len()
 	}
 	b.Emit("elementwise", step)
+}
+
+// preferLargeMatrices exchanges the rows of matrices that do not pay for starting the interpreter, such as the heads of one
+// token, for a longer axis before them.
+func preferLargeMatrices(views []ir.View) {
+	shape := views[0].Shape
+	rows := len(shape) - 2
+	if rows < 1 || shape[rows:].Len() > tileColumns || shape[rows] >= shape[rows-1] {
+		return
+	}
+	order := ir.Iota(len(shape))
+	order[rows-1], order[rows] = rows, rows-1
+	for i, v := range views {
+		views[i] = v.Permute(order)
+	}
 }
 
 func (t *chainTask) Tile(w *task.Worker, tile int) {

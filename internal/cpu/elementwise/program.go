@@ -14,6 +14,8 @@ import (
 const (
 	tileBytes   = 8 << 10 // so that three registers fit in any L1
 	tileColumns = 256     // and a row of each constant beside them
+	// widestTileBytes is the row of a tile that takes longer rows whole, as hardware prefetchers like them.
+	widestTileBytes = tileBytes / 2
 	// slotSize is the float32 behind a register. The extra lines keep registers apart in the low bits of their addresses, by
 	// which a core guesses whether a load depends on a store.
 	slotSize = tileBytes/4 + 5*task.LineFloats
@@ -33,6 +35,7 @@ const (
 	wideningHalves
 	narrowingFloats
 	copying
+	fused // into a later instruction, and so not at all
 )
 
 type instruction struct {
@@ -42,7 +45,7 @@ type instruction struct {
 
 	// One of these, as the kind needs:
 	operand  int
-	row      []byte
+	row      []byte // one element, until the program knows its widest tile
 	kernel   vector.Func
 	function *pointwise.Function
 
@@ -51,21 +54,58 @@ type instruction struct {
 	slot      int  // which part of the worker's temporaries is behind the register
 }
 
+func (in *instruction) takesScalars() bool {
+	return in.kind == mappingFloats && in.kernel.TakesScalars()
+}
+
 // A Program is a compiled chain. Instruction i fills register i, and the last is the result.
 type Program struct {
-	code         []instruction
-	slots        int
+	code        []instruction
+	held, steps []int // the instructions that run once for a block, and those that run for each tile
+	slots       int
+
 	tileElements int
+	widestTile   int  // in columns
+	isOnePass    bool // a single kernel computes the result from the operands
 }
 
 func newProgram(code []instruction) *Program {
 	p := &Program{code: code, tileElements: tileBytes}
+	passes := 0
 	for i := range code {
-		code[i].size = ir.ElementSize(code[i].typ)
-		p.tileElements = min(p.tileElements, tileBytes/code[i].size)
+		in := &code[i]
+		in.size = ir.ElementSize(in.typ)
+		p.tileElements = min(p.tileElements, tileBytes/in.size)
+		switch in.kind {
+		case fused:
+		case holding:
+			p.held = append(p.held, i)
+		case loading:
+			p.steps = append(p.steps, i)
+		default:
+			p.steps = append(p.steps, i)
+			passes++
+		}
+	}
+
+	const fewConstants = 2
+	p.widestTile, p.isOnePass = tileColumns, passes == 1
+	if len(p.held) <= fewConstants {
+		p.widestTile = p.tileElements * widestTileBytes / tileBytes
+	}
+	for _, i := range p.held {
+		code[i].row = repeated(code[i].row, p.widestTile)
 	}
 	p.assignSlots()
 	return p
+}
+
+func repeated(element []byte, count int) []byte {
+	row := task.Aligned[byte](count * len(element))
+	for filled := copy(row, element); filled < len(row); {
+		filled += copy(row[filled:], row[:filled])
+	}
+	return row
 }
 
 // IsScalar reports whether an engine leaves some of the program to Go. The program may be nil.
@@ -111,10 +151,7 @@ func (p *Program) assignSlots() {
 	}
 
 	var owners []int
-	for i := range p.code {
-		if p.code[i].kind == holding {
-			continue
-		}
+	for _, i := range p.steps {
 		free := slices.IndexFunc(owners, func(owner int) bool {
 			// Only the kernels of package vector work in place at no cost, and not on one row that serves for all.
 			overwritable := p.code[i].kind == mappingFloats && !p.code[owner].mayRepeat

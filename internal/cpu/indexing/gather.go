@@ -29,7 +29,7 @@ func Gather(e *task.Engine, n *ir.Node) backend.Operator {
 		t.tiles = e.CountTiles(t.operations(e, t.width), t.runs)
 
 		step := &task.Step{Task: t, Tiles: t.tiles, Scalar: t.length == 1}
-		if t.isLookUp() {
+		if t.isLookUp(t.width) {
 			step.Task = lookUpTask{t}
 		}
 		b.Emit("gather", step)
@@ -81,16 +81,8 @@ func gatherWords[W word](out, x []byte, starts []int, width int) {
 	}
 }
 
-// A lookUpTask is a gather in which each line of indices picks words from one table, as on the last axis. That takes one loop.
+// A lookUpTask is a gather whose selection isLookUp. That takes one loop.
 type lookUpTask struct{ *gatherTask }
-
-func (t *gatherTask) isLookUp() bool {
-	if len(t.indexed.Shape) != 1 || t.indexed.Strides[0] != t.length || !isWord(t.length*t.width) {
-		return false
-	}
-	originStep, tupleStep := t.steps()
-	return originStep == 0 && tupleStep == 1
-}
 
 func (t lookUpTask) Tile(w *task.Worker, tile int) {
 	var err error

@@ -105,17 +105,81 @@ func (t *scatterTask) chooseUpdater(e *task.Engine) (isScalar bool) {
 func (t *scatterTask) Tile(w *task.Worker, tile int) {
 	// A tile may be long, so it looks at the context after this many bytes.
 	const bytesPerLook = 1 << 20
-	out, updates, indices, size := w.Dense(t.out), w.Dense(t.updates), w.Bytes(t.indices), t.length*t.width
 	first, count := t.tiles.Part(tile)
-	for end := first + count; first < end && !w.Cancelled(); {
-		starts, err := t.batch(w, indices, first, min(end, first+1+bytesPerLook/size))
+	step, isLookUp := 1+bytesPerLook/(t.length*t.width), t.reduction == ir.Cast && t.isLookUp(t.width)
+	for end := first + count; first < end && !w.Cancelled(); first += step {
+		var err error
+		switch last := min(end, first+step); {
+		case !isLookUp:
+			err = t.updateRuns(w, first, last)
+		case t.indexType == tensor.Int32:
+			err = placeLines[int32](t, w, first, last)
+		default:
+			err = placeLines[int64](t, w, first, last)
+		}
 		if err != nil {
 			w.Fail(err)
 			return
 		}
-		t.update(t, w, out, updates[first*size:], starts)
+	}
+}
+
+func (t *scatterTask) updateRuns(w *task.Worker, first, end int) error {
+	out, updates, indices := w.Dense(t.out), w.Dense(t.updates), w.Bytes(t.indices)
+	for first < end {
+		starts, err := t.batch(w, indices, first, end)
+		if err != nil {
+			return err
+		}
+		t.update(t, w, out, updates[first*t.length*t.width:], starts)
 		first += len(starts)
 	}
+	return nil
+}
+
+// placeLines replaces the words of a selection that isLookUp, in one loop.
+func placeLines[I int32 | int64](t *scatterTask, w *task.Worker, first, end int) error {
+	out, updates, all := w.Dense(t.out), w.Dense(t.updates), kernel.As[I](w.Bytes(t.indices))
+	size, length := t.length*t.width, t.indexed.Shape[0]
+	wrap := t.wrap(length)
+	return t.eachLine(first, end, func(l line) error {
+		table, words, indices := out[l.origin*t.width:][:length*size], updates[l.first*size:], all[l.tuple:][:l.count]
+		var done int
+		switch size {
+		case 1:
+			done = place(kernel.As[[1]byte](table), kernel.As[[1]byte](words), indices, wrap)
+		case 2:
+			done = place(kernel.As[[2]byte](table), kernel.As[[2]byte](words), indices, wrap)
+		case 4:
+			done = place(kernel.As[[4]byte](table), kernel.As[[4]byte](words), indices, wrap)
+		default:
+			done = place(kernel.As[[8]byte](table), kernel.As[[8]byte](words), indices, wrap)
+		}
+		if done < len(indices) {
+			return t.outOfRange(int64(indices[done]), length)
+		}
+		return nil
+	})
+}
+
+// place is the inverse of lookUp.
+//
+//go:noinline
+func place[W word, I int32 | int64](table, words []W, indices []I, wrap int64) int {
+	words = words[:len(indices)]
+	for i, given := range indices {
+		index := int64(given)
+		if uint64(index) < uint64(len(table)) {
+			table[index] = words[i]
+			continue
+		}
+		index += wrap
+		if uint64(index) >= uint64(len(table)) {
+			return i
+		}
+		table[index] = words[i]
+	}
+	return len(indices)
 }
 
 func replaceRuns(t *scatterTask, _ *task.Worker, out, updates []byte, starts []int) {

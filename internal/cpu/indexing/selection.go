@@ -131,6 +131,16 @@ func (s *selection) steps() (origin, tuple int) {
 	return s.origins.Strides[last], s.tuples.Strides[last]
 }
 
+// isLookUp reports whether each line of indices picks words from one table, as on the last axis. The elements have a width in
+// bytes.
+func (s *selection) isLookUp(width int) bool {
+	if len(s.indexed.Shape) != 1 || s.indexed.Strides[0] != s.length || !isWord(s.length*width) {
+		return false
+	}
+	originStep, tupleStep := s.steps()
+	return originStep == 0 && tupleStep == 1
+}
+
 // wrap returns what is added to an index below zero, on an axis of a length.
 func (s *selection) wrap(length int) int64 {
 	if s.noWrap {

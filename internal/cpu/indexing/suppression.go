@@ -25,6 +25,7 @@ type suppressor struct {
 	picks             []int64
 	vectors           *vector.Set
 	outlines          vector.Boxes // of those that are kept
+	haveBiases        bool         // all of those do
 
 	limit               int64
 	overlap, leastScore float32
@@ -90,7 +91,7 @@ func (k *suppressor) rank(ctx context.Context, scores []float32) []entry {
 }
 
 func (k *suppressor) pick(ctx context.Context, ranked []entry, boxes []float32, image, class int) {
-	k.kept = k.kept[:0]
+	k.kept, k.haveBiases = k.kept[:0], true
 	for _, candidate := range ranked {
 		if int64(len(k.kept)) >= k.limit || ctx.Err() != nil {
 			return
@@ -98,7 +99,7 @@ func (k *suppressor) pick(ctx context.Context, ranked []entry, boxes []float32, 
 		box := ref.BoxOf(boxes[4*candidate.index:], k.CentrePointBox)
 		if outline := k.outlineOf(&box); !k.isSuppressed(&box, outline) {
 			k.vectors.SetBox(&k.outlines, len(k.kept), outline)
-			k.kept = pages.Append(k.kept, box)
+			k.kept, k.haveBiases = pages.Append(k.kept, box), k.haveBiases && outline.Bias != 0
 			k.picks = pages.Append(k.picks, int64(image), int64(class), int64(candidate.index))
 		}
 	}
@@ -122,11 +123,23 @@ func (k *suppressor) outlineOf(box *ref.Box) vector.Box {
 	return outline
 }
 
-// isSuppressed lets a vector kernel clear most boxes. For the rest it computes the IoU of those that meet, which four
+// doubtOf bounds what the margins of an outline, and those of any other, can add to the result of the test.
+func doubtOf(outline vector.Box) float64 {
+	top, bottom, left, right := float64(outline.Top), float64(outline.Bottom), float64(outline.Left), float64(outline.Right)
+	return 0x1p-16 * (math.Abs(top) + math.Abs(bottom) + math.Abs(left) + math.Abs(right)) * (bottom - top + right - left)
+}
+
+// isSuppressed lets a vector kernel decide for most boxes. For the rest it computes the IoU of those that meet, which four
 // comparisons tell with one branch.
 func (k *suppressor) isSuppressed(box *ref.Box, outline vector.Box) bool {
-	if len(k.kept) == 0 || k.vectors.Overlap(&k.outlines, len(k.kept), outline) < 0 {
+	if len(k.kept) == 0 {
 		return false
+	}
+	switch excess := k.vectors.Overlap(&k.outlines, len(k.kept), outline); {
+	case excess < 0:
+		return false
+	case k.haveBiases && outline.Bias != 0 && float64(excess) > doubtOf(outline):
+		return true
 	}
 
 	top, bottom, left, right := box[0][0], box[0][1], box[1][0], box[1][1]

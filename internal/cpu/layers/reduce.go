@@ -28,11 +28,12 @@ func Reduce(e *task.Engine, n *ir.Node) backend.Operator {
 		}
 		length := x.Shape.Len() / out[0].Shape.Len()
 		x, axes = e.ShortRowsToColumns(b, x, axes)
-		if view, ok := task.AsColumns(x.View, axes); ok && (op.Kind != ops.ReduceMin || view.Shape[2] >= 4*e.Vector.Lanes) {
-			t := &columnTask{in: x.With(view), out: out[0], reduction: op.Kind}
-			t.Grid = e.NewGrid(view.Shape[0], task.Whole(1, 1), task.Whole(view.Shape[2], channelUnit(e)), 3*float64(x.Shape.Len()))
-			b.Emit("reduce", &task.Step{Task: t, Tiles: t.Tiles, Scratch: t.Columns.Longest()})
-			return nil
+		if view, ok := task.AsColumns(x.View, axes); ok {
+			folded := e.FoldFewColumns(b, x.With(view), func(out, x backend.Operand) { emitColumns(e, b, op.Kind, out, x) })
+			if op.Kind != ops.ReduceMin || view.Shape[2] >= 4*e.Vector.Lanes || folded.Buffer != x.Buffer {
+				emitColumns(e, b, op.Kind, out[0], folded)
+				return nil
+			}
 		}
 
 		x = b.ToLayout(task.MoveToEnd(x, axes...), backend.Dense)
@@ -57,6 +58,25 @@ type columnTask struct {
 // the rows in L1 while their columns are gone through.
 const columnRun = 32
 
+// columnStack is how many matrices with short rows go into one call, as its pixels. One alone has too few sums to hide latency.
+const columnStack, longestStackedRow = 6, 128
+
+func emitColumns(e *task.Engine, b backend.Builder, reduction ops.Reduction, out, x backend.Operand) {
+	t := &columnTask{in: x, out: out, reduction: reduction}
+	matrices := task.SplitBy(x.Shape[0], 1, 1)
+	if x.Shape[2] <= longestStackedRow && x.Strides[0] >= 0 && reduction != ops.ReduceMin {
+		matrices = task.SplitBy(x.Shape[0], 1, columnStack)
+	}
+	t.Grid = e.NewGrid(1, matrices, task.Whole(x.Shape[2], channelUnit(e)), 3*float64(x.Shape.Len()))
+	b.Emit("reduce", &task.Step{Task: t, Tiles: t.Tiles, Scratch: t.Rows.Longest() * t.Columns.Longest()})
+}
+
+// A columnBlock is some columns of some matrices. Each operand has a row for each matrix.
+type columnBlock struct {
+	out, in           kernel.Matrix
+	matrices, columns int
+}
+
 func (t *columnTask) Tile(w *task.Worker, tile int) {
 	length, pitch, taps := t.in.Shape[1], t.in.Strides[1], &locals.Of(w).taps
 	for i := range columnRun {
@@ -64,40 +84,43 @@ func (t *columnTask) Tile(w *task.Worker, tile int) {
 	}
 	for i, end := t.BlocksOf(tile); i < end; i++ {
 		b := t.Block(i)
-		in := w.Floats(t.in.Buffer)[t.in.OffsetOf(b.Matrix, 1)+b.Column:]
-		out := w.Floats(t.out.Buffer)[t.out.Offset+b.Matrix*t.Columns.Length+b.Column:][:b.Columns]
+		c := columnBlock{matrices: b.Rows, columns: b.Columns}
+		c.in = kernel.Matrix{Data: w.Floats(t.in.Buffer)[t.in.OffsetOf(b.Row, 1)+b.Column:], Pitch: max(t.in.Strides[0], 0)}
+		c.out = kernel.Matrix{Data: w.Floats(t.out.Buffer)[t.out.Offset:], Pitch: t.Columns.Length}.From(b.Row, b.Column)
 		switch {
 		case t.reduction == ops.ReduceMax:
-			t.maximum(w, out, in)
+			t.maximum(w, c)
 		case t.reduction == ops.ReduceMin:
-			t.minimum(w, out, in)
+			t.minimum(w, c.out.Row(0, c.columns), c.in.Data)
 		case t.reduction == ops.ReduceMean && length <= columnRun:
-			t.reduceRun(w, vector.Mean, out, in, 0, nil)
+			t.reduceRun(w, vector.Mean, c, 0, kernel.Matrix{})
 		default:
-			t.sum(w, out, in)
+			t.sum(w, c)
 		}
 	}
 }
 
 // reduceRun reduces the run of rows from the first on, and adds the residual, if there is one.
-func (t *columnTask) reduceRun(w *task.Worker, kind vector.WindowKind, out, in []float32, first int, residual []float32) {
+func (t *columnTask) reduceRun(w *task.Worker, kind vector.WindowKind, c columnBlock, first int, residual kernel.Matrix) {
 	own := locals.Of(w)
 	k := &own.window
-	k.Kind, k.Pixels, k.Channels, k.Divisor = kind, 1, len(out), 1
+	k.Kind, k.Pixels, k.Channels, k.Divisor = kind, c.matrices, c.columns, 1
 	k.Taps = own.taps[:min(columnRun, t.in.Shape[1]-first)]
 	if kind == vector.Mean {
 		k.Divisor = float32(len(k.Taps))
 	}
-	k.In, k.Out = kernel.Matrix{Data: in[first*t.in.Strides[1]:]}, kernel.Matrix{Data: out}
-	k.Epilogue = vector.Epilogue{Residual: kernel.Matrix{Data: residual}}
+	k.In, k.Out, k.Epilogue = c.in.From(0, first*t.in.Strides[1]), c.out, vector.Epilogue{Residual: residual}
 	w.Vector.Window(k)
 }
 
-func (t *columnTask) maximum(w *task.Worker, out, in []float32) {
-	t.reduceRun(w, vector.MaxPool, out, in, 0, nil)
+func (t *columnTask) maximum(w *task.Worker, c columnBlock) {
+	t.reduceRun(w, vector.MaxPool, c, 0, kernel.Matrix{})
+	run, r := c, &w.Rows
+	run.out = kernel.Matrix{Data: w.Scratch, Pitch: c.columns}
 	for row := columnRun; row < t.in.Shape[1]; row += columnRun {
-		t.reduceRun(w, vector.MaxPool, w.Scratch[:len(out)], in, row, nil)
-		w.MapLine(vector.Max, out, out, w.Scratch, nil)
+		t.reduceRun(w, vector.MaxPool, run, row, kernel.Matrix{})
+		r.Out, r.In[0], r.In[1], r.Rows, r.Columns = c.out, c.out, run.out, c.matrices, c.columns
+		w.Vector.Map(vector.Max, r)
 	}
 }
 
@@ -114,11 +137,11 @@ func (t *columnTask) minimum(w *task.Worker, out, in []float32) {
 }
 
 // sum finds the sums, or the means of more than one run of rows.
-func (t *columnTask) sum(w *task.Worker, out, in []float32) {
+func (t *columnTask) sum(w *task.Worker, c columnBlock) {
 	length, pitch := t.in.Shape[1], t.in.Strides[1]
-	t.reduceRun(w, vector.Sum, out, in, 0, nil)
+	t.reduceRun(w, vector.Sum, c, 0, kernel.Matrix{})
 	for row := columnRun; row < length; row += columnRun {
-		t.reduceRun(w, vector.Sum, out, in, row, out)
+		t.reduceRun(w, vector.Sum, c, row, c.out)
 	}
 	if t.reduction != ops.ReduceMean {
 		return
@@ -129,10 +152,13 @@ func (t *columnTask) sum(w *task.Worker, out, in []float32) {
 	k.In, k.Taps, k.Divisor, k.Epilogue = k.Out, k.Taps[:1], float32(length), vector.Epilogue{}
 	w.Vector.Window(k)
 
-	last := in[(length-1)*pitch:][:len(out)]
-	for column, first := range in[:len(out)] {
-		if first == last[column] && vector.IsUniform(in[column:], length, pitch) {
-			out[column] = first
+	for matrix := range c.matrices {
+		in, out := c.in.From(matrix, 0).Data, c.out.Row(matrix, c.columns)
+		last := in[(length-1)*pitch:][:len(out)]
+		for column, first := range in[:len(out)] {
+			if first == last[column] && vector.IsUniform(in[column:], length, pitch) {
+				out[column] = first
+			}
 		}
 	}
 }

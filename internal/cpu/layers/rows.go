@@ -218,7 +218,13 @@ func Norm(e *task.Engine, n *ir.Node) backend.Operator {
 			t.x = 1
 		}
 
-		// The kernel always takes a scale and a bias.
+		if n.Input(1) == nil && n.Input(2) == nil {
+			t.kind = vector.Standardise
+			b.Emit("norm", t.step(e, in[0].Shape))
+			return nil
+		}
+
+		// The other kernel takes both a scale and a bias.
 		for i, neutral := range []float32{1, 0} {
 			if 1+i < len(in) && in[1+i].Type != 0 {
 				t.in = append(t.in, rowOperand{buffer: in[1+i].Buffer, offset: in[1+i].Offset})

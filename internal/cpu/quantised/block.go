@@ -98,26 +98,37 @@ func packBlocks(k *matrix.Kernel, op ops.BlockQuantisedMatMul, in []*ir.Value, z
 	return p
 }
 
-// dequantiseColumn implements table.
-func (p *blockWeights) dequantiseColumn(out []float32, column int) {
-	k, bits := p.kernel, p.kernel.B.Bits()
+// blockSize implements table.
+func (p *blockWeights) blockSize() int { return p.block }
+
+// unpackColumn implements table.
+func (p *blockWeights) unpackColumn(out *unpackedColumn, column int) {
+	k := p.kernel
 	first, j := column/k.NR*k.NR, column%k.NR
-	at, word := first*p.blocks+j, first*p.blocks*p.block/k.KR+j
-	for part := range slices.Chunk(out, p.block) {
-		scale, zeroPoint := p.scales[at], p.zeroPoints[0]
+	for i := range out.scales {
+		at := first*p.blocks + i*k.NR + j
+		out.scales[i], out.zeroPoints[i] = p.scales[at], p.zeroPoints[0]
 		if !p.oneZeroPoint {
-			zeroPoint = p.zeroPoints[at]
+			out.zeroPoints[i] = p.zeroPoints[at]
 		}
-		for values := range slices.Chunk(part, k.KR) {
-			quantised := p.quantised[word]
-			for i := range values {
-				values[i] = (float32(quantised&(1<<bits-1)) - zeroPoint) * scale
-				quantised >>= bits
-			}
-			word += k.NR
-		}
-		at += k.NR
 	}
+
+	words := p.quantised[first*p.blocks*p.block/k.KR+j:]
+	if k.B.Bits() == 8 {
+		task.CopyPlane(kernel.As[uint32](out.values), task.RowMajor(0), words, task.Plane{Column: k.NR}, 1, len(out.values)/4)
+		return
+	}
+	for i := range len(out.values) / 8 {
+		binary.LittleEndian.PutUint64(out.values[8*i:], spreadNibbles(words[i*k.NR]))
+	}
+}
+
+// spreadNibbles gives each nibble a byte of its own.
+func spreadNibbles(word uint32) uint64 {
+	x := uint64(word)
+	x = (x | x<<16) & 0x0000ffff0000ffff
+	x = (x | x<<8) & 0x00ff00ff00ff00ff
+	return (x | x<<4) & 0x0f0f0f0f0f0f0f0f
 }
 
 // call points the worker's call at some blocks of the panel that starts at a column.
@@ -133,8 +144,8 @@ func (p *blockWeights) call(w *task.Worker, column, first, blocks int) *matrix.B
 
 // A table is block-quantised weights in one of their two packings: *blockWeights or *dotWeights.
 type table interface {
-	// dequantiseColumn writes the weights of a column, which must be whole blocks.
-	dequantiseColumn(out []float32, column int)
+	blockSize() int // as it is packed
+	unpackColumn(out *unpackedColumn, column int)
 }
 
 // prepackTable packs the constants that follow a node's first input, unless another node has had them packed in the same way.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
@@ -122,26 +123,31 @@ func (p *dotWeights) setScale(scales []byte, column int, scale float32) {
 	}
 }
 
-// dequantiseColumn implements table.
-func (p *dotWeights) dequantiseColumn(out []float32, column int) {
+// blockSize implements table.
+func (p *dotWeights) blockSize() int { return p.Block }
+
+// unpackColumn implements table.
+func (p *dotWeights) unpackColumn(out *unpackedColumn, column int) {
+	const everyByte, lowNibbles = 0x01010101, 0x0f0f0f0f
 	k, flip := p.kernel, p.signFlip()
-	block, j := p.panelOf(column), column%k.NR
-	for part := range slices.Chunk(out, p.Block) {
-		scale, zeroPoint := p.ScaleAt(block[p.parts.Scales:], j), p.ZeroPoint+int32(flip)
+	panel, j, values := p.panelOf(column), column%k.NR, kernel.As[uint32](out.values)
+	stepWords := k.KR / 4
+	for i := range out.scales {
+		block := panel[i*p.parts.Size:]
+		out.scales[i], out.zeroPoints[i] = p.ScaleAt(block[p.parts.Scales:], j), float32(p.ZeroPoint+int32(flip))
 		if p.HasZeroPoints {
-			zeroPoint = int32(block[j] ^ flip)
+			out.zeroPoints[i] = float32(block[j] ^ flip)
 		}
 
-		for at := p.parts.Weights + j*k.KR; len(part) > 0; at += k.KR * k.NR {
-			for i, b := range block[at:][:k.KR] {
+		for step := range p.Block * k.B.Bits() / 8 / k.KR {
+			for n, word := range kernel.As[uint32](block[p.parts.Weights+(step*k.NR+j)*k.KR:][:k.KR]) {
 				if k.B == matrix.U4 {
-					part[k.KR+i] = float32(int32(b>>4)-zeroPoint) * scale
-					b &= 15
+					values[n], values[stepWords+n] = word&lowNibbles, word>>4&lowNibbles
+				} else {
+					values[n] = word ^ everyByte*uint32(flip)
 				}
-				part[i] = float32(int32(b^flip)-zeroPoint) * scale
 			}
-			part = part[k.KR*8/k.B.Bits():]
+			values = values[stepWords*8/k.B.Bits():]
 		}
-		block = block[p.parts.Size:]
 	}
 }

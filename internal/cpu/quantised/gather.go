@@ -2,6 +2,9 @@ package quantised
 
 import (
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/cpu/kernel/pointwise"
+	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
@@ -14,9 +17,9 @@ func PrepareGather(e *task.Engine, n *ir.Node) backend.Operator {
 	weights := prepackTable(e, op, n.Inputs)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		t := &gatherTask{weights: weights, depth: op.Depth, columns: columns, indices: in[0], out: out[0]}
-		const scalarCost = 3 // operations on each weight, none of them on vectors
-		t.tiles = e.CountTiles(scalarCost*float64(e.Vector.Lanes)*float64(out[0].Shape.Len()), in[0].Shape.Len())
-		b.Emit("block-quantised gather", &task.Step{Task: t, Tiles: t.tiles, Scalar: true})
+		t.blocks = task.CeilDiv(t.depth, weights.blockSize())
+		t.tiles = e.CountTiles(float64(e.Vector.Lanes)*float64(out[0].Shape.Len()), in[0].Shape.Len())
+		b.Emit("block-quantised gather", &task.Step{Task: t, Tiles: t.tiles, Scratch: t.blocks * (2 + weights.blockSize()/4), Scalar: true})
 		return nil
 	}
 	reads := []backend.Layout{backend.Dense, backend.Prepacked, backend.Prepacked, backend.Prepacked}
@@ -26,20 +29,46 @@ func PrepareGather(e *task.Engine, n *ir.Node) backend.Operator {
 type gatherTask struct {
 	weights        table
 	depth, columns int
+	blocks         int // in a column
 	indices, out   backend.Operand
 	tiles          int
 }
 
+// An unpackedColumn has a byte for each weight, and the parameters of each block.
+type unpackedColumn struct {
+	values             []byte
+	scales, zeroPoints []float32
+}
+
 func (t *gatherTask) Tile(w *task.Worker, tile int) {
-	out := task.Elements[float32](w, t.out)
+	out, unpacked := task.Elements[float32](w, t.out), &locals.Of(w).column
+	unpacked.scales, unpacked.zeroPoints = w.Scratch[:t.blocks], w.Scratch[t.blocks:][:t.blocks]
+	unpacked.values = kernel.As[byte](w.Scratch[2*t.blocks:])[:t.blocks*t.weights.blockSize()]
 	for i, end := task.Span(len(out)/t.depth, t.tiles, tile); i < end; i++ {
 		embedding := out[i*t.depth:][:t.depth]
 		if column, ok := ops.IndexInTable(t.index(w, i), t.columns); ok {
-			t.weights.dequantiseColumn(embedding, column)
+			t.weights.unpackColumn(unpacked, column)
+			t.dequantise(w, embedding, unpacked)
 		} else {
 			clear(embedding)
 		}
 	}
+}
+
+var byteToFloat = pointwise.Cast(tensor.Uint8, tensor.Float32)
+
+// dequantise fills an embedding, which is whole blocks.
+func (t *gatherTask) dequantise(w *task.Worker, embedding []float32, c *unpackedColumn) {
+	cast := &locals.Of(w).tile
+	cast.Out, cast.In[0] = kernel.Bytes{Data: kernel.As[byte](embedding)}, kernel.Bytes{Data: c.values}
+	cast.Rows, cast.Columns = 1, len(embedding)
+	w.Pointwise.Map(byteToFloat, cast)
+
+	r := &w.Rows
+	r.Rows, r.Columns = t.blocks, len(embedding)/t.blocks
+	r.Out = kernel.Matrix{Data: embedding, Pitch: r.Columns}
+	r.In = [3]kernel.Matrix{r.Out, {Data: c.scales, Pitch: 1}, {Data: c.zeroPoints, Pitch: 1}}
+	w.Vector.MapScalars(vector.Dequantise, r)
 }
 
 func (t *gatherTask) index(w *task.Worker, i int) int64 {

@@ -78,7 +78,8 @@ func (q *int8Product) prepack(inputs []*ir.Value) {
 		return
 	}
 
-	l := q.layOut(weights)
+	gemmKernel := q.engine.Matrix[matrix.Int8].ForWeights(inputs[ops.IntegerWeights].Const.Bytes(), signFlip(weights.Type, tensor.Int8))
+	l := q.layOut(gemmKernel, weights)
 	if !l.isCompact() {
 		return
 	}
@@ -107,18 +108,17 @@ func (atLoad) Temporary(t tensor.Type, shape ir.Shape) backend.Operand {
 	return backend.Operand{View: ir.Dense(shape), Type: t, Buffer: buffer}
 }
 
-// layOut says how weights are packed.
-func (q *int8Product) layOut(weights backend.Operand) *layout {
-	kernels := &q.engine.Matrix
+// layOut says how weights are packed: for a given kernel, unless they are depthwise.
+func (q *int8Product) layOut(gemmKernel *matrix.Kernel, weights backend.Operand) *layout {
 	conv, isConv := q.op.Op.(ops.Conv)
 	if !isConv {
 		from := gemm.RightMatrices(weights.View)
-		return newLayout(kernels[matrix.Int8], from, weights.Type, from.Shape.Dim(-2))
+		return newLayout(gemmKernel, from, weights.Type, from.Shape.Dim(-2))
 	}
 
 	from := gemm.ConvMatrices(conv, weights.View)
 	if gemm.IsDepthwise(conv, weights.Shape) {
-		return newLayout(kernels[matrix.Int8Depthwise], from, weights.Type, 1)
+		return newLayout(q.engine.Matrix[matrix.Int8Depthwise], from, weights.Type, 1)
 	}
 
 	// The row of an undilated window is one tap, so that few channels still fill whole depth steps.
@@ -126,7 +126,7 @@ func (q *int8Product) layOut(weights backend.Operand) *layout {
 	if conv.Groups == 1 && (conv.Dilations == nil || conv.Dilations[len(conv.Dilations)-1] == 1) {
 		tapDepth *= weights.Shape.Dim(-2)
 	}
-	l := newLayout(kernels[matrix.Int8], from, weights.Type, tapDepth)
+	l := newLayout(gemmKernel, from, weights.Type, tapDepth)
 	l.channelsPerMatrix = l.columns
 	return l
 }
@@ -139,7 +139,7 @@ func (q *int8Product) plan(b backend.Builder, in, out []backend.Operand) error {
 	}
 	f := &int8Format{layout: q.layout, packed: q.packed}
 	if f.packed == nil {
-		f.layout = q.layOut(weights)
+		f.layout = q.layOut(q.engine.Matrix[matrix.Int8], weights)
 		f.packed = f.emitPack(q.engine, b, in)
 	}
 	f.needsRowSums = q.asymmetric && f.kernel.Format == matrix.Int8

@@ -98,7 +98,7 @@ func (l *layout) emitPack(e *task.Engine, b emitter, in []backend.Operand) *back
 // packAtLoad packs one matrix of int8 now. It also returns the sum of each column.
 func packAtLoad(e *task.Engine, weights *tensor.Tensor) (*layout, matrix.Panels, []int32) {
 	given := backend.Operand{View: ir.Dense(weights.Shape()), Type: tensor.Int8, Buffer: task.ConstantBuffer(weights.Bytes())}
-	l := newLayout(e.Matrix[matrix.Int8], given.View, given.Type, given.Shape[0])
+	l := newLayout(e.Matrix[matrix.Int8].ForWeights(weights.Bytes(), 0), given.View, given.Type, given.Shape[0])
 	packed := l.emitPack(e, atLoad{e}, []backend.Operand{ops.IntegerWeights: given, ops.IntegerWeightsZeroPoint: {}})
 	memory := packed.Memory.(task.Memory)
 	return l, l.panels(memory, 0, 0), l.columnSums(memory, 0)

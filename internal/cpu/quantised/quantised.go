@@ -48,6 +48,7 @@ type local struct {
 	tile           pointwise.Tile
 	bytes          vector.Quantised
 	fold           vector.FoldArgs
+	column         unpackedColumn // in the scratch
 }
 
 var locals = task.NewLocal[local]()

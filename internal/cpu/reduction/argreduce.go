@@ -123,7 +123,7 @@ func (t *argTask[T]) searchColumns(w *task.Worker, places []int64, in vector.Row
 	t.fold.Columns(&locals.Of(w).FoldArgs, best, in, min(columnPiece, t.length))
 	clear(places)
 	if t.length <= columnPiece {
-		t.findInColumns(places, in, best)
+		t.findInColumns(w, places, in, best)
 		return
 	}
 
@@ -143,23 +143,32 @@ func (t *argTask[T]) searchColumns(w *task.Worker, places []int64, in vector.Row
 }
 
 // findInColumns is find for every column and its extreme. That is NaN if any element is.
-func (t *argTask[T]) findInColumns(places []int64, in vector.RowView[T], extremes []T) {
-	extremes = extremes[:len(places)]
-	for step := range t.length {
-		i := t.length - 1 - step
-		if t.last {
-			i = step
+func (t *argTask[T]) findInColumns(w *task.Worker, places []int64, in vector.RowView[T], extremes []T) {
+	if !t.fold.CanFind(len(places)) {
+		for j, extreme := range extremes {
+			places[j] = int64(t.find(in.Data, in.Offset+j, in.Pitch, t.length, extreme))
 		}
-		for j, v := range in.Row(i, len(places)) {
-			var isExtreme int64 // as a mask, since Go would branch on a choice that is stored
-			if v == extremes[j] {
-				isExtreme = -1
-			}
-			if v != v {
-				isExtreme = -1
-			}
-			places[j] ^= (places[j] ^ int64(i)) & isExtreme
-		}
+		return
+	}
+
+	first, step := int64(0), int64(1)
+	if !t.last { // the kernel finds the last, so it goes backwards
+		first, step = int64(t.length-1), -1
+		in = in.From(t.length - 1)
+		in.Pitch = -in.Pitch
+	}
+	found := totalsOf[T](w, 1, len(places))
+	t.fold.Find(&locals.Of(w).FoldArgs, found, extremes, in, t.length)
+	if unsafe.Sizeof(found[0]) == 4 {
+		numberRows(places, kernel.As[int32](found), first, step)
+	} else {
+		numberRows(places, kernel.As[int64](found), first, step)
+	}
+}
+
+func numberRows[I int32 | int64](places []int64, steps []I, first, step int64) {
+	for j, count := range steps[:len(places)] {
+		places[j] = first + step*int64(count)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
+	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 )
 
@@ -32,8 +33,18 @@ func planReduce[A, T vector.Foldable](e *task.Engine, op ops.Reduce, foldOp vect
 		case len(axes) == 0 && foldOp != vector.FoldSquares && foldOp != vector.FoldMagnitudes:
 			return e.Copy(b, out[0], in[0])
 		}
-		t := &reduceTask[A, T]{layout: foldedLayout(e, b, in[0], axes, 2), fold: fold, kind: op.Kind, out: out[0]}
-		b.Emit("reduce", &task.Step{Task: t, Tiles: t.Tiles, Scratch: scratchFor(1), Scalar: fold.IsScalar(t.contiguous())})
+		emit := func(out, x backend.Operand, axes ...int) {
+			t := &reduceTask[A, T]{layout: foldedLayout(e, b, x, axes, 2), fold: fold, kind: op.Kind, out: out}
+			b.Emit("reduce", &task.Step{Task: t, Tiles: t.Tiles, Scratch: scratchFor(1), Scalar: fold.IsScalar(t.contiguous())})
+		}
+
+		// Partial results have the type of the elements, which for these loses nothing.
+		x := in[0]
+		isExactInParts := op.Kind == ops.ReduceMax || op.Kind == ops.ReduceMin || op.Kind == ops.ReduceSum && !ir.IsFloat(x.Type)
+		if view, ok := task.AsColumns(x.View, axes); ok && isExactInParts {
+			x, axes = e.FoldFewColumns(b, x.With(view), func(out, x backend.Operand) { emit(out, x, 1) }), []int{1}
+		}
+		emit(out[0], x, axes...)
 		return nil
 	}
 }
@@ -42,13 +53,7 @@ func (t *reduceTask[A, T]) Tile(w *task.Worker, tile int) {
 	out := task.Elements[T](w, t.out)
 	for i, end := t.BlocksOf(tile); i < end; i++ {
 		b := t.Block(i)
-		in, totals := linesOf[T](w, &t.layout, b), totalsOf[A](w, 0, b.Columns)
-		if t.byColumns {
-			t.foldColumns(w, totals, in)
-		} else {
-			t.foldRows(w, totals, in)
-		}
-
+		in, totals := t.foldBlock(w, b)
 		results := out[t.firstResult(b):][:len(totals)]
 		switch t.kind {
 		case ops.ReduceMean:
@@ -65,6 +70,16 @@ func (t *reduceTask[A, T]) Tile(w *task.Worker, tile int) {
 			}
 		}
 	}
+}
+
+func (t *reduceTask[A, T]) foldBlock(w *task.Worker, b task.Block) (in vector.RowView[T], totals []A) {
+	in, totals = linesOf[T](w, &t.layout, b), totalsOf[A](w, 0, b.Columns)
+	if t.byColumns {
+		t.foldColumns(w, totals, in)
+	} else {
+		t.foldRows(w, totals, in)
+	}
+	return in, totals
 }
 
 func (t *reduceTask[A, T]) foldColumns(w *task.Worker, totals []A, in vector.RowView[T]) {

@@ -5,6 +5,7 @@
 //
 //	reduction.go   the types of element, and an operand as rows or as columns
 //	reduce.go      sums, means, products, maxima and minima
+//	quantised.go   means of quantised bytes
 //	argreduce.go   ArgMax and ArgMin
 //	cumulative.go  running sums and products
 package reduction

@@ -72,6 +72,26 @@ func (e *Engine) ShortRowsToColumns(b backend.Builder, x backend.Operand, axes [
 	return columns.With(view), []int{0}
 }
 
+// FoldFewColumns is for a reduction whose view AsColumns has too few of them to fill the vectors. It takes several rows as one,
+// lets reduce fold those into a dense temporary, and returns that as a few rows. It returns x itself if that does not pay.
+func (e *Engine) FoldFewColumns(b backend.Builder, x backend.Operand, reduce func(out, x backend.Operand)) backend.Operand {
+	const longestRow, leastRows = 256, 16
+	matrices, rows, columns := x.Shape[0], x.Shape[1], x.Shape[2]
+	for joined := min(longestRow/columns, rows/leastRows); joined > 2 && columns < 2*e.Vector.Lanes; joined-- {
+		if rows%joined != 0 {
+			continue
+		}
+		wide, ok := x.Reshape(ir.Shape{matrices, rows / joined, joined * columns})
+		if !ok {
+			break
+		}
+		folded := b.Temporary(x.Type, ir.Shape{matrices, joined, columns})
+		reduce(folded, x.With(wide))
+		return folded
+	}
+	return x
+}
+
 // MoveToEnd returns an operand with some axes moved to the end.
 func MoveToEnd(o backend.Operand, axes ...int) backend.Operand {
 	others := slices.DeleteFunc(ir.Iota(len(o.Shape)), func(axis int) bool { return slices.Contains(axes, axis) })

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
 )
 
 // A Reduction folds many elements into one.
@@ -97,4 +98,21 @@ func (s SumOfPowers) String() string {
 		return "ReduceSumSquare"
 	}
 	return "ReduceL1"
+}
+
+// QuantisedMean is a Reduce that takes the mean of int8 or uint8, as float32, once they are dequantised. Only fusion makes one.
+type QuantisedMean struct {
+	Reduce
+	Scale, ZeroPoint float64
+}
+
+func (QuantisedMean) String() string { return "QuantisedMean" }
+
+// Infer implements ir.Op.
+func (m QuantisedMean) Infer(in []ir.Info) ([]ir.Info, error) {
+	out, err := m.Reduce.Infer(in)
+	if err != nil {
+		return nil, err
+	}
+	return []ir.Info{out[0].WithType(tensor.Float32)}, nil
 }

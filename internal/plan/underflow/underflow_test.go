@@ -15,10 +15,13 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// fusedInHalves accepts the fusions of a device that stores halves, which keeps squares apart from their sum.
+// fusedInHalves accepts the fusions of a device that stores halves, which keeps a reduction apart from its terms.
 func fusedInHalves(n *ir.Node) bool {
-	_, hidesSquares := n.Op.(ops.SumOfPowers)
-	return !hidesSquares
+	switch n.Op.(type) {
+	case ops.SumOfPowers, ops.QuantisedMean:
+		return false
+	}
+	return true
 }
 
 // analyse returns what a graph needs in float32 once it is fused, in the order of its nodes.

@@ -17,6 +17,7 @@ func castKernels() (kernels []pointwiseKernel) {
 	same := func(x *term) *term { return x }
 	toFloat := func(x *term) *term { return apply(asm.ToFloat, x) }
 	toInteger := func(x *term) *term { return apply(asm.Truncate, x).fromDouble() }
+	toLowBits := func(x *term) *term { return apply(asm.Truncate, x).plus(number(exactOffset)) }
 	within := func(e element, bits int) *term {
 		return e.at(rowA).magnitude().below(number(float64(int64(1) << bits)))
 	}
@@ -29,8 +30,8 @@ func castKernels() (kernels []pointwiseKernel) {
 	}
 
 	for _, e := range []element{float32Type, float64Type} {
-		add(cast(int64Type, e, (*term).toDouble).onlyWhere(fitDoubles(int64Type.at(rowA))))
-		add(cast(e, int64Type, toInteger).onlyWhere(within(e, exactBits)))
+		add(cast(int64Type, e, (*term).toDouble).exactWhere(fitDoubles(int64Type.at(rowA))))
+		add(cast(e, int64Type, toInteger).exactWhere(within(e, exactBits)))
 		add(cast(e, boolType, func(x *term) *term { return integer(1).andNot(x.equals(number(0))) }))
 	}
 	for _, e := range []element{uint8Type, int32Type, int64Type} {
@@ -38,8 +39,10 @@ func castKernels() (kernels []pointwiseKernel) {
 	}
 
 	add(cast(int32Type, float32Type, toFloat), cast(int32Type, float64Type, (*term).toDouble))
-	add(cast(float32Type, int32Type, func(x *term) *term { return apply(asm.TruncateToInt, x) }).onlyWhere(within(float32Type, 31)))
-	add(cast(float64Type, int32Type, toInteger).onlyWhere(within(float64Type, 31)))
+	for _, e := range []element{uint8Type, int32Type} {
+		add(cast(float32Type, e, func(x *term) *term { return apply(asm.TruncateToInt, x) }).exactWhere(within(float32Type, 31)))
+		add(cast(float64Type, e, toLowBits).exactWhere(within(float64Type, exactBits)))
+	}
 	add(cast(float32Type, float64Type, same), cast(float64Type, float32Type, same))
 	add(cast(bfloat16Type, float32Type, func(x *term) *term { return x.shiftedLeft(16) }))
 	add(cast(float32Type, bfloat16Type, toBFloat16))
@@ -55,15 +58,16 @@ func toBFloat16(x *term) *term {
 
 // quantiser returns the kernel of ir.Quantised. A NaN gives the lower bound.
 func quantiser(to element) pointwiseKernel {
+	const rounder = 3 << 22 // a sum with this is a whole number, and has that in its low bits
 	low, high := 0, 1<<(8*to.size)-1
 	if to.isSigned {
 		low, high = -high/2-1, high/2
 	}
 	x, scale, zeroPoint := float32Type.operands()
-	level, lowest := apply(asm.Round, x.over(scale)).plus(zeroPoint), number(float64(low))
-	within := apply(asm.Min, number(float64(high)), apply(asm.IfLess, lowest, level, level, lowest))
+	level, lowest := x.over(scale).plus(number(rounder)).plus(zeroPoint), number(float64(rounder+low))
+	within := apply(asm.Min, number(float64(rounder+high)), apply(asm.IfLess, lowest, level, level, lowest))
 	return pointwiseKernel{
 		table: "quantisers", row: "tensor.Float32", column: "tensor." + to.name,
-		laneSize: 4, out: to, formula: apply(asm.TruncateToInt, within),
+		laneSize: 4, out: to, formula: within,
 	}
 }

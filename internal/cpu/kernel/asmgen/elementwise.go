@@ -80,7 +80,7 @@ func (g *generator) mapRow(unroll int, pointers []asm.Reg, formula *term) {
 func (g *generator) longUnroll() int { return min(4, g.vectors/5) }
 
 func (g *generator) elementwiseFamily() string {
-	var table strings.Builder
+	var table, withScalars strings.Builder
 	for _, f := range functions {
 		name := g.kernel("map_"+strings.ToLower(f.name), "rowArgs", func() {
 			pointers, unroll := rowPointers[:1+f.arity], 4
@@ -91,12 +91,28 @@ func (g *generator) elementwiseFamily() string {
 			g.eachRow(pointers, func() { g.mapRow(unroll, pointers, formula) })
 		})
 		fmt.Fprintf(&table, "%s: %s,\n", f.name, name)
+
+		if f.arity > 1 && !strings.HasSuffix(f.name, "Less") {
+			name = g.kernel("scalars_"+strings.ToLower(f.name), "rowArgs", func() { g.mapWithScalars(f.arity, f.formula) })
+			fmt.Fprintf(&withScalars, "%s: %s,\n", f.name, name)
+		}
 	}
 	return fmt.Sprintf("elementwise: [funcCount]func(*rowArgs){\n%sFill: %s,\n},\n"+
-		"transpose: %s,\ninterleave: %s,\n",
-		&table,
-		g.kernel("map_fill", "rowArgs", g.fill),
+		"withScalars: [funcCount]func(*rowArgs){\n%s},\ntranspose: %s,\ninterleave: %s,\n",
+		&table, g.kernel("map_fill", "rowArgs", g.fill), &withScalars,
 		g.kernel("transpose", "rowArgs", g.transpose), g.kernel("interleave", "rowArgs", g.interleavePlanes))
+}
+
+// mapWithScalars holds the first element of each row of the later operands in a register.
+func (g *generator) mapWithScalars(arity int, formula func(a, b, c *term) *term) {
+	pointers, scalars := rowPointers[:1+arity], g.take(arity-1)
+	term := formula(&term{from: rowA}, held(scalars[0]), held(scalars[arity-2]))
+	g.eachRow(pointers, func() {
+		for i, v := range scalars {
+			g.LoadOne(v, asm.Address{Base: pointers[2+i]})
+		}
+		g.mapRow(max(2, g.longUnroll()), pointers[:2], term)
+	})
 }
 
 func (g *generator) fill() {

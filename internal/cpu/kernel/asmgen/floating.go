@@ -70,7 +70,7 @@ func (p precision) remainders() []pointwiseKernel {
 		function("Mod", p.element, hasOtherSign.selects(remainder.plus(b), remainder)),
 	}
 	for i := range kernels {
-		kernels[i].guard = quotient.below(number(math.Ldexp(1, p.fraction-1))) // an infinite divisor gives a NaN by itself
+		kernels[i] = kernels[i].onlyWhere(quotient.below(number(math.Ldexp(1, p.fraction-1)))) // an infinite divisor gives a NaN
 		kernels[i].needsFusion = true
 	}
 	return kernels

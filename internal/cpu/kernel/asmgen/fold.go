@@ -10,9 +10,9 @@ import (
 
 // A foldType is the elements of a vector.Fold, and the totals that it keeps of them. Sizes are in bytes.
 type foldType struct {
-	name            string // of the constant in package vector
-	size, totalSize int
-	isFloat         bool
+	name                string // of the constant in package vector
+	size, totalSize     int
+	isFloat, isUnsigned bool
 }
 
 // A fold is one operation on one type.
@@ -24,16 +24,18 @@ type fold struct {
 }
 
 func folds() (all []fold) {
-	for _, t := range []foldType{{"Float32", 4, 8, true}, {"Float64", 8, 8, true}} {
+	for _, t := range []foldType{{"Float32", 4, 8, true, false}, {"Float64", 8, 8, true, false}} {
 		all = append(all, fold{t, "Sum", asm.Add, 0}, fold{t, "Squares", asm.Add, 0}, fold{t, "Magnitudes", asm.Add, 0},
 			fold{t, "Product", asm.Mul, math.Float64bits(1)})
 	}
-	for _, t := range []foldType{{"Int32", 4, 8, false}, {"Int64", 8, 8, false}} {
+	for _, t := range []foldType{
+		{"Uint8", 1, 4, false, true}, {"Int8", 1, 4, false, false}, {"Int32", 4, 8, false, false}, {"Int64", 8, 8, false, false},
+	} {
 		all = append(all, fold{t, "Sum", asm.AddInt, 0})
 	}
 
 	addExtremes := func(name string, size int, isFloat bool, lowest, highest uint64) {
-		t, greater, lesser := foldType{name, size, size, isFloat}, asm.MaxInt, asm.MinInt
+		t, greater, lesser := foldType{name: name, size: size, totalSize: size, isFloat: isFloat}, asm.MaxInt, asm.MinInt
 		if isFloat {
 			greater, lesser = asm.Maximum, asm.Minimum
 		}
@@ -51,6 +53,7 @@ func folds() (all []fold) {
 func (g *generator) foldFamily() string {
 	_, flushes := g.Machine.(asm.FlushingMachine)
 	var table strings.Builder
+	var finder string // which a minimum shares with the maximum before it
 	for _, f := range folds() {
 		if !g.hasLanes(f.totalSize) || f.isFloat && flushes {
 			continue
@@ -61,7 +64,13 @@ func (g *generator) foldFamily() string {
 		}
 		fmt.Fprintf(&table, "{op: Fold%s, element: fold%s, totalSize: %d, rows: %s, columns: %s", f.opName, f.name, f.totalSize,
 			kernel("rows", func() { g.foldRows(f) }), kernel("columns", func() { g.foldColumns(f, false) }))
-		if f.opName == "Sum" || f.opName == "Product" {
+		if (f.opName == "Max" || f.opName == "Min") && f.size > 1 {
+			if f.opName == "Max" {
+				finder = kernel("find", func() { g.findInColumns(f) })
+			}
+			fmt.Fprintf(&table, ", find: %s", finder)
+		}
+		if (f.opName == "Sum" || f.opName == "Product") && f.size > 1 {
 			fmt.Fprintf(&table, ", scan: %s", kernel("scan", func() { g.foldColumns(f, true) }))
 		}
 		table.WriteString("},\n")
@@ -100,7 +109,7 @@ func (g *generator) foldElements(f fold, totals []asm.Vec, from asm.Reg) {
 		case f.isFloat:
 			g.typed().LoadSingles(v, a)
 		default:
-			g.typed().LoadExtended(v, a, f.size, true)
+			g.typed().LoadExtended(v, a, f.size, !f.isUnsigned)
 		}
 	}
 	if f.opName == "Magnitudes" {
@@ -190,6 +199,52 @@ func (g *generator) foldColumns(f fold, scans bool) {
 		g.Add(totalsAt, count*g.size())
 		g.Add(column, count*g.foldStep(f))
 		g.Add(outColumn, count*g.foldStep(f))
+	})
+}
+
+// findInColumns stores the number of the last row in which each column has its total, or a NaN.
+func (g *generator) findInColumns(f fold) {
+	const column, from, totalsAt, rows, left, to asm.Reg = 1, 2, 3, 4, 5, 6
+	allTotals, allPlaces, row := g.take(foldUnroll), g.take(foldUnroll), g.take(1)[0]
+	g.Set(column, g.p("in"))
+	g.Set(totalsAt, g.p("totals"))
+	g.Set(to, g.p("out"))
+	g.eachFoldGroup(left, func(count int) {
+		totals, places := allTotals[:count], allPlaces[:count]
+		for i := range count {
+			g.Load(totals[i], asm.Address{Base: totalsAt, Offset: i * g.size()})
+		}
+
+		g.typed().Literal(row, 0)
+		g.Set(from, column)
+		g.Set(rows, g.p("rows"))
+		g.repeat("row", rows, asm.Unequal, 0, func() {
+			spare := g.take(2)
+			x, mask := spare[0], spare[1]
+			for i := range count {
+				g.Load(x, asm.Address{Base: from, Offset: i * g.size()})
+				if f.isFloat {
+					g.Apply(asm.MaskEqual, mask, x, x)
+					g.Apply(asm.Select, places[i], mask, places[i], row)
+					g.Apply(asm.MaskEqual, mask, x, totals[i])
+				} else {
+					g.Apply(asm.MaskEqualInt, mask, x, totals[i])
+				}
+				g.Apply(asm.Select, places[i], mask, row, places[i])
+			}
+			g.typed().Literal(x, 1)
+			g.Apply(asm.AddInt, row, row, x)
+			g.release(spare...)
+			g.Add(from, g.p("inPitch"))
+			g.Add(rows, -1)
+		})
+
+		for i, v := range places {
+			g.Store(asm.Address{Base: to, Offset: i * g.size()}, v)
+		}
+		for _, r := range []asm.Reg{totalsAt, column, to} {
+			g.Add(r, count*g.size())
+		}
 	})
 }
 

@@ -139,4 +139,10 @@ var functions = []struct {
 	{"Clamp", 3, false, func(a, b, c *term) *term { return a.clamp(b, c) }},
 	{"MulAdd", 3, false, func(a, b, c *term) *term { return a.mulAdd(b, c) }},
 	{"Dequantise", 3, false, func(a, b, c *term) *term { return a.minus(c).times(b) }},
+	{"KeepIfLess", 3, false, func(a, b, c *term) *term { return apply(asm.IfLess, a, b, c, number(0)) }},
+	{"SaturatedMulAdd", 3, false, func(a, b, c *term) *term { return a.mulAdd(b, c).clamp(number(0), number(1)) }},
+	{"AddThenAdd", 3, false, func(a, b, c *term) *term { return a.plus(b).plus(c) }},
+	{"AddThenMul", 3, false, func(a, b, c *term) *term { return a.plus(b).times(c) }},
+	{"MulThenAdd", 3, false, func(a, b, c *term) *term { return a.times(b).plus(c) }},
+	{"MulThenMul", 3, false, func(a, b, c *term) *term { return a.times(b).times(c) }},
 }

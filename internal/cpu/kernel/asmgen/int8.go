@@ -12,7 +12,7 @@ import (
 )
 
 func (g *generator) integers() asm.IntegerMachine {
-	setup := asm.IntegerSetup{FirstRow: gemmFirstRow, K: gemmK, Panel: gemmPanel}
+	setup := asm.IntegerSetup{FirstRow: gemmFirstRow, K: gemmK, Panel: gemmPanel, HasSmallWeights: g.int8.hasSmallWeights}
 	if g.base != "" {
 		setup.Extension = g.name
 	}
@@ -29,12 +29,25 @@ func (g *generator) int8Family() string {
 		return g.int8Descriptor("Int8", "gemm_int8", fields+g.rowSumsField(), g.int8.kr, g.multiplyOnNEON)
 	}
 
-	return g.int8Descriptor("Int8", "gemm_int8", fields, g.int8.kr, func(sums tile, spare []asm.Vec) {
-		g.loadBias(sums)
-		g.eachTap(func() {
-			g.depthLoop(g.int8.aStep(), len(sums[0])*g.lanes*g.int8.kr, func(steps int) {
-				g.integers().Dot(sums, spare, steps)
-			})
+	if g.int8.widensA {
+		fields += g.smallWeightsField()
+	}
+	return g.int8Descriptor("Int8", "gemm_int8", fields, g.int8.kr, g.multiplyOnX86)
+}
+
+// smallWeightsField writes the kernels for matrix.Kernel.ForWeights.
+func (g *generator) smallWeightsField() string {
+	usual := g.int8
+	defer func() { g.int8 = usual }()
+	g.int8 = int8Shape{kr: 4, columnVectors: 1, hasSmallWeights: true}
+	return "smallWeights: &Kernel" + g.int8Descriptor("Int8", "gemm_int7", "A: U8, B: I8, C: I32,\n", g.int8.kr, g.multiplyOnX86)
+}
+
+func (g *generator) multiplyOnX86(sums tile, spare []asm.Vec) {
+	g.loadBias(sums)
+	g.eachTap(func() {
+		g.depthLoop(g.int8.aStep(), len(sums[0])*g.lanes*g.int8.kr, func(steps int) {
+			g.integers().Dot(sums, spare, steps)
 		})
 	})
 }

@@ -39,14 +39,6 @@ func (e element) at(pointer asm.Reg) *term { return &term{from: pointer, element
 // operands returns the three operands of a function, all of this type.
 func (e element) operands() (a, b, c *term) { return e.at(rowA), e.at(rowB), e.at(rowC) }
 
-// mark is the result by which a kernel asks for an element to be computed again in Go.
-func (e element) mark() *term {
-	if e.isFloat {
-		return integer(-1) // a NaN
-	}
-	return integer(-1 << (8*e.size - 1))
-}
-
 // A pointwiseKernel stores a formula of up to three operands.
 type pointwiseKernel struct {
 	table       string // a field of pointwise.Set
@@ -56,6 +48,7 @@ type pointwiseKernel struct {
 	formula     *term
 	// guard is a mask of the lanes for which the formula holds, or nil if it always does.
 	guard       *term
+	marks       bool // the other lanes get a NaN
 	needsFusion bool // it is exact only with a fused multiply-add
 }
 
@@ -78,9 +71,27 @@ func where(of element) pointwiseKernel {
 	return function("Where", of, boolType.at(rowA).equalsInt(integer(0)).selects(no, yes))
 }
 
+// onlyWhere marks the results outside a guard, so that Go computes only those again.
 func (k pointwiseKernel) onlyWhere(guard *term) pointwiseKernel {
+	k.guard, k.marks = guard, true
+	return k
+}
+
+// exactWhere is for a formula that gives what Go does, which may therefore compute all the results again.
+func (k pointwiseKernel) exactWhere(guard *term) pointwiseKernel {
 	k.guard = guard
 	return k
+}
+
+// guardKind returns its name in package pointwise.
+func (k pointwiseKernel) guardKind() string {
+	switch {
+	case k.guard == nil:
+		return "unguarded"
+	case k.marks:
+		return "marking"
+	}
+	return "allOrNone"
 }
 
 func (k pointwiseKernel) inLanesOf(size int) pointwiseKernel {
@@ -91,8 +102,8 @@ func (k pointwiseKernel) inLanesOf(size int) pointwiseKernel {
 // stored returns the formula with its marks, and without the bits that a narrow integer has no room for.
 func (k pointwiseKernel) stored() *term {
 	formula := k.formula
-	if k.guard != nil {
-		formula = k.guard.selects(formula, k.out.mark())
+	if k.marks {
+		formula = k.guard.selects(formula, integer(-1)) // which is a NaN
 	}
 	if k.out.size < min(4, k.laneSize) && k.out != boolType {
 		formula = formula.and(integer(1<<(8*k.out.size) - 1))
@@ -110,7 +121,7 @@ func (g *generator) pointwiseFamily() string {
 		name := strings.ToLower(unqualified.Replace(k.table[:len(k.table)-1] + "_" + k.row + "_" + k.column))
 		count := g.pointwiseUnroll(k)
 		name = g.kernel(name, "args", func() { g.inLanes(k.laneSize, func() { g.pointwise(k, count) }) })
-		tables[k.table][k.row] += fmt.Sprintf("%s: {%s, %d, %t},\n", k.column, name, count*g.size()/k.laneSize, k.guard != nil)
+		tables[k.table][k.row] += fmt.Sprintf("%s: {%s, %d, %s},\n", k.column, name, count*g.size()/k.laneSize, k.guardKind())
 	}
 
 	var source strings.Builder
@@ -136,7 +147,8 @@ func (g *generator) pointwiseUnroll(k pointwiseKernel) int {
 	if k.guard != nil {
 		available--
 	}
-	for count > 1 && g.registersFor(k.stored(), k.laneSize, count) > available {
+	fits := func(t *term) bool { return t == nil || g.registersFor(t, k.laneSize, count) <= available }
+	for count > 1 && (!fits(k.stored()) || !k.marks && !fits(k.guard)) {
 		count /= 2
 	}
 	return count
@@ -172,13 +184,13 @@ func (t *term) loads() map[asm.Reg]int {
 	return sizes
 }
 
-// pointwise computes whole blocks of each row. With a guard, it leaves a mask of the lanes that never held a mark.
+// pointwise computes whole blocks of each row. With a guard, it leaves a mask of the lanes in which that always held.
 func (g *generator) pointwise(k pointwiseKernel, count int) {
 	g.release(g.tailMask...)
-	formula, unmarked := k.stored(), asm.Vec(0)
+	formula, valid := k.stored(), asm.Vec(0)
 	if k.guard != nil {
-		unmarked = g.take(1)[0]
-		g.typed().Literal(unmarked, ^uint64(0))
+		valid = g.take(1)[0]
+		g.typed().Literal(valid, ^uint64(0))
 	}
 
 	sizes := formula.loads()
@@ -187,9 +199,12 @@ func (g *generator) pointwise(k pointwiseKernel, count int) {
 	g.alongRows(pointers, func() {
 		g.Set(rowLeft, g.p("blocks"))
 		g.repeat("block", rowLeft, asm.Unequal, 0, func() {
+			if k.guard != nil && !k.marks {
+				g.noteGuard(valid, k.guard, count)
+			}
 			results := g.evaluateExactly(formula, count, false)
-			if k.guard != nil {
-				g.noteMarks(unmarked, results, k.out)
+			if k.marks {
+				g.noteMarks(valid, results)
 			}
 			g.storeElements(results, k.out)
 			g.release(results...)
@@ -201,23 +216,27 @@ func (g *generator) pointwise(k pointwiseKernel, count int) {
 	})
 
 	if k.guard != nil {
-		g.Set(rowSpare, g.p("unmarked"))
-		g.Store(asm.Address{Base: rowSpare}, unmarked)
+		g.Set(rowSpare, g.p("valid"))
+		g.Store(asm.Address{Base: rowSpare}, valid)
 	}
 }
 
-// noteMarks clears the lanes of a mask in which a result is a mark. Every NaN counts as one.
-func (g *generator) noteMarks(unmarked asm.Vec, results []asm.Vec, out element) {
+// noteGuard clears the lanes of a mask in which a guard does not hold.
+func (g *generator) noteGuard(valid asm.Vec, guard *term, count int) {
+	holds := g.evaluate(guard, count, false)
+	for _, v := range holds[1:] {
+		g.Apply(asm.And, holds[0], holds[0], v)
+	}
+	g.Apply(asm.And, valid, valid, holds[0])
+	g.release(holds...)
+}
+
+// noteMarks clears the lanes of a mask in which a result is a NaN.
+func (g *generator) noteMarks(valid asm.Vec, results []asm.Vec) {
 	spare := g.take(1)[0]
 	for _, v := range results {
-		if out.isFloat {
-			g.Apply(asm.MaskEqual, spare, v, v)
-			g.Apply(asm.And, unmarked, unmarked, spare)
-			continue
-		}
-		g.constant(spare, out.mark())
-		g.Apply(asm.MaskEqualInt, spare, spare, v)
-		g.Apply(asm.AndNot, unmarked, unmarked, spare)
+		g.Apply(asm.MaskEqual, spare, v, v)
+		g.Apply(asm.And, valid, valid, spare)
 	}
 	g.release(spare)
 }

@@ -8,9 +8,10 @@ import (
 )
 
 func (g *generator) rowsFamily() string {
-	return fmt.Sprintf("rows: [rowKinds]func(*rowArgs){\nSoftmax: %s,\nLayerNorm: %s,\nRowSum: %s,\nRowMax: %s,\n"+
+	return fmt.Sprintf("rows: [rowKinds]func(*rowArgs){\nSoftmax: %s,\nLayerNorm: %s,\nStandardise: %s,\nRowSum: %s,\nRowMax: %s,\n"+
 		"RowMin: %s,\nrowExponentials: %s,\nrowShift: %s,\n},\n",
-		g.kernel("row_softmax", "rowArgs", g.softmax), g.kernel("row_norm", "rowArgs", g.norm),
+		g.kernel("row_softmax", "rowArgs", g.softmax), g.kernel("row_norm", "rowArgs", func() { g.norm(true) }),
+		g.kernel("row_standardise", "rowArgs", func() { g.norm(false) }),
 		g.kernel("row_sum", "rowArgs", func() { g.reduceRows(asm.Add) }),
 		g.kernel("row_max", "rowArgs", func() { g.reduceRows(asm.Maximum) }),
 		g.kernel("row_min", "rowArgs", func() { g.reduceRows(asm.Minimum) }),
@@ -100,8 +101,11 @@ func (g *generator) rowShift() {
 	})
 }
 
-func (g *generator) norm() {
-	x, pointers, given := &term{from: rowA}, []asm.Reg{rowOut, rowA, rowB, rowC}, g.take(3)
+func (g *generator) norm(isAffine bool) {
+	x, pointers, given := &term{from: rowA}, rowPointers[:2], g.take(3)
+	if isAffine {
+		pointers = rowPointers
+	}
 	meanScale, varianceScale, epsilon := given[0], given[1], given[2]
 	g.Splat(meanScale, g.p("x"))
 	g.Splat(varianceScale, g.p("y"))
@@ -119,7 +123,11 @@ func (g *generator) norm() {
 			scale = g.update(squares,
 				number(1).over(apply(asm.Sqrt, held(squares).mulAdd(held(varianceScale), held(epsilon)))))
 		})
-		g.mapRow(2, pointers, centred.times(held(scale)).mulAdd(&term{from: rowB}, &term{from: rowC}))
+		if isAffine {
+			g.mapRow(2, pointers, centred.times(held(scale)).mulAdd(&term{from: rowB}, &term{from: rowC}))
+		} else {
+			g.mapRow(4, pointers, centred.times(held(scale)))
+		}
 	})
 }
 

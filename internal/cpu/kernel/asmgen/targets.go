@@ -54,10 +54,11 @@ type tileShape struct{ rows, vectors int }
 
 // An int8Shape says how a target multiplies bytes. Package matrix explains the fields of its descriptors.
 type int8Shape struct {
-	kr            int
-	widensA       bool // to 16 bits
-	aOffset       int
-	columnVectors int // by which a tile grows
+	kr              int
+	widensA         bool // to 16 bits
+	aOffset         int
+	hasSmallWeights bool // as asm.IntegerSetup has it
+	columnVectors   int  // by which a tile grows
 
 	perChannelTile tileShape  // of depthwise convolution and max pooling, if not the gemmTile
 	groupsTaps     bool       // depthwise convolution uses the dot product

@@ -4,6 +4,7 @@ package matrix
 
 import (
 	"math"
+	"slices"
 
 	"github.com/anylane/anylane/internal/cpu/kernel"
 )
@@ -14,6 +15,19 @@ func (k *Kernel) ForRowSums() *Kernel {
 		return k
 	}
 	return k.rowSums
+}
+
+// smallWeight is the largest magnitude for which the sum of two products with a uint8 fits in an int16.
+const smallWeight = 64
+
+// ForWeights returns the Int8 kernel for some weights, whose bytes are signed once the bits of flip are inverted. Quantisers
+// offer a reduced range of 7 bits, for which x86 without VNNI has a faster instruction that is still exact.
+func (k *Kernel) ForWeights(weights []byte, flip byte) *Kernel {
+	isLarge := func(w byte) bool { return int8(w^flip) < -smallWeight || int8(w^flip) > smallWeight }
+	if k.smallWeights == nil || slices.ContainsFunc(weights, isLarge) {
+		return k
+	}
+	return k.smallWeights
 }
 
 // CanRequantise reports whether a Call of so many columns may have a Requantise with that output, with or without ZeroPoints.

@@ -42,6 +42,30 @@ func testInt8(t *testing.T, k *Kernel, r *rand.Rand) {
 	}
 }
 
+func TestSmallWeights(t *testing.T) {
+	eachKernel(t, Int8, func(t *testing.T, usual *Kernel, r *rand.Rand) {
+		if usual.ForWeights([]byte{1, smallWeight + 1}, 0) != usual || usual.ForWeights([]byte{128 - smallWeight - 1}, 0x80) != usual {
+			t.Error("a large weight is taken for a small one")
+		}
+		k := usual.ForWeights([]byte{128 - smallWeight, 128 + smallWeight}, 0x80)
+		if usual.smallWeights != nil && k == usual {
+			t.Error("small weights are taken for large ones")
+		}
+
+		for i, rows := range slices.Repeat([]int{1, 4, 6, 9, 17}, 20) {
+			c := randomInt8Call(r, k, rows, 1+r.IntN(2*k.NR+1))
+			for j, w := range c.B.Data {
+				c.B.Data[j] = byte(min(max(int8(w), -smallWeight), smallWeight))
+			}
+			for j := 0; j < len(c.A) && i%2 == 0; j += k.A.Size() {
+				c.A[j] = math.MaxUint8
+			}
+			checkAccumulators(t, k, c)
+			checkRequantisingInRegisters(t, k, r, c, Requantised)
+		}
+	})
+}
+
 func TestRowSums(t *testing.T) {
 	eachKernel(t, Int8, func(t *testing.T, k *Kernel, r *rand.Rand) {
 		if k.ForRowSums().KR != k.KR || k.ForRowSums().A != k.A {

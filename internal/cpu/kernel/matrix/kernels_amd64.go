@@ -120,6 +120,17 @@ var accelerated = []Kernel{
 	{
 		Name: "avx512", Format: Int8, Needs: isa.AVX512,
 		A: U16, B: I8, C: I32, AOffset: 0,
+		smallWeights: &Kernel{
+			Name: "avx512", Format: Int8, Needs: isa.AVX512,
+			A: U8, B: I8, C: I32,
+			MR: 6, NR: 64, RowStep: 2, ColumnStep: 16, KR: 4, unroll: 16,
+			tiles: [][]func(*tileArgs){
+				{gemm_int7_2x16_avx512, gemm_int7_2x32_avx512, gemm_int7_2x48_avx512, gemm_int7_2x64_avx512},
+				{gemm_int7_4x16_avx512, gemm_int7_4x32_avx512, gemm_int7_4x48_avx512, gemm_int7_4x64_avx512},
+				{gemm_int7_6x16_avx512, gemm_int7_6x32_avx512, gemm_int7_6x48_avx512, gemm_int7_6x64_avx512},
+			},
+			requantisers: &requantisers_avx512,
+		},
 		MR: 6, NR: 64, RowStep: 2, ColumnStep: 16, KR: 2, unroll: 16,
 		tiles: [][]func(*tileArgs){
 			{gemm_int8_2x16_avx512, gemm_int8_2x32_avx512, gemm_int8_2x48_avx512, gemm_int8_2x64_avx512},
@@ -307,6 +318,18 @@ var accelerated = []Kernel{
 	{
 		Name: "avx2", Format: Int8, Needs: isa.AVX2,
 		A: U16, B: I8, C: I32, AOffset: 0,
+		smallWeights: &Kernel{
+			Name: "avx2", Format: Int8, Needs: isa.AVX2,
+			A: U8, B: I8, C: I32,
+			MR: 6, NR: 16, RowStep: 2, ColumnStep: 8, KR: 4, unroll: 16,
+			tiles: [][]func(*tileArgs){
+				{gemm_int7_2x8_avx2, gemm_int7_2x16_avx2},
+				{gemm_int7_4x8_avx2, gemm_int7_4x16_avx2},
+				{gemm_int7_6x8_avx2, gemm_int7_6x16_avx2},
+			},
+			gemv: gemm_int7_row_avx2, gemvPanels: 1,
+			requantisers: &requantisers_avx2,
+		},
 		MR: 6, NR: 16, RowStep: 2, ColumnStep: 8, KR: 2, unroll: 16,
 		tiles: [][]func(*tileArgs){
 			{gemm_int8_2x8_avx2, gemm_int8_2x16_avx2},
@@ -494,6 +517,18 @@ func distances_f64_3x8_avx512(p *tileArgs)
 func distances_f64_3x16_avx512(p *tileArgs)
 func distances_f64_4x8_avx512(p *tileArgs)
 func distances_f64_4x16_avx512(p *tileArgs)
+func gemm_int7_2x16_avx512(p *tileArgs)
+func gemm_int7_2x32_avx512(p *tileArgs)
+func gemm_int7_2x48_avx512(p *tileArgs)
+func gemm_int7_2x64_avx512(p *tileArgs)
+func gemm_int7_4x16_avx512(p *tileArgs)
+func gemm_int7_4x32_avx512(p *tileArgs)
+func gemm_int7_4x48_avx512(p *tileArgs)
+func gemm_int7_4x64_avx512(p *tileArgs)
+func gemm_int7_6x16_avx512(p *tileArgs)
+func gemm_int7_6x32_avx512(p *tileArgs)
+func gemm_int7_6x48_avx512(p *tileArgs)
+func gemm_int7_6x64_avx512(p *tileArgs)
 func gemm_int8_2x16_avx512(p *tileArgs)
 func gemm_int8_2x32_avx512(p *tileArgs)
 func gemm_int8_2x48_avx512(p *tileArgs)
@@ -647,6 +682,13 @@ func distances_f64_3x4_avx2(p *tileArgs)
 func distances_f64_3x8_avx2(p *tileArgs)
 func distances_f64_4x4_avx2(p *tileArgs)
 func distances_f64_4x8_avx2(p *tileArgs)
+func gemm_int7_2x8_avx2(p *tileArgs)
+func gemm_int7_2x16_avx2(p *tileArgs)
+func gemm_int7_4x8_avx2(p *tileArgs)
+func gemm_int7_4x16_avx2(p *tileArgs)
+func gemm_int7_6x8_avx2(p *tileArgs)
+func gemm_int7_6x16_avx2(p *tileArgs)
+func gemm_int7_row_avx2(p *tileArgs)
 func gemm_int8_2x8_avx2(p *tileArgs)
 func gemm_int8_2x16_avx2(p *tileArgs)
 func gemm_int8_4x8_avx2(p *tileArgs)

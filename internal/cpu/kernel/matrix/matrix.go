@@ -111,6 +111,7 @@ type Kernel struct {
 	schedules [isa.NumPipelines]func(*tileArgs)
 
 	rowSums        *Kernel // optional: see ForRowSums
+	smallWeights   *Kernel // optional: see ForWeights
 	tapGroup       int     // optional: see ArrangeDepthwise
 	requantisesAll bool    // in registers, for any columns, zero points and residual
 

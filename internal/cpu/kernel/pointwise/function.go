@@ -39,20 +39,13 @@ func sizeOf[T number]() int { return int(unsafe.Sizeof(T(0))) }
 
 func rowOf[T number](m kernel.Bytes, row, n int) []T { return kernel.As[T](m.Data[row*m.Pitch:])[:n] }
 
-// markOf returns the result by which a kernel marks an element. For a floating-point type, every NaN is one too.
-func markOf[T number]() T {
-	least := int64(-1) << (8*sizeOf[T]() - 1)
-	return T(least)
-}
-
 func loopOf[First, Other, Out number](arity int, f func(x First, y, z Other) Out) loop {
-	mark := markOf[Out]()
 	compute := func(o *Operands, onlyMarked bool) {
 		for row := range o.Rows {
 			x, results := rowOf[First](o.In[0], row, o.Columns), rowOf[Out](o.Out, row, o.Columns)
 			y, z := rowOf[Other](o.In[min(1, arity-1)], row, o.Columns), rowOf[Other](o.In[arity-1], row, o.Columns)
 			for i, result := range results {
-				if !onlyMarked || result == mark || math.IsNaN(float64(result)) {
+				if !onlyMarked || math.IsNaN(float64(result)) {
 					results[i] = f(x[i], y[i], z[i])
 				}
 			}
@@ -137,6 +130,8 @@ var casts = map[[2]tensor.Type]loop{
 	{tensor.Int64, tensor.Float32}: converting[int64, float32](), {tensor.Float32, tensor.Int64}: truncating[float32, int64](),
 	{tensor.Int32, tensor.Float64}: converting[int32, float64](), {tensor.Float64, tensor.Int32}: truncating[float64, int32](),
 	{tensor.Int64, tensor.Float64}: converting[int64, float64](), {tensor.Float64, tensor.Int64}: truncating[float64, int64](),
+
+	{tensor.Float32, tensor.Uint8}: truncating[float32, uint8](), {tensor.Float64, tensor.Uint8}: truncating[float64, uint8](),
 
 	{tensor.Float32, tensor.Float64}:  converting[float32, float64](),
 	{tensor.Float64, tensor.Float32}:  converting[float64, float32](),

@@ -18,8 +18,8 @@
 //	Exp, Tanh, Sigmoid                 vector   8e-16
 //	Pow                                1.2e-7   1e-14, times a tenth of an exponent above 10
 //
-// A kernel may have a guard. It then marks each result whose operands are out of its range, such as an angle above 2²⁰ or an
-// int64 above 2⁵¹ in a division, and the Go fallback computes those again. An element never depends on its neighbours.
+// A kernel may have a guard, which notices operands out of its range, such as an angle above 2²⁰ or an int64 above 2⁵¹ in a
+// division. The Go fallback then computes those again. An element never depends on its neighbours.
 //
 // 32-bit NEON has no kernels on 8-byte types, and none for Pow, division of integers or remainders.
 package pointwise
@@ -52,10 +52,19 @@ type (
 
 // An assembly is a kernel, which computes only whole blocks. Where run is nil, the Go fallback runs.
 type assembly struct {
-	run      func(*args)
-	block    int // in elements; a power of 2
-	hasGuard bool
+	run   func(*args)
+	block int // in elements; a power of 2
+	guard guard
 }
+
+// A guard says what Go computes again when some operands were out of a kernel's range.
+type guard uint8
+
+const (
+	unguarded guard = iota
+	marking         // the results that are NaN
+	allOrNone       // all results, which are exact
+)
 
 var fallback = Set{Name: "go", Lanes: 4}
 

@@ -3180,7 +3180,7 @@ exact3:
 	SUB $1, R7
 	CMP $0, R7
 	BNE row1
-	MOVW args_unmarked(R0), R6
+	MOVW args_valid(R0), R6
 	WORD $0xf4060a8f // vst1.32 {d0, d1}, [r6]
 	RET
 
@@ -3785,7 +3785,7 @@ exact3:
 	SUB $1, R7
 	CMP $0, R7
 	BNE row1
-	MOVW args_unmarked(R0), R6
+	MOVW args_valid(R0), R6
 	WORD $0xf4060a8f // vst1.32 {d0, d1}, [r6]
 	RET
 
@@ -4168,7 +4168,7 @@ exact3:
 	SUB $1, R7
 	CMP $0, R7
 	BNE row1
-	MOVW args_unmarked(R0), R6
+	MOVW args_valid(R0), R6
 	WORD $0xf4060a8f // vst1.32 {d0, d1}, [r6]
 	RET
 
@@ -4649,7 +4649,7 @@ exact3:
 	SUB $1, R7
 	CMP $0, R7
 	BNE row1
-	MOVW args_unmarked(R0), R6
+	MOVW args_valid(R0), R6
 	WORD $0xf4060a8f // vst1.32 {d0, d1}, [r6]
 	RET
 
@@ -5120,7 +5120,7 @@ exact3:
 	SUB $1, R7
 	CMP $0, R7
 	BNE row1
-	MOVW args_unmarked(R0), R6
+	MOVW args_valid(R0), R6
 	WORD $0xf4060a8f // vst1.32 {d0, d1}, [r6]
 	RET
 
@@ -5639,7 +5639,7 @@ exact3:
 	SUB $1, R7
 	CMP $0, R7
 	BNE row1
-	MOVW args_unmarked(R0), R6
+	MOVW args_valid(R0), R6
 	WORD $0xf4060a8f // vst1.32 {d0, d1}, [r6]
 	RET
 
@@ -7122,7 +7122,7 @@ exact3:
 	SUB $1, R7
 	CMP $0, R7
 	BNE row1
-	MOVW args_unmarked(R0), R6
+	MOVW args_valid(R0), R6
 	WORD $0xf4060a8f // vst1.32 {d0, d1}, [r6]
 	RET
 
@@ -7505,7 +7505,7 @@ exact3:
 	SUB $1, R7
 	CMP $0, R7
 	BNE row1
-	MOVW args_unmarked(R0), R6
+	MOVW args_valid(R0), R6
 	WORD $0xf4060a8f // vst1.32 {d0, d1}, [r6]
 	RET
 
@@ -8186,7 +8186,7 @@ exact3:
 	SUB $1, R7
 	CMP $0, R7
 	BNE row1
-	MOVW args_unmarked(R0), R6
+	MOVW args_valid(R0), R6
 	WORD $0xf4060a8f // vst1.32 {d0, d1}, [r6]
 	RET
 
@@ -8857,7 +8857,7 @@ exact3:
 	SUB $1, R7
 	CMP $0, R7
 	BNE row1
-	MOVW args_unmarked(R0), R6
+	MOVW args_valid(R0), R6
 	WORD $0xf4060a8f // vst1.32 {d0, d1}, [r6]
 	RET
 
@@ -9508,7 +9508,7 @@ exact3:
 	SUB $1, R7
 	CMP $0, R7
 	BNE row1
-	MOVW args_unmarked(R0), R6
+	MOVW args_valid(R0), R6
 	WORD $0xf4060a8f // vst1.32 {d0, d1}, [r6]
 	RET
 
@@ -10575,39 +10575,26 @@ block2:
 	WORD $0xeec22aa6 // vdiv.f32 s5, s5, s13
 	WORD $0xee833a07 // vdiv.f32 s6, s6, s14
 	WORD $0xeec33aa7 // vdiv.f32 s7, s7, s15
-	WORD $0xf3804670 // vmvn.i32 q2, #0x80000000
-	WORD $0xf2006154 // vand q3, q0, q2
-	WORD $0xf2028154 // vand q4, q1, q2
-	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
-	WORD $0xf3000156 // veor q0, q0, q3
-	WORD $0xf3022158 // veor q1, q1, q4
-	WORD $0xf206ad44 // vadd.f32 q5, q3, q2
-	WORD $0xf208cd44 // vadd.f32 q6, q4, q2
-	WORD $0xf324ee46 // vcgt.f32 q7, q2, q3
-	WORD $0xf3640e48 // vcgt.f32 q8, q2, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
-	WORD $0xf31ae156 // vbsl q7, q5, q3
-	WORD $0xf35c0158 // vbsl q8, q6, q4
-	WORD $0xf30ee150 // veor q7, q7, q0
-	WORD $0xf34001d2 // veor q8, q8, q1
-	WORD $0xf424028f // vld1.32 {d0, d1, d2, d3}, [r4]
+	MOVW $constants<>+112(SB), R11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	WORD $0xf424428f // vld1.32 {d4, d5, d6, d7}, [r4]
+	MOVW $constants<>+112(SB), R11
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2022d46 // vadd.f32 q1, q1, q3
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	MOVW $constants<>+264(SB), R11
-	WORD $0xf20eed40 // vadd.f32 q7, q7, q0
-	WORD $0xf2400dc2 // vadd.f32 q8, q8, q1
-	WORD $0xf2800050 // vmov.i32 q0, #0x0
-	WORD $0xf32e2e40 // vcgt.f32 q1, q7, q0
-	WORD $0xf31e2150 // vbsl q1, q7, q0
-	WORD $0xf3204ec0 // vcgt.f32 q2, q8, q0
-	WORD $0xf31041d0 // vbsl q2, q8, q0
+	WORD $0xf3206e44 // vcgt.f32 q3, q0, q2
+	WORD $0xf3106154 // vbsl q3, q0, q2
+	WORD $0xf3228e44 // vcgt.f32 q4, q1, q2
+	WORD $0xf3128154 // vbsl q4, q1, q2
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2202f42 // vmin.f32 q1, q0, q1
-	WORD $0xf2204f44 // vmin.f32 q2, q0, q2
+	WORD $0xf2206f46 // vmin.f32 q3, q0, q3
+	WORD $0xf2208f48 // vmin.f32 q4, q0, q4
 	WORD $0xf387005f // vmov.i32 q0, #0xff
-	WORD $0xf3bb2742 // vcvt.s32.f32 q1, q1
-	WORD $0xf3bb4744 // vcvt.s32.f32 q2, q2
-	WORD $0xf2022150 // vand q1, q1, q0
-	WORD $0xf2044150 // vand q2, q2, q0
+	WORD $0xf2066150 // vand q3, q3, q0
+	WORD $0xf2088150 // vand q4, q4, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	TST $0x88, R11
 	BEQ exact3
@@ -10621,173 +10608,120 @@ block2:
 	WORD $0xeec22aa6 // vdiv.f32 s5, s5, s13
 	WORD $0xee833a07 // vdiv.f32 s6, s6, s14
 	WORD $0xeec33aa7 // vdiv.f32 s7, s7, s15
-	WORD $0xf3804670 // vmvn.i32 q2, #0x80000000
-	WORD $0xf2006154 // vand q3, q0, q2
-	WORD $0xf2028154 // vand q4, q1, q2
-	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
-	WORD $0xee36aa04 // vadd.f32 s20, s12, s8
-	WORD $0xee76aaa4 // vadd.f32 s21, s13, s9
-	WORD $0xee37ba05 // vadd.f32 s22, s14, s10
-	WORD $0xee77baa5 // vadd.f32 s23, s15, s11
-	WORD $0xee38ca04 // vadd.f32 s24, s16, s8
-	WORD $0xee78caa4 // vadd.f32 s25, s17, s9
-	WORD $0xee39da05 // vadd.f32 s26, s18, s10
-	WORD $0xee79daa5 // vadd.f32 s27, s19, s11
-	WORD $0xee3aaa44 // vsub.f32 s20, s20, s8
-	WORD $0xee7aaae4 // vsub.f32 s21, s21, s9
-	WORD $0xee3bba45 // vsub.f32 s22, s22, s10
-	WORD $0xee7bbae5 // vsub.f32 s23, s23, s11
-	WORD $0xee3cca44 // vsub.f32 s24, s24, s8
-	WORD $0xee7ccae4 // vsub.f32 s25, s25, s9
-	WORD $0xee3dda45 // vsub.f32 s26, s26, s10
-	WORD $0xee7ddae5 // vsub.f32 s27, s27, s11
-	WORD $0xeeb46a44 // vcmp.f32 s12, s8
+	MOVW $constants<>+112(SB), R11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xee300a04 // vadd.f32 s0, s0, s8
+	WORD $0xee700aa4 // vadd.f32 s1, s1, s9
+	WORD $0xee311a05 // vadd.f32 s2, s2, s10
+	WORD $0xee711aa5 // vadd.f32 s3, s3, s11
+	WORD $0xee322a04 // vadd.f32 s4, s4, s8
+	WORD $0xee722aa4 // vadd.f32 s5, s5, s9
+	WORD $0xee333a05 // vadd.f32 s6, s6, s10
+	WORD $0xee733aa5 // vadd.f32 s7, s7, s11
+	WORD $0xf424428f // vld1.32 {d4, d5, d6, d7}, [r4]
+	WORD $0xee300a04 // vadd.f32 s0, s0, s8
+	WORD $0xee700aa4 // vadd.f32 s1, s1, s9
+	WORD $0xee311a05 // vadd.f32 s2, s2, s10
+	WORD $0xee711aa5 // vadd.f32 s3, s3, s11
+	WORD $0xee322a06 // vadd.f32 s4, s4, s12
+	WORD $0xee722aa6 // vadd.f32 s5, s5, s13
+	WORD $0xee333a07 // vadd.f32 s6, s6, s14
+	WORD $0xee733aa7 // vadd.f32 s7, s7, s15
+	MOVW $constants<>+112(SB), R11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xeeb44a40 // vcmp.f32 s8, s0
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb0ea4a // vmovmi.f32 s28, s20
-	WORD $0x5eb0ea46 // vmovpl.f32 s28, s12
-	WORD $0xeef46a64 // vcmp.f32 s13, s9
+	WORD $0x4eb06a40 // vmovmi.f32 s12, s0
+	WORD $0x5eb06a44 // vmovpl.f32 s12, s8
+	WORD $0xeef44a60 // vcmp.f32 s9, s1
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef0ea6a // vmovmi.f32 s29, s21
-	WORD $0x5ef0ea66 // vmovpl.f32 s29, s13
-	WORD $0xeeb47a45 // vcmp.f32 s14, s10
+	WORD $0x4ef06a60 // vmovmi.f32 s13, s1
+	WORD $0x5ef06a64 // vmovpl.f32 s13, s9
+	WORD $0xeeb45a41 // vcmp.f32 s10, s2
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb0fa4b // vmovmi.f32 s30, s22
-	WORD $0x5eb0fa47 // vmovpl.f32 s30, s14
-	WORD $0xeef47a65 // vcmp.f32 s15, s11
+	WORD $0x4eb07a41 // vmovmi.f32 s14, s2
+	WORD $0x5eb07a45 // vmovpl.f32 s14, s10
+	WORD $0xeef45a61 // vcmp.f32 s11, s3
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef0fa6b // vmovmi.f32 s31, s23
-	WORD $0x5ef0fa67 // vmovpl.f32 s31, s15
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xeeb48a44 // vcmp.f32 s16, s8
+	WORD $0x4ef07a61 // vmovmi.f32 s15, s3
+	WORD $0x5ef07a65 // vmovpl.f32 s15, s11
+	WORD $0xeeb44a42 // vcmp.f32 s8, s4
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb00a4c // vmovmi.f32 s0, s24
-	WORD $0x5eb00a48 // vmovpl.f32 s0, s16
-	WORD $0xeef48a64 // vcmp.f32 s17, s9
+	WORD $0x4eb08a42 // vmovmi.f32 s16, s4
+	WORD $0x5eb08a44 // vmovpl.f32 s16, s8
+	WORD $0xeef44a62 // vcmp.f32 s9, s5
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef00a6c // vmovmi.f32 s1, s25
-	WORD $0x5ef00a68 // vmovpl.f32 s1, s17
-	WORD $0xeeb49a45 // vcmp.f32 s18, s10
+	WORD $0x4ef08a62 // vmovmi.f32 s17, s5
+	WORD $0x5ef08a64 // vmovpl.f32 s17, s9
+	WORD $0xeeb45a43 // vcmp.f32 s10, s6
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb01a4d // vmovmi.f32 s2, s26
-	WORD $0x5eb01a49 // vmovpl.f32 s2, s18
-	WORD $0xeef49a65 // vcmp.f32 s19, s11
+	WORD $0x4eb09a43 // vmovmi.f32 s18, s6
+	WORD $0x5eb09a45 // vmovpl.f32 s18, s10
+	WORD $0xeef45a63 // vcmp.f32 s11, s7
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef01a6d // vmovmi.f32 s3, s27
-	WORD $0x5ef01a69 // vmovpl.f32 s3, s19
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xf3022158 // veor q1, q1, q4
-	WORD $0xf3000156 // veor q0, q0, q3
-	WORD $0xf34001d2 // veor q8, q8, q1
-	WORD $0xf30ee150 // veor q7, q7, q0
-	WORD $0xf424028f // vld1.32 {d0, d1, d2, d3}, [r4]
-	WORD $0xee3eea00 // vadd.f32 s28, s28, s0
-	WORD $0xee7eeaa0 // vadd.f32 s29, s29, s1
-	WORD $0xee3ffa01 // vadd.f32 s30, s30, s2
-	WORD $0xee7ffaa1 // vadd.f32 s31, s31, s3
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xee300a02 // vadd.f32 s0, s0, s4
-	WORD $0xee700aa2 // vadd.f32 s1, s1, s5
-	WORD $0xee311a03 // vadd.f32 s2, s2, s6
-	WORD $0xee711aa3 // vadd.f32 s3, s3, s7
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xf2800050 // vmov.i32 q0, #0x0
-	WORD $0xeeb40a4e // vcmp.f32 s0, s28
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb02a4e // vmovmi.f32 s4, s28
-	WORD $0x5eb02a40 // vmovpl.f32 s4, s0
-	WORD $0xeef40a6e // vcmp.f32 s1, s29
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef02a6e // vmovmi.f32 s5, s29
-	WORD $0x5ef02a60 // vmovpl.f32 s5, s1
-	WORD $0xeeb41a4f // vcmp.f32 s2, s30
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb03a4f // vmovmi.f32 s6, s30
-	WORD $0x5eb03a41 // vmovpl.f32 s6, s2
-	WORD $0xeef41a6f // vcmp.f32 s3, s31
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef03a6f // vmovmi.f32 s7, s31
-	WORD $0x5ef03a61 // vmovpl.f32 s7, s3
-	WORD $0xf3b22060 // vswp q1, q8
-	WORD $0xeeb40a42 // vcmp.f32 s0, s4
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb04a42 // vmovmi.f32 s8, s4
-	WORD $0x5eb04a40 // vmovpl.f32 s8, s0
-	WORD $0xeef40a62 // vcmp.f32 s1, s5
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef04a62 // vmovmi.f32 s9, s5
-	WORD $0x5ef04a60 // vmovpl.f32 s9, s1
-	WORD $0xeeb41a43 // vcmp.f32 s2, s6
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb05a43 // vmovmi.f32 s10, s6
-	WORD $0x5eb05a41 // vmovpl.f32 s10, s2
-	WORD $0xeef41a63 // vcmp.f32 s3, s7
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef05a63 // vmovmi.f32 s11, s7
-	WORD $0x5ef05a61 // vmovpl.f32 s11, s3
-	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0x4ef09a63 // vmovmi.f32 s19, s7
+	WORD $0x5ef09a65 // vmovpl.f32 s19, s11
 	MOVW $constants<>+264(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xeeb40a42 // vcmp.f32 s0, s4
+	WORD $0xeeb40a46 // vcmp.f32 s0, s12
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba10 // vmoveq r11, s0
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e302a02 // vaddvs.f32 s4, s0, s4
-	WORD $0x4eb02a40 // vmovmi.f32 s4, s0
-	WORD $0xeef40a62 // vcmp.f32 s1, s5
+	WORD $0x6e306a06 // vaddvs.f32 s12, s0, s12
+	WORD $0x4eb06a40 // vmovmi.f32 s12, s0
+	WORD $0xeef40a66 // vcmp.f32 s1, s13
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba90 // vmoveq r11, s1
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e702aa2 // vaddvs.f32 s5, s1, s5
-	WORD $0x4ef02a60 // vmovmi.f32 s5, s1
-	WORD $0xeeb41a43 // vcmp.f32 s2, s6
+	WORD $0x6e706aa6 // vaddvs.f32 s13, s1, s13
+	WORD $0x4ef06a60 // vmovmi.f32 s13, s1
+	WORD $0xeeb41a47 // vcmp.f32 s2, s14
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba10 // vmoveq r11, s2
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e313a03 // vaddvs.f32 s6, s2, s6
-	WORD $0x4eb03a41 // vmovmi.f32 s6, s2
-	WORD $0xeef41a63 // vcmp.f32 s3, s7
+	WORD $0x6e317a07 // vaddvs.f32 s14, s2, s14
+	WORD $0x4eb07a41 // vmovmi.f32 s14, s2
+	WORD $0xeef41a67 // vcmp.f32 s3, s15
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba90 // vmoveq r11, s3
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e713aa3 // vaddvs.f32 s7, s3, s7
-	WORD $0x4ef03a61 // vmovmi.f32 s7, s3
-	WORD $0xeeb40a44 // vcmp.f32 s0, s8
+	WORD $0x6e717aa7 // vaddvs.f32 s15, s3, s15
+	WORD $0x4ef07a61 // vmovmi.f32 s15, s3
+	WORD $0xeeb40a48 // vcmp.f32 s0, s16
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba10 // vmoveq r11, s0
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e304a04 // vaddvs.f32 s8, s0, s8
-	WORD $0x4eb04a40 // vmovmi.f32 s8, s0
-	WORD $0xeef40a64 // vcmp.f32 s1, s9
+	WORD $0x6e308a08 // vaddvs.f32 s16, s0, s16
+	WORD $0x4eb08a40 // vmovmi.f32 s16, s0
+	WORD $0xeef40a68 // vcmp.f32 s1, s17
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba90 // vmoveq r11, s1
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e704aa4 // vaddvs.f32 s9, s1, s9
-	WORD $0x4ef04a60 // vmovmi.f32 s9, s1
-	WORD $0xeeb41a45 // vcmp.f32 s2, s10
+	WORD $0x6e708aa8 // vaddvs.f32 s17, s1, s17
+	WORD $0x4ef08a60 // vmovmi.f32 s17, s1
+	WORD $0xeeb41a49 // vcmp.f32 s2, s18
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba10 // vmoveq r11, s2
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e315a05 // vaddvs.f32 s10, s2, s10
-	WORD $0x4eb05a41 // vmovmi.f32 s10, s2
-	WORD $0xeef41a65 // vcmp.f32 s3, s11
+	WORD $0x6e319a09 // vaddvs.f32 s18, s2, s18
+	WORD $0x4eb09a41 // vmovmi.f32 s18, s2
+	WORD $0xeef41a69 // vcmp.f32 s3, s19
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba90 // vmoveq r11, s3
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e715aa5 // vaddvs.f32 s11, s3, s11
-	WORD $0x4ef05a61 // vmovmi.f32 s11, s3
-	WORD $0xf3bb2742 // vcvt.s32.f32 q1, q1
-	WORD $0xf3bb4744 // vcvt.s32.f32 q2, q2
+	WORD $0x6e719aa9 // vaddvs.f32 s19, s3, s19
+	WORD $0x4ef09a61 // vmovmi.f32 s19, s3
 	WORD $0xf387005f // vmov.i32 q0, #0xff
-	WORD $0xf2022150 // vand q1, q1, q0
-	WORD $0xf2044150 // vand q2, q2, q0
+	WORD $0xf2066150 // vand q3, q3, q0
+	WORD $0xf2088150 // vand q4, q4, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	BIC $0x88, R11
 	WORD $0xeee1ba10 // vmsr fpscr, r11
 exact3:
-	WORD $0xf3b62202 // vmovn.i32 d2, q1
-	WORD $0xf3b63204 // vmovn.i32 d3, q2
-	WORD $0xf3b22202 // vmovn.i16 d2, q1
-	WORD $0xf401278d // vst1.32 {d2}, [r1]!
+	WORD $0xf3b66206 // vmovn.i32 d6, q3
+	WORD $0xf3b67208 // vmovn.i32 d7, q4
+	WORD $0xf3b26206 // vmovn.i16 d6, q3
+	WORD $0xf401678d // vst1.32 {d6}, [r1]!
 	ADD $32, R2
 	ADD $32, R3
 	ADD $32, R4
@@ -10952,39 +10886,26 @@ block2:
 	WORD $0xeec22aa6 // vdiv.f32 s5, s5, s13
 	WORD $0xee833a07 // vdiv.f32 s6, s6, s14
 	WORD $0xeec33aa7 // vdiv.f32 s7, s7, s15
-	WORD $0xf3804670 // vmvn.i32 q2, #0x80000000
-	WORD $0xf2006154 // vand q3, q0, q2
-	WORD $0xf2028154 // vand q4, q1, q2
-	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
-	WORD $0xf3000156 // veor q0, q0, q3
-	WORD $0xf3022158 // veor q1, q1, q4
-	WORD $0xf206ad44 // vadd.f32 q5, q3, q2
-	WORD $0xf208cd44 // vadd.f32 q6, q4, q2
-	WORD $0xf324ee46 // vcgt.f32 q7, q2, q3
-	WORD $0xf3640e48 // vcgt.f32 q8, q2, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
-	WORD $0xf31ae156 // vbsl q7, q5, q3
-	WORD $0xf35c0158 // vbsl q8, q6, q4
-	WORD $0xf30ee150 // veor q7, q7, q0
-	WORD $0xf34001d2 // veor q8, q8, q1
-	WORD $0xf424028f // vld1.32 {d0, d1, d2, d3}, [r4]
+	MOVW $constants<>+112(SB), R11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	WORD $0xf424428f // vld1.32 {d4, d5, d6, d7}, [r4]
 	MOVW $constants<>+268(SB), R11
-	WORD $0xf20eed40 // vadd.f32 q7, q7, q0
-	WORD $0xf2400dc2 // vadd.f32 q8, q8, q1
-	WORD $0xf3840653 // vmov.i32 q0, #0xc3000000
-	WORD $0xf32e2e40 // vcgt.f32 q1, q7, q0
-	WORD $0xf31e2150 // vbsl q1, q7, q0
-	WORD $0xf3204ec0 // vcgt.f32 q2, q8, q0
-	WORD $0xf31041d0 // vbsl q2, q8, q0
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2022d46 // vadd.f32 q1, q1, q3
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW $constants<>+72(SB), R11
+	WORD $0xf3206e44 // vcgt.f32 q3, q0, q2
+	WORD $0xf3106154 // vbsl q3, q0, q2
+	WORD $0xf3228e44 // vcgt.f32 q4, q1, q2
+	WORD $0xf3128154 // vbsl q4, q1, q2
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2202f42 // vmin.f32 q1, q0, q1
-	WORD $0xf2204f44 // vmin.f32 q2, q0, q2
+	WORD $0xf2206f46 // vmin.f32 q3, q0, q3
+	WORD $0xf2208f48 // vmin.f32 q4, q0, q4
 	WORD $0xf387005f // vmov.i32 q0, #0xff
-	WORD $0xf3bb2742 // vcvt.s32.f32 q1, q1
-	WORD $0xf3bb4744 // vcvt.s32.f32 q2, q2
-	WORD $0xf2022150 // vand q1, q1, q0
-	WORD $0xf2044150 // vand q2, q2, q0
+	WORD $0xf2066150 // vand q3, q3, q0
+	WORD $0xf2088150 // vand q4, q4, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	TST $0x88, R11
 	BEQ exact3
@@ -10998,173 +10919,120 @@ block2:
 	WORD $0xeec22aa6 // vdiv.f32 s5, s5, s13
 	WORD $0xee833a07 // vdiv.f32 s6, s6, s14
 	WORD $0xeec33aa7 // vdiv.f32 s7, s7, s15
-	WORD $0xf3804670 // vmvn.i32 q2, #0x80000000
-	WORD $0xf2006154 // vand q3, q0, q2
-	WORD $0xf2028154 // vand q4, q1, q2
-	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
-	WORD $0xee36aa04 // vadd.f32 s20, s12, s8
-	WORD $0xee76aaa4 // vadd.f32 s21, s13, s9
-	WORD $0xee37ba05 // vadd.f32 s22, s14, s10
-	WORD $0xee77baa5 // vadd.f32 s23, s15, s11
-	WORD $0xee38ca04 // vadd.f32 s24, s16, s8
-	WORD $0xee78caa4 // vadd.f32 s25, s17, s9
-	WORD $0xee39da05 // vadd.f32 s26, s18, s10
-	WORD $0xee79daa5 // vadd.f32 s27, s19, s11
-	WORD $0xee3aaa44 // vsub.f32 s20, s20, s8
-	WORD $0xee7aaae4 // vsub.f32 s21, s21, s9
-	WORD $0xee3bba45 // vsub.f32 s22, s22, s10
-	WORD $0xee7bbae5 // vsub.f32 s23, s23, s11
-	WORD $0xee3cca44 // vsub.f32 s24, s24, s8
-	WORD $0xee7ccae4 // vsub.f32 s25, s25, s9
-	WORD $0xee3dda45 // vsub.f32 s26, s26, s10
-	WORD $0xee7ddae5 // vsub.f32 s27, s27, s11
-	WORD $0xeeb46a44 // vcmp.f32 s12, s8
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb0ea4a // vmovmi.f32 s28, s20
-	WORD $0x5eb0ea46 // vmovpl.f32 s28, s12
-	WORD $0xeef46a64 // vcmp.f32 s13, s9
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef0ea6a // vmovmi.f32 s29, s21
-	WORD $0x5ef0ea66 // vmovpl.f32 s29, s13
-	WORD $0xeeb47a45 // vcmp.f32 s14, s10
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb0fa4b // vmovmi.f32 s30, s22
-	WORD $0x5eb0fa47 // vmovpl.f32 s30, s14
-	WORD $0xeef47a65 // vcmp.f32 s15, s11
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef0fa6b // vmovmi.f32 s31, s23
-	WORD $0x5ef0fa67 // vmovpl.f32 s31, s15
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xeeb48a44 // vcmp.f32 s16, s8
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb00a4c // vmovmi.f32 s0, s24
-	WORD $0x5eb00a48 // vmovpl.f32 s0, s16
-	WORD $0xeef48a64 // vcmp.f32 s17, s9
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef00a6c // vmovmi.f32 s1, s25
-	WORD $0x5ef00a68 // vmovpl.f32 s1, s17
-	WORD $0xeeb49a45 // vcmp.f32 s18, s10
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb01a4d // vmovmi.f32 s2, s26
-	WORD $0x5eb01a49 // vmovpl.f32 s2, s18
-	WORD $0xeef49a65 // vcmp.f32 s19, s11
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef01a6d // vmovmi.f32 s3, s27
-	WORD $0x5ef01a69 // vmovpl.f32 s3, s19
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xf3022158 // veor q1, q1, q4
-	WORD $0xf3000156 // veor q0, q0, q3
-	WORD $0xf34001d2 // veor q8, q8, q1
-	WORD $0xf30ee150 // veor q7, q7, q0
-	WORD $0xf424028f // vld1.32 {d0, d1, d2, d3}, [r4]
-	WORD $0xee3eea00 // vadd.f32 s28, s28, s0
-	WORD $0xee7eeaa0 // vadd.f32 s29, s29, s1
-	WORD $0xee3ffa01 // vadd.f32 s30, s30, s2
-	WORD $0xee7ffaa1 // vadd.f32 s31, s31, s3
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xee300a02 // vadd.f32 s0, s0, s4
-	WORD $0xee700aa2 // vadd.f32 s1, s1, s5
-	WORD $0xee311a03 // vadd.f32 s2, s2, s6
-	WORD $0xee711aa3 // vadd.f32 s3, s3, s7
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xf3840653 // vmov.i32 q0, #0xc3000000
-	WORD $0xeeb40a4e // vcmp.f32 s0, s28
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb02a4e // vmovmi.f32 s4, s28
-	WORD $0x5eb02a40 // vmovpl.f32 s4, s0
-	WORD $0xeef40a6e // vcmp.f32 s1, s29
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef02a6e // vmovmi.f32 s5, s29
-	WORD $0x5ef02a60 // vmovpl.f32 s5, s1
-	WORD $0xeeb41a4f // vcmp.f32 s2, s30
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb03a4f // vmovmi.f32 s6, s30
-	WORD $0x5eb03a41 // vmovpl.f32 s6, s2
-	WORD $0xeef41a6f // vcmp.f32 s3, s31
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef03a6f // vmovmi.f32 s7, s31
-	WORD $0x5ef03a61 // vmovpl.f32 s7, s3
-	WORD $0xf3b22060 // vswp q1, q8
-	WORD $0xeeb40a42 // vcmp.f32 s0, s4
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb04a42 // vmovmi.f32 s8, s4
-	WORD $0x5eb04a40 // vmovpl.f32 s8, s0
-	WORD $0xeef40a62 // vcmp.f32 s1, s5
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef04a62 // vmovmi.f32 s9, s5
-	WORD $0x5ef04a60 // vmovpl.f32 s9, s1
-	WORD $0xeeb41a43 // vcmp.f32 s2, s6
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb05a43 // vmovmi.f32 s10, s6
-	WORD $0x5eb05a41 // vmovpl.f32 s10, s2
-	WORD $0xeef41a63 // vcmp.f32 s3, s7
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef05a63 // vmovmi.f32 s11, s7
-	WORD $0x5ef05a61 // vmovpl.f32 s11, s3
-	WORD $0xf3b22060 // vswp q1, q8
+	MOVW $constants<>+112(SB), R11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xee300a04 // vadd.f32 s0, s0, s8
+	WORD $0xee700aa4 // vadd.f32 s1, s1, s9
+	WORD $0xee311a05 // vadd.f32 s2, s2, s10
+	WORD $0xee711aa5 // vadd.f32 s3, s3, s11
+	WORD $0xee322a04 // vadd.f32 s4, s4, s8
+	WORD $0xee722aa4 // vadd.f32 s5, s5, s9
+	WORD $0xee333a05 // vadd.f32 s6, s6, s10
+	WORD $0xee733aa5 // vadd.f32 s7, s7, s11
+	WORD $0xf424428f // vld1.32 {d4, d5, d6, d7}, [r4]
+	WORD $0xee300a04 // vadd.f32 s0, s0, s8
+	WORD $0xee700aa4 // vadd.f32 s1, s1, s9
+	WORD $0xee311a05 // vadd.f32 s2, s2, s10
+	WORD $0xee711aa5 // vadd.f32 s3, s3, s11
+	WORD $0xee322a06 // vadd.f32 s4, s4, s12
+	WORD $0xee722aa6 // vadd.f32 s5, s5, s13
+	WORD $0xee333a07 // vadd.f32 s6, s6, s14
+	WORD $0xee733aa7 // vadd.f32 s7, s7, s15
 	MOVW $constants<>+268(SB), R11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xeeb44a40 // vcmp.f32 s8, s0
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb06a40 // vmovmi.f32 s12, s0
+	WORD $0x5eb06a44 // vmovpl.f32 s12, s8
+	WORD $0xeef44a60 // vcmp.f32 s9, s1
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef06a60 // vmovmi.f32 s13, s1
+	WORD $0x5ef06a64 // vmovpl.f32 s13, s9
+	WORD $0xeeb45a41 // vcmp.f32 s10, s2
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb07a41 // vmovmi.f32 s14, s2
+	WORD $0x5eb07a45 // vmovpl.f32 s14, s10
+	WORD $0xeef45a61 // vcmp.f32 s11, s3
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef07a61 // vmovmi.f32 s15, s3
+	WORD $0x5ef07a65 // vmovpl.f32 s15, s11
+	WORD $0xeeb44a42 // vcmp.f32 s8, s4
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb08a42 // vmovmi.f32 s16, s4
+	WORD $0x5eb08a44 // vmovpl.f32 s16, s8
+	WORD $0xeef44a62 // vcmp.f32 s9, s5
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef08a62 // vmovmi.f32 s17, s5
+	WORD $0x5ef08a64 // vmovpl.f32 s17, s9
+	WORD $0xeeb45a43 // vcmp.f32 s10, s6
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb09a43 // vmovmi.f32 s18, s6
+	WORD $0x5eb09a45 // vmovpl.f32 s18, s10
+	WORD $0xeef45a63 // vcmp.f32 s11, s7
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef09a63 // vmovmi.f32 s19, s7
+	WORD $0x5ef09a65 // vmovpl.f32 s19, s11
+	MOVW $constants<>+72(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xeeb40a42 // vcmp.f32 s0, s4
+	WORD $0xeeb40a46 // vcmp.f32 s0, s12
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba10 // vmoveq r11, s0
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e302a02 // vaddvs.f32 s4, s0, s4
-	WORD $0x4eb02a40 // vmovmi.f32 s4, s0
-	WORD $0xeef40a62 // vcmp.f32 s1, s5
+	WORD $0x6e306a06 // vaddvs.f32 s12, s0, s12
+	WORD $0x4eb06a40 // vmovmi.f32 s12, s0
+	WORD $0xeef40a66 // vcmp.f32 s1, s13
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba90 // vmoveq r11, s1
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e702aa2 // vaddvs.f32 s5, s1, s5
-	WORD $0x4ef02a60 // vmovmi.f32 s5, s1
-	WORD $0xeeb41a43 // vcmp.f32 s2, s6
+	WORD $0x6e706aa6 // vaddvs.f32 s13, s1, s13
+	WORD $0x4ef06a60 // vmovmi.f32 s13, s1
+	WORD $0xeeb41a47 // vcmp.f32 s2, s14
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba10 // vmoveq r11, s2
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e313a03 // vaddvs.f32 s6, s2, s6
-	WORD $0x4eb03a41 // vmovmi.f32 s6, s2
-	WORD $0xeef41a63 // vcmp.f32 s3, s7
+	WORD $0x6e317a07 // vaddvs.f32 s14, s2, s14
+	WORD $0x4eb07a41 // vmovmi.f32 s14, s2
+	WORD $0xeef41a67 // vcmp.f32 s3, s15
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba90 // vmoveq r11, s3
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e713aa3 // vaddvs.f32 s7, s3, s7
-	WORD $0x4ef03a61 // vmovmi.f32 s7, s3
-	WORD $0xeeb40a44 // vcmp.f32 s0, s8
+	WORD $0x6e717aa7 // vaddvs.f32 s15, s3, s15
+	WORD $0x4ef07a61 // vmovmi.f32 s15, s3
+	WORD $0xeeb40a48 // vcmp.f32 s0, s16
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba10 // vmoveq r11, s0
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e304a04 // vaddvs.f32 s8, s0, s8
-	WORD $0x4eb04a40 // vmovmi.f32 s8, s0
-	WORD $0xeef40a64 // vcmp.f32 s1, s9
+	WORD $0x6e308a08 // vaddvs.f32 s16, s0, s16
+	WORD $0x4eb08a40 // vmovmi.f32 s16, s0
+	WORD $0xeef40a68 // vcmp.f32 s1, s17
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba90 // vmoveq r11, s1
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e704aa4 // vaddvs.f32 s9, s1, s9
-	WORD $0x4ef04a60 // vmovmi.f32 s9, s1
-	WORD $0xeeb41a45 // vcmp.f32 s2, s10
+	WORD $0x6e708aa8 // vaddvs.f32 s17, s1, s17
+	WORD $0x4ef08a60 // vmovmi.f32 s17, s1
+	WORD $0xeeb41a49 // vcmp.f32 s2, s18
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba10 // vmoveq r11, s2
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e315a05 // vaddvs.f32 s10, s2, s10
-	WORD $0x4eb05a41 // vmovmi.f32 s10, s2
-	WORD $0xeef41a65 // vcmp.f32 s3, s11
+	WORD $0x6e319a09 // vaddvs.f32 s18, s2, s18
+	WORD $0x4eb09a41 // vmovmi.f32 s18, s2
+	WORD $0xeef41a69 // vcmp.f32 s3, s19
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba90 // vmoveq r11, s3
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e715aa5 // vaddvs.f32 s11, s3, s11
-	WORD $0x4ef05a61 // vmovmi.f32 s11, s3
-	WORD $0xf3bb2742 // vcvt.s32.f32 q1, q1
-	WORD $0xf3bb4744 // vcvt.s32.f32 q2, q2
+	WORD $0x6e719aa9 // vaddvs.f32 s19, s3, s19
+	WORD $0x4ef09a61 // vmovmi.f32 s19, s3
 	WORD $0xf387005f // vmov.i32 q0, #0xff
-	WORD $0xf2022150 // vand q1, q1, q0
-	WORD $0xf2044150 // vand q2, q2, q0
+	WORD $0xf2066150 // vand q3, q3, q0
+	WORD $0xf2088150 // vand q4, q4, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	BIC $0x88, R11
 	WORD $0xeee1ba10 // vmsr fpscr, r11
 exact3:
-	WORD $0xf3b62202 // vmovn.i32 d2, q1
-	WORD $0xf3b63204 // vmovn.i32 d3, q2
-	WORD $0xf3b22202 // vmovn.i16 d2, q1
-	WORD $0xf401278d // vst1.32 {d2}, [r1]!
+	WORD $0xf3b66206 // vmovn.i32 d6, q3
+	WORD $0xf3b67208 // vmovn.i32 d7, q4
+	WORD $0xf3b26206 // vmovn.i16 d6, q3
+	WORD $0xf401678d // vst1.32 {d6}, [r1]!
 	ADD $32, R2
 	ADD $32, R3
 	ADD $32, R4
@@ -11320,40 +11188,27 @@ block2:
 	WORD $0xeec22aa6 // vdiv.f32 s5, s5, s13
 	WORD $0xee833a07 // vdiv.f32 s6, s6, s14
 	WORD $0xeec33aa7 // vdiv.f32 s7, s7, s15
-	WORD $0xf3804670 // vmvn.i32 q2, #0x80000000
-	WORD $0xf2006154 // vand q3, q0, q2
-	WORD $0xf2028154 // vand q4, q1, q2
-	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
-	WORD $0xf3000156 // veor q0, q0, q3
-	WORD $0xf3022158 // veor q1, q1, q4
-	WORD $0xf206ad44 // vadd.f32 q5, q3, q2
-	WORD $0xf208cd44 // vadd.f32 q6, q4, q2
-	WORD $0xf324ee46 // vcgt.f32 q7, q2, q3
-	WORD $0xf3640e48 // vcgt.f32 q8, q2, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
-	WORD $0xf31ae156 // vbsl q7, q5, q3
-	WORD $0xf35c0158 // vbsl q8, q6, q4
-	WORD $0xf30ee150 // veor q7, q7, q0
-	WORD $0xf34001d2 // veor q8, q8, q1
-	WORD $0xf424028f // vld1.32 {d0, d1, d2, d3}, [r4]
+	MOVW $constants<>+112(SB), R11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	WORD $0xf424428f // vld1.32 {d4, d5, d6, d7}, [r4]
+	MOVW $constants<>+112(SB), R11
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2022d46 // vadd.f32 q1, q1, q3
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	MOVW $constants<>+276(SB), R11
-	WORD $0xf20eed40 // vadd.f32 q7, q7, q0
-	WORD $0xf2400dc2 // vadd.f32 q8, q8, q1
-	WORD $0xf2800050 // vmov.i32 q0, #0x0
-	WORD $0xf32e2e40 // vcgt.f32 q1, q7, q0
-	WORD $0xf31e2150 // vbsl q1, q7, q0
-	WORD $0xf3204ec0 // vcgt.f32 q2, q8, q0
-	WORD $0xf31041d0 // vbsl q2, q8, q0
+	WORD $0xf3206e44 // vcgt.f32 q3, q0, q2
+	WORD $0xf3106154 // vbsl q3, q0, q2
+	WORD $0xf3228e44 // vcgt.f32 q4, q1, q2
+	WORD $0xf3128154 // vbsl q4, q1, q2
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+272(SB), R11
-	WORD $0xf2202f42 // vmin.f32 q1, q0, q1
-	WORD $0xf2204f44 // vmin.f32 q2, q0, q2
+	WORD $0xf2206f46 // vmin.f32 q3, q0, q3
+	WORD $0xf2208f48 // vmin.f32 q4, q0, q4
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf3bb2742 // vcvt.s32.f32 q1, q1
-	WORD $0xf3bb4744 // vcvt.s32.f32 q2, q2
-	WORD $0xf2022150 // vand q1, q1, q0
-	WORD $0xf2044150 // vand q2, q2, q0
+	WORD $0xf2066150 // vand q3, q3, q0
+	WORD $0xf2088150 // vand q4, q4, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	TST $0x88, R11
 	BEQ exact3
@@ -11367,173 +11222,120 @@ block2:
 	WORD $0xeec22aa6 // vdiv.f32 s5, s5, s13
 	WORD $0xee833a07 // vdiv.f32 s6, s6, s14
 	WORD $0xeec33aa7 // vdiv.f32 s7, s7, s15
-	WORD $0xf3804670 // vmvn.i32 q2, #0x80000000
-	WORD $0xf2006154 // vand q3, q0, q2
-	WORD $0xf2028154 // vand q4, q1, q2
-	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
-	WORD $0xee36aa04 // vadd.f32 s20, s12, s8
-	WORD $0xee76aaa4 // vadd.f32 s21, s13, s9
-	WORD $0xee37ba05 // vadd.f32 s22, s14, s10
-	WORD $0xee77baa5 // vadd.f32 s23, s15, s11
-	WORD $0xee38ca04 // vadd.f32 s24, s16, s8
-	WORD $0xee78caa4 // vadd.f32 s25, s17, s9
-	WORD $0xee39da05 // vadd.f32 s26, s18, s10
-	WORD $0xee79daa5 // vadd.f32 s27, s19, s11
-	WORD $0xee3aaa44 // vsub.f32 s20, s20, s8
-	WORD $0xee7aaae4 // vsub.f32 s21, s21, s9
-	WORD $0xee3bba45 // vsub.f32 s22, s22, s10
-	WORD $0xee7bbae5 // vsub.f32 s23, s23, s11
-	WORD $0xee3cca44 // vsub.f32 s24, s24, s8
-	WORD $0xee7ccae4 // vsub.f32 s25, s25, s9
-	WORD $0xee3dda45 // vsub.f32 s26, s26, s10
-	WORD $0xee7ddae5 // vsub.f32 s27, s27, s11
-	WORD $0xeeb46a44 // vcmp.f32 s12, s8
+	MOVW $constants<>+112(SB), R11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xee300a04 // vadd.f32 s0, s0, s8
+	WORD $0xee700aa4 // vadd.f32 s1, s1, s9
+	WORD $0xee311a05 // vadd.f32 s2, s2, s10
+	WORD $0xee711aa5 // vadd.f32 s3, s3, s11
+	WORD $0xee322a04 // vadd.f32 s4, s4, s8
+	WORD $0xee722aa4 // vadd.f32 s5, s5, s9
+	WORD $0xee333a05 // vadd.f32 s6, s6, s10
+	WORD $0xee733aa5 // vadd.f32 s7, s7, s11
+	WORD $0xf424428f // vld1.32 {d4, d5, d6, d7}, [r4]
+	WORD $0xee300a04 // vadd.f32 s0, s0, s8
+	WORD $0xee700aa4 // vadd.f32 s1, s1, s9
+	WORD $0xee311a05 // vadd.f32 s2, s2, s10
+	WORD $0xee711aa5 // vadd.f32 s3, s3, s11
+	WORD $0xee322a06 // vadd.f32 s4, s4, s12
+	WORD $0xee722aa6 // vadd.f32 s5, s5, s13
+	WORD $0xee333a07 // vadd.f32 s6, s6, s14
+	WORD $0xee733aa7 // vadd.f32 s7, s7, s15
+	MOVW $constants<>+112(SB), R11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xeeb44a40 // vcmp.f32 s8, s0
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb0ea4a // vmovmi.f32 s28, s20
-	WORD $0x5eb0ea46 // vmovpl.f32 s28, s12
-	WORD $0xeef46a64 // vcmp.f32 s13, s9
+	WORD $0x4eb06a40 // vmovmi.f32 s12, s0
+	WORD $0x5eb06a44 // vmovpl.f32 s12, s8
+	WORD $0xeef44a60 // vcmp.f32 s9, s1
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef0ea6a // vmovmi.f32 s29, s21
-	WORD $0x5ef0ea66 // vmovpl.f32 s29, s13
-	WORD $0xeeb47a45 // vcmp.f32 s14, s10
+	WORD $0x4ef06a60 // vmovmi.f32 s13, s1
+	WORD $0x5ef06a64 // vmovpl.f32 s13, s9
+	WORD $0xeeb45a41 // vcmp.f32 s10, s2
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb0fa4b // vmovmi.f32 s30, s22
-	WORD $0x5eb0fa47 // vmovpl.f32 s30, s14
-	WORD $0xeef47a65 // vcmp.f32 s15, s11
+	WORD $0x4eb07a41 // vmovmi.f32 s14, s2
+	WORD $0x5eb07a45 // vmovpl.f32 s14, s10
+	WORD $0xeef45a61 // vcmp.f32 s11, s3
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef0fa6b // vmovmi.f32 s31, s23
-	WORD $0x5ef0fa67 // vmovpl.f32 s31, s15
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xeeb48a44 // vcmp.f32 s16, s8
+	WORD $0x4ef07a61 // vmovmi.f32 s15, s3
+	WORD $0x5ef07a65 // vmovpl.f32 s15, s11
+	WORD $0xeeb44a42 // vcmp.f32 s8, s4
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb00a4c // vmovmi.f32 s0, s24
-	WORD $0x5eb00a48 // vmovpl.f32 s0, s16
-	WORD $0xeef48a64 // vcmp.f32 s17, s9
+	WORD $0x4eb08a42 // vmovmi.f32 s16, s4
+	WORD $0x5eb08a44 // vmovpl.f32 s16, s8
+	WORD $0xeef44a62 // vcmp.f32 s9, s5
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef00a6c // vmovmi.f32 s1, s25
-	WORD $0x5ef00a68 // vmovpl.f32 s1, s17
-	WORD $0xeeb49a45 // vcmp.f32 s18, s10
+	WORD $0x4ef08a62 // vmovmi.f32 s17, s5
+	WORD $0x5ef08a64 // vmovpl.f32 s17, s9
+	WORD $0xeeb45a43 // vcmp.f32 s10, s6
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb01a4d // vmovmi.f32 s2, s26
-	WORD $0x5eb01a49 // vmovpl.f32 s2, s18
-	WORD $0xeef49a65 // vcmp.f32 s19, s11
+	WORD $0x4eb09a43 // vmovmi.f32 s18, s6
+	WORD $0x5eb09a45 // vmovpl.f32 s18, s10
+	WORD $0xeef45a63 // vcmp.f32 s11, s7
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef01a6d // vmovmi.f32 s3, s27
-	WORD $0x5ef01a69 // vmovpl.f32 s3, s19
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xf3022158 // veor q1, q1, q4
-	WORD $0xf3000156 // veor q0, q0, q3
-	WORD $0xf34001d2 // veor q8, q8, q1
-	WORD $0xf30ee150 // veor q7, q7, q0
-	WORD $0xf424028f // vld1.32 {d0, d1, d2, d3}, [r4]
-	WORD $0xee3eea00 // vadd.f32 s28, s28, s0
-	WORD $0xee7eeaa0 // vadd.f32 s29, s29, s1
-	WORD $0xee3ffa01 // vadd.f32 s30, s30, s2
-	WORD $0xee7ffaa1 // vadd.f32 s31, s31, s3
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xee300a02 // vadd.f32 s0, s0, s4
-	WORD $0xee700aa2 // vadd.f32 s1, s1, s5
-	WORD $0xee311a03 // vadd.f32 s2, s2, s6
-	WORD $0xee711aa3 // vadd.f32 s3, s3, s7
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xf2800050 // vmov.i32 q0, #0x0
-	WORD $0xeeb40a4e // vcmp.f32 s0, s28
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb02a4e // vmovmi.f32 s4, s28
-	WORD $0x5eb02a40 // vmovpl.f32 s4, s0
-	WORD $0xeef40a6e // vcmp.f32 s1, s29
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef02a6e // vmovmi.f32 s5, s29
-	WORD $0x5ef02a60 // vmovpl.f32 s5, s1
-	WORD $0xeeb41a4f // vcmp.f32 s2, s30
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb03a4f // vmovmi.f32 s6, s30
-	WORD $0x5eb03a41 // vmovpl.f32 s6, s2
-	WORD $0xeef41a6f // vcmp.f32 s3, s31
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef03a6f // vmovmi.f32 s7, s31
-	WORD $0x5ef03a61 // vmovpl.f32 s7, s3
-	WORD $0xf3b22060 // vswp q1, q8
-	WORD $0xeeb40a42 // vcmp.f32 s0, s4
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb04a42 // vmovmi.f32 s8, s4
-	WORD $0x5eb04a40 // vmovpl.f32 s8, s0
-	WORD $0xeef40a62 // vcmp.f32 s1, s5
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef04a62 // vmovmi.f32 s9, s5
-	WORD $0x5ef04a60 // vmovpl.f32 s9, s1
-	WORD $0xeeb41a43 // vcmp.f32 s2, s6
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb05a43 // vmovmi.f32 s10, s6
-	WORD $0x5eb05a41 // vmovpl.f32 s10, s2
-	WORD $0xeef41a63 // vcmp.f32 s3, s7
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef05a63 // vmovmi.f32 s11, s7
-	WORD $0x5ef05a61 // vmovpl.f32 s11, s3
-	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0x4ef09a63 // vmovmi.f32 s19, s7
+	WORD $0x5ef09a65 // vmovpl.f32 s19, s11
 	MOVW $constants<>+276(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xeeb40a42 // vcmp.f32 s0, s4
+	WORD $0xeeb40a46 // vcmp.f32 s0, s12
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba10 // vmoveq r11, s0
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e302a02 // vaddvs.f32 s4, s0, s4
-	WORD $0x4eb02a40 // vmovmi.f32 s4, s0
-	WORD $0xeef40a62 // vcmp.f32 s1, s5
+	WORD $0x6e306a06 // vaddvs.f32 s12, s0, s12
+	WORD $0x4eb06a40 // vmovmi.f32 s12, s0
+	WORD $0xeef40a66 // vcmp.f32 s1, s13
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba90 // vmoveq r11, s1
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e702aa2 // vaddvs.f32 s5, s1, s5
-	WORD $0x4ef02a60 // vmovmi.f32 s5, s1
-	WORD $0xeeb41a43 // vcmp.f32 s2, s6
+	WORD $0x6e706aa6 // vaddvs.f32 s13, s1, s13
+	WORD $0x4ef06a60 // vmovmi.f32 s13, s1
+	WORD $0xeeb41a47 // vcmp.f32 s2, s14
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba10 // vmoveq r11, s2
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e313a03 // vaddvs.f32 s6, s2, s6
-	WORD $0x4eb03a41 // vmovmi.f32 s6, s2
-	WORD $0xeef41a63 // vcmp.f32 s3, s7
+	WORD $0x6e317a07 // vaddvs.f32 s14, s2, s14
+	WORD $0x4eb07a41 // vmovmi.f32 s14, s2
+	WORD $0xeef41a67 // vcmp.f32 s3, s15
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba90 // vmoveq r11, s3
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e713aa3 // vaddvs.f32 s7, s3, s7
-	WORD $0x4ef03a61 // vmovmi.f32 s7, s3
-	WORD $0xeeb40a44 // vcmp.f32 s0, s8
+	WORD $0x6e717aa7 // vaddvs.f32 s15, s3, s15
+	WORD $0x4ef07a61 // vmovmi.f32 s15, s3
+	WORD $0xeeb40a48 // vcmp.f32 s0, s16
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba10 // vmoveq r11, s0
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e304a04 // vaddvs.f32 s8, s0, s8
-	WORD $0x4eb04a40 // vmovmi.f32 s8, s0
-	WORD $0xeef40a64 // vcmp.f32 s1, s9
+	WORD $0x6e308a08 // vaddvs.f32 s16, s0, s16
+	WORD $0x4eb08a40 // vmovmi.f32 s16, s0
+	WORD $0xeef40a68 // vcmp.f32 s1, s17
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba90 // vmoveq r11, s1
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e704aa4 // vaddvs.f32 s9, s1, s9
-	WORD $0x4ef04a60 // vmovmi.f32 s9, s1
-	WORD $0xeeb41a45 // vcmp.f32 s2, s10
+	WORD $0x6e708aa8 // vaddvs.f32 s17, s1, s17
+	WORD $0x4ef08a60 // vmovmi.f32 s17, s1
+	WORD $0xeeb41a49 // vcmp.f32 s2, s18
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba10 // vmoveq r11, s2
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e315a05 // vaddvs.f32 s10, s2, s10
-	WORD $0x4eb05a41 // vmovmi.f32 s10, s2
-	WORD $0xeef41a65 // vcmp.f32 s3, s11
+	WORD $0x6e319a09 // vaddvs.f32 s18, s2, s18
+	WORD $0x4eb09a41 // vmovmi.f32 s18, s2
+	WORD $0xeef41a69 // vcmp.f32 s3, s19
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba90 // vmoveq r11, s3
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e715aa5 // vaddvs.f32 s11, s3, s11
-	WORD $0x4ef05a61 // vmovmi.f32 s11, s3
-	WORD $0xf3bb2742 // vcvt.s32.f32 q1, q1
-	WORD $0xf3bb4744 // vcvt.s32.f32 q2, q2
+	WORD $0x6e719aa9 // vaddvs.f32 s19, s3, s19
+	WORD $0x4ef09a61 // vmovmi.f32 s19, s3
 	MOVW $constants<>+272(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2022150 // vand q1, q1, q0
-	WORD $0xf2044150 // vand q2, q2, q0
+	WORD $0xf2066150 // vand q3, q3, q0
+	WORD $0xf2088150 // vand q4, q4, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	BIC $0x88, R11
 	WORD $0xeee1ba10 // vmsr fpscr, r11
 exact3:
-	WORD $0xf3b62202 // vmovn.i32 d2, q1
-	WORD $0xf3b63204 // vmovn.i32 d3, q2
-	WORD $0xf4012a8d // vst1.32 {d2, d3}, [r1]!
+	WORD $0xf3b66206 // vmovn.i32 d6, q3
+	WORD $0xf3b67208 // vmovn.i32 d7, q4
+	WORD $0xf4016a8d // vst1.32 {d6, d7}, [r1]!
 	ADD $32, R2
 	ADD $32, R3
 	ADD $32, R4
@@ -11689,40 +11491,27 @@ block2:
 	WORD $0xeec22aa6 // vdiv.f32 s5, s5, s13
 	WORD $0xee833a07 // vdiv.f32 s6, s6, s14
 	WORD $0xeec33aa7 // vdiv.f32 s7, s7, s15
-	WORD $0xf3804670 // vmvn.i32 q2, #0x80000000
-	WORD $0xf2006154 // vand q3, q0, q2
-	WORD $0xf2028154 // vand q4, q1, q2
-	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
-	WORD $0xf3000156 // veor q0, q0, q3
-	WORD $0xf3022158 // veor q1, q1, q4
-	WORD $0xf206ad44 // vadd.f32 q5, q3, q2
-	WORD $0xf208cd44 // vadd.f32 q6, q4, q2
-	WORD $0xf324ee46 // vcgt.f32 q7, q2, q3
-	WORD $0xf3640e48 // vcgt.f32 q8, q2, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
-	WORD $0xf31ae156 // vbsl q7, q5, q3
-	WORD $0xf35c0158 // vbsl q8, q6, q4
-	WORD $0xf30ee150 // veor q7, q7, q0
-	WORD $0xf34001d2 // veor q8, q8, q1
-	WORD $0xf424028f // vld1.32 {d0, d1, d2, d3}, [r4]
+	MOVW $constants<>+112(SB), R11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	WORD $0xf424428f // vld1.32 {d4, d5, d6, d7}, [r4]
 	MOVW $constants<>+280(SB), R11
-	WORD $0xf20eed40 // vadd.f32 q7, q7, q0
-	WORD $0xf2400dc2 // vadd.f32 q8, q8, q1
-	WORD $0xf3840657 // vmov.i32 q0, #0xc7000000
-	WORD $0xf32e2e40 // vcgt.f32 q1, q7, q0
-	WORD $0xf31e2150 // vbsl q1, q7, q0
-	WORD $0xf3204ec0 // vcgt.f32 q2, q8, q0
-	WORD $0xf31041d0 // vbsl q2, q8, q0
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2022d46 // vadd.f32 q1, q1, q3
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW $constants<>+284(SB), R11
+	WORD $0xf3206e44 // vcgt.f32 q3, q0, q2
+	WORD $0xf3106154 // vbsl q3, q0, q2
+	WORD $0xf3228e44 // vcgt.f32 q4, q1, q2
+	WORD $0xf3128154 // vbsl q4, q1, q2
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+272(SB), R11
-	WORD $0xf2202f42 // vmin.f32 q1, q0, q1
-	WORD $0xf2204f44 // vmin.f32 q2, q0, q2
+	WORD $0xf2206f46 // vmin.f32 q3, q0, q3
+	WORD $0xf2208f48 // vmin.f32 q4, q0, q4
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf3bb2742 // vcvt.s32.f32 q1, q1
-	WORD $0xf3bb4744 // vcvt.s32.f32 q2, q2
-	WORD $0xf2022150 // vand q1, q1, q0
-	WORD $0xf2044150 // vand q2, q2, q0
+	WORD $0xf2066150 // vand q3, q3, q0
+	WORD $0xf2088150 // vand q4, q4, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	TST $0x88, R11
 	BEQ exact3
@@ -11736,173 +11525,120 @@ block2:
 	WORD $0xeec22aa6 // vdiv.f32 s5, s5, s13
 	WORD $0xee833a07 // vdiv.f32 s6, s6, s14
 	WORD $0xeec33aa7 // vdiv.f32 s7, s7, s15
-	WORD $0xf3804670 // vmvn.i32 q2, #0x80000000
-	WORD $0xf2006154 // vand q3, q0, q2
-	WORD $0xf2028154 // vand q4, q1, q2
-	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
-	WORD $0xee36aa04 // vadd.f32 s20, s12, s8
-	WORD $0xee76aaa4 // vadd.f32 s21, s13, s9
-	WORD $0xee37ba05 // vadd.f32 s22, s14, s10
-	WORD $0xee77baa5 // vadd.f32 s23, s15, s11
-	WORD $0xee38ca04 // vadd.f32 s24, s16, s8
-	WORD $0xee78caa4 // vadd.f32 s25, s17, s9
-	WORD $0xee39da05 // vadd.f32 s26, s18, s10
-	WORD $0xee79daa5 // vadd.f32 s27, s19, s11
-	WORD $0xee3aaa44 // vsub.f32 s20, s20, s8
-	WORD $0xee7aaae4 // vsub.f32 s21, s21, s9
-	WORD $0xee3bba45 // vsub.f32 s22, s22, s10
-	WORD $0xee7bbae5 // vsub.f32 s23, s23, s11
-	WORD $0xee3cca44 // vsub.f32 s24, s24, s8
-	WORD $0xee7ccae4 // vsub.f32 s25, s25, s9
-	WORD $0xee3dda45 // vsub.f32 s26, s26, s10
-	WORD $0xee7ddae5 // vsub.f32 s27, s27, s11
-	WORD $0xeeb46a44 // vcmp.f32 s12, s8
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb0ea4a // vmovmi.f32 s28, s20
-	WORD $0x5eb0ea46 // vmovpl.f32 s28, s12
-	WORD $0xeef46a64 // vcmp.f32 s13, s9
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef0ea6a // vmovmi.f32 s29, s21
-	WORD $0x5ef0ea66 // vmovpl.f32 s29, s13
-	WORD $0xeeb47a45 // vcmp.f32 s14, s10
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb0fa4b // vmovmi.f32 s30, s22
-	WORD $0x5eb0fa47 // vmovpl.f32 s30, s14
-	WORD $0xeef47a65 // vcmp.f32 s15, s11
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef0fa6b // vmovmi.f32 s31, s23
-	WORD $0x5ef0fa67 // vmovpl.f32 s31, s15
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xeeb48a44 // vcmp.f32 s16, s8
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb00a4c // vmovmi.f32 s0, s24
-	WORD $0x5eb00a48 // vmovpl.f32 s0, s16
-	WORD $0xeef48a64 // vcmp.f32 s17, s9
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef00a6c // vmovmi.f32 s1, s25
-	WORD $0x5ef00a68 // vmovpl.f32 s1, s17
-	WORD $0xeeb49a45 // vcmp.f32 s18, s10
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb01a4d // vmovmi.f32 s2, s26
-	WORD $0x5eb01a49 // vmovpl.f32 s2, s18
-	WORD $0xeef49a65 // vcmp.f32 s19, s11
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef01a6d // vmovmi.f32 s3, s27
-	WORD $0x5ef01a69 // vmovpl.f32 s3, s19
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xf3022158 // veor q1, q1, q4
-	WORD $0xf3000156 // veor q0, q0, q3
-	WORD $0xf34001d2 // veor q8, q8, q1
-	WORD $0xf30ee150 // veor q7, q7, q0
-	WORD $0xf424028f // vld1.32 {d0, d1, d2, d3}, [r4]
-	WORD $0xee3eea00 // vadd.f32 s28, s28, s0
-	WORD $0xee7eeaa0 // vadd.f32 s29, s29, s1
-	WORD $0xee3ffa01 // vadd.f32 s30, s30, s2
-	WORD $0xee7ffaa1 // vadd.f32 s31, s31, s3
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xee300a02 // vadd.f32 s0, s0, s4
-	WORD $0xee700aa2 // vadd.f32 s1, s1, s5
-	WORD $0xee311a03 // vadd.f32 s2, s2, s6
-	WORD $0xee711aa3 // vadd.f32 s3, s3, s7
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xf3840657 // vmov.i32 q0, #0xc7000000
-	WORD $0xeeb40a4e // vcmp.f32 s0, s28
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb02a4e // vmovmi.f32 s4, s28
-	WORD $0x5eb02a40 // vmovpl.f32 s4, s0
-	WORD $0xeef40a6e // vcmp.f32 s1, s29
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef02a6e // vmovmi.f32 s5, s29
-	WORD $0x5ef02a60 // vmovpl.f32 s5, s1
-	WORD $0xeeb41a4f // vcmp.f32 s2, s30
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb03a4f // vmovmi.f32 s6, s30
-	WORD $0x5eb03a41 // vmovpl.f32 s6, s2
-	WORD $0xeef41a6f // vcmp.f32 s3, s31
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef03a6f // vmovmi.f32 s7, s31
-	WORD $0x5ef03a61 // vmovpl.f32 s7, s3
-	WORD $0xf3b22060 // vswp q1, q8
-	WORD $0xeeb40a42 // vcmp.f32 s0, s4
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb04a42 // vmovmi.f32 s8, s4
-	WORD $0x5eb04a40 // vmovpl.f32 s8, s0
-	WORD $0xeef40a62 // vcmp.f32 s1, s5
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef04a62 // vmovmi.f32 s9, s5
-	WORD $0x5ef04a60 // vmovpl.f32 s9, s1
-	WORD $0xeeb41a43 // vcmp.f32 s2, s6
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4eb05a43 // vmovmi.f32 s10, s6
-	WORD $0x5eb05a41 // vmovpl.f32 s10, s2
-	WORD $0xeef41a63 // vcmp.f32 s3, s7
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0x4ef05a63 // vmovmi.f32 s11, s7
-	WORD $0x5ef05a61 // vmovpl.f32 s11, s3
-	WORD $0xf3b22060 // vswp q1, q8
+	MOVW $constants<>+112(SB), R11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xee300a04 // vadd.f32 s0, s0, s8
+	WORD $0xee700aa4 // vadd.f32 s1, s1, s9
+	WORD $0xee311a05 // vadd.f32 s2, s2, s10
+	WORD $0xee711aa5 // vadd.f32 s3, s3, s11
+	WORD $0xee322a04 // vadd.f32 s4, s4, s8
+	WORD $0xee722aa4 // vadd.f32 s5, s5, s9
+	WORD $0xee333a05 // vadd.f32 s6, s6, s10
+	WORD $0xee733aa5 // vadd.f32 s7, s7, s11
+	WORD $0xf424428f // vld1.32 {d4, d5, d6, d7}, [r4]
+	WORD $0xee300a04 // vadd.f32 s0, s0, s8
+	WORD $0xee700aa4 // vadd.f32 s1, s1, s9
+	WORD $0xee311a05 // vadd.f32 s2, s2, s10
+	WORD $0xee711aa5 // vadd.f32 s3, s3, s11
+	WORD $0xee322a06 // vadd.f32 s4, s4, s12
+	WORD $0xee722aa6 // vadd.f32 s5, s5, s13
+	WORD $0xee333a07 // vadd.f32 s6, s6, s14
+	WORD $0xee733aa7 // vadd.f32 s7, s7, s15
 	MOVW $constants<>+280(SB), R11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xeeb44a40 // vcmp.f32 s8, s0
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb06a40 // vmovmi.f32 s12, s0
+	WORD $0x5eb06a44 // vmovpl.f32 s12, s8
+	WORD $0xeef44a60 // vcmp.f32 s9, s1
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef06a60 // vmovmi.f32 s13, s1
+	WORD $0x5ef06a64 // vmovpl.f32 s13, s9
+	WORD $0xeeb45a41 // vcmp.f32 s10, s2
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb07a41 // vmovmi.f32 s14, s2
+	WORD $0x5eb07a45 // vmovpl.f32 s14, s10
+	WORD $0xeef45a61 // vcmp.f32 s11, s3
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef07a61 // vmovmi.f32 s15, s3
+	WORD $0x5ef07a65 // vmovpl.f32 s15, s11
+	WORD $0xeeb44a42 // vcmp.f32 s8, s4
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb08a42 // vmovmi.f32 s16, s4
+	WORD $0x5eb08a44 // vmovpl.f32 s16, s8
+	WORD $0xeef44a62 // vcmp.f32 s9, s5
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef08a62 // vmovmi.f32 s17, s5
+	WORD $0x5ef08a64 // vmovpl.f32 s17, s9
+	WORD $0xeeb45a43 // vcmp.f32 s10, s6
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb09a43 // vmovmi.f32 s18, s6
+	WORD $0x5eb09a45 // vmovpl.f32 s18, s10
+	WORD $0xeef45a63 // vcmp.f32 s11, s7
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef09a63 // vmovmi.f32 s19, s7
+	WORD $0x5ef09a65 // vmovpl.f32 s19, s11
+	MOVW $constants<>+284(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xeeb40a42 // vcmp.f32 s0, s4
+	WORD $0xeeb40a46 // vcmp.f32 s0, s12
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba10 // vmoveq r11, s0
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e302a02 // vaddvs.f32 s4, s0, s4
-	WORD $0x4eb02a40 // vmovmi.f32 s4, s0
-	WORD $0xeef40a62 // vcmp.f32 s1, s5
+	WORD $0x6e306a06 // vaddvs.f32 s12, s0, s12
+	WORD $0x4eb06a40 // vmovmi.f32 s12, s0
+	WORD $0xeef40a66 // vcmp.f32 s1, s13
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba90 // vmoveq r11, s1
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e702aa2 // vaddvs.f32 s5, s1, s5
-	WORD $0x4ef02a60 // vmovmi.f32 s5, s1
-	WORD $0xeeb41a43 // vcmp.f32 s2, s6
+	WORD $0x6e706aa6 // vaddvs.f32 s13, s1, s13
+	WORD $0x4ef06a60 // vmovmi.f32 s13, s1
+	WORD $0xeeb41a47 // vcmp.f32 s2, s14
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba10 // vmoveq r11, s2
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e313a03 // vaddvs.f32 s6, s2, s6
-	WORD $0x4eb03a41 // vmovmi.f32 s6, s2
-	WORD $0xeef41a63 // vcmp.f32 s3, s7
+	WORD $0x6e317a07 // vaddvs.f32 s14, s2, s14
+	WORD $0x4eb07a41 // vmovmi.f32 s14, s2
+	WORD $0xeef41a67 // vcmp.f32 s3, s15
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba90 // vmoveq r11, s3
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e713aa3 // vaddvs.f32 s7, s3, s7
-	WORD $0x4ef03a61 // vmovmi.f32 s7, s3
-	WORD $0xeeb40a44 // vcmp.f32 s0, s8
+	WORD $0x6e717aa7 // vaddvs.f32 s15, s3, s15
+	WORD $0x4ef07a61 // vmovmi.f32 s15, s3
+	WORD $0xeeb40a48 // vcmp.f32 s0, s16
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba10 // vmoveq r11, s0
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e304a04 // vaddvs.f32 s8, s0, s8
-	WORD $0x4eb04a40 // vmovmi.f32 s8, s0
-	WORD $0xeef40a64 // vcmp.f32 s1, s9
+	WORD $0x6e308a08 // vaddvs.f32 s16, s0, s16
+	WORD $0x4eb08a40 // vmovmi.f32 s16, s0
+	WORD $0xeef40a68 // vcmp.f32 s1, s17
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e10ba90 // vmoveq r11, s1
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e704aa4 // vaddvs.f32 s9, s1, s9
-	WORD $0x4ef04a60 // vmovmi.f32 s9, s1
-	WORD $0xeeb41a45 // vcmp.f32 s2, s10
+	WORD $0x6e708aa8 // vaddvs.f32 s17, s1, s17
+	WORD $0x4ef08a60 // vmovmi.f32 s17, s1
+	WORD $0xeeb41a49 // vcmp.f32 s2, s18
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba10 // vmoveq r11, s2
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e315a05 // vaddvs.f32 s10, s2, s10
-	WORD $0x4eb05a41 // vmovmi.f32 s10, s2
-	WORD $0xeef41a65 // vcmp.f32 s3, s11
+	WORD $0x6e319a09 // vaddvs.f32 s18, s2, s18
+	WORD $0x4eb09a41 // vmovmi.f32 s18, s2
+	WORD $0xeef41a69 // vcmp.f32 s3, s19
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e11ba90 // vmoveq r11, s3
 	WORD $0x035b0000 // cmpeq r11, #0
-	WORD $0x6e715aa5 // vaddvs.f32 s11, s3, s11
-	WORD $0x4ef05a61 // vmovmi.f32 s11, s3
-	WORD $0xf3bb2742 // vcvt.s32.f32 q1, q1
-	WORD $0xf3bb4744 // vcvt.s32.f32 q2, q2
+	WORD $0x6e719aa9 // vaddvs.f32 s19, s3, s19
+	WORD $0x4ef09a61 // vmovmi.f32 s19, s3
 	MOVW $constants<>+272(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2022150 // vand q1, q1, q0
-	WORD $0xf2044150 // vand q2, q2, q0
+	WORD $0xf2066150 // vand q3, q3, q0
+	WORD $0xf2088150 // vand q4, q4, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	BIC $0x88, R11
 	WORD $0xeee1ba10 // vmsr fpscr, r11
 exact3:
-	WORD $0xf3b62202 // vmovn.i32 d2, q1
-	WORD $0xf3b63204 // vmovn.i32 d3, q2
-	WORD $0xf4012a8d // vst1.32 {d2, d3}, [r1]!
+	WORD $0xf3b66206 // vmovn.i32 d6, q3
+	WORD $0xf3b67208 // vmovn.i32 d7, q4
+	WORD $0xf4016a8d // vst1.32 {d6, d7}, [r1]!
 	ADD $32, R2
 	ADD $32, R3
 	ADD $32, R4
@@ -12176,6 +11912,67 @@ block2:
 	BNE row1
 	RET
 
+// func cast_float32_uint8_neon(p *args)
+TEXT ·cast_float32_uint8_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	WORD $0xf2800070 // vmvn.i32 q0, #0x0
+	MOVW args_rows(R0), R7
+	MOVW args_out(R0), R9
+	MOVW args_a(R0), R12
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW args_blocks(R0), R5
+block2:
+	WORD $0xf422228f // vld1.32 {d2, d3, d4, d5}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b628f // vld1.32 {d6, d7, d8, d9}, [r11]
+	WORD $0xf380a650 // vmov.i32 q5, #0x80000000
+	WORD $0xf212215a // vbic q1, q1, q5
+	WORD $0xf214415a // vbic q2, q2, q5
+	WORD $0xf216615a // vbic q3, q3, q5
+	WORD $0xf218815a // vbic q4, q4, q5
+	WORD $0xf284a65f // vmov.i32 q5, #0x4f000000
+	WORD $0xf32a2e42 // vcgt.f32 q1, q5, q1
+	WORD $0xf32a4e44 // vcgt.f32 q2, q5, q2
+	WORD $0xf32a6e46 // vcgt.f32 q3, q5, q3
+	WORD $0xf32a8e48 // vcgt.f32 q4, q5, q4
+	WORD $0xf387a05f // vmov.i32 q5, #0xff
+	WORD $0xf2022154 // vand q1, q1, q2
+	WORD $0xf2022156 // vand q1, q1, q3
+	WORD $0xf2022158 // vand q1, q1, q4
+	WORD $0xf2000152 // vand q0, q0, q1
+	WORD $0xf422228d // vld1.32 {d2, d3, d4, d5}, [r2]!
+	WORD $0xf422628d // vld1.32 {d6, d7, d8, d9}, [r2]!
+	WORD $0xf3bb2742 // vcvt.s32.f32 q1, q1
+	WORD $0xf3bb4744 // vcvt.s32.f32 q2, q2
+	WORD $0xf3bb6746 // vcvt.s32.f32 q3, q3
+	WORD $0xf3bb8748 // vcvt.s32.f32 q4, q4
+	WORD $0xf202215a // vand q1, q1, q5
+	WORD $0xf204415a // vand q2, q2, q5
+	WORD $0xf206615a // vand q3, q3, q5
+	WORD $0xf208815a // vand q4, q4, q5
+	WORD $0xf3b62202 // vmovn.i32 d2, q1
+	WORD $0xf3b63204 // vmovn.i32 d3, q2
+	WORD $0xf3b66206 // vmovn.i32 d6, q3
+	WORD $0xf3b67208 // vmovn.i32 d7, q4
+	WORD $0xf3b22202 // vmovn.i16 d2, q1
+	WORD $0xf3b23206 // vmovn.i16 d3, q3
+	WORD $0xf4012a8d // vst1.32 {d2, d3}, [r1]!
+	SUB $1, R5
+	CMP $0, R5
+	BNE block2
+	MOVW args_outPitch(R0), R11
+	ADD R11, R9
+	MOVW args_aPitch(R0), R11
+	ADD R11, R12
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	MOVW args_valid(R0), R6
+	WORD $0xf4060a8f // vst1.32 {d0, d1}, [r6]
+	RET
+
 // func cast_float32_int32_neon(p *args)
 TEXT ·cast_float32_int32_neon(SB), NOSPLIT, $8-4
 	MOVW p+0(FP), R0
@@ -12192,7 +11989,6 @@ block2:
 	ADD $32, R2, R11
 	WORD $0xf42b628f // vld1.32 {d6, d7, d8, d9}, [r11]
 	WORD $0xf380a650 // vmov.i32 q5, #0x80000000
-	WORD $0xf3c02650 // vmov.i32 q9, #0x80000000
 	WORD $0xf212215a // vbic q1, q1, q5
 	WORD $0xf214415a // vbic q2, q2, q5
 	WORD $0xf216615a // vbic q3, q3, q5
@@ -12202,142 +11998,20 @@ block2:
 	WORD $0xf32a4e44 // vcgt.f32 q2, q5, q2
 	WORD $0xf32a6e46 // vcgt.f32 q3, q5, q3
 	WORD $0xf32a8e48 // vcgt.f32 q4, q5, q4
-	WORD $0xf422a28f // vld1.32 {d10, d11, d12, d13}, [r2]
-	ADD $32, R2, R11
-	WORD $0xf42be28f // vld1.32 {d14, d15, d16, d17}, [r11]
-	WORD $0xf3bba74a // vcvt.s32.f32 q5, q5
-	WORD $0xf3bbc74c // vcvt.s32.f32 q6, q6
-	WORD $0xf3bbe74e // vcvt.s32.f32 q7, q7
-	WORD $0xf3fb0760 // vcvt.s32.f32 q8, q8
-	WORD $0xf31a2172 // vbsl q1, q5, q9
-	WORD $0xf31c4172 // vbsl q2, q6, q9
-	WORD $0xf31e6172 // vbsl q3, q7, q9
-	WORD $0xf31081f2 // vbsl q4, q8, q9
-	WORD $0xeef1ba10 // vmrs r11, fpscr
-	TST $0x88, R11
-	BEQ exact3
-	WORD $0xf422228f // vld1.32 {d2, d3, d4, d5}, [r2]
-	ADD $32, R2, R11
-	WORD $0xf42b628f // vld1.32 {d6, d7, d8, d9}, [r11]
-	WORD $0xf380a650 // vmov.i32 q5, #0x80000000
-	WORD $0xf212215a // vbic q1, q1, q5
-	WORD $0xf214415a // vbic q2, q2, q5
-	WORD $0xf216615a // vbic q3, q3, q5
-	WORD $0xf218815a // vbic q4, q4, q5
-	WORD $0xf284a65f // vmov.i32 q5, #0x4f000000
-	WORD $0xeeb42a4a // vcmp.f32 s4, s20
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee02ba10 // vmov s4, r11
-	WORD $0xeef42a6a // vcmp.f32 s5, s21
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee02ba90 // vmov s5, r11
-	WORD $0xeeb43a4b // vcmp.f32 s6, s22
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee03ba10 // vmov s6, r11
-	WORD $0xeef43a6b // vcmp.f32 s7, s23
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee03ba90 // vmov s7, r11
-	WORD $0xeeb44a4a // vcmp.f32 s8, s20
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee04ba10 // vmov s8, r11
-	WORD $0xeef44a6a // vcmp.f32 s9, s21
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee04ba90 // vmov s9, r11
-	WORD $0xeeb45a4b // vcmp.f32 s10, s22
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee05ba10 // vmov s10, r11
-	WORD $0xeef45a6b // vcmp.f32 s11, s23
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee05ba90 // vmov s11, r11
-	WORD $0xeeb46a4a // vcmp.f32 s12, s20
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee06ba10 // vmov s12, r11
-	WORD $0xeef46a6a // vcmp.f32 s13, s21
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee06ba90 // vmov s13, r11
-	WORD $0xeeb47a4b // vcmp.f32 s14, s22
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee07ba10 // vmov s14, r11
-	WORD $0xeef47a6b // vcmp.f32 s15, s23
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee07ba90 // vmov s15, r11
-	WORD $0xeeb48a4a // vcmp.f32 s16, s20
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee08ba10 // vmov s16, r11
-	WORD $0xeef48a6a // vcmp.f32 s17, s21
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee08ba90 // vmov s17, r11
-	WORD $0xeeb49a4b // vcmp.f32 s18, s22
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee09ba10 // vmov s18, r11
-	WORD $0xeef49a6b // vcmp.f32 s19, s23
-	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
-	WORD $0xe3a0b000 // mov r11, #0
-	WORD $0x43e0b000 // mvnmi r11, #0
-	WORD $0xee09ba90 // vmov s19, r11
-	WORD $0xf422a28f // vld1.32 {d10, d11, d12, d13}, [r2]
-	ADD $32, R2, R11
-	WORD $0xf42be28f // vld1.32 {d14, d15, d16, d17}, [r11]
-	WORD $0xf3bba74a // vcvt.s32.f32 q5, q5
-	WORD $0xf3bbc74c // vcvt.s32.f32 q6, q6
-	WORD $0xf3bbe74e // vcvt.s32.f32 q7, q7
-	WORD $0xf3fb0760 // vcvt.s32.f32 q8, q8
-	WORD $0xf3c02650 // vmov.i32 q9, #0x80000000
-	WORD $0xf31a2172 // vbsl q1, q5, q9
-	WORD $0xf31c4172 // vbsl q2, q6, q9
-	WORD $0xf31e6172 // vbsl q3, q7, q9
-	WORD $0xf31081f2 // vbsl q4, q8, q9
-	WORD $0xeef1ba10 // vmrs r11, fpscr
-	BIC $0x88, R11
-	WORD $0xeee1ba10 // vmsr fpscr, r11
-exact3:
-	WORD $0xf380a650 // vmov.i32 q5, #0x80000000
+	WORD $0xf2022154 // vand q1, q1, q2
+	WORD $0xf2022156 // vand q1, q1, q3
+	WORD $0xf2022158 // vand q1, q1, q4
+	WORD $0xf2000152 // vand q0, q0, q1
+	WORD $0xf422228d // vld1.32 {d2, d3, d4, d5}, [r2]!
+	WORD $0xf422628d // vld1.32 {d6, d7, d8, d9}, [r2]!
+	WORD $0xf3bb2742 // vcvt.s32.f32 q1, q1
+	WORD $0xf3bb4744 // vcvt.s32.f32 q2, q2
+	WORD $0xf3bb6746 // vcvt.s32.f32 q3, q3
+	WORD $0xf3bb8748 // vcvt.s32.f32 q4, q4
 	WORD $0xf401228d // vst1.32 {d2, d3, d4, d5}, [r1]!
-	WORD $0xf32aa852 // vceq.i32 q5, q5, q1
 	WORD $0xf401628d // vst1.32 {d6, d7, d8, d9}, [r1]!
-	WORD $0xf210015a // vbic q0, q0, q5
-	WORD $0xf380a650 // vmov.i32 q5, #0x80000000
-	ADD $64, R2
-	WORD $0xf32aa854 // vceq.i32 q5, q5, q2
 	SUB $1, R5
 	CMP $0, R5
-	WORD $0xf210015a // vbic q0, q0, q5
-	WORD $0xf380a650 // vmov.i32 q5, #0x80000000
-	WORD $0xf32aa856 // vceq.i32 q5, q5, q3
-	WORD $0xf210015a // vbic q0, q0, q5
-	WORD $0xf380a650 // vmov.i32 q5, #0x80000000
-	WORD $0xf32aa858 // vceq.i32 q5, q5, q4
-	WORD $0xf210015a // vbic q0, q0, q5
 	BNE block2
 	MOVW args_outPitch(R0), R11
 	ADD R11, R9
@@ -12346,7 +12020,7 @@ exact3:
 	SUB $1, R7
 	CMP $0, R7
 	BNE row1
-	MOVW args_unmarked(R0), R6
+	MOVW args_valid(R0), R6
 	WORD $0xf4060a8f // vst1.32 {d0, d1}, [r6]
 	RET
 
@@ -12401,7 +12075,7 @@ row1:
 block2:
 	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
 	WORD $0xf280407f // vmvn.i32 q2, #0xf
-	MOVW $constants<>+284(SB), R11
+	MOVW $constants<>+288(SB), R11
 	WORD $0xf3246440 // vshl.u32 q3, q0, q2
 	WORD $0xf3248442 // vshl.u32 q4, q1, q2
 	WORD $0xf2804051 // vmov.i32 q2, #0x1
@@ -12431,7 +12105,7 @@ block2:
 	BEQ exact3
 	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
 	WORD $0xf280407f // vmvn.i32 q2, #0xf
-	MOVW $constants<>+284(SB), R11
+	MOVW $constants<>+288(SB), R11
 	WORD $0xf3246440 // vshl.u32 q3, q0, q2
 	WORD $0xf3248442 // vshl.u32 q4, q1, q2
 	WORD $0xf2804051 // vmov.i32 q2, #0x1
@@ -12580,10 +12254,11 @@ DATA constants<>+248(SB)/4, $0x3c883131
 DATA constants<>+252(SB)/4, $0x3dab9523
 DATA constants<>+256(SB)/4, $0x3eaaabd8
 DATA constants<>+260(SB)/4, $0x3f7ffefe
-DATA constants<>+264(SB)/4, $0x437f0000
-DATA constants<>+268(SB)/4, $0x42fe0000
+DATA constants<>+264(SB)/4, $0x4b4000ff
+DATA constants<>+268(SB)/4, $0x4b3fff80
 DATA constants<>+272(SB)/4, $0x0000ffff
-DATA constants<>+276(SB)/4, $0x477fff00
-DATA constants<>+280(SB)/4, $0x46fffe00
-DATA constants<>+284(SB)/4, $0x00007fff
-GLOBL constants<>(SB), RODATA|NOPTR, $288
+DATA constants<>+276(SB)/4, $0x4b40ffff
+DATA constants<>+280(SB)/4, $0x4b3f8000
+DATA constants<>+284(SB)/4, $0x4b407fff
+DATA constants<>+288(SB)/4, $0x00007fff
+GLOBL constants<>(SB), RODATA|NOPTR, $292

@@ -3779,6 +3779,26 @@ row1:
 block2:
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
 	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc029c3 // ldr q3, [x14, #160]
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x3dc029c5 // ldr q5, [x14, #160]
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x3dc02dc3 // ldr q3, [x14, #176]
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ee38c21 // cmeq v1.2d, v1.2d, v3.2d
+	WORD $0x6ee38c42 // cmeq v2.2d, v2.2d, v3.2d
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
 	WORD $0x3dc011c3 // ldr q3, [x14, #64]
 	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
 	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
@@ -3808,35 +3828,8 @@ block2:
 	WORD $0x4e65e484 // fcmeq v4.2d, v4.2d, v5.2d
 	WORD $0x4e631c21 // bic v1.16b, v1.16b, v3.16b
 	WORD $0x4e641c42 // bic v2.16b, v2.16b, v4.16b
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x3dc00444 // ldr q4, [x2, #16]
-	WORD $0x3dc029c5 // ldr q5, [x14, #160]
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x3dc029c7 // ldr q7, [x14, #160]
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x3dc02dc5 // ldr q5, [x14, #176]
-	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
-	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
-	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
-	WORD $0x3dc019c5 // ldr q5, [x14, #96]
-	WORD $0x6e651c23 // bsl v3.16b, v1.16b, v5.16b
-	WORD $0x6e651c44 // bsl v4.16b, v2.16b, v5.16b
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x6ee38c21 // cmeq v1.2d, v1.2d, v3.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x6ee48c21 // cmeq v1.2d, v1.2d, v4.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3d800023 // str q3, [x1, #0]
-	WORD $0x3d800424 // str q4, [x1, #16]
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	ADD $32, R3
@@ -3852,7 +3845,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -3871,6 +3864,26 @@ row1:
 	MOVD R11, R3
 	MOVD args_blocks(R0), R5
 block2:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc029c3 // ldr q3, [x14, #160]
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x3dc029c5 // ldr q5, [x14, #160]
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x3dc02dc3 // ldr q3, [x14, #176]
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ee38c21 // cmeq v1.2d, v1.2d, v3.2d
+	WORD $0x6ee38c42 // cmeq v2.2d, v2.2d, v3.2d
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
 	WORD $0x3dc00442 // ldr q2, [x2, #16]
 	WORD $0x3dc011c3 // ldr q3, [x14, #64]
@@ -3907,35 +3920,8 @@ block2:
 	WORD $0x4e65e484 // fcmeq v4.2d, v4.2d, v5.2d
 	WORD $0x4e631c21 // bic v1.16b, v1.16b, v3.16b
 	WORD $0x4e641c42 // bic v2.16b, v2.16b, v4.16b
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x3dc00444 // ldr q4, [x2, #16]
-	WORD $0x3dc029c5 // ldr q5, [x14, #160]
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x3dc029c7 // ldr q7, [x14, #160]
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x3dc02dc5 // ldr q5, [x14, #176]
-	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
-	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
-	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
-	WORD $0x3dc019c5 // ldr q5, [x14, #96]
-	WORD $0x6e651c23 // bsl v3.16b, v1.16b, v5.16b
-	WORD $0x6e651c44 // bsl v4.16b, v2.16b, v5.16b
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x6ee38c21 // cmeq v1.2d, v1.2d, v3.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x6ee48c21 // cmeq v1.2d, v1.2d, v4.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3d800023 // str q3, [x1, #0]
-	WORD $0x3d800424 // str q4, [x1, #16]
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	ADD $32, R3
@@ -3951,7 +3937,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -3970,6 +3956,26 @@ row1:
 	MOVD R11, R3
 	MOVD args_blocks(R0), R5
 block2:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc029c3 // ldr q3, [x14, #160]
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x3dc029c5 // ldr q5, [x14, #160]
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x3dc02dc3 // ldr q3, [x14, #176]
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ee38c21 // cmeq v1.2d, v1.2d, v3.2d
+	WORD $0x6ee38c42 // cmeq v2.2d, v2.2d, v3.2d
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
 	WORD $0x3dc00442 // ldr q2, [x2, #16]
 	WORD $0x3dc011c3 // ldr q3, [x14, #64]
@@ -4015,35 +4021,8 @@ block2:
 	WORD $0x4e65e484 // fcmeq v4.2d, v4.2d, v5.2d
 	WORD $0x4e631c21 // bic v1.16b, v1.16b, v3.16b
 	WORD $0x4e641c42 // bic v2.16b, v2.16b, v4.16b
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x3dc00444 // ldr q4, [x2, #16]
-	WORD $0x3dc029c5 // ldr q5, [x14, #160]
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x3dc029c7 // ldr q7, [x14, #160]
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x3dc02dc5 // ldr q5, [x14, #176]
-	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
-	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
-	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
-	WORD $0x3dc019c5 // ldr q5, [x14, #96]
-	WORD $0x6e651c23 // bsl v3.16b, v1.16b, v5.16b
-	WORD $0x6e651c44 // bsl v4.16b, v2.16b, v5.16b
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x6ee38c21 // cmeq v1.2d, v1.2d, v3.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x6ee48c21 // cmeq v1.2d, v1.2d, v4.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3d800023 // str q3, [x1, #0]
-	WORD $0x3d800424 // str q4, [x1, #16]
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	ADD $32, R3
@@ -4059,7 +4038,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -5226,7 +5205,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -5314,7 +5293,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -5730,7 +5709,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -5818,7 +5797,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -5945,7 +5924,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -6081,7 +6060,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -6186,7 +6165,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -6323,7 +6302,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -6455,7 +6434,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -6591,7 +6570,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -6736,7 +6715,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -6890,7 +6869,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -7025,7 +7004,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -7202,7 +7181,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -7374,7 +7353,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -7550,7 +7529,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -7946,7 +7925,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -8054,7 +8033,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -8204,7 +8183,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -8348,7 +8327,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -8495,7 +8474,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -8921,7 +8900,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -9055,7 +9034,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -9199,7 +9178,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -9334,7 +9313,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -9568,7 +9547,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -9855,7 +9834,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -10008,13 +9987,14 @@ block2:
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
 	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
-	WORD $0x4e218800 // frintn v0.4s, v0.4s
-	WORD $0x4e218821 // frintn v1.4s, v1.4s
+	WORD $0x3dc0cdc2 // ldr q2, [x14, #816]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x3dc0cdc2 // ldr q2, [x14, #816]
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
@@ -10022,8 +10002,6 @@ block2:
 	WORD $0x3dc281c0 // ldr q0, [x14, #2560]
 	WORD $0x4ea3f403 // fmin v3.4s, v0.4s, v3.4s
 	WORD $0x4ea4f404 // fmin v4.4s, v0.4s, v4.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
 	WORD $0x3dc009c0 // ldr q0, [x14, #32]
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
@@ -10199,8 +10177,9 @@ block2:
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
 	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
-	WORD $0x4e218800 // frintn v0.4s, v0.4s
-	WORD $0x4e218821 // frintn v1.4s, v1.4s
+	WORD $0x3dc0cdc2 // ldr q2, [x14, #816]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -10210,11 +10189,9 @@ block2:
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0x3dc289c0 // ldr q0, [x14, #2592]
+	WORD $0x3dc09dc0 // ldr q0, [x14, #624]
 	WORD $0x4ea3f403 // fmin v3.4s, v0.4s, v3.4s
 	WORD $0x4ea4f404 // fmin v4.4s, v0.4s, v4.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
 	WORD $0x3dc009c0 // ldr q0, [x14, #32]
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
@@ -10295,7 +10272,7 @@ block2:
 	WORD $0x3dc00441 // ldr q1, [x2, #16]
 	WORD $0x3dc00842 // ldr q2, [x2, #32]
 	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x3dc28dc4 // ldr q4, [x14, #2608]
+	WORD $0x3dc289c4 // ldr q4, [x14, #2592]
 	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
 	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
@@ -10382,23 +10359,22 @@ block2:
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
 	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
-	WORD $0x4e218800 // frintn v0.4s, v0.4s
-	WORD $0x4e218821 // frintn v1.4s, v1.4s
+	WORD $0x3dc0cdc2 // ldr q2, [x14, #816]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x3dc0cdc2 // ldr q2, [x14, #816]
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0x3dc291c0 // ldr q0, [x14, #2624]
+	WORD $0x3dc28dc0 // ldr q0, [x14, #2608]
 	WORD $0x4ea3f403 // fmin v3.4s, v0.4s, v3.4s
 	WORD $0x4ea4f404 // fmin v4.4s, v0.4s, v4.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
-	WORD $0x3dc28dc0 // ldr q0, [x14, #2608]
+	WORD $0x3dc289c0 // ldr q0, [x14, #2592]
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
@@ -10477,7 +10453,7 @@ block2:
 	WORD $0x3dc00441 // ldr q1, [x2, #16]
 	WORD $0x3dc00842 // ldr q2, [x2, #32]
 	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x3dc28dc4 // ldr q4, [x14, #2608]
+	WORD $0x3dc289c4 // ldr q4, [x14, #2592]
 	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
 	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
@@ -10564,23 +10540,22 @@ block2:
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
 	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
-	WORD $0x4e218800 // frintn v0.4s, v0.4s
-	WORD $0x4e218821 // frintn v1.4s, v1.4s
+	WORD $0x3dc0cdc2 // ldr q2, [x14, #816]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x3dc295c2 // ldr q2, [x14, #2640]
+	WORD $0x3dc291c2 // ldr q2, [x14, #2624]
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0x3dc299c0 // ldr q0, [x14, #2656]
+	WORD $0x3dc295c0 // ldr q0, [x14, #2640]
 	WORD $0x4ea3f403 // fmin v3.4s, v0.4s, v3.4s
 	WORD $0x4ea4f404 // fmin v4.4s, v0.4s, v4.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
-	WORD $0x3dc28dc0 // ldr q0, [x14, #2608]
+	WORD $0x3dc289c0 // ldr q0, [x14, #2592]
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
@@ -10867,33 +10842,24 @@ block2:
 	WORD $0x6ee58c42 // cmeq v2.2d, v2.2d, v5.2d
 	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
 	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	WORD $0x3dc00446 // ldr q6, [x2, #16]
-	WORD $0x3dc00847 // ldr q7, [x2, #32]
-	WORD $0x3dc00c48 // ldr q8, [x2, #48]
-	WORD $0x3dc011c9 // ldr q9, [x14, #64]
-	WORD $0x4ee984a5 // add v5.2d, v5.2d, v9.2d
-	WORD $0x4ee984c6 // add v6.2d, v6.2d, v9.2d
-	WORD $0x4ee984e7 // add v7.2d, v7.2d, v9.2d
-	WORD $0x4ee98508 // add v8.2d, v8.2d, v9.2d
-	WORD $0x3dc011c9 // ldr q9, [x14, #64]
-	WORD $0x4ee9d4a5 // fsub v5.2d, v5.2d, v9.2d
-	WORD $0x4ee9d4c6 // fsub v6.2d, v6.2d, v9.2d
-	WORD $0x4ee9d4e7 // fsub v7.2d, v7.2d, v9.2d
-	WORD $0x4ee9d508 // fsub v8.2d, v8.2d, v9.2d
-	WORD $0x3dc005c9 // ldr q9, [x14, #16]
-	WORD $0x6e691ca1 // bsl v1.16b, v5.16b, v9.16b
-	WORD $0x6e691cc2 // bsl v2.16b, v6.16b, v9.16b
-	WORD $0x6e691ce3 // bsl v3.16b, v7.16b, v9.16b
-	WORD $0x6e691d04 // bsl v4.16b, v8.16b, v9.16b
-	WORD $0x4e61e425 // fcmeq v5.2d, v1.2d, v1.2d
-	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
-	WORD $0x4e62e445 // fcmeq v5.2d, v2.2d, v2.2d
-	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
-	WORD $0x4e63e465 // fcmeq v5.2d, v3.2d, v3.2d
-	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
-	WORD $0x4e64e485 // fcmeq v5.2d, v4.2d, v4.2d
-	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x3dc011c5 // ldr q5, [x14, #64]
+	WORD $0x4ee58421 // add v1.2d, v1.2d, v5.2d
+	WORD $0x4ee58442 // add v2.2d, v2.2d, v5.2d
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
+	WORD $0x3dc011c5 // ldr q5, [x14, #64]
+	WORD $0x4ee5d421 // fsub v1.2d, v1.2d, v5.2d
+	WORD $0x4ee5d442 // fsub v2.2d, v2.2d, v5.2d
+	WORD $0x4ee5d463 // fsub v3.2d, v3.2d, v5.2d
+	WORD $0x4ee5d484 // fsub v4.2d, v4.2d, v5.2d
 	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
 	WORD $0xfd000021 // str d1, [x1, #0]
 	WORD $0x0e616842 // fcvtn v2.2s, v2.2d
@@ -10914,7 +10880,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -10939,6 +10905,28 @@ block2:
 	WORD $0x0e617863 // fcvtl v3.2d, v3.2s
 	WORD $0xfd400c44 // ldr d4, [x2, #24]
 	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
+	WORD $0x3dc019c5 // ldr q5, [x14, #96]
+	WORD $0x4e651c21 // bic v1.16b, v1.16b, v5.16b
+	WORD $0x4e651c42 // bic v2.16b, v2.16b, v5.16b
+	WORD $0x4e651c63 // bic v3.16b, v3.16b, v5.16b
+	WORD $0x4e651c84 // bic v4.16b, v4.16b, v5.16b
+	WORD $0x3dc041c5 // ldr q5, [x14, #256]
+	WORD $0x6ee1e4a1 // fcmgt v1.2d, v5.2d, v1.2d
+	WORD $0x6ee2e4a2 // fcmgt v2.2d, v5.2d, v2.2d
+	WORD $0x6ee3e4a3 // fcmgt v3.2d, v5.2d, v3.2d
+	WORD $0x6ee4e4a4 // fcmgt v4.2d, v5.2d, v4.2d
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0xfd400041 // ldr d1, [x2, #0]
+	WORD $0x0e617821 // fcvtl v1.2d, v1.2s
+	WORD $0xfd400442 // ldr d2, [x2, #8]
+	WORD $0x0e617842 // fcvtl v2.2d, v2.2s
+	WORD $0xfd400843 // ldr d3, [x2, #16]
+	WORD $0x0e617863 // fcvtl v3.2d, v3.2s
+	WORD $0xfd400c44 // ldr d4, [x2, #24]
+	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
 	WORD $0x4ee19821 // frintz v1.2d, v1.2d
 	WORD $0x4ee19842 // frintz v2.2d, v2.2d
 	WORD $0x4ee19863 // frintz v3.2d, v3.2d
@@ -10953,45 +10941,10 @@ block2:
 	WORD $0x6ee58442 // sub v2.2d, v2.2d, v5.2d
 	WORD $0x6ee58463 // sub v3.2d, v3.2d, v5.2d
 	WORD $0x6ee58484 // sub v4.2d, v4.2d, v5.2d
-	WORD $0xfd400045 // ldr d5, [x2, #0]
-	WORD $0x0e6178a5 // fcvtl v5.2d, v5.2s
-	WORD $0xfd400446 // ldr d6, [x2, #8]
-	WORD $0x0e6178c6 // fcvtl v6.2d, v6.2s
-	WORD $0xfd400847 // ldr d7, [x2, #16]
-	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
-	WORD $0xfd400c48 // ldr d8, [x2, #24]
-	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
-	WORD $0x3dc019c9 // ldr q9, [x14, #96]
-	WORD $0x4e691ca5 // bic v5.16b, v5.16b, v9.16b
-	WORD $0x4e691cc6 // bic v6.16b, v6.16b, v9.16b
-	WORD $0x4e691ce7 // bic v7.16b, v7.16b, v9.16b
-	WORD $0x4e691d08 // bic v8.16b, v8.16b, v9.16b
-	WORD $0x3dc041c9 // ldr q9, [x14, #256]
-	WORD $0x6ee5e525 // fcmgt v5.2d, v9.2d, v5.2d
-	WORD $0x6ee6e526 // fcmgt v6.2d, v9.2d, v6.2d
-	WORD $0x6ee7e527 // fcmgt v7.2d, v9.2d, v7.2d
-	WORD $0x6ee8e528 // fcmgt v8.2d, v9.2d, v8.2d
-	WORD $0x3dc019c9 // ldr q9, [x14, #96]
-	WORD $0x6e691c25 // bsl v5.16b, v1.16b, v9.16b
-	WORD $0x6e691c46 // bsl v6.16b, v2.16b, v9.16b
-	WORD $0x6e691c67 // bsl v7.16b, v3.16b, v9.16b
-	WORD $0x6e691c88 // bsl v8.16b, v4.16b, v9.16b
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x6ee58c21 // cmeq v1.2d, v1.2d, v5.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x6ee68c21 // cmeq v1.2d, v1.2d, v6.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x6ee78c21 // cmeq v1.2d, v1.2d, v7.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x6ee88c21 // cmeq v1.2d, v1.2d, v8.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3d800025 // str q5, [x1, #0]
-	WORD $0x3d800426 // str q6, [x1, #16]
-	WORD $0x3d800827 // str q7, [x1, #32]
-	WORD $0x3d800c28 // str q8, [x1, #48]
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
+	WORD $0x3d800823 // str q3, [x1, #32]
+	WORD $0x3d800c24 // str q4, [x1, #48]
 	ADD $64, R1
 	ADD $32, R2
 	ADD $-1, R5
@@ -11004,7 +10957,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -11084,33 +11037,24 @@ block2:
 	WORD $0x6ee58c42 // cmeq v2.2d, v2.2d, v5.2d
 	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
 	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	WORD $0x3dc00446 // ldr q6, [x2, #16]
-	WORD $0x3dc00847 // ldr q7, [x2, #32]
-	WORD $0x3dc00c48 // ldr q8, [x2, #48]
-	WORD $0x3dc011c9 // ldr q9, [x14, #64]
-	WORD $0x4ee984a5 // add v5.2d, v5.2d, v9.2d
-	WORD $0x4ee984c6 // add v6.2d, v6.2d, v9.2d
-	WORD $0x4ee984e7 // add v7.2d, v7.2d, v9.2d
-	WORD $0x4ee98508 // add v8.2d, v8.2d, v9.2d
-	WORD $0x3dc011c9 // ldr q9, [x14, #64]
-	WORD $0x4ee9d4a5 // fsub v5.2d, v5.2d, v9.2d
-	WORD $0x4ee9d4c6 // fsub v6.2d, v6.2d, v9.2d
-	WORD $0x4ee9d4e7 // fsub v7.2d, v7.2d, v9.2d
-	WORD $0x4ee9d508 // fsub v8.2d, v8.2d, v9.2d
-	WORD $0x3dc005c9 // ldr q9, [x14, #16]
-	WORD $0x6e691ca1 // bsl v1.16b, v5.16b, v9.16b
-	WORD $0x6e691cc2 // bsl v2.16b, v6.16b, v9.16b
-	WORD $0x6e691ce3 // bsl v3.16b, v7.16b, v9.16b
-	WORD $0x6e691d04 // bsl v4.16b, v8.16b, v9.16b
-	WORD $0x4e61e425 // fcmeq v5.2d, v1.2d, v1.2d
-	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
-	WORD $0x4e62e445 // fcmeq v5.2d, v2.2d, v2.2d
-	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
-	WORD $0x4e63e465 // fcmeq v5.2d, v3.2d, v3.2d
-	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
-	WORD $0x4e64e485 // fcmeq v5.2d, v4.2d, v4.2d
-	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x3dc011c5 // ldr q5, [x14, #64]
+	WORD $0x4ee58421 // add v1.2d, v1.2d, v5.2d
+	WORD $0x4ee58442 // add v2.2d, v2.2d, v5.2d
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
+	WORD $0x3dc011c5 // ldr q5, [x14, #64]
+	WORD $0x4ee5d421 // fsub v1.2d, v1.2d, v5.2d
+	WORD $0x4ee5d442 // fsub v2.2d, v2.2d, v5.2d
+	WORD $0x4ee5d463 // fsub v3.2d, v3.2d, v5.2d
+	WORD $0x4ee5d484 // fsub v4.2d, v4.2d, v5.2d
 	WORD $0x3d800021 // str q1, [x1, #0]
 	WORD $0x3d800422 // str q2, [x1, #16]
 	WORD $0x3d800823 // str q3, [x1, #32]
@@ -11127,7 +11071,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -11148,6 +11092,24 @@ block2:
 	WORD $0x3dc00442 // ldr q2, [x2, #16]
 	WORD $0x3dc00843 // ldr q3, [x2, #32]
 	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x3dc019c5 // ldr q5, [x14, #96]
+	WORD $0x4e651c21 // bic v1.16b, v1.16b, v5.16b
+	WORD $0x4e651c42 // bic v2.16b, v2.16b, v5.16b
+	WORD $0x4e651c63 // bic v3.16b, v3.16b, v5.16b
+	WORD $0x4e651c84 // bic v4.16b, v4.16b, v5.16b
+	WORD $0x3dc041c5 // ldr q5, [x14, #256]
+	WORD $0x6ee1e4a1 // fcmgt v1.2d, v5.2d, v1.2d
+	WORD $0x6ee2e4a2 // fcmgt v2.2d, v5.2d, v2.2d
+	WORD $0x6ee3e4a3 // fcmgt v3.2d, v5.2d, v3.2d
+	WORD $0x6ee4e4a4 // fcmgt v4.2d, v5.2d, v4.2d
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
 	WORD $0x4ee19821 // frintz v1.2d, v1.2d
 	WORD $0x4ee19842 // frintz v2.2d, v2.2d
 	WORD $0x4ee19863 // frintz v3.2d, v3.2d
@@ -11162,41 +11124,10 @@ block2:
 	WORD $0x6ee58442 // sub v2.2d, v2.2d, v5.2d
 	WORD $0x6ee58463 // sub v3.2d, v3.2d, v5.2d
 	WORD $0x6ee58484 // sub v4.2d, v4.2d, v5.2d
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	WORD $0x3dc00446 // ldr q6, [x2, #16]
-	WORD $0x3dc00847 // ldr q7, [x2, #32]
-	WORD $0x3dc00c48 // ldr q8, [x2, #48]
-	WORD $0x3dc019c9 // ldr q9, [x14, #96]
-	WORD $0x4e691ca5 // bic v5.16b, v5.16b, v9.16b
-	WORD $0x4e691cc6 // bic v6.16b, v6.16b, v9.16b
-	WORD $0x4e691ce7 // bic v7.16b, v7.16b, v9.16b
-	WORD $0x4e691d08 // bic v8.16b, v8.16b, v9.16b
-	WORD $0x3dc041c9 // ldr q9, [x14, #256]
-	WORD $0x6ee5e525 // fcmgt v5.2d, v9.2d, v5.2d
-	WORD $0x6ee6e526 // fcmgt v6.2d, v9.2d, v6.2d
-	WORD $0x6ee7e527 // fcmgt v7.2d, v9.2d, v7.2d
-	WORD $0x6ee8e528 // fcmgt v8.2d, v9.2d, v8.2d
-	WORD $0x3dc019c9 // ldr q9, [x14, #96]
-	WORD $0x6e691c25 // bsl v5.16b, v1.16b, v9.16b
-	WORD $0x6e691c46 // bsl v6.16b, v2.16b, v9.16b
-	WORD $0x6e691c67 // bsl v7.16b, v3.16b, v9.16b
-	WORD $0x6e691c88 // bsl v8.16b, v4.16b, v9.16b
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x6ee58c21 // cmeq v1.2d, v1.2d, v5.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x6ee68c21 // cmeq v1.2d, v1.2d, v6.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x6ee78c21 // cmeq v1.2d, v1.2d, v7.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x6ee88c21 // cmeq v1.2d, v1.2d, v8.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3d800025 // str q5, [x1, #0]
-	WORD $0x3d800426 // str q6, [x1, #16]
-	WORD $0x3d800827 // str q7, [x1, #32]
-	WORD $0x3d800c28 // str q8, [x1, #48]
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
+	WORD $0x3d800823 // str q3, [x1, #32]
+	WORD $0x3d800c24 // str q4, [x1, #48]
 	ADD $64, R1
 	ADD $64, R2
 	ADD $-1, R5
@@ -11209,7 +11140,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -11477,6 +11408,140 @@ block2:
 	BNE row1
 	RET
 
+// func cast_float32_uint8_neon(p *args)
+TEXT ·cast_float32_uint8_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	WORD $0x3dc005c0 // ldr q0, [x14, #16]
+	MOVD args_rows(R0), R7
+	MOVD args_out(R0), R9
+	MOVD args_a(R0), R10
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD args_blocks(R0), R5
+block2:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x3dc035c5 // ldr q5, [x14, #208]
+	WORD $0x4e651c21 // bic v1.16b, v1.16b, v5.16b
+	WORD $0x4e651c42 // bic v2.16b, v2.16b, v5.16b
+	WORD $0x4e651c63 // bic v3.16b, v3.16b, v5.16b
+	WORD $0x4e651c84 // bic v4.16b, v4.16b, v5.16b
+	WORD $0x3dc299c5 // ldr q5, [x14, #2656]
+	WORD $0x6ea1e4a1 // fcmgt v1.4s, v5.4s, v1.4s
+	WORD $0x6ea2e4a2 // fcmgt v2.4s, v5.4s, v2.4s
+	WORD $0x6ea3e4a3 // fcmgt v3.4s, v5.4s, v3.4s
+	WORD $0x6ea4e4a4 // fcmgt v4.4s, v5.4s, v4.4s
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD $0x4ea1b842 // fcvtzs v2.4s, v2.4s
+	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x3dc009c5 // ldr q5, [x14, #32]
+	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
+	WORD $0x4e251c42 // and v2.16b, v2.16b, v5.16b
+	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
+	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
+	WORD $0x4e421821 // uzp1 v1.8h, v1.8h, v2.8h
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
+	WORD $0x4e031821 // uzp1 v1.16b, v1.16b, v3.16b
+	WORD $0x3d800021 // str q1, [x1, #0]
+	ADD $16, R1
+	ADD $64, R2
+	ADD $-1, R5
+	CMP $0, R5
+	BNE block2
+	MOVD args_outPitch(R0), R15
+	ADD R15, R9
+	MOVD args_aPitch(R0), R15
+	ADD R15, R10
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	MOVD args_valid(R0), R6
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	RET
+
+// func cast_float64_uint8_neon(p *args)
+TEXT ·cast_float64_uint8_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	WORD $0x3dc005c0 // ldr q0, [x14, #16]
+	MOVD args_rows(R0), R7
+	MOVD args_out(R0), R9
+	MOVD args_a(R0), R10
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD args_blocks(R0), R5
+block2:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x3dc019c5 // ldr q5, [x14, #96]
+	WORD $0x4e651c21 // bic v1.16b, v1.16b, v5.16b
+	WORD $0x4e651c42 // bic v2.16b, v2.16b, v5.16b
+	WORD $0x4e651c63 // bic v3.16b, v3.16b, v5.16b
+	WORD $0x4e651c84 // bic v4.16b, v4.16b, v5.16b
+	WORD $0x3dc041c5 // ldr q5, [x14, #256]
+	WORD $0x6ee1e4a1 // fcmgt v1.2d, v5.2d, v1.2d
+	WORD $0x6ee2e4a2 // fcmgt v2.2d, v5.2d, v2.2d
+	WORD $0x6ee3e4a3 // fcmgt v3.2d, v5.2d, v3.2d
+	WORD $0x6ee4e4a4 // fcmgt v4.2d, v5.2d, v4.2d
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x4ee19821 // frintz v1.2d, v1.2d
+	WORD $0x4ee19842 // frintz v2.2d, v2.2d
+	WORD $0x4ee19863 // frintz v3.2d, v3.2d
+	WORD $0x4ee19884 // frintz v4.2d, v4.2d
+	WORD $0x3dc011c5 // ldr q5, [x14, #64]
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+	WORD $0x3dc015c5 // ldr q5, [x14, #80]
+	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
+	WORD $0x4e251c42 // and v2.16b, v2.16b, v5.16b
+	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
+	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
+	WORD $0x4e821821 // uzp1 v1.4s, v1.4s, v2.4s
+	WORD $0x4e841863 // uzp1 v3.4s, v3.4s, v4.4s
+	WORD $0x4e431821 // uzp1 v1.8h, v1.8h, v3.8h
+	WORD $0x4e011821 // uzp1 v1.16b, v1.16b, v1.16b
+	WORD $0xfd000021 // str d1, [x1, #0]
+	ADD $8, R1
+	ADD $64, R2
+	ADD $-1, R5
+	CMP $0, R5
+	BNE block2
+	MOVD args_outPitch(R0), R15
+	ADD R15, R9
+	MOVD args_aPitch(R0), R15
+	ADD R15, R10
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	MOVD args_valid(R0), R6
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	RET
+
 // func cast_float32_int32_neon(p *args)
 TEXT ·cast_float32_int32_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -11499,36 +11564,23 @@ block2:
 	WORD $0x4e651c42 // bic v2.16b, v2.16b, v5.16b
 	WORD $0x4e651c63 // bic v3.16b, v3.16b, v5.16b
 	WORD $0x4e651c84 // bic v4.16b, v4.16b, v5.16b
-	WORD $0x3dc29dc5 // ldr q5, [x14, #2672]
+	WORD $0x3dc299c5 // ldr q5, [x14, #2656]
 	WORD $0x6ea1e4a1 // fcmgt v1.4s, v5.4s, v1.4s
 	WORD $0x6ea2e4a2 // fcmgt v2.4s, v5.4s, v2.4s
 	WORD $0x6ea3e4a3 // fcmgt v3.4s, v5.4s, v3.4s
 	WORD $0x6ea4e4a4 // fcmgt v4.4s, v5.4s, v4.4s
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	WORD $0x3dc00446 // ldr q6, [x2, #16]
-	WORD $0x3dc00847 // ldr q7, [x2, #32]
-	WORD $0x3dc00c48 // ldr q8, [x2, #48]
-	WORD $0x4ea1b8a5 // fcvtzs v5.4s, v5.4s
-	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
-	WORD $0x4ea1b8e7 // fcvtzs v7.4s, v7.4s
-	WORD $0x4ea1b908 // fcvtzs v8.4s, v8.4s
-	WORD $0x3dc035c9 // ldr q9, [x14, #208]
-	WORD $0x6e691ca1 // bsl v1.16b, v5.16b, v9.16b
-	WORD $0x6e691cc2 // bsl v2.16b, v6.16b, v9.16b
-	WORD $0x6e691ce3 // bsl v3.16b, v7.16b, v9.16b
-	WORD $0x6e691d04 // bsl v4.16b, v8.16b, v9.16b
-	WORD $0x3dc035c5 // ldr q5, [x14, #208]
-	WORD $0x6ea18ca5 // cmeq v5.4s, v5.4s, v1.4s
-	WORD $0x4e651c00 // bic v0.16b, v0.16b, v5.16b
-	WORD $0x3dc035c5 // ldr q5, [x14, #208]
-	WORD $0x6ea28ca5 // cmeq v5.4s, v5.4s, v2.4s
-	WORD $0x4e651c00 // bic v0.16b, v0.16b, v5.16b
-	WORD $0x3dc035c5 // ldr q5, [x14, #208]
-	WORD $0x6ea38ca5 // cmeq v5.4s, v5.4s, v3.4s
-	WORD $0x4e651c00 // bic v0.16b, v0.16b, v5.16b
-	WORD $0x3dc035c5 // ldr q5, [x14, #208]
-	WORD $0x6ea48ca5 // cmeq v5.4s, v5.4s, v4.4s
-	WORD $0x4e651c00 // bic v0.16b, v0.16b, v5.16b
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD $0x4ea1b842 // fcvtzs v2.4s, v2.4s
+	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
 	WORD $0x3d800021 // str q1, [x1, #0]
 	WORD $0x3d800422 // str q2, [x1, #16]
 	WORD $0x3d800823 // str q3, [x1, #32]
@@ -11545,7 +11597,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -11566,6 +11618,24 @@ block2:
 	WORD $0x3dc00442 // ldr q2, [x2, #16]
 	WORD $0x3dc00843 // ldr q3, [x2, #32]
 	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x3dc019c5 // ldr q5, [x14, #96]
+	WORD $0x4e651c21 // bic v1.16b, v1.16b, v5.16b
+	WORD $0x4e651c42 // bic v2.16b, v2.16b, v5.16b
+	WORD $0x4e651c63 // bic v3.16b, v3.16b, v5.16b
+	WORD $0x4e651c84 // bic v4.16b, v4.16b, v5.16b
+	WORD $0x3dc041c5 // ldr q5, [x14, #256]
+	WORD $0x6ee1e4a1 // fcmgt v1.2d, v5.2d, v1.2d
+	WORD $0x6ee2e4a2 // fcmgt v2.2d, v5.2d, v2.2d
+	WORD $0x6ee3e4a3 // fcmgt v3.2d, v5.2d, v3.2d
+	WORD $0x6ee4e4a4 // fcmgt v4.2d, v5.2d, v4.2d
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
 	WORD $0x4ee19821 // frintz v1.2d, v1.2d
 	WORD $0x4ee19842 // frintz v2.2d, v2.2d
 	WORD $0x4ee19863 // frintz v3.2d, v3.2d
@@ -11575,46 +11645,10 @@ block2:
 	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
 	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
-	WORD $0x3dc011c5 // ldr q5, [x14, #64]
-	WORD $0x6ee58421 // sub v1.2d, v1.2d, v5.2d
-	WORD $0x6ee58442 // sub v2.2d, v2.2d, v5.2d
-	WORD $0x6ee58463 // sub v3.2d, v3.2d, v5.2d
-	WORD $0x6ee58484 // sub v4.2d, v4.2d, v5.2d
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	WORD $0x3dc00446 // ldr q6, [x2, #16]
-	WORD $0x3dc00847 // ldr q7, [x2, #32]
-	WORD $0x3dc00c48 // ldr q8, [x2, #48]
-	WORD $0x3dc019c9 // ldr q9, [x14, #96]
-	WORD $0x4e691ca5 // bic v5.16b, v5.16b, v9.16b
-	WORD $0x4e691cc6 // bic v6.16b, v6.16b, v9.16b
-	WORD $0x4e691ce7 // bic v7.16b, v7.16b, v9.16b
-	WORD $0x4e691d08 // bic v8.16b, v8.16b, v9.16b
-	WORD $0x3dc2a1c9 // ldr q9, [x14, #2688]
-	WORD $0x6ee5e525 // fcmgt v5.2d, v9.2d, v5.2d
-	WORD $0x6ee6e526 // fcmgt v6.2d, v9.2d, v6.2d
-	WORD $0x6ee7e527 // fcmgt v7.2d, v9.2d, v7.2d
-	WORD $0x6ee8e528 // fcmgt v8.2d, v9.2d, v8.2d
-	WORD $0x3dc2a5c9 // ldr q9, [x14, #2704]
-	WORD $0x6e691c25 // bsl v5.16b, v1.16b, v9.16b
-	WORD $0x6e691c46 // bsl v6.16b, v2.16b, v9.16b
-	WORD $0x6e691c67 // bsl v7.16b, v3.16b, v9.16b
-	WORD $0x6e691c88 // bsl v8.16b, v4.16b, v9.16b
-	WORD $0x3dc2a5c1 // ldr q1, [x14, #2704]
-	WORD $0x6ee58c21 // cmeq v1.2d, v1.2d, v5.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3dc2a5c1 // ldr q1, [x14, #2704]
-	WORD $0x6ee68c21 // cmeq v1.2d, v1.2d, v6.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3dc2a5c1 // ldr q1, [x14, #2704]
-	WORD $0x6ee78c21 // cmeq v1.2d, v1.2d, v7.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x3dc2a5c1 // ldr q1, [x14, #2704]
-	WORD $0x6ee88c21 // cmeq v1.2d, v1.2d, v8.2d
-	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	WORD $0x4e8618a5 // uzp1 v5.4s, v5.4s, v6.4s
-	WORD $0x4e8818e7 // uzp1 v7.4s, v7.4s, v8.4s
-	WORD $0x3d800025 // str q5, [x1, #0]
-	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0x4e821821 // uzp1 v1.4s, v1.4s, v2.4s
+	WORD $0x4e841863 // uzp1 v3.4s, v3.4s, v4.4s
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800423 // str q3, [x1, #16]
 	ADD $32, R1
 	ADD $64, R2
 	ADD $-1, R5
@@ -11627,7 +11661,7 @@ block2:
 	ADD $-1, R7
 	CMP $0, R7
 	BNE row1
-	MOVD args_unmarked(R0), R6
+	MOVD args_valid(R0), R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 	RET
 
@@ -11727,7 +11761,7 @@ block2:
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
 	WORD $0xfd400c43 // ldr d3, [x2, #24]
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x3dc2a9c4 // ldr q4, [x14, #2720]
+	WORD $0x3dc29dc4 // ldr q4, [x14, #2672]
 	WORD $0x6ea44400 // ushl v0.4s, v0.4s, v4.4s
 	WORD $0x6ea44421 // ushl v1.4s, v1.4s, v4.4s
 	WORD $0x6ea44442 // ushl v2.4s, v2.4s, v4.4s
@@ -11764,28 +11798,28 @@ row1:
 block2:
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
 	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x3dc2adc2 // ldr q2, [x14, #2736]
+	WORD $0x3dc2a1c2 // ldr q2, [x14, #2688]
 	WORD $0x6ea24403 // ushl v3.4s, v0.4s, v2.4s
 	WORD $0x6ea24424 // ushl v4.4s, v1.4s, v2.4s
 	WORD $0x3dc01dc2 // ldr q2, [x14, #112]
 	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
 	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
-	WORD $0x3dc2b1c2 // ldr q2, [x14, #2752]
+	WORD $0x3dc2a5c2 // ldr q2, [x14, #2704]
 	WORD $0x4ea28405 // add v5.4s, v0.4s, v2.4s
 	WORD $0x4ea28426 // add v6.4s, v1.4s, v2.4s
 	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x3dc2b5c4 // ldr q4, [x14, #2768]
+	WORD $0x3dc2a9c4 // ldr q4, [x14, #2720]
 	WORD $0x4ea41c00 // orr v0.16b, v0.16b, v4.16b
 	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
 	WORD $0x6e601ca2 // bsl v2.16b, v5.16b, v0.16b
 	WORD $0x6e611cc3 // bsl v3.16b, v6.16b, v1.16b
-	WORD $0x3dc2adc0 // ldr q0, [x14, #2736]
+	WORD $0x3dc2a1c0 // ldr q0, [x14, #2688]
 	WORD $0x6ea04442 // ushl v2.4s, v2.4s, v0.4s
 	WORD $0x6ea04463 // ushl v3.4s, v3.4s, v0.4s
-	WORD $0x3dc28dc0 // ldr q0, [x14, #2608]
+	WORD $0x3dc289c0 // ldr q0, [x14, #2592]
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
@@ -12444,60 +12478,48 @@ DATA constants<>+2544(SB)/4, $0xfefa4000
 DATA constants<>+2548(SB)/4, $0x3fe62e42
 DATA constants<>+2552(SB)/4, $0xfefa4000
 DATA constants<>+2556(SB)/4, $0x3fe62e42
-DATA constants<>+2560(SB)/4, $0x437f0000
-DATA constants<>+2564(SB)/4, $0x437f0000
-DATA constants<>+2568(SB)/4, $0x437f0000
-DATA constants<>+2572(SB)/4, $0x437f0000
-DATA constants<>+2576(SB)/4, $0xc3000000
-DATA constants<>+2580(SB)/4, $0xc3000000
-DATA constants<>+2584(SB)/4, $0xc3000000
-DATA constants<>+2588(SB)/4, $0xc3000000
-DATA constants<>+2592(SB)/4, $0x42fe0000
-DATA constants<>+2596(SB)/4, $0x42fe0000
-DATA constants<>+2600(SB)/4, $0x42fe0000
-DATA constants<>+2604(SB)/4, $0x42fe0000
-DATA constants<>+2608(SB)/4, $0x0000ffff
-DATA constants<>+2612(SB)/4, $0x0000ffff
-DATA constants<>+2616(SB)/4, $0x0000ffff
-DATA constants<>+2620(SB)/4, $0x0000ffff
-DATA constants<>+2624(SB)/4, $0x477fff00
-DATA constants<>+2628(SB)/4, $0x477fff00
-DATA constants<>+2632(SB)/4, $0x477fff00
-DATA constants<>+2636(SB)/4, $0x477fff00
-DATA constants<>+2640(SB)/4, $0xc7000000
-DATA constants<>+2644(SB)/4, $0xc7000000
-DATA constants<>+2648(SB)/4, $0xc7000000
-DATA constants<>+2652(SB)/4, $0xc7000000
-DATA constants<>+2656(SB)/4, $0x46fffe00
-DATA constants<>+2660(SB)/4, $0x46fffe00
-DATA constants<>+2664(SB)/4, $0x46fffe00
-DATA constants<>+2668(SB)/4, $0x46fffe00
-DATA constants<>+2672(SB)/4, $0x4f000000
-DATA constants<>+2676(SB)/4, $0x4f000000
-DATA constants<>+2680(SB)/4, $0x4f000000
-DATA constants<>+2684(SB)/4, $0x4f000000
-DATA constants<>+2688(SB)/4, $0x00000000
-DATA constants<>+2692(SB)/4, $0x41e00000
-DATA constants<>+2696(SB)/4, $0x00000000
-DATA constants<>+2700(SB)/4, $0x41e00000
-DATA constants<>+2704(SB)/4, $0x80000000
-DATA constants<>+2708(SB)/4, $0xffffffff
-DATA constants<>+2712(SB)/4, $0x80000000
-DATA constants<>+2716(SB)/4, $0xffffffff
-DATA constants<>+2720(SB)/4, $0x00000010
-DATA constants<>+2724(SB)/4, $0x00000010
-DATA constants<>+2728(SB)/4, $0x00000010
-DATA constants<>+2732(SB)/4, $0x00000010
-DATA constants<>+2736(SB)/4, $0xfffffff0
-DATA constants<>+2740(SB)/4, $0xfffffff0
-DATA constants<>+2744(SB)/4, $0xfffffff0
-DATA constants<>+2748(SB)/4, $0xfffffff0
-DATA constants<>+2752(SB)/4, $0x00007fff
-DATA constants<>+2756(SB)/4, $0x00007fff
-DATA constants<>+2760(SB)/4, $0x00007fff
-DATA constants<>+2764(SB)/4, $0x00007fff
-DATA constants<>+2768(SB)/4, $0x00400000
-DATA constants<>+2772(SB)/4, $0x00400000
-DATA constants<>+2776(SB)/4, $0x00400000
-DATA constants<>+2780(SB)/4, $0x00400000
-GLOBL constants<>(SB), RODATA|NOPTR, $2784
+DATA constants<>+2560(SB)/4, $0x4b4000ff
+DATA constants<>+2564(SB)/4, $0x4b4000ff
+DATA constants<>+2568(SB)/4, $0x4b4000ff
+DATA constants<>+2572(SB)/4, $0x4b4000ff
+DATA constants<>+2576(SB)/4, $0x4b3fff80
+DATA constants<>+2580(SB)/4, $0x4b3fff80
+DATA constants<>+2584(SB)/4, $0x4b3fff80
+DATA constants<>+2588(SB)/4, $0x4b3fff80
+DATA constants<>+2592(SB)/4, $0x0000ffff
+DATA constants<>+2596(SB)/4, $0x0000ffff
+DATA constants<>+2600(SB)/4, $0x0000ffff
+DATA constants<>+2604(SB)/4, $0x0000ffff
+DATA constants<>+2608(SB)/4, $0x4b40ffff
+DATA constants<>+2612(SB)/4, $0x4b40ffff
+DATA constants<>+2616(SB)/4, $0x4b40ffff
+DATA constants<>+2620(SB)/4, $0x4b40ffff
+DATA constants<>+2624(SB)/4, $0x4b3f8000
+DATA constants<>+2628(SB)/4, $0x4b3f8000
+DATA constants<>+2632(SB)/4, $0x4b3f8000
+DATA constants<>+2636(SB)/4, $0x4b3f8000
+DATA constants<>+2640(SB)/4, $0x4b407fff
+DATA constants<>+2644(SB)/4, $0x4b407fff
+DATA constants<>+2648(SB)/4, $0x4b407fff
+DATA constants<>+2652(SB)/4, $0x4b407fff
+DATA constants<>+2656(SB)/4, $0x4f000000
+DATA constants<>+2660(SB)/4, $0x4f000000
+DATA constants<>+2664(SB)/4, $0x4f000000
+DATA constants<>+2668(SB)/4, $0x4f000000
+DATA constants<>+2672(SB)/4, $0x00000010
+DATA constants<>+2676(SB)/4, $0x00000010
+DATA constants<>+2680(SB)/4, $0x00000010
+DATA constants<>+2684(SB)/4, $0x00000010
+DATA constants<>+2688(SB)/4, $0xfffffff0
+DATA constants<>+2692(SB)/4, $0xfffffff0
+DATA constants<>+2696(SB)/4, $0xfffffff0
+DATA constants<>+2700(SB)/4, $0xfffffff0
+DATA constants<>+2704(SB)/4, $0x00007fff
+DATA constants<>+2708(SB)/4, $0x00007fff
+DATA constants<>+2712(SB)/4, $0x00007fff
+DATA constants<>+2716(SB)/4, $0x00007fff
+DATA constants<>+2720(SB)/4, $0x00400000
+DATA constants<>+2724(SB)/4, $0x00400000
+DATA constants<>+2728(SB)/4, $0x00400000
+DATA constants<>+2732(SB)/4, $0x00400000
+GLOBL constants<>(SB), RODATA|NOPTR, $2736

@@ -20,8 +20,8 @@ const stagedElements = 256
 // A Tile is operands with the memory that a kernel needs. Map may change the operands' shape.
 type Tile struct {
 	Operands
-	args     args
-	unmarked [16]uint32 // a vector, whose bits are all set unless a result was marked
+	args  args
+	valid [16]uint32 // a vector, whose bits are all set unless a guard failed
 
 	// Rows that are shorter than a block are copied here, end to end. So are those whose inputs must outlive their results.
 	staged  Operands
@@ -33,7 +33,7 @@ type args struct {
 	out, a, b, c                     uintptr
 	outPitch, aPitch, bPitch, cPitch int
 	rows, blocks                     int
-	unmarked                         uintptr
+	valid                            uintptr
 }
 
 // Map applies a function.
@@ -43,7 +43,7 @@ func (s *Set) Map(f *Function, t *Tile) {
 	switch {
 	case k.run == nil:
 		f.compute(&t.Operands, false)
-	case t.Columns < k.block, (k.hasGuard || t.Columns&(k.block-1) != 0) && t.isInPlace(f):
+	case t.Columns < k.block, (k.guard != unguarded || t.Columns&(k.block-1) != 0) && t.isInPlace(f):
 		s.mapStaged(k, f, t)
 	default:
 		s.mapBlocks(k, f, t, &t.Operands)
@@ -73,16 +73,16 @@ func (o *Operands) isInPlace(f *Function) bool {
 
 // mapBlocks takes rows of at least one block. If they are not whole blocks, the last overlaps the one before.
 func (s *Set) mapBlocks(k *assembly, f *Function, t *Tile, o *Operands) {
-	isMarked := s.run(k, f, t, o, 0, o.Columns/k.block)
+	hasFailed := s.run(k, f, t, o, 0, o.Columns/k.block)
 	if o.Columns&(k.block-1) != 0 {
-		isMarked = s.run(k, f, t, o, o.Columns-k.block, 1) || isMarked
+		hasFailed = s.run(k, f, t, o, o.Columns-k.block, 1) || hasFailed
 	}
-	if isMarked {
-		f.compute(o, true)
+	if hasFailed {
+		f.compute(o, k.guard == marking)
 	}
 }
 
-// run computes some blocks of each row from a column on, and reports whether it marked a result.
+// run computes some blocks of each row from a column on, and reports whether the guard failed.
 func (s *Set) run(k *assembly, f *Function, t *Tile, o *Operands, column, blocks int) bool {
 	start := func(m kernel.Bytes, size int) (uintptr, int) {
 		return m.Address(o.Rows, (column+blocks*k.block)*size) + uintptr(column*size), m.Pitch
@@ -96,9 +96,9 @@ func (s *Set) run(k *assembly, f *Function, t *Tile, o *Operands, column, blocks
 	if f.arity > 2 {
 		p.c, p.cPitch = start(o.In[2], f.inSizes[2])
 	}
-	p.rows, p.blocks, p.unmarked = o.Rows, blocks, kernel.Address(t.unmarked[:])
+	p.rows, p.blocks, p.valid = o.Rows, blocks, kernel.Address(t.valid[:])
 	k.run(p)
-	return k.hasGuard && slices.Min(t.unmarked[:s.Lanes]) != math.MaxUint32
+	return k.guard != unguarded && slices.Min(t.valid[:s.Lanes]) != math.MaxUint32
 }
 
 func (s *Set) mapStaged(k *assembly, f *Function, t *Tile) {
@@ -118,7 +118,7 @@ func (s *Set) mapStaged(k *assembly, f *Function, t *Tile) {
 
 			staged.Rows, staged.Columns, staged.Out.Pitch = 1, rows*columns, columns*f.outSize
 			if s.run(k, f, t, staged, 0, (staged.Columns+k.block-1)/k.block) {
-				f.compute(staged, true)
+				f.compute(staged, k.guard == marking)
 			}
 			copyRows(part(t.Out, f.outSize), staged.Out, rows, columns*f.outSize)
 		}

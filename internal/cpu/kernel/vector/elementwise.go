@@ -38,7 +38,14 @@ const (
 	Less
 	Clamp // NaN if a is; neither bound may be
 	MulAdd
-	Dequantise // (a − c) · b
+	Dequantise      // (a − c) · b
+	KeepIfLess      // c if a < b, and otherwise 0
+	SaturatedMulAdd // MulAdd, held between 0 and 1
+	// These are two functions in one pass: the second of c and of the first's result, which is rounded.
+	AddThenAdd
+	AddThenMul
+	MulThenAdd
+	MulThenMul
 	funcCount
 )
 
@@ -99,6 +106,33 @@ func (s *Set) Map(f Func, r *Rows) {
 	}
 }
 
+// TakesScalars reports whether MapScalars has a function.
+func (f Func) TakesScalars() bool { return f >= Add && f != Less && f != KeepIfLess }
+
+// MapScalars is Map for inputs after the first that have a single column, which stands for all. They stay in registers.
+func (s *Set) MapScalars(f Func, r *Rows) {
+	if s.withScalars[f] == nil {
+		r.fallbackWithScalars(f)
+		return
+	}
+	p := s.aim(r, 1, r.Columns, r.Columns)
+	p.b, p.bPitch = r.In[1].Address(r.Rows, 1), 4*r.In[1].Pitch
+	if f.arity() > 2 {
+		p.c, p.cPitch = r.In[2].Address(r.Rows, 1), 4*r.In[2].Pitch
+	}
+	s.withScalars[f](p)
+}
+
+func (r *Rows) fallbackWithScalars(f Func) {
+	for row := range r.Rows {
+		out, formula := r.Out.Row(row, r.Columns), formulas[f]
+		b, c := float64(r.In[1].Row(row, 1)[0]), float64(r.In[f.arity()-1].Row(row, 1)[0])
+		for i, a := range r.In[0].Row(row, r.Columns) {
+			out[i] = float32(formula(float64(a), b, c))
+		}
+	}
+}
+
 func (r *Rows) fallback(f Func) {
 	for row := range r.Rows {
 		out := r.Out.Row(row, r.Columns)
@@ -128,6 +162,8 @@ func choose(condition bool, yes, no float64) float64 {
 	}
 	return no
 }
+
+func rounded(v float64) float64 { return float64(float32(v)) }
 
 func logistic(x, scale float64) float64 { return scale / (1 + math.Exp(-x)) }
 
@@ -159,5 +195,11 @@ var formulas = [funcCount]func(a, b, c float64) float64{
 	Clamp:      func(a, b, c float64) float64 { return min(max(a, b), c) },
 	MulAdd:     func(a, b, c float64) float64 { return a*b + c },
 
-	Dequantise: func(a, b, c float64) float64 { return (a - c) * b },
+	Dequantise:      func(a, b, c float64) float64 { return rounded(a-c) * b },
+	KeepIfLess:      func(a, b, c float64) float64 { return choose(a < b, c, 0) },
+	SaturatedMulAdd: func(a, b, c float64) float64 { return min(max(a*b+c, 0), 1) },
+	AddThenAdd:      func(a, b, c float64) float64 { return rounded(a+b) + c },
+	AddThenMul:      func(a, b, c float64) float64 { return rounded(a+b) * c },
+	MulThenAdd:      func(a, b, c float64) float64 { return rounded(a*b) + c },
+	MulThenMul:      func(a, b, c float64) float64 { return rounded(a*b) * c },
 }

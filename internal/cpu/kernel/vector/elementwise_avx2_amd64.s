@@ -2004,6 +2004,67 @@ skip6:
 	VZEROUPPER
 	RET
 
+// func scalars_add_avx2(p *rowArgs)
+TEXT ·scalars_add_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	VBROADCASTSS (DX), Y0
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+	VMOVUPS 64(CX), Y3
+	VADDPS Y0, Y1, Y1
+	VADDPS Y0, Y2, Y2
+	VADDPS Y0, Y3, Y3
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	VMOVUPS Y3, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y1
+	VADDPS Y0, Y1, Y1
+	VMOVUPS Y1, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y1
+	VADDPS Y0, Y1, Y1
+	VMASKMOVPS Y1, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
 // func map_sub_avx2(p *rowArgs)
 TEXT ·map_sub_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -2061,6 +2122,67 @@ skip4:
 	VMASKMOVPS (DX), Y15, Y1
 	VSUBPS Y1, Y0, Y0
 	VMASKMOVPS Y0, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_sub_avx2(p *rowArgs)
+TEXT ·scalars_sub_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	VBROADCASTSS (DX), Y0
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+	VMOVUPS 64(CX), Y3
+	VSUBPS Y0, Y1, Y1
+	VSUBPS Y0, Y2, Y2
+	VSUBPS Y0, Y3, Y3
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	VMOVUPS Y3, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y1
+	VSUBPS Y0, Y1, Y1
+	VMOVUPS Y1, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y1
+	VSUBPS Y0, Y1, Y1
+	VMASKMOVPS Y1, Y15, (BX)
 skip6:
 	ADDQ rowArgs_outPitch(AX), R11
 	ADDQ rowArgs_aPitch(AX), R12
@@ -2138,6 +2260,67 @@ skip6:
 	VZEROUPPER
 	RET
 
+// func scalars_mul_avx2(p *rowArgs)
+TEXT ·scalars_mul_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	VBROADCASTSS (DX), Y0
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+	VMOVUPS 64(CX), Y3
+	VMULPS Y0, Y1, Y1
+	VMULPS Y0, Y2, Y2
+	VMULPS Y0, Y3, Y3
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	VMOVUPS Y3, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y1
+	VMULPS Y0, Y1, Y1
+	VMOVUPS Y1, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y1
+	VMULPS Y0, Y1, Y1
+	VMASKMOVPS Y1, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
 // func map_div_avx2(p *rowArgs)
 TEXT ·map_div_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -2195,6 +2378,67 @@ skip4:
 	VMASKMOVPS (DX), Y15, Y1
 	VDIVPS Y1, Y0, Y0
 	VMASKMOVPS Y0, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_div_avx2(p *rowArgs)
+TEXT ·scalars_div_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	VBROADCASTSS (DX), Y0
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+	VMOVUPS 64(CX), Y3
+	VDIVPS Y0, Y1, Y1
+	VDIVPS Y0, Y2, Y2
+	VDIVPS Y0, Y3, Y3
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	VMOVUPS Y3, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y1
+	VDIVPS Y0, Y1, Y1
+	VMOVUPS Y1, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y1
+	VDIVPS Y0, Y1, Y1
+	VMASKMOVPS Y1, Y15, (BX)
 skip6:
 	ADDQ rowArgs_outPitch(AX), R11
 	ADDQ rowArgs_aPitch(AX), R12
@@ -2282,6 +2526,77 @@ skip6:
 	VZEROUPPER
 	RET
 
+// func scalars_max_avx2(p *rowArgs)
+TEXT ·scalars_max_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	VBROADCASTSS (DX), Y0
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+	VMOVUPS 64(CX), Y3
+	VMAXPS Y0, Y1, Y4
+	VMAXPS Y0, Y2, Y5
+	VMAXPS Y0, Y3, Y6
+	VCMPPS $0, Y1, Y1, Y7
+	VBLENDVPS Y7, Y4, Y1, Y7
+	VCMPPS $0, Y2, Y2, Y8
+	VBLENDVPS Y8, Y5, Y2, Y8
+	VCMPPS $0, Y3, Y3, Y9
+	VBLENDVPS Y9, Y6, Y3, Y9
+	VMOVUPS Y7, (BX)
+	VMOVUPS Y8, 32(BX)
+	VMOVUPS Y9, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y1
+	VMAXPS Y0, Y1, Y2
+	VCMPPS $0, Y1, Y1, Y3
+	VBLENDVPS Y3, Y2, Y1, Y3
+	VMOVUPS Y3, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y1
+	VMAXPS Y0, Y1, Y2
+	VCMPPS $0, Y1, Y1, Y3
+	VBLENDVPS Y3, Y2, Y1, Y3
+	VMASKMOVPS Y3, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
 // func map_min_avx2(p *rowArgs)
 TEXT ·map_min_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -2349,6 +2664,77 @@ skip4:
 	VCMPPS $0, Y0, Y0, Y2
 	VBLENDVPS Y2, Y1, Y0, Y2
 	VMASKMOVPS Y2, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_min_avx2(p *rowArgs)
+TEXT ·scalars_min_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	VBROADCASTSS (DX), Y0
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+	VMOVUPS 64(CX), Y3
+	VMINPS Y0, Y1, Y4
+	VMINPS Y0, Y2, Y5
+	VMINPS Y0, Y3, Y6
+	VCMPPS $0, Y1, Y1, Y7
+	VBLENDVPS Y7, Y4, Y1, Y7
+	VCMPPS $0, Y2, Y2, Y8
+	VBLENDVPS Y8, Y5, Y2, Y8
+	VCMPPS $0, Y3, Y3, Y9
+	VBLENDVPS Y9, Y6, Y3, Y9
+	VMOVUPS Y7, (BX)
+	VMOVUPS Y8, 32(BX)
+	VMOVUPS Y9, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y1
+	VMINPS Y0, Y1, Y2
+	VCMPPS $0, Y1, Y1, Y3
+	VBLENDVPS Y3, Y2, Y1, Y3
+	VMOVUPS Y3, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y1
+	VMINPS Y0, Y1, Y2
+	VCMPPS $0, Y1, Y1, Y3
+	VBLENDVPS Y3, Y2, Y1, Y3
+	VMASKMOVPS Y3, Y15, (BX)
 skip6:
 	ADDQ rowArgs_outPitch(AX), R11
 	ADDQ rowArgs_aPitch(AX), R12
@@ -2429,6 +2815,80 @@ skip4:
 	VCMPPS $17, Y2, Y0, Y3
 	VBLENDVPS Y3, Y1, Y0, Y3
 	VMASKMOVPS Y3, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_prelu_avx2(p *rowArgs)
+TEXT ·scalars_prelu_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	VBROADCASTSS (DX), Y0
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+	VMOVUPS 64(CX), Y3
+	VMULPS Y0, Y1, Y4
+	VMULPS Y0, Y2, Y5
+	VMULPS Y0, Y3, Y6
+	VXORPS Y7, Y7, Y7
+	VCMPPS $17, Y7, Y1, Y8
+	VBLENDVPS Y8, Y4, Y1, Y8
+	VCMPPS $17, Y7, Y2, Y9
+	VBLENDVPS Y9, Y5, Y2, Y9
+	VCMPPS $17, Y7, Y3, Y10
+	VBLENDVPS Y10, Y6, Y3, Y10
+	VMOVUPS Y8, (BX)
+	VMOVUPS Y9, 32(BX)
+	VMOVUPS Y10, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y1
+	VMULPS Y0, Y1, Y2
+	VXORPS Y3, Y3, Y3
+	VCMPPS $17, Y3, Y1, Y4
+	VBLENDVPS Y4, Y2, Y1, Y4
+	VMOVUPS Y4, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y1
+	VMULPS Y0, Y1, Y2
+	VXORPS Y3, Y3, Y3
+	VCMPPS $17, Y3, Y1, Y4
+	VBLENDVPS Y4, Y2, Y1, Y4
+	VMASKMOVPS Y4, Y15, (BX)
 skip6:
 	ADDQ rowArgs_outPitch(AX), R11
 	ADDQ rowArgs_aPitch(AX), R12
@@ -2599,6 +3059,76 @@ skip6:
 	VZEROUPPER
 	RET
 
+// func scalars_clamp_avx2(p *rowArgs)
+TEXT ·scalars_clamp_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Y0
+	VBROADCASTSS (SI), Y1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y2
+	VMOVUPS 32(CX), Y3
+	VMOVUPS 64(CX), Y4
+	VMAXPS Y2, Y0, Y2
+	VMAXPS Y3, Y0, Y3
+	VMAXPS Y4, Y0, Y4
+	VMINPS Y2, Y1, Y2
+	VMINPS Y3, Y1, Y3
+	VMINPS Y4, Y1, Y4
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y2
+	VMAXPS Y2, Y0, Y2
+	VMINPS Y2, Y1, Y2
+	VMOVUPS Y2, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y2
+	VMAXPS Y2, Y0, Y2
+	VMINPS Y2, Y1, Y2
+	VMASKMOVPS Y2, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
 // func map_muladd_avx2(p *rowArgs)
 TEXT ·map_muladd_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -2665,6 +3195,71 @@ skip4:
 	VMASKMOVPS (SI), Y15, Y2
 	VFMADD213PS Y2, Y1, Y0
 	VMASKMOVPS Y0, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_muladd_avx2(p *rowArgs)
+TEXT ·scalars_muladd_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Y0
+	VBROADCASTSS (SI), Y1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y2
+	VMOVUPS 32(CX), Y3
+	VMOVUPS 64(CX), Y4
+	VFMADD213PS Y1, Y0, Y2
+	VFMADD213PS Y1, Y0, Y3
+	VFMADD213PS Y1, Y0, Y4
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS Y2, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMASKMOVPS Y2, Y15, (BX)
 skip6:
 	ADDQ rowArgs_outPitch(AX), R11
 	ADDQ rowArgs_aPitch(AX), R12
@@ -2747,6 +3342,943 @@ skip4:
 	VMASKMOVPS (DX), Y15, Y1
 	VMULPS Y1, Y0, Y0
 	VMASKMOVPS Y0, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_dequantise_avx2(p *rowArgs)
+TEXT ·scalars_dequantise_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Y0
+	VBROADCASTSS (SI), Y1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y2
+	VMOVUPS 32(CX), Y3
+	VMOVUPS 64(CX), Y4
+	VSUBPS Y1, Y2, Y2
+	VSUBPS Y1, Y3, Y3
+	VSUBPS Y1, Y4, Y4
+	VMULPS Y0, Y2, Y2
+	VMULPS Y0, Y3, Y3
+	VMULPS Y0, Y4, Y4
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y2
+	VSUBPS Y1, Y2, Y2
+	VMULPS Y0, Y2, Y2
+	VMOVUPS Y2, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y2
+	VSUBPS Y1, Y2, Y2
+	VMULPS Y0, Y2, Y2
+	VMASKMOVPS Y2, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func map_keepifless_avx2(p *rowArgs)
+TEXT ·map_keepifless_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS (DX), Y3
+	VMOVUPS 32(DX), Y4
+	VMOVUPS 64(DX), Y5
+	VMOVUPS (SI), Y6
+	VMOVUPS 32(SI), Y7
+	VMOVUPS 64(SI), Y8
+	VXORPS Y9, Y9, Y9
+	VCMPPS $17, Y3, Y0, Y10
+	VBLENDVPS Y10, Y6, Y9, Y10
+	VCMPPS $17, Y4, Y1, Y11
+	VBLENDVPS Y11, Y7, Y9, Y11
+	VCMPPS $17, Y5, Y2, Y12
+	VBLENDVPS Y12, Y8, Y9, Y12
+	VMOVUPS Y10, (BX)
+	VMOVUPS Y11, 32(BX)
+	VMOVUPS Y12, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $96, DX
+	ADDQ $96, SI
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VMOVUPS (SI), Y2
+	VXORPS Y3, Y3, Y3
+	VCMPPS $17, Y1, Y0, Y4
+	VBLENDVPS Y4, Y2, Y3, Y4
+	VMOVUPS Y4, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $32, DX
+	ADDQ $32, SI
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y0
+	VMASKMOVPS (DX), Y15, Y1
+	VMASKMOVPS (SI), Y15, Y2
+	VXORPS Y3, Y3, Y3
+	VCMPPS $17, Y1, Y0, Y4
+	VBLENDVPS Y4, Y2, Y3, Y4
+	VMASKMOVPS Y4, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func map_saturatedmuladd_avx2(p *rowArgs)
+TEXT ·map_saturatedmuladd_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS (DX), Y3
+	VMOVUPS 32(DX), Y4
+	VMOVUPS 64(DX), Y5
+	VMOVUPS (SI), Y6
+	VMOVUPS 32(SI), Y7
+	VMOVUPS 64(SI), Y8
+	VFMADD213PS Y6, Y3, Y0
+	VFMADD213PS Y7, Y4, Y1
+	VFMADD213PS Y8, Y5, Y2
+	VXORPS Y3, Y3, Y3
+	VMAXPS Y0, Y3, Y0
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
+	VBROADCASTSS constants<>+40(SB), Y3
+	VMINPS Y0, Y3, Y0
+	VMINPS Y1, Y3, Y1
+	VMINPS Y2, Y3, Y2
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $96, DX
+	ADDQ $96, SI
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VMOVUPS (SI), Y2
+	VFMADD213PS Y2, Y1, Y0
+	VXORPS Y1, Y1, Y1
+	VMAXPS Y0, Y1, Y1
+	VBROADCASTSS constants<>+40(SB), Y0
+	VMINPS Y1, Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $32, DX
+	ADDQ $32, SI
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y0
+	VMASKMOVPS (DX), Y15, Y1
+	VMASKMOVPS (SI), Y15, Y2
+	VFMADD213PS Y2, Y1, Y0
+	VXORPS Y1, Y1, Y1
+	VMAXPS Y0, Y1, Y1
+	VBROADCASTSS constants<>+40(SB), Y0
+	VMINPS Y1, Y0, Y0
+	VMASKMOVPS Y0, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_saturatedmuladd_avx2(p *rowArgs)
+TEXT ·scalars_saturatedmuladd_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Y0
+	VBROADCASTSS (SI), Y1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y2
+	VMOVUPS 32(CX), Y3
+	VMOVUPS 64(CX), Y4
+	VFMADD213PS Y1, Y0, Y2
+	VFMADD213PS Y1, Y0, Y3
+	VFMADD213PS Y1, Y0, Y4
+	VXORPS Y5, Y5, Y5
+	VMAXPS Y2, Y5, Y2
+	VMAXPS Y3, Y5, Y3
+	VMAXPS Y4, Y5, Y4
+	VBROADCASTSS constants<>+40(SB), Y5
+	VMINPS Y2, Y5, Y2
+	VMINPS Y3, Y5, Y3
+	VMINPS Y4, Y5, Y4
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y2
+	VFMADD213PS Y1, Y0, Y2
+	VXORPS Y3, Y3, Y3
+	VMAXPS Y2, Y3, Y3
+	VBROADCASTSS constants<>+40(SB), Y2
+	VMINPS Y3, Y2, Y2
+	VMOVUPS Y2, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y2
+	VFMADD213PS Y1, Y0, Y2
+	VXORPS Y3, Y3, Y3
+	VMAXPS Y2, Y3, Y3
+	VBROADCASTSS constants<>+40(SB), Y2
+	VMINPS Y3, Y2, Y2
+	VMASKMOVPS Y2, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func map_addthenadd_avx2(p *rowArgs)
+TEXT ·map_addthenadd_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS (DX), Y3
+	VMOVUPS 32(DX), Y4
+	VMOVUPS 64(DX), Y5
+	VADDPS Y3, Y0, Y0
+	VADDPS Y4, Y1, Y1
+	VADDPS Y5, Y2, Y2
+	VMOVUPS (SI), Y3
+	VMOVUPS 32(SI), Y4
+	VMOVUPS 64(SI), Y5
+	VADDPS Y3, Y0, Y0
+	VADDPS Y4, Y1, Y1
+	VADDPS Y5, Y2, Y2
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $96, DX
+	ADDQ $96, SI
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VADDPS Y1, Y0, Y0
+	VMOVUPS (SI), Y1
+	VADDPS Y1, Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $32, DX
+	ADDQ $32, SI
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y0
+	VMASKMOVPS (DX), Y15, Y1
+	VADDPS Y1, Y0, Y0
+	VMASKMOVPS (SI), Y15, Y1
+	VADDPS Y1, Y0, Y0
+	VMASKMOVPS Y0, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_addthenadd_avx2(p *rowArgs)
+TEXT ·scalars_addthenadd_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Y0
+	VBROADCASTSS (SI), Y1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y2
+	VMOVUPS 32(CX), Y3
+	VMOVUPS 64(CX), Y4
+	VADDPS Y0, Y2, Y2
+	VADDPS Y0, Y3, Y3
+	VADDPS Y0, Y4, Y4
+	VADDPS Y1, Y2, Y2
+	VADDPS Y1, Y3, Y3
+	VADDPS Y1, Y4, Y4
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y2
+	VADDPS Y0, Y2, Y2
+	VADDPS Y1, Y2, Y2
+	VMOVUPS Y2, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y2
+	VADDPS Y0, Y2, Y2
+	VADDPS Y1, Y2, Y2
+	VMASKMOVPS Y2, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func map_addthenmul_avx2(p *rowArgs)
+TEXT ·map_addthenmul_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS (DX), Y3
+	VMOVUPS 32(DX), Y4
+	VMOVUPS 64(DX), Y5
+	VADDPS Y3, Y0, Y0
+	VADDPS Y4, Y1, Y1
+	VADDPS Y5, Y2, Y2
+	VMOVUPS (SI), Y3
+	VMOVUPS 32(SI), Y4
+	VMOVUPS 64(SI), Y5
+	VMULPS Y3, Y0, Y0
+	VMULPS Y4, Y1, Y1
+	VMULPS Y5, Y2, Y2
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $96, DX
+	ADDQ $96, SI
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VADDPS Y1, Y0, Y0
+	VMOVUPS (SI), Y1
+	VMULPS Y1, Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $32, DX
+	ADDQ $32, SI
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y0
+	VMASKMOVPS (DX), Y15, Y1
+	VADDPS Y1, Y0, Y0
+	VMASKMOVPS (SI), Y15, Y1
+	VMULPS Y1, Y0, Y0
+	VMASKMOVPS Y0, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_addthenmul_avx2(p *rowArgs)
+TEXT ·scalars_addthenmul_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Y0
+	VBROADCASTSS (SI), Y1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y2
+	VMOVUPS 32(CX), Y3
+	VMOVUPS 64(CX), Y4
+	VADDPS Y0, Y2, Y2
+	VADDPS Y0, Y3, Y3
+	VADDPS Y0, Y4, Y4
+	VMULPS Y1, Y2, Y2
+	VMULPS Y1, Y3, Y3
+	VMULPS Y1, Y4, Y4
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y2
+	VADDPS Y0, Y2, Y2
+	VMULPS Y1, Y2, Y2
+	VMOVUPS Y2, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y2
+	VADDPS Y0, Y2, Y2
+	VMULPS Y1, Y2, Y2
+	VMASKMOVPS Y2, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func map_multhenadd_avx2(p *rowArgs)
+TEXT ·map_multhenadd_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS (DX), Y3
+	VMOVUPS 32(DX), Y4
+	VMOVUPS 64(DX), Y5
+	VMULPS Y3, Y0, Y0
+	VMULPS Y4, Y1, Y1
+	VMULPS Y5, Y2, Y2
+	VMOVUPS (SI), Y3
+	VMOVUPS 32(SI), Y4
+	VMOVUPS 64(SI), Y5
+	VADDPS Y3, Y0, Y0
+	VADDPS Y4, Y1, Y1
+	VADDPS Y5, Y2, Y2
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $96, DX
+	ADDQ $96, SI
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VMULPS Y1, Y0, Y0
+	VMOVUPS (SI), Y1
+	VADDPS Y1, Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $32, DX
+	ADDQ $32, SI
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y0
+	VMASKMOVPS (DX), Y15, Y1
+	VMULPS Y1, Y0, Y0
+	VMASKMOVPS (SI), Y15, Y1
+	VADDPS Y1, Y0, Y0
+	VMASKMOVPS Y0, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_multhenadd_avx2(p *rowArgs)
+TEXT ·scalars_multhenadd_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Y0
+	VBROADCASTSS (SI), Y1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y2
+	VMOVUPS 32(CX), Y3
+	VMOVUPS 64(CX), Y4
+	VMULPS Y0, Y2, Y2
+	VMULPS Y0, Y3, Y3
+	VMULPS Y0, Y4, Y4
+	VADDPS Y1, Y2, Y2
+	VADDPS Y1, Y3, Y3
+	VADDPS Y1, Y4, Y4
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y2
+	VMULPS Y0, Y2, Y2
+	VADDPS Y1, Y2, Y2
+	VMOVUPS Y2, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y2
+	VMULPS Y0, Y2, Y2
+	VADDPS Y1, Y2, Y2
+	VMASKMOVPS Y2, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func map_multhenmul_avx2(p *rowArgs)
+TEXT ·map_multhenmul_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS (DX), Y3
+	VMOVUPS 32(DX), Y4
+	VMOVUPS 64(DX), Y5
+	VMULPS Y3, Y0, Y0
+	VMULPS Y4, Y1, Y1
+	VMULPS Y5, Y2, Y2
+	VMOVUPS (SI), Y3
+	VMOVUPS 32(SI), Y4
+	VMOVUPS 64(SI), Y5
+	VMULPS Y3, Y0, Y0
+	VMULPS Y4, Y1, Y1
+	VMULPS Y5, Y2, Y2
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $96, DX
+	ADDQ $96, SI
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VMULPS Y1, Y0, Y0
+	VMOVUPS (SI), Y1
+	VMULPS Y1, Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $32, DX
+	ADDQ $32, SI
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y0
+	VMASKMOVPS (DX), Y15, Y1
+	VMULPS Y1, Y0, Y0
+	VMASKMOVPS (SI), Y15, Y1
+	VMULPS Y1, Y0, Y0
+	VMASKMOVPS Y0, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_multhenmul_avx2(p *rowArgs)
+TEXT ·scalars_multhenmul_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Y0
+	VBROADCASTSS (SI), Y1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y2
+	VMOVUPS 32(CX), Y3
+	VMOVUPS 64(CX), Y4
+	VMULPS Y0, Y2, Y2
+	VMULPS Y0, Y3, Y3
+	VMULPS Y0, Y4, Y4
+	VMULPS Y1, Y2, Y2
+	VMULPS Y1, Y3, Y3
+	VMULPS Y1, Y4, Y4
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y2
+	VMULPS Y0, Y2, Y2
+	VMULPS Y1, Y2, Y2
+	VMOVUPS Y2, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y2
+	VMULPS Y0, Y2, Y2
+	VMULPS Y1, Y2, Y2
+	VMASKMOVPS Y2, Y15, (BX)
 skip6:
 	ADDQ rowArgs_outPitch(AX), R11
 	ADDQ rowArgs_aPitch(AX), R12

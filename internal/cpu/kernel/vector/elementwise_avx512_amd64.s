@@ -2162,6 +2162,70 @@ skip6:
 	VZEROUPPER
 	RET
 
+// func scalars_add_avx512(p *rowArgs)
+TEXT ·scalars_add_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	VBROADCASTSS (DX), Z0
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+	VMOVUPS 128(CX), Z3
+	VMOVUPS 192(CX), Z4
+	VADDPS Z0, Z1, Z1
+	VADDPS Z0, Z2, Z2
+	VADDPS Z0, Z3, Z3
+	VADDPS Z0, Z4, Z4
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z3, 128(BX)
+	VMOVUPS Z4, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z1
+	VADDPS Z0, Z1, Z1
+	VMOVUPS Z1, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z1
+	VADDPS Z0, Z1, Z1
+	VMOVUPS Z1, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
 // func map_sub_avx512(p *rowArgs)
 TEXT ·map_sub_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -2223,6 +2287,70 @@ skip4:
 	VMOVUPS.Z (DX), K1, Z1
 	VSUBPS Z1, Z0, Z0
 	VMOVUPS Z0, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_sub_avx512(p *rowArgs)
+TEXT ·scalars_sub_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	VBROADCASTSS (DX), Z0
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+	VMOVUPS 128(CX), Z3
+	VMOVUPS 192(CX), Z4
+	VSUBPS Z0, Z1, Z1
+	VSUBPS Z0, Z2, Z2
+	VSUBPS Z0, Z3, Z3
+	VSUBPS Z0, Z4, Z4
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z3, 128(BX)
+	VMOVUPS Z4, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z1
+	VSUBPS Z0, Z1, Z1
+	VMOVUPS Z1, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z1
+	VSUBPS Z0, Z1, Z1
+	VMOVUPS Z1, K1, (BX)
 skip6:
 	ADDQ rowArgs_outPitch(AX), R11
 	ADDQ rowArgs_aPitch(AX), R12
@@ -2304,6 +2432,70 @@ skip6:
 	VZEROUPPER
 	RET
 
+// func scalars_mul_avx512(p *rowArgs)
+TEXT ·scalars_mul_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	VBROADCASTSS (DX), Z0
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+	VMOVUPS 128(CX), Z3
+	VMOVUPS 192(CX), Z4
+	VMULPS Z0, Z1, Z1
+	VMULPS Z0, Z2, Z2
+	VMULPS Z0, Z3, Z3
+	VMULPS Z0, Z4, Z4
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z3, 128(BX)
+	VMOVUPS Z4, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z1
+	VMULPS Z0, Z1, Z1
+	VMOVUPS Z1, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z1
+	VMULPS Z0, Z1, Z1
+	VMOVUPS Z1, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
 // func map_div_avx512(p *rowArgs)
 TEXT ·map_div_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -2365,6 +2557,70 @@ skip4:
 	VMOVUPS.Z (DX), K1, Z1
 	VDIVPS Z1, Z0, Z0
 	VMOVUPS Z0, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_div_avx512(p *rowArgs)
+TEXT ·scalars_div_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	VBROADCASTSS (DX), Z0
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+	VMOVUPS 128(CX), Z3
+	VMOVUPS 192(CX), Z4
+	VDIVPS Z0, Z1, Z1
+	VDIVPS Z0, Z2, Z2
+	VDIVPS Z0, Z3, Z3
+	VDIVPS Z0, Z4, Z4
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z3, 128(BX)
+	VMOVUPS Z4, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z1
+	VDIVPS Z0, Z1, Z1
+	VMOVUPS Z1, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z1
+	VDIVPS Z0, Z1, Z1
+	VMOVUPS Z1, K1, (BX)
 skip6:
 	ADDQ rowArgs_outPitch(AX), R11
 	ADDQ rowArgs_aPitch(AX), R12
@@ -2458,6 +2714,82 @@ skip6:
 	VZEROUPPER
 	RET
 
+// func scalars_max_avx512(p *rowArgs)
+TEXT ·scalars_max_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	VBROADCASTSS (DX), Z0
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+	VMOVUPS 128(CX), Z3
+	VMOVUPS 192(CX), Z4
+	VMAXPS Z0, Z1, Z5
+	VMAXPS Z0, Z2, Z6
+	VMAXPS Z0, Z3, Z7
+	VMAXPS Z0, Z4, Z8
+	VCMPPS $0, Z1, Z1, K2
+	VBLENDMPS Z5, Z1, K2, Z9
+	VCMPPS $0, Z2, Z2, K2
+	VBLENDMPS Z6, Z2, K2, Z10
+	VCMPPS $0, Z3, Z3, K2
+	VBLENDMPS Z7, Z3, K2, Z11
+	VCMPPS $0, Z4, Z4, K2
+	VBLENDMPS Z8, Z4, K2, Z12
+	VMOVUPS Z9, (BX)
+	VMOVUPS Z10, 64(BX)
+	VMOVUPS Z11, 128(BX)
+	VMOVUPS Z12, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z1
+	VMAXPS Z0, Z1, Z2
+	VCMPPS $0, Z1, Z1, K2
+	VBLENDMPS Z2, Z1, K2, Z3
+	VMOVUPS Z3, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z1
+	VMAXPS Z0, Z1, Z2
+	VCMPPS $0, Z1, Z1, K2
+	VBLENDMPS Z2, Z1, K2, Z3
+	VMOVUPS Z3, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
 // func map_min_avx512(p *rowArgs)
 TEXT ·map_min_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -2531,6 +2863,82 @@ skip4:
 	VCMPPS $0, Z0, Z0, K2
 	VBLENDMPS Z1, Z0, K2, Z2
 	VMOVUPS Z2, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_min_avx512(p *rowArgs)
+TEXT ·scalars_min_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	VBROADCASTSS (DX), Z0
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+	VMOVUPS 128(CX), Z3
+	VMOVUPS 192(CX), Z4
+	VMINPS Z0, Z1, Z5
+	VMINPS Z0, Z2, Z6
+	VMINPS Z0, Z3, Z7
+	VMINPS Z0, Z4, Z8
+	VCMPPS $0, Z1, Z1, K2
+	VBLENDMPS Z5, Z1, K2, Z9
+	VCMPPS $0, Z2, Z2, K2
+	VBLENDMPS Z6, Z2, K2, Z10
+	VCMPPS $0, Z3, Z3, K2
+	VBLENDMPS Z7, Z3, K2, Z11
+	VCMPPS $0, Z4, Z4, K2
+	VBLENDMPS Z8, Z4, K2, Z12
+	VMOVUPS Z9, (BX)
+	VMOVUPS Z10, 64(BX)
+	VMOVUPS Z11, 128(BX)
+	VMOVUPS Z12, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z1
+	VMINPS Z0, Z1, Z2
+	VCMPPS $0, Z1, Z1, K2
+	VBLENDMPS Z2, Z1, K2, Z3
+	VMOVUPS Z3, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z1
+	VMINPS Z0, Z1, Z2
+	VCMPPS $0, Z1, Z1, K2
+	VBLENDMPS Z2, Z1, K2, Z3
+	VMOVUPS Z3, K1, (BX)
 skip6:
 	ADDQ rowArgs_outPitch(AX), R11
 	ADDQ rowArgs_aPitch(AX), R12
@@ -2617,6 +3025,85 @@ skip4:
 	VCMPPS $17, Z2, Z0, K2
 	VBLENDMPS Z1, Z0, K2, Z3
 	VMOVUPS Z3, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_prelu_avx512(p *rowArgs)
+TEXT ·scalars_prelu_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	VBROADCASTSS (DX), Z0
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+	VMOVUPS 128(CX), Z3
+	VMOVUPS 192(CX), Z4
+	VMULPS Z0, Z1, Z5
+	VMULPS Z0, Z2, Z6
+	VMULPS Z0, Z3, Z7
+	VMULPS Z0, Z4, Z8
+	VXORPS Z9, Z9, Z9
+	VCMPPS $17, Z9, Z1, K2
+	VBLENDMPS Z5, Z1, K2, Z10
+	VCMPPS $17, Z9, Z2, K2
+	VBLENDMPS Z6, Z2, K2, Z11
+	VCMPPS $17, Z9, Z3, K2
+	VBLENDMPS Z7, Z3, K2, Z12
+	VCMPPS $17, Z9, Z4, K2
+	VBLENDMPS Z8, Z4, K2, Z13
+	VMOVUPS Z10, (BX)
+	VMOVUPS Z11, 64(BX)
+	VMOVUPS Z12, 128(BX)
+	VMOVUPS Z13, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z1
+	VMULPS Z0, Z1, Z2
+	VXORPS Z3, Z3, Z3
+	VCMPPS $17, Z3, Z1, K2
+	VBLENDMPS Z2, Z1, K2, Z4
+	VMOVUPS Z4, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z1
+	VMULPS Z0, Z1, Z2
+	VXORPS Z3, Z3, Z3
+	VCMPPS $17, Z3, Z1, K2
+	VBLENDMPS Z2, Z1, K2, Z4
+	VMOVUPS Z4, K1, (BX)
 skip6:
 	ADDQ rowArgs_outPitch(AX), R11
 	ADDQ rowArgs_aPitch(AX), R12
@@ -2798,6 +3285,80 @@ skip6:
 	VZEROUPPER
 	RET
 
+// func scalars_clamp_avx512(p *rowArgs)
+TEXT ·scalars_clamp_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Z0
+	VBROADCASTSS (SI), Z1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z2
+	VMOVUPS 64(CX), Z3
+	VMOVUPS 128(CX), Z4
+	VMOVUPS 192(CX), Z5
+	VMAXPS Z2, Z0, Z2
+	VMAXPS Z3, Z0, Z3
+	VMAXPS Z4, Z0, Z4
+	VMAXPS Z5, Z0, Z5
+	VMINPS Z2, Z1, Z2
+	VMINPS Z3, Z1, Z3
+	VMINPS Z4, Z1, Z4
+	VMINPS Z5, Z1, Z5
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z2
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
+	VMOVUPS Z2, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z2
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
+	VMOVUPS Z2, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
 // func map_muladd_avx512(p *rowArgs)
 TEXT ·map_muladd_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -2869,6 +3430,74 @@ skip4:
 	VMOVUPS.Z (SI), K1, Z2
 	VFMADD213PS Z2, Z1, Z0
 	VMOVUPS Z0, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_muladd_avx512(p *rowArgs)
+TEXT ·scalars_muladd_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Z0
+	VBROADCASTSS (SI), Z1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z2
+	VMOVUPS 64(CX), Z3
+	VMOVUPS 128(CX), Z4
+	VMOVUPS 192(CX), Z5
+	VFMADD213PS Z1, Z0, Z2
+	VFMADD213PS Z1, Z0, Z3
+	VFMADD213PS Z1, Z0, Z4
+	VFMADD213PS Z1, Z0, Z5
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS Z2, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS Z2, K1, (BX)
 skip6:
 	ADDQ rowArgs_outPitch(AX), R11
 	ADDQ rowArgs_aPitch(AX), R12
@@ -2957,6 +3586,1005 @@ skip4:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS Z1, Z0, Z0
 	VMOVUPS Z0, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_dequantise_avx512(p *rowArgs)
+TEXT ·scalars_dequantise_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Z0
+	VBROADCASTSS (SI), Z1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z2
+	VMOVUPS 64(CX), Z3
+	VMOVUPS 128(CX), Z4
+	VMOVUPS 192(CX), Z5
+	VSUBPS Z1, Z2, Z2
+	VSUBPS Z1, Z3, Z3
+	VSUBPS Z1, Z4, Z4
+	VSUBPS Z1, Z5, Z5
+	VMULPS Z0, Z2, Z2
+	VMULPS Z0, Z3, Z3
+	VMULPS Z0, Z4, Z4
+	VMULPS Z0, Z5, Z5
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z2
+	VSUBPS Z1, Z2, Z2
+	VMULPS Z0, Z2, Z2
+	VMOVUPS Z2, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z2
+	VSUBPS Z1, Z2, Z2
+	VMULPS Z0, Z2, Z2
+	VMOVUPS Z2, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func map_keepifless_avx512(p *rowArgs)
+TEXT ·map_keepifless_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	VMOVUPS (SI), Z8
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z10
+	VMOVUPS 192(SI), Z11
+	VXORPS Z12, Z12, Z12
+	VCMPPS $17, Z4, Z0, K2
+	VBLENDMPS Z8, Z12, K2, Z13
+	VCMPPS $17, Z5, Z1, K2
+	VBLENDMPS Z9, Z12, K2, Z14
+	VCMPPS $17, Z6, Z2, K2
+	VBLENDMPS Z10, Z12, K2, Z15
+	VCMPPS $17, Z7, Z3, K2
+	VBLENDMPS Z11, Z12, K2, Z16
+	VMOVUPS Z13, (BX)
+	VMOVUPS Z14, 64(BX)
+	VMOVUPS Z15, 128(BX)
+	VMOVUPS Z16, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $256, DX
+	ADDQ $256, SI
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VMOVUPS (SI), Z2
+	VXORPS Z3, Z3, Z3
+	VCMPPS $17, Z1, Z0, K2
+	VBLENDMPS Z2, Z3, K2, Z4
+	VMOVUPS Z4, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $64, DX
+	ADDQ $64, SI
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z0
+	VMOVUPS.Z (DX), K1, Z1
+	VMOVUPS.Z (SI), K1, Z2
+	VXORPS Z3, Z3, Z3
+	VCMPPS $17, Z1, Z0, K2
+	VBLENDMPS Z2, Z3, K2, Z4
+	VMOVUPS Z4, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func map_saturatedmuladd_avx512(p *rowArgs)
+TEXT ·map_saturatedmuladd_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	VMOVUPS (SI), Z8
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z10
+	VMOVUPS 192(SI), Z11
+	VFMADD213PS Z8, Z4, Z0
+	VFMADD213PS Z9, Z5, Z1
+	VFMADD213PS Z10, Z6, Z2
+	VFMADD213PS Z11, Z7, Z3
+	VXORPS Z4, Z4, Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
+	VBROADCASTSS constants<>+72(SB), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z1, Z4, Z1
+	VMINPS Z2, Z4, Z2
+	VMINPS Z3, Z4, Z3
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $256, DX
+	ADDQ $256, SI
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VMOVUPS (SI), Z2
+	VFMADD213PS Z2, Z1, Z0
+	VXORPS Z1, Z1, Z1
+	VMAXPS Z0, Z1, Z1
+	VBROADCASTSS constants<>+72(SB), Z0
+	VMINPS Z1, Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $64, DX
+	ADDQ $64, SI
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z0
+	VMOVUPS.Z (DX), K1, Z1
+	VMOVUPS.Z (SI), K1, Z2
+	VFMADD213PS Z2, Z1, Z0
+	VXORPS Z1, Z1, Z1
+	VMAXPS Z0, Z1, Z1
+	VBROADCASTSS constants<>+72(SB), Z0
+	VMINPS Z1, Z0, Z0
+	VMOVUPS Z0, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_saturatedmuladd_avx512(p *rowArgs)
+TEXT ·scalars_saturatedmuladd_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Z0
+	VBROADCASTSS (SI), Z1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z2
+	VMOVUPS 64(CX), Z3
+	VMOVUPS 128(CX), Z4
+	VMOVUPS 192(CX), Z5
+	VFMADD213PS Z1, Z0, Z2
+	VFMADD213PS Z1, Z0, Z3
+	VFMADD213PS Z1, Z0, Z4
+	VFMADD213PS Z1, Z0, Z5
+	VXORPS Z6, Z6, Z6
+	VMAXPS Z2, Z6, Z2
+	VMAXPS Z3, Z6, Z3
+	VMAXPS Z4, Z6, Z4
+	VMAXPS Z5, Z6, Z5
+	VBROADCASTSS constants<>+72(SB), Z6
+	VMINPS Z2, Z6, Z2
+	VMINPS Z3, Z6, Z3
+	VMINPS Z4, Z6, Z4
+	VMINPS Z5, Z6, Z5
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z2
+	VFMADD213PS Z1, Z0, Z2
+	VXORPS Z3, Z3, Z3
+	VMAXPS Z2, Z3, Z3
+	VBROADCASTSS constants<>+72(SB), Z2
+	VMINPS Z3, Z2, Z2
+	VMOVUPS Z2, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z2
+	VFMADD213PS Z1, Z0, Z2
+	VXORPS Z3, Z3, Z3
+	VMAXPS Z2, Z3, Z3
+	VBROADCASTSS constants<>+72(SB), Z2
+	VMINPS Z3, Z2, Z2
+	VMOVUPS Z2, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func map_addthenadd_avx512(p *rowArgs)
+TEXT ·map_addthenadd_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	VADDPS Z4, Z0, Z0
+	VADDPS Z5, Z1, Z1
+	VADDPS Z6, Z2, Z2
+	VADDPS Z7, Z3, Z3
+	VMOVUPS (SI), Z4
+	VMOVUPS 64(SI), Z5
+	VMOVUPS 128(SI), Z6
+	VMOVUPS 192(SI), Z7
+	VADDPS Z4, Z0, Z0
+	VADDPS Z5, Z1, Z1
+	VADDPS Z6, Z2, Z2
+	VADDPS Z7, Z3, Z3
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $256, DX
+	ADDQ $256, SI
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VADDPS Z1, Z0, Z0
+	VMOVUPS (SI), Z1
+	VADDPS Z1, Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $64, DX
+	ADDQ $64, SI
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z0
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS Z1, Z0, Z0
+	VMOVUPS.Z (SI), K1, Z1
+	VADDPS Z1, Z0, Z0
+	VMOVUPS Z0, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_addthenadd_avx512(p *rowArgs)
+TEXT ·scalars_addthenadd_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Z0
+	VBROADCASTSS (SI), Z1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z2
+	VMOVUPS 64(CX), Z3
+	VMOVUPS 128(CX), Z4
+	VMOVUPS 192(CX), Z5
+	VADDPS Z0, Z2, Z2
+	VADDPS Z0, Z3, Z3
+	VADDPS Z0, Z4, Z4
+	VADDPS Z0, Z5, Z5
+	VADDPS Z1, Z2, Z2
+	VADDPS Z1, Z3, Z3
+	VADDPS Z1, Z4, Z4
+	VADDPS Z1, Z5, Z5
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z2
+	VADDPS Z0, Z2, Z2
+	VADDPS Z1, Z2, Z2
+	VMOVUPS Z2, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z2
+	VADDPS Z0, Z2, Z2
+	VADDPS Z1, Z2, Z2
+	VMOVUPS Z2, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func map_addthenmul_avx512(p *rowArgs)
+TEXT ·map_addthenmul_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	VADDPS Z4, Z0, Z0
+	VADDPS Z5, Z1, Z1
+	VADDPS Z6, Z2, Z2
+	VADDPS Z7, Z3, Z3
+	VMOVUPS (SI), Z4
+	VMOVUPS 64(SI), Z5
+	VMOVUPS 128(SI), Z6
+	VMOVUPS 192(SI), Z7
+	VMULPS Z4, Z0, Z0
+	VMULPS Z5, Z1, Z1
+	VMULPS Z6, Z2, Z2
+	VMULPS Z7, Z3, Z3
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $256, DX
+	ADDQ $256, SI
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VADDPS Z1, Z0, Z0
+	VMOVUPS (SI), Z1
+	VMULPS Z1, Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $64, DX
+	ADDQ $64, SI
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z0
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS Z1, Z0, Z0
+	VMOVUPS.Z (SI), K1, Z1
+	VMULPS Z1, Z0, Z0
+	VMOVUPS Z0, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_addthenmul_avx512(p *rowArgs)
+TEXT ·scalars_addthenmul_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Z0
+	VBROADCASTSS (SI), Z1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z2
+	VMOVUPS 64(CX), Z3
+	VMOVUPS 128(CX), Z4
+	VMOVUPS 192(CX), Z5
+	VADDPS Z0, Z2, Z2
+	VADDPS Z0, Z3, Z3
+	VADDPS Z0, Z4, Z4
+	VADDPS Z0, Z5, Z5
+	VMULPS Z1, Z2, Z2
+	VMULPS Z1, Z3, Z3
+	VMULPS Z1, Z4, Z4
+	VMULPS Z1, Z5, Z5
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z2
+	VADDPS Z0, Z2, Z2
+	VMULPS Z1, Z2, Z2
+	VMOVUPS Z2, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z2
+	VADDPS Z0, Z2, Z2
+	VMULPS Z1, Z2, Z2
+	VMOVUPS Z2, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func map_multhenadd_avx512(p *rowArgs)
+TEXT ·map_multhenadd_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	VMULPS Z4, Z0, Z0
+	VMULPS Z5, Z1, Z1
+	VMULPS Z6, Z2, Z2
+	VMULPS Z7, Z3, Z3
+	VMOVUPS (SI), Z4
+	VMOVUPS 64(SI), Z5
+	VMOVUPS 128(SI), Z6
+	VMOVUPS 192(SI), Z7
+	VADDPS Z4, Z0, Z0
+	VADDPS Z5, Z1, Z1
+	VADDPS Z6, Z2, Z2
+	VADDPS Z7, Z3, Z3
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $256, DX
+	ADDQ $256, SI
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VMULPS Z1, Z0, Z0
+	VMOVUPS (SI), Z1
+	VADDPS Z1, Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $64, DX
+	ADDQ $64, SI
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z0
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS Z1, Z0, Z0
+	VMOVUPS.Z (SI), K1, Z1
+	VADDPS Z1, Z0, Z0
+	VMOVUPS Z0, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_multhenadd_avx512(p *rowArgs)
+TEXT ·scalars_multhenadd_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Z0
+	VBROADCASTSS (SI), Z1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z2
+	VMOVUPS 64(CX), Z3
+	VMOVUPS 128(CX), Z4
+	VMOVUPS 192(CX), Z5
+	VMULPS Z0, Z2, Z2
+	VMULPS Z0, Z3, Z3
+	VMULPS Z0, Z4, Z4
+	VMULPS Z0, Z5, Z5
+	VADDPS Z1, Z2, Z2
+	VADDPS Z1, Z3, Z3
+	VADDPS Z1, Z4, Z4
+	VADDPS Z1, Z5, Z5
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z2
+	VMULPS Z0, Z2, Z2
+	VADDPS Z1, Z2, Z2
+	VMOVUPS Z2, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z2
+	VMULPS Z0, Z2, Z2
+	VADDPS Z1, Z2, Z2
+	VMOVUPS Z2, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func map_multhenmul_avx512(p *rowArgs)
+TEXT ·map_multhenmul_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	VMULPS Z4, Z0, Z0
+	VMULPS Z5, Z1, Z1
+	VMULPS Z6, Z2, Z2
+	VMULPS Z7, Z3, Z3
+	VMOVUPS (SI), Z4
+	VMOVUPS 64(SI), Z5
+	VMOVUPS 128(SI), Z6
+	VMOVUPS 192(SI), Z7
+	VMULPS Z4, Z0, Z0
+	VMULPS Z5, Z1, Z1
+	VMULPS Z6, Z2, Z2
+	VMULPS Z7, Z3, Z3
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $256, DX
+	ADDQ $256, SI
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VMULPS Z1, Z0, Z0
+	VMOVUPS (SI), Z1
+	VMULPS Z1, Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $64, DX
+	ADDQ $64, SI
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z0
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS Z1, Z0, Z0
+	VMOVUPS.Z (SI), K1, Z1
+	VMULPS Z1, Z0, Z0
+	VMOVUPS Z0, K1, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func scalars_multhenmul_avx512(p *rowArgs)
+TEXT ·scalars_multhenmul_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	VBROADCASTSS (DX), Z0
+	VBROADCASTSS (SI), Z1
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z2
+	VMOVUPS 64(CX), Z3
+	VMOVUPS 128(CX), Z4
+	VMOVUPS 192(CX), Z5
+	VMULPS Z0, Z2, Z2
+	VMULPS Z0, Z3, Z3
+	VMULPS Z0, Z4, Z4
+	VMULPS Z0, Z5, Z5
+	VMULPS Z1, Z2, Z2
+	VMULPS Z1, Z3, Z3
+	VMULPS Z1, Z4, Z4
+	VMULPS Z1, Z5, Z5
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z2
+	VMULPS Z0, Z2, Z2
+	VMULPS Z1, Z2, Z2
+	VMOVUPS Z2, (BX)
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z2
+	VMULPS Z0, Z2, Z2
+	VMULPS Z1, Z2, Z2
+	VMOVUPS Z2, K1, (BX)
 skip6:
 	ADDQ rowArgs_outPitch(AX), R11
 	ADDQ rowArgs_aPitch(AX), R12

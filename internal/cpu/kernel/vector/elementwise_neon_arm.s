@@ -11017,6 +11017,138 @@ skip8:
 	BNE row1
 	RET
 
+// func scalars_add_neon(p *rowArgs)
+TEXT ·scalars_add_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422228f // vld1.32 {d2, d3, d4, d5}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xf2022d40 // vadd.f32 q1, q1, q0
+	WORD $0xf2044d40 // vadd.f32 q2, q2, q0
+	WORD $0xf2066d40 // vadd.f32 q3, q3, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422228f // vld1.32 {d2, d3, d4, d5}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xee322a00 // vadd.f32 s4, s4, s0
+	WORD $0xee722aa0 // vadd.f32 s5, s5, s1
+	WORD $0xee333a01 // vadd.f32 s6, s6, s2
+	WORD $0xee733aa1 // vadd.f32 s7, s7, s3
+	WORD $0xee344a00 // vadd.f32 s8, s8, s0
+	WORD $0xee744aa0 // vadd.f32 s9, s9, s1
+	WORD $0xee355a01 // vadd.f32 s10, s10, s2
+	WORD $0xee755aa1 // vadd.f32 s11, s11, s3
+	WORD $0xee366a00 // vadd.f32 s12, s12, s0
+	WORD $0xee766aa0 // vadd.f32 s13, s13, s1
+	WORD $0xee377a01 // vadd.f32 s14, s14, s2
+	WORD $0xee777aa1 // vadd.f32 s15, s15, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401228d // vst1.32 {d2, d3, d4, d5}, [r1]!
+	WORD $0xf4016a8d // vst1.32 {d6, d7}, [r1]!
+	ADD $48, R2
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4222a8f // vld1.32 {d2, d3}, [r2]
+	WORD $0xf2022d40 // vadd.f32 q1, q1, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4222a8f // vld1.32 {d2, d3}, [r2]
+	WORD $0xee322a00 // vadd.f32 s4, s4, s0
+	WORD $0xee722aa0 // vadd.f32 s5, s5, s1
+	WORD $0xee333a01 // vadd.f32 s6, s6, s2
+	WORD $0xee733aa1 // vadd.f32 s7, s7, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4012a8d // vst1.32 {d2, d3}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes10:
+	WORD $0xf2022d40 // vadd.f32 q1, q1, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes11:
+	WORD $0xee322a00 // vadd.f32 s4, s4, s0
+	WORD $0xee722aa0 // vadd.f32 s5, s5, s1
+	WORD $0xee333a01 // vadd.f32 s6, s6, s2
+	WORD $0xee733aa1 // vadd.f32 s7, s7, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b280d // vst1.32 {d2[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf48b288d // vst1.32 {d2[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf48b380d // vst1.32 {d3[0]}, [r11]!
+lanes12:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
 // func map_sub_neon(p *rowArgs)
 TEXT ·map_sub_neon(SB), NOSPLIT, $8-4
 	MOVW p+0(FP), R0
@@ -11166,6 +11298,138 @@ exact9:
 	BEQ lanes14
 	WORD $0xf48b180d // vst1.32 {d1[0]}, [r11]!
 lanes14:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_sub_neon(p *rowArgs)
+TEXT ·scalars_sub_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422228f // vld1.32 {d2, d3, d4, d5}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xf2222d40 // vsub.f32 q1, q1, q0
+	WORD $0xf2244d40 // vsub.f32 q2, q2, q0
+	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422228f // vld1.32 {d2, d3, d4, d5}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xee322a40 // vsub.f32 s4, s4, s0
+	WORD $0xee722ae0 // vsub.f32 s5, s5, s1
+	WORD $0xee333a41 // vsub.f32 s6, s6, s2
+	WORD $0xee733ae1 // vsub.f32 s7, s7, s3
+	WORD $0xee344a40 // vsub.f32 s8, s8, s0
+	WORD $0xee744ae0 // vsub.f32 s9, s9, s1
+	WORD $0xee355a41 // vsub.f32 s10, s10, s2
+	WORD $0xee755ae1 // vsub.f32 s11, s11, s3
+	WORD $0xee366a40 // vsub.f32 s12, s12, s0
+	WORD $0xee766ae0 // vsub.f32 s13, s13, s1
+	WORD $0xee377a41 // vsub.f32 s14, s14, s2
+	WORD $0xee777ae1 // vsub.f32 s15, s15, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401228d // vst1.32 {d2, d3, d4, d5}, [r1]!
+	WORD $0xf4016a8d // vst1.32 {d6, d7}, [r1]!
+	ADD $48, R2
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4222a8f // vld1.32 {d2, d3}, [r2]
+	WORD $0xf2222d40 // vsub.f32 q1, q1, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4222a8f // vld1.32 {d2, d3}, [r2]
+	WORD $0xee322a40 // vsub.f32 s4, s4, s0
+	WORD $0xee722ae0 // vsub.f32 s5, s5, s1
+	WORD $0xee333a41 // vsub.f32 s6, s6, s2
+	WORD $0xee733ae1 // vsub.f32 s7, s7, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4012a8d // vst1.32 {d2, d3}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes10:
+	WORD $0xf2222d40 // vsub.f32 q1, q1, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes11:
+	WORD $0xee322a40 // vsub.f32 s4, s4, s0
+	WORD $0xee722ae0 // vsub.f32 s5, s5, s1
+	WORD $0xee333a41 // vsub.f32 s6, s6, s2
+	WORD $0xee733ae1 // vsub.f32 s7, s7, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b280d // vst1.32 {d2[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf48b288d // vst1.32 {d2[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf48b380d // vst1.32 {d3[0]}, [r11]!
+lanes12:
 skip8:
 	MOVW rowArgs_outPitch(R0), R11
 	ADD R11, R9
@@ -11339,6 +11603,138 @@ skip8:
 	BNE row1
 	RET
 
+// func scalars_mul_neon(p *rowArgs)
+TEXT ·scalars_mul_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422228f // vld1.32 {d2, d3, d4, d5}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
+	WORD $0xf3044d50 // vmul.f32 q2, q2, q0
+	WORD $0xf3066d50 // vmul.f32 q3, q3, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422228f // vld1.32 {d2, d3, d4, d5}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xee222a00 // vmul.f32 s4, s4, s0
+	WORD $0xee622aa0 // vmul.f32 s5, s5, s1
+	WORD $0xee233a01 // vmul.f32 s6, s6, s2
+	WORD $0xee633aa1 // vmul.f32 s7, s7, s3
+	WORD $0xee244a00 // vmul.f32 s8, s8, s0
+	WORD $0xee644aa0 // vmul.f32 s9, s9, s1
+	WORD $0xee255a01 // vmul.f32 s10, s10, s2
+	WORD $0xee655aa1 // vmul.f32 s11, s11, s3
+	WORD $0xee266a00 // vmul.f32 s12, s12, s0
+	WORD $0xee666aa0 // vmul.f32 s13, s13, s1
+	WORD $0xee277a01 // vmul.f32 s14, s14, s2
+	WORD $0xee677aa1 // vmul.f32 s15, s15, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401228d // vst1.32 {d2, d3, d4, d5}, [r1]!
+	WORD $0xf4016a8d // vst1.32 {d6, d7}, [r1]!
+	ADD $48, R2
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4222a8f // vld1.32 {d2, d3}, [r2]
+	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4222a8f // vld1.32 {d2, d3}, [r2]
+	WORD $0xee222a00 // vmul.f32 s4, s4, s0
+	WORD $0xee622aa0 // vmul.f32 s5, s5, s1
+	WORD $0xee233a01 // vmul.f32 s6, s6, s2
+	WORD $0xee633aa1 // vmul.f32 s7, s7, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4012a8d // vst1.32 {d2, d3}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes10:
+	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes11:
+	WORD $0xee222a00 // vmul.f32 s4, s4, s0
+	WORD $0xee622aa0 // vmul.f32 s5, s5, s1
+	WORD $0xee233a01 // vmul.f32 s6, s6, s2
+	WORD $0xee633aa1 // vmul.f32 s7, s7, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b280d // vst1.32 {d2[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf48b288d // vst1.32 {d2[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf48b380d // vst1.32 {d3[0]}, [r11]!
+lanes12:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
 // func map_div_neon(p *rowArgs)
 TEXT ·map_div_neon(SB), NOSPLIT, $8-4
 	MOVW p+0(FP), R0
@@ -11428,6 +11824,95 @@ lanes8:
 	BEQ lanes9
 	WORD $0xf48b180d // vst1.32 {d1[0]}, [r11]!
 lanes9:
+skip6:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_div_neon(p *rowArgs)
+TEXT ·scalars_div_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422228d // vld1.32 {d2, d3, d4, d5}, [r2]!
+	WORD $0xf4226a8d // vld1.32 {d6, d7}, [r2]!
+	WORD $0xee822a00 // vdiv.f32 s4, s4, s0
+	WORD $0xeec22aa0 // vdiv.f32 s5, s5, s1
+	WORD $0xee833a01 // vdiv.f32 s6, s6, s2
+	WORD $0xeec33aa1 // vdiv.f32 s7, s7, s3
+	WORD $0xee844a00 // vdiv.f32 s8, s8, s0
+	WORD $0xeec44aa0 // vdiv.f32 s9, s9, s1
+	WORD $0xee855a01 // vdiv.f32 s10, s10, s2
+	WORD $0xeec55aa1 // vdiv.f32 s11, s11, s3
+	WORD $0xee866a00 // vdiv.f32 s12, s12, s0
+	WORD $0xeec66aa0 // vdiv.f32 s13, s13, s1
+	WORD $0xee877a01 // vdiv.f32 s14, s14, s2
+	WORD $0xeec77aa1 // vdiv.f32 s15, s15, s3
+	WORD $0xf401228d // vst1.32 {d2, d3, d4, d5}, [r1]!
+	WORD $0xf4016a8d // vst1.32 {d6, d7}, [r1]!
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0xf4222a8d // vld1.32 {d2, d3}, [r2]!
+	WORD $0xee822a00 // vdiv.f32 s4, s4, s0
+	WORD $0xeec22aa0 // vdiv.f32 s5, s5, s1
+	WORD $0xee833a01 // vdiv.f32 s6, s6, s2
+	WORD $0xeec33aa1 // vdiv.f32 s7, s7, s3
+	WORD $0xf4012a8d // vst1.32 {d2, d3}, [r1]!
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes7
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes7
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes7:
+	WORD $0xee822a00 // vdiv.f32 s4, s4, s0
+	WORD $0xeec22aa0 // vdiv.f32 s5, s5, s1
+	WORD $0xee833a01 // vdiv.f32 s6, s6, s2
+	WORD $0xeec33aa1 // vdiv.f32 s7, s7, s3
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b280d // vst1.32 {d2[0]}, [r11]!
+	BLT lanes8
+	WORD $0xf48b288d // vst1.32 {d2[1]}, [r11]!
+	BEQ lanes8
+	WORD $0xf48b380d // vst1.32 {d3[0]}, [r11]!
+lanes8:
 skip6:
 	MOVW rowArgs_outPitch(R0), R11
 	ADD R11, R9
@@ -11793,6 +12278,352 @@ skip8:
 	BNE row1
 	RET
 
+// func scalars_max_neon(p *rowArgs)
+TEXT ·scalars_max_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422228f // vld1.32 {d2, d3, d4, d5}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xf2028f40 // vmax.f32 q4, q1, q0
+	WORD $0xf204af40 // vmax.f32 q5, q2, q0
+	WORD $0xf206cf40 // vmax.f32 q6, q3, q0
+	WORD $0xf202ee42 // vceq.f32 q7, q1, q1
+	WORD $0xf2440e44 // vceq.f32 q8, q2, q2
+	WORD $0xf318e152 // vbsl q7, q4, q1
+	WORD $0xf35a0154 // vbsl q8, q5, q2
+	WORD $0xf2462e46 // vceq.f32 q9, q3, q3
+	WORD $0xf35c2156 // vbsl q9, q6, q3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422228f // vld1.32 {d2, d3, d4, d5}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xeeb42a40 // vcmp.f32 s4, s0
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba10 // vmoveq r11, s4
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e328a00 // vaddvs.f32 s16, s4, s0
+	WORD $0xaeb08a42 // vmovge.f32 s16, s4
+	WORD $0x4eb08a40 // vmovmi.f32 s16, s0
+	WORD $0xeef42a60 // vcmp.f32 s5, s1
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba90 // vmoveq r11, s5
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e728aa0 // vaddvs.f32 s17, s5, s1
+	WORD $0xaef08a62 // vmovge.f32 s17, s5
+	WORD $0x4ef08a60 // vmovmi.f32 s17, s1
+	WORD $0xeeb43a41 // vcmp.f32 s6, s2
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba10 // vmoveq r11, s6
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e339a01 // vaddvs.f32 s18, s6, s2
+	WORD $0xaeb09a43 // vmovge.f32 s18, s6
+	WORD $0x4eb09a41 // vmovmi.f32 s18, s2
+	WORD $0xeef43a61 // vcmp.f32 s7, s3
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba90 // vmoveq r11, s7
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e739aa1 // vaddvs.f32 s19, s7, s3
+	WORD $0xaef09a63 // vmovge.f32 s19, s7
+	WORD $0x4ef09a61 // vmovmi.f32 s19, s3
+	WORD $0xeeb44a40 // vcmp.f32 s8, s0
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba10 // vmoveq r11, s8
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e34aa00 // vaddvs.f32 s20, s8, s0
+	WORD $0xaeb0aa44 // vmovge.f32 s20, s8
+	WORD $0x4eb0aa40 // vmovmi.f32 s20, s0
+	WORD $0xeef44a60 // vcmp.f32 s9, s1
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba90 // vmoveq r11, s9
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e74aaa0 // vaddvs.f32 s21, s9, s1
+	WORD $0xaef0aa64 // vmovge.f32 s21, s9
+	WORD $0x4ef0aa60 // vmovmi.f32 s21, s1
+	WORD $0xeeb45a41 // vcmp.f32 s10, s2
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba10 // vmoveq r11, s10
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e35ba01 // vaddvs.f32 s22, s10, s2
+	WORD $0xaeb0ba45 // vmovge.f32 s22, s10
+	WORD $0x4eb0ba41 // vmovmi.f32 s22, s2
+	WORD $0xeef45a61 // vcmp.f32 s11, s3
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba90 // vmoveq r11, s11
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e75baa1 // vaddvs.f32 s23, s11, s3
+	WORD $0xaef0ba65 // vmovge.f32 s23, s11
+	WORD $0x4ef0ba61 // vmovmi.f32 s23, s3
+	WORD $0xeeb46a40 // vcmp.f32 s12, s0
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e16ba10 // vmoveq r11, s12
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e36ca00 // vaddvs.f32 s24, s12, s0
+	WORD $0xaeb0ca46 // vmovge.f32 s24, s12
+	WORD $0x4eb0ca40 // vmovmi.f32 s24, s0
+	WORD $0xeef46a60 // vcmp.f32 s13, s1
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e16ba90 // vmoveq r11, s13
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e76caa0 // vaddvs.f32 s25, s13, s1
+	WORD $0xaef0ca66 // vmovge.f32 s25, s13
+	WORD $0x4ef0ca60 // vmovmi.f32 s25, s1
+	WORD $0xeeb47a41 // vcmp.f32 s14, s2
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e17ba10 // vmoveq r11, s14
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e37da01 // vaddvs.f32 s26, s14, s2
+	WORD $0xaeb0da47 // vmovge.f32 s26, s14
+	WORD $0x4eb0da41 // vmovmi.f32 s26, s2
+	WORD $0xeef47a61 // vcmp.f32 s15, s3
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e17ba90 // vmoveq r11, s15
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e77daa1 // vaddvs.f32 s27, s15, s3
+	WORD $0xaef0da67 // vmovge.f32 s27, s15
+	WORD $0x4ef0da61 // vmovmi.f32 s27, s3
+	WORD $0xeeb42a42 // vcmp.f32 s4, s4
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb0ea48 // vmoveq.f32 s28, s16
+	WORD $0x1eb0ea42 // vmovne.f32 s28, s4
+	WORD $0xeef42a62 // vcmp.f32 s5, s5
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef0ea68 // vmoveq.f32 s29, s17
+	WORD $0x1ef0ea62 // vmovne.f32 s29, s5
+	WORD $0xeeb43a43 // vcmp.f32 s6, s6
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb0fa49 // vmoveq.f32 s30, s18
+	WORD $0x1eb0fa43 // vmovne.f32 s30, s6
+	WORD $0xeef43a63 // vcmp.f32 s7, s7
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef0fa69 // vmoveq.f32 s31, s19
+	WORD $0x1ef0fa63 // vmovne.f32 s31, s7
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xeeb44a44 // vcmp.f32 s8, s8
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb00a4a // vmoveq.f32 s0, s20
+	WORD $0x1eb00a44 // vmovne.f32 s0, s8
+	WORD $0xeef44a64 // vcmp.f32 s9, s9
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef00a6a // vmoveq.f32 s1, s21
+	WORD $0x1ef00a64 // vmovne.f32 s1, s9
+	WORD $0xeeb45a45 // vcmp.f32 s10, s10
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb01a4b // vmoveq.f32 s2, s22
+	WORD $0x1eb01a45 // vmovne.f32 s2, s10
+	WORD $0xeef45a65 // vcmp.f32 s11, s11
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef01a6b // vmoveq.f32 s3, s23
+	WORD $0x1ef01a65 // vmovne.f32 s3, s11
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xeeb46a46 // vcmp.f32 s12, s12
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb00a4c // vmoveq.f32 s0, s24
+	WORD $0x1eb00a46 // vmovne.f32 s0, s12
+	WORD $0xeef46a66 // vcmp.f32 s13, s13
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef00a6c // vmoveq.f32 s1, s25
+	WORD $0x1ef00a66 // vmovne.f32 s1, s13
+	WORD $0xeeb47a47 // vcmp.f32 s14, s14
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb01a4d // vmoveq.f32 s2, s26
+	WORD $0x1eb01a47 // vmovne.f32 s2, s14
+	WORD $0xeef47a67 // vcmp.f32 s15, s15
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef01a6d // vmoveq.f32 s3, s27
+	WORD $0x1ef01a67 // vmovne.f32 s3, s15
+	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401e28d // vst1.32 {d14, d15, d16, d17}, [r1]!
+	WORD $0xf4412a8d // vst1.32 {d18, d19}, [r1]!
+	ADD $48, R2
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4222a8f // vld1.32 {d2, d3}, [r2]
+	WORD $0xf2024f40 // vmax.f32 q2, q1, q0
+	WORD $0xf2026e42 // vceq.f32 q3, q1, q1
+	WORD $0xf3146152 // vbsl q3, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4222a8f // vld1.32 {d2, d3}, [r2]
+	WORD $0xeeb42a40 // vcmp.f32 s4, s0
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba10 // vmoveq r11, s4
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e324a00 // vaddvs.f32 s8, s4, s0
+	WORD $0xaeb04a42 // vmovge.f32 s8, s4
+	WORD $0x4eb04a40 // vmovmi.f32 s8, s0
+	WORD $0xeef42a60 // vcmp.f32 s5, s1
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba90 // vmoveq r11, s5
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e724aa0 // vaddvs.f32 s9, s5, s1
+	WORD $0xaef04a62 // vmovge.f32 s9, s5
+	WORD $0x4ef04a60 // vmovmi.f32 s9, s1
+	WORD $0xeeb43a41 // vcmp.f32 s6, s2
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba10 // vmoveq r11, s6
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e335a01 // vaddvs.f32 s10, s6, s2
+	WORD $0xaeb05a43 // vmovge.f32 s10, s6
+	WORD $0x4eb05a41 // vmovmi.f32 s10, s2
+	WORD $0xeef43a61 // vcmp.f32 s7, s3
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba90 // vmoveq r11, s7
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e735aa1 // vaddvs.f32 s11, s7, s3
+	WORD $0xaef05a63 // vmovge.f32 s11, s7
+	WORD $0x4ef05a61 // vmovmi.f32 s11, s3
+	WORD $0xeeb42a42 // vcmp.f32 s4, s4
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb06a44 // vmoveq.f32 s12, s8
+	WORD $0x1eb06a42 // vmovne.f32 s12, s4
+	WORD $0xeef42a62 // vcmp.f32 s5, s5
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef06a64 // vmoveq.f32 s13, s9
+	WORD $0x1ef06a62 // vmovne.f32 s13, s5
+	WORD $0xeeb43a43 // vcmp.f32 s6, s6
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb07a45 // vmoveq.f32 s14, s10
+	WORD $0x1eb07a43 // vmovne.f32 s14, s6
+	WORD $0xeef43a63 // vcmp.f32 s7, s7
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef07a65 // vmoveq.f32 s15, s11
+	WORD $0x1ef07a63 // vmovne.f32 s15, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4016a8d // vst1.32 {d6, d7}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes10:
+	WORD $0xf2024f40 // vmax.f32 q2, q1, q0
+	WORD $0xf2026e42 // vceq.f32 q3, q1, q1
+	WORD $0xf3146152 // vbsl q3, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes11:
+	WORD $0xeeb42a40 // vcmp.f32 s4, s0
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba10 // vmoveq r11, s4
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e324a00 // vaddvs.f32 s8, s4, s0
+	WORD $0xaeb04a42 // vmovge.f32 s8, s4
+	WORD $0x4eb04a40 // vmovmi.f32 s8, s0
+	WORD $0xeef42a60 // vcmp.f32 s5, s1
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba90 // vmoveq r11, s5
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e724aa0 // vaddvs.f32 s9, s5, s1
+	WORD $0xaef04a62 // vmovge.f32 s9, s5
+	WORD $0x4ef04a60 // vmovmi.f32 s9, s1
+	WORD $0xeeb43a41 // vcmp.f32 s6, s2
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba10 // vmoveq r11, s6
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e335a01 // vaddvs.f32 s10, s6, s2
+	WORD $0xaeb05a43 // vmovge.f32 s10, s6
+	WORD $0x4eb05a41 // vmovmi.f32 s10, s2
+	WORD $0xeef43a61 // vcmp.f32 s7, s3
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba90 // vmoveq r11, s7
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e735aa1 // vaddvs.f32 s11, s7, s3
+	WORD $0xaef05a63 // vmovge.f32 s11, s7
+	WORD $0x4ef05a61 // vmovmi.f32 s11, s3
+	WORD $0xeeb42a42 // vcmp.f32 s4, s4
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb06a44 // vmoveq.f32 s12, s8
+	WORD $0x1eb06a42 // vmovne.f32 s12, s4
+	WORD $0xeef42a62 // vcmp.f32 s5, s5
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef06a64 // vmoveq.f32 s13, s9
+	WORD $0x1ef06a62 // vmovne.f32 s13, s5
+	WORD $0xeeb43a43 // vcmp.f32 s6, s6
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb07a45 // vmoveq.f32 s14, s10
+	WORD $0x1eb07a43 // vmovne.f32 s14, s6
+	WORD $0xeef43a63 // vcmp.f32 s7, s7
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef07a65 // vmoveq.f32 s15, s11
+	WORD $0x1ef07a63 // vmovne.f32 s15, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b680d // vst1.32 {d6[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf48b688d // vst1.32 {d6[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf48b780d // vst1.32 {d7[0]}, [r11]!
+lanes12:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
 // func map_min_neon(p *rowArgs)
 TEXT ·map_min_neon(SB), NOSPLIT, $8-4
 	MOVW p+0(FP), R0
@@ -12146,6 +12977,352 @@ skip8:
 	BNE row1
 	RET
 
+// func scalars_min_neon(p *rowArgs)
+TEXT ·scalars_min_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422228f // vld1.32 {d2, d3, d4, d5}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xf2228f40 // vmin.f32 q4, q1, q0
+	WORD $0xf224af40 // vmin.f32 q5, q2, q0
+	WORD $0xf226cf40 // vmin.f32 q6, q3, q0
+	WORD $0xf202ee42 // vceq.f32 q7, q1, q1
+	WORD $0xf2440e44 // vceq.f32 q8, q2, q2
+	WORD $0xf318e152 // vbsl q7, q4, q1
+	WORD $0xf35a0154 // vbsl q8, q5, q2
+	WORD $0xf2462e46 // vceq.f32 q9, q3, q3
+	WORD $0xf35c2156 // vbsl q9, q6, q3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422228f // vld1.32 {d2, d3, d4, d5}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xeeb42a40 // vcmp.f32 s4, s0
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba10 // vmoveq r11, s4
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e328a00 // vaddvs.f32 s16, s4, s0
+	WORD $0x4eb08a42 // vmovmi.f32 s16, s4
+	WORD $0xaeb08a40 // vmovge.f32 s16, s0
+	WORD $0xeef42a60 // vcmp.f32 s5, s1
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba90 // vmoveq r11, s5
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e728aa0 // vaddvs.f32 s17, s5, s1
+	WORD $0x4ef08a62 // vmovmi.f32 s17, s5
+	WORD $0xaef08a60 // vmovge.f32 s17, s1
+	WORD $0xeeb43a41 // vcmp.f32 s6, s2
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba10 // vmoveq r11, s6
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e339a01 // vaddvs.f32 s18, s6, s2
+	WORD $0x4eb09a43 // vmovmi.f32 s18, s6
+	WORD $0xaeb09a41 // vmovge.f32 s18, s2
+	WORD $0xeef43a61 // vcmp.f32 s7, s3
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba90 // vmoveq r11, s7
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e739aa1 // vaddvs.f32 s19, s7, s3
+	WORD $0x4ef09a63 // vmovmi.f32 s19, s7
+	WORD $0xaef09a61 // vmovge.f32 s19, s3
+	WORD $0xeeb44a40 // vcmp.f32 s8, s0
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba10 // vmoveq r11, s8
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e34aa00 // vaddvs.f32 s20, s8, s0
+	WORD $0x4eb0aa44 // vmovmi.f32 s20, s8
+	WORD $0xaeb0aa40 // vmovge.f32 s20, s0
+	WORD $0xeef44a60 // vcmp.f32 s9, s1
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba90 // vmoveq r11, s9
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e74aaa0 // vaddvs.f32 s21, s9, s1
+	WORD $0x4ef0aa64 // vmovmi.f32 s21, s9
+	WORD $0xaef0aa60 // vmovge.f32 s21, s1
+	WORD $0xeeb45a41 // vcmp.f32 s10, s2
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba10 // vmoveq r11, s10
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e35ba01 // vaddvs.f32 s22, s10, s2
+	WORD $0x4eb0ba45 // vmovmi.f32 s22, s10
+	WORD $0xaeb0ba41 // vmovge.f32 s22, s2
+	WORD $0xeef45a61 // vcmp.f32 s11, s3
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba90 // vmoveq r11, s11
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e75baa1 // vaddvs.f32 s23, s11, s3
+	WORD $0x4ef0ba65 // vmovmi.f32 s23, s11
+	WORD $0xaef0ba61 // vmovge.f32 s23, s3
+	WORD $0xeeb46a40 // vcmp.f32 s12, s0
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e16ba10 // vmoveq r11, s12
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e36ca00 // vaddvs.f32 s24, s12, s0
+	WORD $0x4eb0ca46 // vmovmi.f32 s24, s12
+	WORD $0xaeb0ca40 // vmovge.f32 s24, s0
+	WORD $0xeef46a60 // vcmp.f32 s13, s1
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e16ba90 // vmoveq r11, s13
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e76caa0 // vaddvs.f32 s25, s13, s1
+	WORD $0x4ef0ca66 // vmovmi.f32 s25, s13
+	WORD $0xaef0ca60 // vmovge.f32 s25, s1
+	WORD $0xeeb47a41 // vcmp.f32 s14, s2
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e17ba10 // vmoveq r11, s14
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e37da01 // vaddvs.f32 s26, s14, s2
+	WORD $0x4eb0da47 // vmovmi.f32 s26, s14
+	WORD $0xaeb0da41 // vmovge.f32 s26, s2
+	WORD $0xeef47a61 // vcmp.f32 s15, s3
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e17ba90 // vmoveq r11, s15
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e77daa1 // vaddvs.f32 s27, s15, s3
+	WORD $0x4ef0da67 // vmovmi.f32 s27, s15
+	WORD $0xaef0da61 // vmovge.f32 s27, s3
+	WORD $0xeeb42a42 // vcmp.f32 s4, s4
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb0ea48 // vmoveq.f32 s28, s16
+	WORD $0x1eb0ea42 // vmovne.f32 s28, s4
+	WORD $0xeef42a62 // vcmp.f32 s5, s5
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef0ea68 // vmoveq.f32 s29, s17
+	WORD $0x1ef0ea62 // vmovne.f32 s29, s5
+	WORD $0xeeb43a43 // vcmp.f32 s6, s6
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb0fa49 // vmoveq.f32 s30, s18
+	WORD $0x1eb0fa43 // vmovne.f32 s30, s6
+	WORD $0xeef43a63 // vcmp.f32 s7, s7
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef0fa69 // vmoveq.f32 s31, s19
+	WORD $0x1ef0fa63 // vmovne.f32 s31, s7
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xeeb44a44 // vcmp.f32 s8, s8
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb00a4a // vmoveq.f32 s0, s20
+	WORD $0x1eb00a44 // vmovne.f32 s0, s8
+	WORD $0xeef44a64 // vcmp.f32 s9, s9
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef00a6a // vmoveq.f32 s1, s21
+	WORD $0x1ef00a64 // vmovne.f32 s1, s9
+	WORD $0xeeb45a45 // vcmp.f32 s10, s10
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb01a4b // vmoveq.f32 s2, s22
+	WORD $0x1eb01a45 // vmovne.f32 s2, s10
+	WORD $0xeef45a65 // vcmp.f32 s11, s11
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef01a6b // vmoveq.f32 s3, s23
+	WORD $0x1ef01a65 // vmovne.f32 s3, s11
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xeeb46a46 // vcmp.f32 s12, s12
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb00a4c // vmoveq.f32 s0, s24
+	WORD $0x1eb00a46 // vmovne.f32 s0, s12
+	WORD $0xeef46a66 // vcmp.f32 s13, s13
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef00a6c // vmoveq.f32 s1, s25
+	WORD $0x1ef00a66 // vmovne.f32 s1, s13
+	WORD $0xeeb47a47 // vcmp.f32 s14, s14
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb01a4d // vmoveq.f32 s2, s26
+	WORD $0x1eb01a47 // vmovne.f32 s2, s14
+	WORD $0xeef47a67 // vcmp.f32 s15, s15
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef01a6d // vmoveq.f32 s3, s27
+	WORD $0x1ef01a67 // vmovne.f32 s3, s15
+	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401e28d // vst1.32 {d14, d15, d16, d17}, [r1]!
+	WORD $0xf4412a8d // vst1.32 {d18, d19}, [r1]!
+	ADD $48, R2
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4222a8f // vld1.32 {d2, d3}, [r2]
+	WORD $0xf2224f40 // vmin.f32 q2, q1, q0
+	WORD $0xf2026e42 // vceq.f32 q3, q1, q1
+	WORD $0xf3146152 // vbsl q3, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4222a8f // vld1.32 {d2, d3}, [r2]
+	WORD $0xeeb42a40 // vcmp.f32 s4, s0
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba10 // vmoveq r11, s4
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e324a00 // vaddvs.f32 s8, s4, s0
+	WORD $0x4eb04a42 // vmovmi.f32 s8, s4
+	WORD $0xaeb04a40 // vmovge.f32 s8, s0
+	WORD $0xeef42a60 // vcmp.f32 s5, s1
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba90 // vmoveq r11, s5
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e724aa0 // vaddvs.f32 s9, s5, s1
+	WORD $0x4ef04a62 // vmovmi.f32 s9, s5
+	WORD $0xaef04a60 // vmovge.f32 s9, s1
+	WORD $0xeeb43a41 // vcmp.f32 s6, s2
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba10 // vmoveq r11, s6
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e335a01 // vaddvs.f32 s10, s6, s2
+	WORD $0x4eb05a43 // vmovmi.f32 s10, s6
+	WORD $0xaeb05a41 // vmovge.f32 s10, s2
+	WORD $0xeef43a61 // vcmp.f32 s7, s3
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba90 // vmoveq r11, s7
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e735aa1 // vaddvs.f32 s11, s7, s3
+	WORD $0x4ef05a63 // vmovmi.f32 s11, s7
+	WORD $0xaef05a61 // vmovge.f32 s11, s3
+	WORD $0xeeb42a42 // vcmp.f32 s4, s4
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb06a44 // vmoveq.f32 s12, s8
+	WORD $0x1eb06a42 // vmovne.f32 s12, s4
+	WORD $0xeef42a62 // vcmp.f32 s5, s5
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef06a64 // vmoveq.f32 s13, s9
+	WORD $0x1ef06a62 // vmovne.f32 s13, s5
+	WORD $0xeeb43a43 // vcmp.f32 s6, s6
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb07a45 // vmoveq.f32 s14, s10
+	WORD $0x1eb07a43 // vmovne.f32 s14, s6
+	WORD $0xeef43a63 // vcmp.f32 s7, s7
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef07a65 // vmoveq.f32 s15, s11
+	WORD $0x1ef07a63 // vmovne.f32 s15, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4016a8d // vst1.32 {d6, d7}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes10:
+	WORD $0xf2224f40 // vmin.f32 q2, q1, q0
+	WORD $0xf2026e42 // vceq.f32 q3, q1, q1
+	WORD $0xf3146152 // vbsl q3, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes11:
+	WORD $0xeeb42a40 // vcmp.f32 s4, s0
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba10 // vmoveq r11, s4
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e324a00 // vaddvs.f32 s8, s4, s0
+	WORD $0x4eb04a42 // vmovmi.f32 s8, s4
+	WORD $0xaeb04a40 // vmovge.f32 s8, s0
+	WORD $0xeef42a60 // vcmp.f32 s5, s1
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba90 // vmoveq r11, s5
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e724aa0 // vaddvs.f32 s9, s5, s1
+	WORD $0x4ef04a62 // vmovmi.f32 s9, s5
+	WORD $0xaef04a60 // vmovge.f32 s9, s1
+	WORD $0xeeb43a41 // vcmp.f32 s6, s2
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba10 // vmoveq r11, s6
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e335a01 // vaddvs.f32 s10, s6, s2
+	WORD $0x4eb05a43 // vmovmi.f32 s10, s6
+	WORD $0xaeb05a41 // vmovge.f32 s10, s2
+	WORD $0xeef43a61 // vcmp.f32 s7, s3
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba90 // vmoveq r11, s7
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e735aa1 // vaddvs.f32 s11, s7, s3
+	WORD $0x4ef05a63 // vmovmi.f32 s11, s7
+	WORD $0xaef05a61 // vmovge.f32 s11, s3
+	WORD $0xeeb42a42 // vcmp.f32 s4, s4
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb06a44 // vmoveq.f32 s12, s8
+	WORD $0x1eb06a42 // vmovne.f32 s12, s4
+	WORD $0xeef42a62 // vcmp.f32 s5, s5
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef06a64 // vmoveq.f32 s13, s9
+	WORD $0x1ef06a62 // vmovne.f32 s13, s5
+	WORD $0xeeb43a43 // vcmp.f32 s6, s6
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb07a45 // vmoveq.f32 s14, s10
+	WORD $0x1eb07a43 // vmovne.f32 s14, s6
+	WORD $0xeef43a63 // vcmp.f32 s7, s7
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef07a65 // vmoveq.f32 s15, s11
+	WORD $0x1ef07a63 // vmovne.f32 s15, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b680d // vst1.32 {d6[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf48b688d // vst1.32 {d6[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf48b780d // vst1.32 {d7[0]}, [r11]!
+lanes12:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
 // func map_prelu_neon(p *rowArgs)
 TEXT ·map_prelu_neon(SB), NOSPLIT, $8-4
 	MOVW p+0(FP), R0
@@ -12395,6 +13572,240 @@ exact9:
 	BEQ lanes14
 	WORD $0xf48b780d // vst1.32 {d7[0]}, [r11]!
 lanes14:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_prelu_neon(p *rowArgs)
+TEXT ·scalars_prelu_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422228f // vld1.32 {d2, d3, d4, d5}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xf3028d50 // vmul.f32 q4, q1, q0
+	WORD $0xf304ad50 // vmul.f32 q5, q2, q0
+	WORD $0xf306cd50 // vmul.f32 q6, q3, q0
+	WORD $0xf280e050 // vmov.i32 q7, #0x0
+	WORD $0xf36e0e42 // vcgt.f32 q8, q7, q1
+	WORD $0xf3580152 // vbsl q8, q4, q1
+	WORD $0xf36e2e44 // vcgt.f32 q9, q7, q2
+	WORD $0xf35a2154 // vbsl q9, q5, q2
+	WORD $0xf36e4e46 // vcgt.f32 q10, q7, q3
+	WORD $0xf35c4156 // vbsl q10, q6, q3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422228f // vld1.32 {d2, d3, d4, d5}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xee228a00 // vmul.f32 s16, s4, s0
+	WORD $0xee628aa0 // vmul.f32 s17, s5, s1
+	WORD $0xee239a01 // vmul.f32 s18, s6, s2
+	WORD $0xee639aa1 // vmul.f32 s19, s7, s3
+	WORD $0xee24aa00 // vmul.f32 s20, s8, s0
+	WORD $0xee64aaa0 // vmul.f32 s21, s9, s1
+	WORD $0xee25ba01 // vmul.f32 s22, s10, s2
+	WORD $0xee65baa1 // vmul.f32 s23, s11, s3
+	WORD $0xee26ca00 // vmul.f32 s24, s12, s0
+	WORD $0xee66caa0 // vmul.f32 s25, s13, s1
+	WORD $0xee27da01 // vmul.f32 s26, s14, s2
+	WORD $0xee67daa1 // vmul.f32 s27, s15, s3
+	WORD $0xf280e050 // vmov.i32 q7, #0x0
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xeeb42a4e // vcmp.f32 s4, s28
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb00a48 // vmovmi.f32 s0, s16
+	WORD $0x5eb00a42 // vmovpl.f32 s0, s4
+	WORD $0xeef42a6e // vcmp.f32 s5, s29
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef00a68 // vmovmi.f32 s1, s17
+	WORD $0x5ef00a62 // vmovpl.f32 s1, s5
+	WORD $0xeeb43a4f // vcmp.f32 s6, s30
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb01a49 // vmovmi.f32 s2, s18
+	WORD $0x5eb01a43 // vmovpl.f32 s2, s6
+	WORD $0xeef43a6f // vcmp.f32 s7, s31
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef01a69 // vmovmi.f32 s3, s19
+	WORD $0x5ef01a63 // vmovpl.f32 s3, s7
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xeeb44a4e // vcmp.f32 s8, s28
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb00a4a // vmovmi.f32 s0, s20
+	WORD $0x5eb00a44 // vmovpl.f32 s0, s8
+	WORD $0xeef44a6e // vcmp.f32 s9, s29
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef00a6a // vmovmi.f32 s1, s21
+	WORD $0x5ef00a64 // vmovpl.f32 s1, s9
+	WORD $0xeeb45a4f // vcmp.f32 s10, s30
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb01a4b // vmovmi.f32 s2, s22
+	WORD $0x5eb01a45 // vmovpl.f32 s2, s10
+	WORD $0xeef45a6f // vcmp.f32 s11, s31
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef01a6b // vmovmi.f32 s3, s23
+	WORD $0x5ef01a65 // vmovpl.f32 s3, s11
+	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xf3b20064 // vswp q0, q10
+	WORD $0xeeb46a4e // vcmp.f32 s12, s28
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb00a4c // vmovmi.f32 s0, s24
+	WORD $0x5eb00a46 // vmovpl.f32 s0, s12
+	WORD $0xeef46a6e // vcmp.f32 s13, s29
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef00a6c // vmovmi.f32 s1, s25
+	WORD $0x5ef00a66 // vmovpl.f32 s1, s13
+	WORD $0xeeb47a4f // vcmp.f32 s14, s30
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb01a4d // vmovmi.f32 s2, s26
+	WORD $0x5eb01a47 // vmovpl.f32 s2, s14
+	WORD $0xeef47a6f // vcmp.f32 s15, s31
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef01a6d // vmovmi.f32 s3, s27
+	WORD $0x5ef01a67 // vmovpl.f32 s3, s15
+	WORD $0xf3b20064 // vswp q0, q10
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf441028d // vst1.32 {d16, d17, d18, d19}, [r1]!
+	WORD $0xf4414a8d // vst1.32 {d20, d21}, [r1]!
+	ADD $48, R2
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4222a8f // vld1.32 {d2, d3}, [r2]
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf3024d50 // vmul.f32 q2, q1, q0
+	WORD $0xf3268e42 // vcgt.f32 q4, q3, q1
+	WORD $0xf3148152 // vbsl q4, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4222a8f // vld1.32 {d2, d3}, [r2]
+	WORD $0xee224a00 // vmul.f32 s8, s4, s0
+	WORD $0xee624aa0 // vmul.f32 s9, s5, s1
+	WORD $0xee235a01 // vmul.f32 s10, s6, s2
+	WORD $0xee635aa1 // vmul.f32 s11, s7, s3
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xeeb42a46 // vcmp.f32 s4, s12
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb08a44 // vmovmi.f32 s16, s8
+	WORD $0x5eb08a42 // vmovpl.f32 s16, s4
+	WORD $0xeef42a66 // vcmp.f32 s5, s13
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef08a64 // vmovmi.f32 s17, s9
+	WORD $0x5ef08a62 // vmovpl.f32 s17, s5
+	WORD $0xeeb43a47 // vcmp.f32 s6, s14
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb09a45 // vmovmi.f32 s18, s10
+	WORD $0x5eb09a43 // vmovpl.f32 s18, s6
+	WORD $0xeef43a67 // vcmp.f32 s7, s15
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef09a65 // vmovmi.f32 s19, s11
+	WORD $0x5ef09a63 // vmovpl.f32 s19, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4018a8d // vst1.32 {d8, d9}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes10:
+	WORD $0xf3024d50 // vmul.f32 q2, q1, q0
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf3268e42 // vcgt.f32 q4, q3, q1
+	WORD $0xf3148152 // vbsl q4, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes11:
+	WORD $0xee224a00 // vmul.f32 s8, s4, s0
+	WORD $0xee624aa0 // vmul.f32 s9, s5, s1
+	WORD $0xee235a01 // vmul.f32 s10, s6, s2
+	WORD $0xee635aa1 // vmul.f32 s11, s7, s3
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xeeb42a46 // vcmp.f32 s4, s12
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb08a44 // vmovmi.f32 s16, s8
+	WORD $0x5eb08a42 // vmovpl.f32 s16, s4
+	WORD $0xeef42a66 // vcmp.f32 s5, s13
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef08a64 // vmovmi.f32 s17, s9
+	WORD $0x5ef08a62 // vmovpl.f32 s17, s5
+	WORD $0xeeb43a47 // vcmp.f32 s6, s14
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb09a45 // vmovmi.f32 s18, s10
+	WORD $0x5eb09a43 // vmovpl.f32 s18, s6
+	WORD $0xeef43a67 // vcmp.f32 s7, s15
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef09a65 // vmovmi.f32 s19, s11
+	WORD $0x5ef09a63 // vmovpl.f32 s19, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b880d // vst1.32 {d8[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf48b888d // vst1.32 {d8[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf48b980d // vst1.32 {d9[0]}, [r11]!
+lanes12:
 skip8:
 	MOVW rowArgs_outPitch(R0), R11
 	ADD R11, R9
@@ -13075,6 +14486,372 @@ skip8:
 	BNE row1
 	RET
 
+// func scalars_clamp_neon(p *rowArgs)
+TEXT ·scalars_clamp_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+	MOVW rowArgs_c(R0), R11
+	MOVW R11, twelfth-4(SP)
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	MOVW twelfth-4(SP), R4
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	WORD $0xf4a42caf // vld1.32 {d2[], d3[]}, [r4]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf2004f44 // vmax.f32 q2, q0, q2
+	WORD $0xf2006f46 // vmax.f32 q3, q0, q3
+	WORD $0xf2008f48 // vmax.f32 q4, q0, q4
+	WORD $0xf2224f44 // vmin.f32 q2, q1, q2
+	WORD $0xf2226f46 // vmin.f32 q3, q1, q3
+	WORD $0xf2228f48 // vmin.f32 q4, q1, q4
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xeeb40a44 // vcmp.f32 s0, s8
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba10 // vmoveq r11, s0
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e304a04 // vaddvs.f32 s8, s0, s8
+	WORD $0xaeb04a40 // vmovge.f32 s8, s0
+	WORD $0xeef40a64 // vcmp.f32 s1, s9
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba90 // vmoveq r11, s1
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e704aa4 // vaddvs.f32 s9, s1, s9
+	WORD $0xaef04a60 // vmovge.f32 s9, s1
+	WORD $0xeeb41a45 // vcmp.f32 s2, s10
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba10 // vmoveq r11, s2
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e315a05 // vaddvs.f32 s10, s2, s10
+	WORD $0xaeb05a41 // vmovge.f32 s10, s2
+	WORD $0xeef41a65 // vcmp.f32 s3, s11
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba90 // vmoveq r11, s3
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e715aa5 // vaddvs.f32 s11, s3, s11
+	WORD $0xaef05a61 // vmovge.f32 s11, s3
+	WORD $0xeeb40a46 // vcmp.f32 s0, s12
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba10 // vmoveq r11, s0
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e306a06 // vaddvs.f32 s12, s0, s12
+	WORD $0xaeb06a40 // vmovge.f32 s12, s0
+	WORD $0xeef40a66 // vcmp.f32 s1, s13
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba90 // vmoveq r11, s1
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e706aa6 // vaddvs.f32 s13, s1, s13
+	WORD $0xaef06a60 // vmovge.f32 s13, s1
+	WORD $0xeeb41a47 // vcmp.f32 s2, s14
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba10 // vmoveq r11, s2
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e317a07 // vaddvs.f32 s14, s2, s14
+	WORD $0xaeb07a41 // vmovge.f32 s14, s2
+	WORD $0xeef41a67 // vcmp.f32 s3, s15
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba90 // vmoveq r11, s3
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e717aa7 // vaddvs.f32 s15, s3, s15
+	WORD $0xaef07a61 // vmovge.f32 s15, s3
+	WORD $0xeeb40a48 // vcmp.f32 s0, s16
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba10 // vmoveq r11, s0
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e308a08 // vaddvs.f32 s16, s0, s16
+	WORD $0xaeb08a40 // vmovge.f32 s16, s0
+	WORD $0xeef40a68 // vcmp.f32 s1, s17
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba90 // vmoveq r11, s1
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e708aa8 // vaddvs.f32 s17, s1, s17
+	WORD $0xaef08a60 // vmovge.f32 s17, s1
+	WORD $0xeeb41a49 // vcmp.f32 s2, s18
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba10 // vmoveq r11, s2
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e319a09 // vaddvs.f32 s18, s2, s18
+	WORD $0xaeb09a41 // vmovge.f32 s18, s2
+	WORD $0xeef41a69 // vcmp.f32 s3, s19
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba90 // vmoveq r11, s3
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e719aa9 // vaddvs.f32 s19, s3, s19
+	WORD $0xaef09a61 // vmovge.f32 s19, s3
+	WORD $0xeeb42a44 // vcmp.f32 s4, s8
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba10 // vmoveq r11, s4
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e324a04 // vaddvs.f32 s8, s4, s8
+	WORD $0x4eb04a42 // vmovmi.f32 s8, s4
+	WORD $0xeef42a64 // vcmp.f32 s5, s9
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba90 // vmoveq r11, s5
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e724aa4 // vaddvs.f32 s9, s5, s9
+	WORD $0x4ef04a62 // vmovmi.f32 s9, s5
+	WORD $0xeeb43a45 // vcmp.f32 s6, s10
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba10 // vmoveq r11, s6
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e335a05 // vaddvs.f32 s10, s6, s10
+	WORD $0x4eb05a43 // vmovmi.f32 s10, s6
+	WORD $0xeef43a65 // vcmp.f32 s7, s11
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba90 // vmoveq r11, s7
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e735aa5 // vaddvs.f32 s11, s7, s11
+	WORD $0x4ef05a63 // vmovmi.f32 s11, s7
+	WORD $0xeeb42a46 // vcmp.f32 s4, s12
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba10 // vmoveq r11, s4
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e326a06 // vaddvs.f32 s12, s4, s12
+	WORD $0x4eb06a42 // vmovmi.f32 s12, s4
+	WORD $0xeef42a66 // vcmp.f32 s5, s13
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba90 // vmoveq r11, s5
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e726aa6 // vaddvs.f32 s13, s5, s13
+	WORD $0x4ef06a62 // vmovmi.f32 s13, s5
+	WORD $0xeeb43a47 // vcmp.f32 s6, s14
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba10 // vmoveq r11, s6
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e337a07 // vaddvs.f32 s14, s6, s14
+	WORD $0x4eb07a43 // vmovmi.f32 s14, s6
+	WORD $0xeef43a67 // vcmp.f32 s7, s15
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba90 // vmoveq r11, s7
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e737aa7 // vaddvs.f32 s15, s7, s15
+	WORD $0x4ef07a63 // vmovmi.f32 s15, s7
+	WORD $0xeeb42a48 // vcmp.f32 s4, s16
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba10 // vmoveq r11, s4
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e328a08 // vaddvs.f32 s16, s4, s16
+	WORD $0x4eb08a42 // vmovmi.f32 s16, s4
+	WORD $0xeef42a68 // vcmp.f32 s5, s17
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba90 // vmoveq r11, s5
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e728aa8 // vaddvs.f32 s17, s5, s17
+	WORD $0x4ef08a62 // vmovmi.f32 s17, s5
+	WORD $0xeeb43a49 // vcmp.f32 s6, s18
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba10 // vmoveq r11, s6
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e339a09 // vaddvs.f32 s18, s6, s18
+	WORD $0x4eb09a43 // vmovmi.f32 s18, s6
+	WORD $0xeef43a69 // vcmp.f32 s7, s19
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba90 // vmoveq r11, s7
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e739aa9 // vaddvs.f32 s19, s7, s19
+	WORD $0x4ef09a63 // vmovmi.f32 s19, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401428d // vst1.32 {d4, d5, d6, d7}, [r1]!
+	WORD $0xf4018a8d // vst1.32 {d8, d9}, [r1]!
+	ADD $48, R2
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xf2004f44 // vmax.f32 q2, q0, q2
+	WORD $0xf2224f44 // vmin.f32 q2, q1, q2
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xeeb40a44 // vcmp.f32 s0, s8
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba10 // vmoveq r11, s0
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e304a04 // vaddvs.f32 s8, s0, s8
+	WORD $0xaeb04a40 // vmovge.f32 s8, s0
+	WORD $0xeef40a64 // vcmp.f32 s1, s9
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba90 // vmoveq r11, s1
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e704aa4 // vaddvs.f32 s9, s1, s9
+	WORD $0xaef04a60 // vmovge.f32 s9, s1
+	WORD $0xeeb41a45 // vcmp.f32 s2, s10
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba10 // vmoveq r11, s2
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e315a05 // vaddvs.f32 s10, s2, s10
+	WORD $0xaeb05a41 // vmovge.f32 s10, s2
+	WORD $0xeef41a65 // vcmp.f32 s3, s11
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba90 // vmoveq r11, s3
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e715aa5 // vaddvs.f32 s11, s3, s11
+	WORD $0xaef05a61 // vmovge.f32 s11, s3
+	WORD $0xeeb42a44 // vcmp.f32 s4, s8
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba10 // vmoveq r11, s4
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e324a04 // vaddvs.f32 s8, s4, s8
+	WORD $0x4eb04a42 // vmovmi.f32 s8, s4
+	WORD $0xeef42a64 // vcmp.f32 s5, s9
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba90 // vmoveq r11, s5
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e724aa4 // vaddvs.f32 s9, s5, s9
+	WORD $0x4ef04a62 // vmovmi.f32 s9, s5
+	WORD $0xeeb43a45 // vcmp.f32 s6, s10
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba10 // vmoveq r11, s6
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e335a05 // vaddvs.f32 s10, s6, s10
+	WORD $0x4eb05a43 // vmovmi.f32 s10, s6
+	WORD $0xeef43a65 // vcmp.f32 s7, s11
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba90 // vmoveq r11, s7
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e735aa5 // vaddvs.f32 s11, s7, s11
+	WORD $0x4ef05a63 // vmovmi.f32 s11, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4014a8d // vst1.32 {d4, d5}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes10:
+	WORD $0xf2004f44 // vmax.f32 q2, q0, q2
+	WORD $0xf2224f44 // vmin.f32 q2, q1, q2
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes11:
+	WORD $0xeeb40a44 // vcmp.f32 s0, s8
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba10 // vmoveq r11, s0
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e304a04 // vaddvs.f32 s8, s0, s8
+	WORD $0xaeb04a40 // vmovge.f32 s8, s0
+	WORD $0xeef40a64 // vcmp.f32 s1, s9
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba90 // vmoveq r11, s1
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e704aa4 // vaddvs.f32 s9, s1, s9
+	WORD $0xaef04a60 // vmovge.f32 s9, s1
+	WORD $0xeeb41a45 // vcmp.f32 s2, s10
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba10 // vmoveq r11, s2
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e315a05 // vaddvs.f32 s10, s2, s10
+	WORD $0xaeb05a41 // vmovge.f32 s10, s2
+	WORD $0xeef41a65 // vcmp.f32 s3, s11
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba90 // vmoveq r11, s3
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e715aa5 // vaddvs.f32 s11, s3, s11
+	WORD $0xaef05a61 // vmovge.f32 s11, s3
+	WORD $0xeeb42a44 // vcmp.f32 s4, s8
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba10 // vmoveq r11, s4
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e324a04 // vaddvs.f32 s8, s4, s8
+	WORD $0x4eb04a42 // vmovmi.f32 s8, s4
+	WORD $0xeef42a64 // vcmp.f32 s5, s9
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba90 // vmoveq r11, s5
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e724aa4 // vaddvs.f32 s9, s5, s9
+	WORD $0x4ef04a62 // vmovmi.f32 s9, s5
+	WORD $0xeeb43a45 // vcmp.f32 s6, s10
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba10 // vmoveq r11, s6
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e335a05 // vaddvs.f32 s10, s6, s10
+	WORD $0x4eb05a43 // vmovmi.f32 s10, s6
+	WORD $0xeef43a65 // vcmp.f32 s7, s11
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba90 // vmoveq r11, s7
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e735aa5 // vaddvs.f32 s11, s7, s11
+	WORD $0x4ef05a63 // vmovmi.f32 s11, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b480d // vst1.32 {d4[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf48b488d // vst1.32 {d4[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf48b580d // vst1.32 {d5[0]}, [r11]!
+lanes12:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	MOVW twelfth-4(SP), R11
+	MOVW rowArgs_cPitch(R0), R0
+	ADD R0, R11
+	MOVW p+0(FP), R0
+	MOVW R11, twelfth-4(SP)
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
 // func map_muladd_neon(p *rowArgs)
 TEXT ·map_muladd_neon(SB), NOSPLIT, $8-4
 	MOVW p+0(FP), R0
@@ -13259,6 +15036,157 @@ exact9:
 	BEQ lanes16
 	WORD $0xf48b580d // vst1.32 {d5[0]}, [r11]!
 lanes16:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	MOVW twelfth-4(SP), R11
+	MOVW rowArgs_cPitch(R0), R0
+	ADD R0, R11
+	MOVW p+0(FP), R0
+	MOVW R11, twelfth-4(SP)
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_muladd_neon(p *rowArgs)
+TEXT ·scalars_muladd_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+	MOVW rowArgs_c(R0), R11
+	MOVW R11, twelfth-4(SP)
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	MOVW twelfth-4(SP), R4
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	WORD $0xf4a42caf // vld1.32 {d2[], d3[]}, [r4]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf222a152 // vmov q5, q1
+	WORD $0xf222c152 // vmov q6, q1
+	WORD $0xf222e152 // vmov q7, q1
+	WORD $0xf204ad50 // vmla.f32 q5, q2, q0
+	WORD $0xf206cd50 // vmla.f32 q6, q3, q0
+	WORD $0xf208ed50 // vmla.f32 q7, q4, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf222a152 // vmov q5, q1
+	WORD $0xee04aa00 // vmla.f32 s20, s8, s0
+	WORD $0xee44aaa0 // vmla.f32 s21, s9, s1
+	WORD $0xee05ba01 // vmla.f32 s22, s10, s2
+	WORD $0xee45baa1 // vmla.f32 s23, s11, s3
+	WORD $0xf222c152 // vmov q6, q1
+	WORD $0xee06ca00 // vmla.f32 s24, s12, s0
+	WORD $0xee46caa0 // vmla.f32 s25, s13, s1
+	WORD $0xee07da01 // vmla.f32 s26, s14, s2
+	WORD $0xee47daa1 // vmla.f32 s27, s15, s3
+	WORD $0xf222e152 // vmov q7, q1
+	WORD $0xee08ea00 // vmla.f32 s28, s16, s0
+	WORD $0xee48eaa0 // vmla.f32 s29, s17, s1
+	WORD $0xee09fa01 // vmla.f32 s30, s18, s2
+	WORD $0xee49faa1 // vmla.f32 s31, s19, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401a28d // vst1.32 {d10, d11, d12, d13}, [r1]!
+	WORD $0xf401ea8d // vst1.32 {d14, d15}, [r1]!
+	ADD $48, R2
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xf2226152 // vmov q3, q1
+	WORD $0xf2046d50 // vmla.f32 q3, q2, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xf2226152 // vmov q3, q1
+	WORD $0xee046a00 // vmla.f32 s12, s8, s0
+	WORD $0xee446aa0 // vmla.f32 s13, s9, s1
+	WORD $0xee057a01 // vmla.f32 s14, s10, s2
+	WORD $0xee457aa1 // vmla.f32 s15, s11, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4016a8d // vst1.32 {d6, d7}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes10:
+	WORD $0xf2226152 // vmov q3, q1
+	WORD $0xf2046d50 // vmla.f32 q3, q2, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes11:
+	WORD $0xf2226152 // vmov q3, q1
+	WORD $0xee046a00 // vmla.f32 s12, s8, s0
+	WORD $0xee446aa0 // vmla.f32 s13, s9, s1
+	WORD $0xee057a01 // vmla.f32 s14, s10, s2
+	WORD $0xee457aa1 // vmla.f32 s15, s11, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b680d // vst1.32 {d6[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf48b688d // vst1.32 {d6[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf48b780d // vst1.32 {d7[0]}, [r11]!
+lanes12:
 skip8:
 	MOVW rowArgs_outPitch(R0), R11
 	ADD R11, R9
@@ -13483,6 +15411,2896 @@ exact9:
 	BEQ lanes16
 	WORD $0xf48b180d // vst1.32 {d1[0]}, [r11]!
 lanes16:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	MOVW twelfth-4(SP), R11
+	MOVW rowArgs_cPitch(R0), R0
+	ADD R0, R11
+	MOVW p+0(FP), R0
+	MOVW R11, twelfth-4(SP)
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_dequantise_neon(p *rowArgs)
+TEXT ·scalars_dequantise_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+	MOVW rowArgs_c(R0), R11
+	MOVW R11, twelfth-4(SP)
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	MOVW twelfth-4(SP), R4
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	WORD $0xf4a42caf // vld1.32 {d2[], d3[]}, [r4]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf2244d42 // vsub.f32 q2, q2, q1
+	WORD $0xf2266d42 // vsub.f32 q3, q3, q1
+	WORD $0xf2288d42 // vsub.f32 q4, q4, q1
+	WORD $0xf3044d50 // vmul.f32 q2, q2, q0
+	WORD $0xf3066d50 // vmul.f32 q3, q3, q0
+	WORD $0xf3088d50 // vmul.f32 q4, q4, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xee344a42 // vsub.f32 s8, s8, s4
+	WORD $0xee744ae2 // vsub.f32 s9, s9, s5
+	WORD $0xee355a43 // vsub.f32 s10, s10, s6
+	WORD $0xee755ae3 // vsub.f32 s11, s11, s7
+	WORD $0xee366a42 // vsub.f32 s12, s12, s4
+	WORD $0xee766ae2 // vsub.f32 s13, s13, s5
+	WORD $0xee377a43 // vsub.f32 s14, s14, s6
+	WORD $0xee777ae3 // vsub.f32 s15, s15, s7
+	WORD $0xee388a42 // vsub.f32 s16, s16, s4
+	WORD $0xee788ae2 // vsub.f32 s17, s17, s5
+	WORD $0xee399a43 // vsub.f32 s18, s18, s6
+	WORD $0xee799ae3 // vsub.f32 s19, s19, s7
+	WORD $0xee244a00 // vmul.f32 s8, s8, s0
+	WORD $0xee644aa0 // vmul.f32 s9, s9, s1
+	WORD $0xee255a01 // vmul.f32 s10, s10, s2
+	WORD $0xee655aa1 // vmul.f32 s11, s11, s3
+	WORD $0xee266a00 // vmul.f32 s12, s12, s0
+	WORD $0xee666aa0 // vmul.f32 s13, s13, s1
+	WORD $0xee277a01 // vmul.f32 s14, s14, s2
+	WORD $0xee677aa1 // vmul.f32 s15, s15, s3
+	WORD $0xee288a00 // vmul.f32 s16, s16, s0
+	WORD $0xee688aa0 // vmul.f32 s17, s17, s1
+	WORD $0xee299a01 // vmul.f32 s18, s18, s2
+	WORD $0xee699aa1 // vmul.f32 s19, s19, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401428d // vst1.32 {d4, d5, d6, d7}, [r1]!
+	WORD $0xf4018a8d // vst1.32 {d8, d9}, [r1]!
+	ADD $48, R2
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xf2244d42 // vsub.f32 q2, q2, q1
+	WORD $0xf3044d50 // vmul.f32 q2, q2, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xee344a42 // vsub.f32 s8, s8, s4
+	WORD $0xee744ae2 // vsub.f32 s9, s9, s5
+	WORD $0xee355a43 // vsub.f32 s10, s10, s6
+	WORD $0xee755ae3 // vsub.f32 s11, s11, s7
+	WORD $0xee244a00 // vmul.f32 s8, s8, s0
+	WORD $0xee644aa0 // vmul.f32 s9, s9, s1
+	WORD $0xee255a01 // vmul.f32 s10, s10, s2
+	WORD $0xee655aa1 // vmul.f32 s11, s11, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4014a8d // vst1.32 {d4, d5}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes10:
+	WORD $0xf2244d42 // vsub.f32 q2, q2, q1
+	WORD $0xf3044d50 // vmul.f32 q2, q2, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes11:
+	WORD $0xee344a42 // vsub.f32 s8, s8, s4
+	WORD $0xee744ae2 // vsub.f32 s9, s9, s5
+	WORD $0xee355a43 // vsub.f32 s10, s10, s6
+	WORD $0xee755ae3 // vsub.f32 s11, s11, s7
+	WORD $0xee244a00 // vmul.f32 s8, s8, s0
+	WORD $0xee644aa0 // vmul.f32 s9, s9, s1
+	WORD $0xee255a01 // vmul.f32 s10, s10, s2
+	WORD $0xee655aa1 // vmul.f32 s11, s11, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b480d // vst1.32 {d4[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf48b488d // vst1.32 {d4[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf48b580d // vst1.32 {d5[0]}, [r11]!
+lanes12:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	MOVW twelfth-4(SP), R11
+	MOVW rowArgs_cPitch(R0), R0
+	ADD R0, R11
+	MOVW p+0(FP), R0
+	MOVW R11, twelfth-4(SP)
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func map_keepifless_neon(p *rowArgs)
+TEXT ·map_keepifless_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+	MOVW rowArgs_c(R0), R11
+	MOVW R11, twelfth-4(SP)
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	MOVW twelfth-4(SP), R4
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
+	ADD $32, R3, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf424c28f // vld1.32 {d12, d13, d14, d15}, [r4]
+	ADD $32, R4, R11
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf2c02050 // vmov.i32 q9, #0x0
+	WORD $0xf3664e40 // vcgt.f32 q10, q3, q0
+	WORD $0xf3686e42 // vcgt.f32 q11, q4, q1
+	WORD $0xf35c4172 // vbsl q10, q6, q9
+	WORD $0xf35e6172 // vbsl q11, q7, q9
+	WORD $0xf36a8e44 // vcgt.f32 q12, q5, q2
+	WORD $0xf35081f2 // vbsl q12, q8, q9
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
+	ADD $32, R3, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf424c28f // vld1.32 {d12, d13, d14, d15}, [r4]
+	ADD $32, R4, R11
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf2c02050 // vmov.i32 q9, #0x0
+	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b24062 // vswp q2, q9
+	WORD $0xeeb40a46 // vcmp.f32 s0, s12
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb02a4c // vmovmi.f32 s4, s24
+	WORD $0x5eb02a44 // vmovpl.f32 s4, s8
+	WORD $0xeef40a66 // vcmp.f32 s1, s13
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef02a6c // vmovmi.f32 s5, s25
+	WORD $0x5ef02a64 // vmovpl.f32 s5, s9
+	WORD $0xeeb41a47 // vcmp.f32 s2, s14
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb03a4d // vmovmi.f32 s6, s26
+	WORD $0x5eb03a45 // vmovpl.f32 s6, s10
+	WORD $0xeef41a67 // vcmp.f32 s3, s15
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef03a6d // vmovmi.f32 s7, s27
+	WORD $0x5ef03a65 // vmovpl.f32 s7, s11
+	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b24062 // vswp q2, q9
+	WORD $0xf3b20066 // vswp q0, q11
+	WORD $0xf3b24062 // vswp q2, q9
+	WORD $0xeeb42a48 // vcmp.f32 s4, s16
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb00a4e // vmovmi.f32 s0, s28
+	WORD $0x5eb00a44 // vmovpl.f32 s0, s8
+	WORD $0xeef42a68 // vcmp.f32 s5, s17
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef00a6e // vmovmi.f32 s1, s29
+	WORD $0x5ef00a64 // vmovpl.f32 s1, s9
+	WORD $0xeeb43a49 // vcmp.f32 s6, s18
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb01a4f // vmovmi.f32 s2, s30
+	WORD $0x5eb01a45 // vmovpl.f32 s2, s10
+	WORD $0xeef43a69 // vcmp.f32 s7, s19
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef01a6f // vmovmi.f32 s3, s31
+	WORD $0x5ef01a65 // vmovpl.f32 s3, s11
+	WORD $0xf3b20066 // vswp q0, q11
+	WORD $0xf3b24062 // vswp q2, q9
+	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf3b20068 // vswp q0, q12
+	WORD $0xf3b26062 // vswp q3, q9
+	WORD $0xeeb44a4a // vcmp.f32 s8, s20
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb00a42 // vmovmi.f32 s0, s4
+	WORD $0x5eb00a46 // vmovpl.f32 s0, s12
+	WORD $0xeef44a6a // vcmp.f32 s9, s21
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef00a62 // vmovmi.f32 s1, s5
+	WORD $0x5ef00a66 // vmovpl.f32 s1, s13
+	WORD $0xeeb45a4b // vcmp.f32 s10, s22
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb01a43 // vmovmi.f32 s2, s6
+	WORD $0x5eb01a47 // vmovpl.f32 s2, s14
+	WORD $0xeef45a6b // vcmp.f32 s11, s23
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef01a63 // vmovmi.f32 s3, s7
+	WORD $0x5ef01a67 // vmovpl.f32 s3, s15
+	WORD $0xf3b20068 // vswp q0, q12
+	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf3b26062 // vswp q3, q9
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf441428d // vst1.32 {d20, d21, d22, d23}, [r1]!
+	WORD $0xf4418a8d // vst1.32 {d24, d25}, [r1]!
+	ADD $48, R2
+	ADD $48, R3
+	ADD $48, R4
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
+	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
+	WORD $0xf4244a8f // vld1.32 {d4, d5}, [r4]
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf3228e40 // vcgt.f32 q4, q1, q0
+	WORD $0xf3148156 // vbsl q4, q2, q3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
+	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
+	WORD $0xf4244a8f // vld1.32 {d4, d5}, [r4]
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xeeb40a42 // vcmp.f32 s0, s4
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb08a44 // vmovmi.f32 s16, s8
+	WORD $0x5eb08a46 // vmovpl.f32 s16, s12
+	WORD $0xeef40a62 // vcmp.f32 s1, s5
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef08a64 // vmovmi.f32 s17, s9
+	WORD $0x5ef08a66 // vmovpl.f32 s17, s13
+	WORD $0xeeb41a43 // vcmp.f32 s2, s6
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb09a45 // vmovmi.f32 s18, s10
+	WORD $0x5eb09a47 // vmovpl.f32 s18, s14
+	WORD $0xeef41a63 // vcmp.f32 s3, s7
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef09a65 // vmovmi.f32 s19, s11
+	WORD $0x5ef09a67 // vmovpl.f32 s19, s15
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4018a8d // vst1.32 {d8, d9}, [r1]!
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab088d // vld1.32 {d0[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
+lanes10:
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R3, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes11:
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R4, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes12:
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf3228e40 // vcgt.f32 q4, q1, q0
+	WORD $0xf3148156 // vbsl q4, q2, q3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
+	BLT lanes13
+	WORD $0xf4ab088d // vld1.32 {d0[1]}, [r11]!
+	BEQ lanes13
+	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
+lanes13:
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R3, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes14
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes14
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes14:
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R4, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes15
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes15
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes15:
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xeeb40a42 // vcmp.f32 s0, s4
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb08a44 // vmovmi.f32 s16, s8
+	WORD $0x5eb08a46 // vmovpl.f32 s16, s12
+	WORD $0xeef40a62 // vcmp.f32 s1, s5
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef08a64 // vmovmi.f32 s17, s9
+	WORD $0x5ef08a66 // vmovpl.f32 s17, s13
+	WORD $0xeeb41a43 // vcmp.f32 s2, s6
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4eb09a45 // vmovmi.f32 s18, s10
+	WORD $0x5eb09a47 // vmovpl.f32 s18, s14
+	WORD $0xeef41a63 // vcmp.f32 s3, s7
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x4ef09a65 // vmovmi.f32 s19, s11
+	WORD $0x5ef09a67 // vmovpl.f32 s19, s15
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b880d // vst1.32 {d8[0]}, [r11]!
+	BLT lanes16
+	WORD $0xf48b888d // vst1.32 {d8[1]}, [r11]!
+	BEQ lanes16
+	WORD $0xf48b980d // vst1.32 {d9[0]}, [r11]!
+lanes16:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	MOVW twelfth-4(SP), R11
+	MOVW rowArgs_cPitch(R0), R0
+	ADD R0, R11
+	MOVW p+0(FP), R0
+	MOVW R11, twelfth-4(SP)
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func map_saturatedmuladd_neon(p *rowArgs)
+TEXT ·map_saturatedmuladd_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+	MOVW rowArgs_c(R0), R11
+	MOVW R11, twelfth-4(SP)
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	MOVW twelfth-4(SP), R4
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
+	ADD $32, R3, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf424c28f // vld1.32 {d12, d13, d14, d15}, [r4]
+	ADD $32, R4, R11
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf200cd56 // vmla.f32 q6, q0, q3
+	WORD $0xf202ed58 // vmla.f32 q7, q1, q4
+	WORD $0xf2440d5a // vmla.f32 q8, q2, q5
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	WORD $0xf200cf4c // vmax.f32 q6, q0, q6
+	WORD $0xf200ef4e // vmax.f32 q7, q0, q7
+	WORD $0xf2400f60 // vmax.f32 q8, q0, q8
+	WORD $0xf2870f50 // vmov.f32 q0, #1.000000e+00
+	WORD $0xf220cf4c // vmin.f32 q6, q0, q6
+	WORD $0xf220ef4e // vmin.f32 q7, q0, q7
+	WORD $0xf2600f60 // vmin.f32 q8, q0, q8
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
+	ADD $32, R3, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf424c28f // vld1.32 {d12, d13, d14, d15}, [r4]
+	ADD $32, R4, R11
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xee00ca06 // vmla.f32 s24, s0, s12
+	WORD $0xee40caa6 // vmla.f32 s25, s1, s13
+	WORD $0xee01da07 // vmla.f32 s26, s2, s14
+	WORD $0xee41daa7 // vmla.f32 s27, s3, s15
+	WORD $0xee02ea08 // vmla.f32 s28, s4, s16
+	WORD $0xee42eaa8 // vmla.f32 s29, s5, s17
+	WORD $0xee03fa09 // vmla.f32 s30, s6, s18
+	WORD $0xee43faa9 // vmla.f32 s31, s7, s19
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xee040a0a // vmla.f32 s0, s8, s20
+	WORD $0xee440aaa // vmla.f32 s1, s9, s21
+	WORD $0xee051a0b // vmla.f32 s2, s10, s22
+	WORD $0xee451aab // vmla.f32 s3, s11, s23
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	WORD $0xeeb40a4c // vcmp.f32 s0, s24
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba10 // vmoveq r11, s0
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e30ca0c // vaddvs.f32 s24, s0, s24
+	WORD $0xaeb0ca40 // vmovge.f32 s24, s0
+	WORD $0xeef40a6c // vcmp.f32 s1, s25
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba90 // vmoveq r11, s1
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e70caac // vaddvs.f32 s25, s1, s25
+	WORD $0xaef0ca60 // vmovge.f32 s25, s1
+	WORD $0xeeb41a4d // vcmp.f32 s2, s26
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba10 // vmoveq r11, s2
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e31da0d // vaddvs.f32 s26, s2, s26
+	WORD $0xaeb0da41 // vmovge.f32 s26, s2
+	WORD $0xeef41a6d // vcmp.f32 s3, s27
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba90 // vmoveq r11, s3
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e71daad // vaddvs.f32 s27, s3, s27
+	WORD $0xaef0da61 // vmovge.f32 s27, s3
+	WORD $0xeeb40a4e // vcmp.f32 s0, s28
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba10 // vmoveq r11, s0
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e30ea0e // vaddvs.f32 s28, s0, s28
+	WORD $0xaeb0ea40 // vmovge.f32 s28, s0
+	WORD $0xeef40a6e // vcmp.f32 s1, s29
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba90 // vmoveq r11, s1
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e70eaae // vaddvs.f32 s29, s1, s29
+	WORD $0xaef0ea60 // vmovge.f32 s29, s1
+	WORD $0xeeb41a4f // vcmp.f32 s2, s30
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba10 // vmoveq r11, s2
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e31fa0f // vaddvs.f32 s30, s2, s30
+	WORD $0xaeb0fa41 // vmovge.f32 s30, s2
+	WORD $0xeef41a6f // vcmp.f32 s3, s31
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba90 // vmoveq r11, s3
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e71faaf // vaddvs.f32 s31, s3, s31
+	WORD $0xaef0fa61 // vmovge.f32 s31, s3
+	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xeeb40a42 // vcmp.f32 s0, s4
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba10 // vmoveq r11, s0
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e302a02 // vaddvs.f32 s4, s0, s4
+	WORD $0xaeb02a40 // vmovge.f32 s4, s0
+	WORD $0xeef40a62 // vcmp.f32 s1, s5
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba90 // vmoveq r11, s1
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e702aa2 // vaddvs.f32 s5, s1, s5
+	WORD $0xaef02a60 // vmovge.f32 s5, s1
+	WORD $0xeeb41a43 // vcmp.f32 s2, s6
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba10 // vmoveq r11, s2
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e313a03 // vaddvs.f32 s6, s2, s6
+	WORD $0xaeb03a41 // vmovge.f32 s6, s2
+	WORD $0xeef41a63 // vcmp.f32 s3, s7
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba90 // vmoveq r11, s3
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e713aa3 // vaddvs.f32 s7, s3, s7
+	WORD $0xaef03a61 // vmovge.f32 s7, s3
+	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf2870f50 // vmov.f32 q0, #1.000000e+00
+	WORD $0xeeb40a4c // vcmp.f32 s0, s24
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba10 // vmoveq r11, s0
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e30ca0c // vaddvs.f32 s24, s0, s24
+	WORD $0x4eb0ca40 // vmovmi.f32 s24, s0
+	WORD $0xeef40a6c // vcmp.f32 s1, s25
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba90 // vmoveq r11, s1
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e70caac // vaddvs.f32 s25, s1, s25
+	WORD $0x4ef0ca60 // vmovmi.f32 s25, s1
+	WORD $0xeeb41a4d // vcmp.f32 s2, s26
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba10 // vmoveq r11, s2
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e31da0d // vaddvs.f32 s26, s2, s26
+	WORD $0x4eb0da41 // vmovmi.f32 s26, s2
+	WORD $0xeef41a6d // vcmp.f32 s3, s27
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba90 // vmoveq r11, s3
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e71daad // vaddvs.f32 s27, s3, s27
+	WORD $0x4ef0da61 // vmovmi.f32 s27, s3
+	WORD $0xeeb40a4e // vcmp.f32 s0, s28
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba10 // vmoveq r11, s0
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e30ea0e // vaddvs.f32 s28, s0, s28
+	WORD $0x4eb0ea40 // vmovmi.f32 s28, s0
+	WORD $0xeef40a6e // vcmp.f32 s1, s29
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba90 // vmoveq r11, s1
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e70eaae // vaddvs.f32 s29, s1, s29
+	WORD $0x4ef0ea60 // vmovmi.f32 s29, s1
+	WORD $0xeeb41a4f // vcmp.f32 s2, s30
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba10 // vmoveq r11, s2
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e31fa0f // vaddvs.f32 s30, s2, s30
+	WORD $0x4eb0fa41 // vmovmi.f32 s30, s2
+	WORD $0xeef41a6f // vcmp.f32 s3, s31
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba90 // vmoveq r11, s3
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e71faaf // vaddvs.f32 s31, s3, s31
+	WORD $0x4ef0fa61 // vmovmi.f32 s31, s3
+	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xeeb40a42 // vcmp.f32 s0, s4
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba10 // vmoveq r11, s0
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e302a02 // vaddvs.f32 s4, s0, s4
+	WORD $0x4eb02a40 // vmovmi.f32 s4, s0
+	WORD $0xeef40a62 // vcmp.f32 s1, s5
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba90 // vmoveq r11, s1
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e702aa2 // vaddvs.f32 s5, s1, s5
+	WORD $0x4ef02a60 // vmovmi.f32 s5, s1
+	WORD $0xeeb41a43 // vcmp.f32 s2, s6
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba10 // vmoveq r11, s2
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e313a03 // vaddvs.f32 s6, s2, s6
+	WORD $0x4eb03a41 // vmovmi.f32 s6, s2
+	WORD $0xeef41a63 // vcmp.f32 s3, s7
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba90 // vmoveq r11, s3
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e713aa3 // vaddvs.f32 s7, s3, s7
+	WORD $0x4ef03a61 // vmovmi.f32 s7, s3
+	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401c28d // vst1.32 {d12, d13, d14, d15}, [r1]!
+	WORD $0xf4410a8d // vst1.32 {d16, d17}, [r1]!
+	ADD $48, R2
+	ADD $48, R3
+	ADD $48, R4
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
+	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
+	WORD $0xf4244a8f // vld1.32 {d4, d5}, [r4]
+	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
+	WORD $0xf2000f44 // vmax.f32 q0, q0, q2
+	WORD $0xf2222f40 // vmin.f32 q1, q1, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
+	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
+	WORD $0xf4244a8f // vld1.32 {d4, d5}, [r4]
+	WORD $0xee004a02 // vmla.f32 s8, s0, s4
+	WORD $0xee404aa2 // vmla.f32 s9, s1, s5
+	WORD $0xee015a03 // vmla.f32 s10, s2, s6
+	WORD $0xee415aa3 // vmla.f32 s11, s3, s7
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	WORD $0xeeb40a44 // vcmp.f32 s0, s8
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba10 // vmoveq r11, s0
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e300a04 // vaddvs.f32 s0, s0, s8
+	WORD $0x4eb00a44 // vmovmi.f32 s0, s8
+	WORD $0xeef40a64 // vcmp.f32 s1, s9
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba90 // vmoveq r11, s1
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e700aa4 // vaddvs.f32 s1, s1, s9
+	WORD $0x4ef00a64 // vmovmi.f32 s1, s9
+	WORD $0xeeb41a45 // vcmp.f32 s2, s10
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba10 // vmoveq r11, s2
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e311a05 // vaddvs.f32 s2, s2, s10
+	WORD $0x4eb01a45 // vmovmi.f32 s2, s10
+	WORD $0xeef41a65 // vcmp.f32 s3, s11
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba90 // vmoveq r11, s3
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e711aa5 // vaddvs.f32 s3, s3, s11
+	WORD $0x4ef01a65 // vmovmi.f32 s3, s11
+	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
+	WORD $0xeeb42a40 // vcmp.f32 s4, s0
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba10 // vmoveq r11, s4
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e322a00 // vaddvs.f32 s4, s4, s0
+	WORD $0xaeb02a40 // vmovge.f32 s4, s0
+	WORD $0xeef42a60 // vcmp.f32 s5, s1
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba90 // vmoveq r11, s5
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e722aa0 // vaddvs.f32 s5, s5, s1
+	WORD $0xaef02a60 // vmovge.f32 s5, s1
+	WORD $0xeeb43a41 // vcmp.f32 s6, s2
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba10 // vmoveq r11, s6
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e333a01 // vaddvs.f32 s6, s6, s2
+	WORD $0xaeb03a41 // vmovge.f32 s6, s2
+	WORD $0xeef43a61 // vcmp.f32 s7, s3
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba90 // vmoveq r11, s7
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e733aa1 // vaddvs.f32 s7, s7, s3
+	WORD $0xaef03a61 // vmovge.f32 s7, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4012a8d // vst1.32 {d2, d3}, [r1]!
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab088d // vld1.32 {d0[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
+lanes10:
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R3, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes11:
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R4, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes12:
+	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
+	WORD $0xf2000f44 // vmax.f32 q0, q0, q2
+	WORD $0xf2222f40 // vmin.f32 q1, q1, q0
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
+	BLT lanes13
+	WORD $0xf4ab088d // vld1.32 {d0[1]}, [r11]!
+	BEQ lanes13
+	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
+lanes13:
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R3, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes14
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes14
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes14:
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R4, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes15
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes15
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes15:
+	WORD $0xee004a02 // vmla.f32 s8, s0, s4
+	WORD $0xee404aa2 // vmla.f32 s9, s1, s5
+	WORD $0xee015a03 // vmla.f32 s10, s2, s6
+	WORD $0xee415aa3 // vmla.f32 s11, s3, s7
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	WORD $0xeeb40a44 // vcmp.f32 s0, s8
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba10 // vmoveq r11, s0
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e300a04 // vaddvs.f32 s0, s0, s8
+	WORD $0x4eb00a44 // vmovmi.f32 s0, s8
+	WORD $0xeef40a64 // vcmp.f32 s1, s9
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e10ba90 // vmoveq r11, s1
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e700aa4 // vaddvs.f32 s1, s1, s9
+	WORD $0x4ef00a64 // vmovmi.f32 s1, s9
+	WORD $0xeeb41a45 // vcmp.f32 s2, s10
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba10 // vmoveq r11, s2
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e311a05 // vaddvs.f32 s2, s2, s10
+	WORD $0x4eb01a45 // vmovmi.f32 s2, s10
+	WORD $0xeef41a65 // vcmp.f32 s3, s11
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e11ba90 // vmoveq r11, s3
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e711aa5 // vaddvs.f32 s3, s3, s11
+	WORD $0x4ef01a65 // vmovmi.f32 s3, s11
+	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
+	WORD $0xeeb42a40 // vcmp.f32 s4, s0
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba10 // vmoveq r11, s4
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e322a00 // vaddvs.f32 s4, s4, s0
+	WORD $0xaeb02a40 // vmovge.f32 s4, s0
+	WORD $0xeef42a60 // vcmp.f32 s5, s1
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e12ba90 // vmoveq r11, s5
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e722aa0 // vaddvs.f32 s5, s5, s1
+	WORD $0xaef02a60 // vmovge.f32 s5, s1
+	WORD $0xeeb43a41 // vcmp.f32 s6, s2
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba10 // vmoveq r11, s6
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e333a01 // vaddvs.f32 s6, s6, s2
+	WORD $0xaeb03a41 // vmovge.f32 s6, s2
+	WORD $0xeef43a61 // vcmp.f32 s7, s3
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e13ba90 // vmoveq r11, s7
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e733aa1 // vaddvs.f32 s7, s7, s3
+	WORD $0xaef03a61 // vmovge.f32 s7, s3
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b280d // vst1.32 {d2[0]}, [r11]!
+	BLT lanes16
+	WORD $0xf48b288d // vst1.32 {d2[1]}, [r11]!
+	BEQ lanes16
+	WORD $0xf48b380d // vst1.32 {d3[0]}, [r11]!
+lanes16:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	MOVW twelfth-4(SP), R11
+	MOVW rowArgs_cPitch(R0), R0
+	ADD R0, R11
+	MOVW p+0(FP), R0
+	MOVW R11, twelfth-4(SP)
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_saturatedmuladd_neon(p *rowArgs)
+TEXT ·scalars_saturatedmuladd_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+	MOVW rowArgs_c(R0), R11
+	MOVW R11, twelfth-4(SP)
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	MOVW twelfth-4(SP), R4
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	WORD $0xf4a42caf // vld1.32 {d2[], d3[]}, [r4]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf222a152 // vmov q5, q1
+	WORD $0xf222c152 // vmov q6, q1
+	WORD $0xf222e152 // vmov q7, q1
+	WORD $0xf204ad50 // vmla.f32 q5, q2, q0
+	WORD $0xf206cd50 // vmla.f32 q6, q3, q0
+	WORD $0xf208ed50 // vmla.f32 q7, q4, q0
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf204af4a // vmax.f32 q5, q2, q5
+	WORD $0xf204cf4c // vmax.f32 q6, q2, q6
+	WORD $0xf204ef4e // vmax.f32 q7, q2, q7
+	WORD $0xf2874f50 // vmov.f32 q2, #1.000000e+00
+	WORD $0xf224af4a // vmin.f32 q5, q2, q5
+	WORD $0xf224cf4c // vmin.f32 q6, q2, q6
+	WORD $0xf224ef4e // vmin.f32 q7, q2, q7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf222a152 // vmov q5, q1
+	WORD $0xee04aa00 // vmla.f32 s20, s8, s0
+	WORD $0xee44aaa0 // vmla.f32 s21, s9, s1
+	WORD $0xee05ba01 // vmla.f32 s22, s10, s2
+	WORD $0xee45baa1 // vmla.f32 s23, s11, s3
+	WORD $0xf222c152 // vmov q6, q1
+	WORD $0xee06ca00 // vmla.f32 s24, s12, s0
+	WORD $0xee46caa0 // vmla.f32 s25, s13, s1
+	WORD $0xee07da01 // vmla.f32 s26, s14, s2
+	WORD $0xee47daa1 // vmla.f32 s27, s15, s3
+	WORD $0xf222e152 // vmov q7, q1
+	WORD $0xee08ea00 // vmla.f32 s28, s16, s0
+	WORD $0xee48eaa0 // vmla.f32 s29, s17, s1
+	WORD $0xee09fa01 // vmla.f32 s30, s18, s2
+	WORD $0xee49faa1 // vmla.f32 s31, s19, s3
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xeeb44a4a // vcmp.f32 s8, s20
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba10 // vmoveq r11, s8
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e34aa0a // vaddvs.f32 s20, s8, s20
+	WORD $0xaeb0aa44 // vmovge.f32 s20, s8
+	WORD $0xeef44a6a // vcmp.f32 s9, s21
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba90 // vmoveq r11, s9
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e74aaaa // vaddvs.f32 s21, s9, s21
+	WORD $0xaef0aa64 // vmovge.f32 s21, s9
+	WORD $0xeeb45a4b // vcmp.f32 s10, s22
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba10 // vmoveq r11, s10
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e35ba0b // vaddvs.f32 s22, s10, s22
+	WORD $0xaeb0ba45 // vmovge.f32 s22, s10
+	WORD $0xeef45a6b // vcmp.f32 s11, s23
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba90 // vmoveq r11, s11
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e75baab // vaddvs.f32 s23, s11, s23
+	WORD $0xaef0ba65 // vmovge.f32 s23, s11
+	WORD $0xeeb44a4c // vcmp.f32 s8, s24
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba10 // vmoveq r11, s8
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e34ca0c // vaddvs.f32 s24, s8, s24
+	WORD $0xaeb0ca44 // vmovge.f32 s24, s8
+	WORD $0xeef44a6c // vcmp.f32 s9, s25
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba90 // vmoveq r11, s9
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e74caac // vaddvs.f32 s25, s9, s25
+	WORD $0xaef0ca64 // vmovge.f32 s25, s9
+	WORD $0xeeb45a4d // vcmp.f32 s10, s26
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba10 // vmoveq r11, s10
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e35da0d // vaddvs.f32 s26, s10, s26
+	WORD $0xaeb0da45 // vmovge.f32 s26, s10
+	WORD $0xeef45a6d // vcmp.f32 s11, s27
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba90 // vmoveq r11, s11
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e75daad // vaddvs.f32 s27, s11, s27
+	WORD $0xaef0da65 // vmovge.f32 s27, s11
+	WORD $0xeeb44a4e // vcmp.f32 s8, s28
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba10 // vmoveq r11, s8
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e34ea0e // vaddvs.f32 s28, s8, s28
+	WORD $0xaeb0ea44 // vmovge.f32 s28, s8
+	WORD $0xeef44a6e // vcmp.f32 s9, s29
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba90 // vmoveq r11, s9
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e74eaae // vaddvs.f32 s29, s9, s29
+	WORD $0xaef0ea64 // vmovge.f32 s29, s9
+	WORD $0xeeb45a4f // vcmp.f32 s10, s30
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba10 // vmoveq r11, s10
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e35fa0f // vaddvs.f32 s30, s10, s30
+	WORD $0xaeb0fa45 // vmovge.f32 s30, s10
+	WORD $0xeef45a6f // vcmp.f32 s11, s31
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba90 // vmoveq r11, s11
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e75faaf // vaddvs.f32 s31, s11, s31
+	WORD $0xaef0fa65 // vmovge.f32 s31, s11
+	WORD $0xf2874f50 // vmov.f32 q2, #1.000000e+00
+	WORD $0xeeb44a4a // vcmp.f32 s8, s20
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba10 // vmoveq r11, s8
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e34aa0a // vaddvs.f32 s20, s8, s20
+	WORD $0x4eb0aa44 // vmovmi.f32 s20, s8
+	WORD $0xeef44a6a // vcmp.f32 s9, s21
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba90 // vmoveq r11, s9
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e74aaaa // vaddvs.f32 s21, s9, s21
+	WORD $0x4ef0aa64 // vmovmi.f32 s21, s9
+	WORD $0xeeb45a4b // vcmp.f32 s10, s22
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba10 // vmoveq r11, s10
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e35ba0b // vaddvs.f32 s22, s10, s22
+	WORD $0x4eb0ba45 // vmovmi.f32 s22, s10
+	WORD $0xeef45a6b // vcmp.f32 s11, s23
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba90 // vmoveq r11, s11
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e75baab // vaddvs.f32 s23, s11, s23
+	WORD $0x4ef0ba65 // vmovmi.f32 s23, s11
+	WORD $0xeeb44a4c // vcmp.f32 s8, s24
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba10 // vmoveq r11, s8
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e34ca0c // vaddvs.f32 s24, s8, s24
+	WORD $0x4eb0ca44 // vmovmi.f32 s24, s8
+	WORD $0xeef44a6c // vcmp.f32 s9, s25
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba90 // vmoveq r11, s9
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e74caac // vaddvs.f32 s25, s9, s25
+	WORD $0x4ef0ca64 // vmovmi.f32 s25, s9
+	WORD $0xeeb45a4d // vcmp.f32 s10, s26
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba10 // vmoveq r11, s10
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e35da0d // vaddvs.f32 s26, s10, s26
+	WORD $0x4eb0da45 // vmovmi.f32 s26, s10
+	WORD $0xeef45a6d // vcmp.f32 s11, s27
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba90 // vmoveq r11, s11
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e75daad // vaddvs.f32 s27, s11, s27
+	WORD $0x4ef0da65 // vmovmi.f32 s27, s11
+	WORD $0xeeb44a4e // vcmp.f32 s8, s28
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba10 // vmoveq r11, s8
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e34ea0e // vaddvs.f32 s28, s8, s28
+	WORD $0x4eb0ea44 // vmovmi.f32 s28, s8
+	WORD $0xeef44a6e // vcmp.f32 s9, s29
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba90 // vmoveq r11, s9
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e74eaae // vaddvs.f32 s29, s9, s29
+	WORD $0x4ef0ea64 // vmovmi.f32 s29, s9
+	WORD $0xeeb45a4f // vcmp.f32 s10, s30
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba10 // vmoveq r11, s10
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e35fa0f // vaddvs.f32 s30, s10, s30
+	WORD $0x4eb0fa45 // vmovmi.f32 s30, s10
+	WORD $0xeef45a6f // vcmp.f32 s11, s31
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba90 // vmoveq r11, s11
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e75faaf // vaddvs.f32 s31, s11, s31
+	WORD $0x4ef0fa65 // vmovmi.f32 s31, s11
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401a28d // vst1.32 {d10, d11, d12, d13}, [r1]!
+	WORD $0xf401ea8d // vst1.32 {d14, d15}, [r1]!
+	ADD $48, R2
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xf2226152 // vmov q3, q1
+	WORD $0xf2046d50 // vmla.f32 q3, q2, q0
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf2044f46 // vmax.f32 q2, q2, q3
+	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
+	WORD $0xf2266f44 // vmin.f32 q3, q3, q2
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xf2226152 // vmov q3, q1
+	WORD $0xee046a00 // vmla.f32 s12, s8, s0
+	WORD $0xee446aa0 // vmla.f32 s13, s9, s1
+	WORD $0xee057a01 // vmla.f32 s14, s10, s2
+	WORD $0xee457aa1 // vmla.f32 s15, s11, s3
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xeeb44a46 // vcmp.f32 s8, s12
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba10 // vmoveq r11, s8
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e344a06 // vaddvs.f32 s8, s8, s12
+	WORD $0x4eb04a46 // vmovmi.f32 s8, s12
+	WORD $0xeef44a66 // vcmp.f32 s9, s13
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba90 // vmoveq r11, s9
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e744aa6 // vaddvs.f32 s9, s9, s13
+	WORD $0x4ef04a66 // vmovmi.f32 s9, s13
+	WORD $0xeeb45a47 // vcmp.f32 s10, s14
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba10 // vmoveq r11, s10
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e355a07 // vaddvs.f32 s10, s10, s14
+	WORD $0x4eb05a47 // vmovmi.f32 s10, s14
+	WORD $0xeef45a67 // vcmp.f32 s11, s15
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba90 // vmoveq r11, s11
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e755aa7 // vaddvs.f32 s11, s11, s15
+	WORD $0x4ef05a67 // vmovmi.f32 s11, s15
+	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
+	WORD $0xeeb46a44 // vcmp.f32 s12, s8
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e16ba10 // vmoveq r11, s12
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e366a04 // vaddvs.f32 s12, s12, s8
+	WORD $0xaeb06a44 // vmovge.f32 s12, s8
+	WORD $0xeef46a64 // vcmp.f32 s13, s9
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e16ba90 // vmoveq r11, s13
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e766aa4 // vaddvs.f32 s13, s13, s9
+	WORD $0xaef06a64 // vmovge.f32 s13, s9
+	WORD $0xeeb47a45 // vcmp.f32 s14, s10
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e17ba10 // vmoveq r11, s14
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e377a05 // vaddvs.f32 s14, s14, s10
+	WORD $0xaeb07a45 // vmovge.f32 s14, s10
+	WORD $0xeef47a65 // vcmp.f32 s15, s11
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e17ba90 // vmoveq r11, s15
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e777aa5 // vaddvs.f32 s15, s15, s11
+	WORD $0xaef07a65 // vmovge.f32 s15, s11
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4016a8d // vst1.32 {d6, d7}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes10:
+	WORD $0xf2226152 // vmov q3, q1
+	WORD $0xf2046d50 // vmla.f32 q3, q2, q0
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf2044f46 // vmax.f32 q2, q2, q3
+	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
+	WORD $0xf2266f44 // vmin.f32 q3, q3, q2
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes11:
+	WORD $0xf2226152 // vmov q3, q1
+	WORD $0xee046a00 // vmla.f32 s12, s8, s0
+	WORD $0xee446aa0 // vmla.f32 s13, s9, s1
+	WORD $0xee057a01 // vmla.f32 s14, s10, s2
+	WORD $0xee457aa1 // vmla.f32 s15, s11, s3
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xeeb44a46 // vcmp.f32 s8, s12
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba10 // vmoveq r11, s8
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e344a06 // vaddvs.f32 s8, s8, s12
+	WORD $0x4eb04a46 // vmovmi.f32 s8, s12
+	WORD $0xeef44a66 // vcmp.f32 s9, s13
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e14ba90 // vmoveq r11, s9
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e744aa6 // vaddvs.f32 s9, s9, s13
+	WORD $0x4ef04a66 // vmovmi.f32 s9, s13
+	WORD $0xeeb45a47 // vcmp.f32 s10, s14
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba10 // vmoveq r11, s10
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e355a07 // vaddvs.f32 s10, s10, s14
+	WORD $0x4eb05a47 // vmovmi.f32 s10, s14
+	WORD $0xeef45a67 // vcmp.f32 s11, s15
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e15ba90 // vmoveq r11, s11
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e755aa7 // vaddvs.f32 s11, s11, s15
+	WORD $0x4ef05a67 // vmovmi.f32 s11, s15
+	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
+	WORD $0xeeb46a44 // vcmp.f32 s12, s8
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e16ba10 // vmoveq r11, s12
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e366a04 // vaddvs.f32 s12, s12, s8
+	WORD $0xaeb06a44 // vmovge.f32 s12, s8
+	WORD $0xeef46a64 // vcmp.f32 s13, s9
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e16ba90 // vmoveq r11, s13
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e766aa4 // vaddvs.f32 s13, s13, s9
+	WORD $0xaef06a64 // vmovge.f32 s13, s9
+	WORD $0xeeb47a45 // vcmp.f32 s14, s10
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e17ba10 // vmoveq r11, s14
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e377a05 // vaddvs.f32 s14, s14, s10
+	WORD $0xaeb07a45 // vmovge.f32 s14, s10
+	WORD $0xeef47a65 // vcmp.f32 s15, s11
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0e17ba90 // vmoveq r11, s15
+	WORD $0x035b0000 // cmpeq r11, #0
+	WORD $0x6e777aa5 // vaddvs.f32 s15, s15, s11
+	WORD $0xaef07a65 // vmovge.f32 s15, s11
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b680d // vst1.32 {d6[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf48b688d // vst1.32 {d6[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf48b780d // vst1.32 {d7[0]}, [r11]!
+lanes12:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	MOVW twelfth-4(SP), R11
+	MOVW rowArgs_cPitch(R0), R0
+	ADD R0, R11
+	MOVW p+0(FP), R0
+	MOVW R11, twelfth-4(SP)
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func map_addthenadd_neon(p *rowArgs)
+TEXT ·map_addthenadd_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+	MOVW rowArgs_c(R0), R11
+	MOVW R11, twelfth-4(SP)
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	MOVW twelfth-4(SP), R4
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
+	ADD $32, R3, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2000d46 // vadd.f32 q0, q0, q3
+	WORD $0xf2022d48 // vadd.f32 q1, q1, q4
+	WORD $0xf2044d4a // vadd.f32 q2, q2, q5
+	WORD $0xf424628f // vld1.32 {d6, d7, d8, d9}, [r4]
+	ADD $32, R4, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2000d46 // vadd.f32 q0, q0, q3
+	WORD $0xf2022d48 // vadd.f32 q1, q1, q4
+	WORD $0xf2044d4a // vadd.f32 q2, q2, q5
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
+	ADD $32, R3, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xee300a06 // vadd.f32 s0, s0, s12
+	WORD $0xee700aa6 // vadd.f32 s1, s1, s13
+	WORD $0xee311a07 // vadd.f32 s2, s2, s14
+	WORD $0xee711aa7 // vadd.f32 s3, s3, s15
+	WORD $0xee322a08 // vadd.f32 s4, s4, s16
+	WORD $0xee722aa8 // vadd.f32 s5, s5, s17
+	WORD $0xee333a09 // vadd.f32 s6, s6, s18
+	WORD $0xee733aa9 // vadd.f32 s7, s7, s19
+	WORD $0xee344a0a // vadd.f32 s8, s8, s20
+	WORD $0xee744aaa // vadd.f32 s9, s9, s21
+	WORD $0xee355a0b // vadd.f32 s10, s10, s22
+	WORD $0xee755aab // vadd.f32 s11, s11, s23
+	WORD $0xf424628f // vld1.32 {d6, d7, d8, d9}, [r4]
+	ADD $32, R4, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xee300a06 // vadd.f32 s0, s0, s12
+	WORD $0xee700aa6 // vadd.f32 s1, s1, s13
+	WORD $0xee311a07 // vadd.f32 s2, s2, s14
+	WORD $0xee711aa7 // vadd.f32 s3, s3, s15
+	WORD $0xee322a08 // vadd.f32 s4, s4, s16
+	WORD $0xee722aa8 // vadd.f32 s5, s5, s17
+	WORD $0xee333a09 // vadd.f32 s6, s6, s18
+	WORD $0xee733aa9 // vadd.f32 s7, s7, s19
+	WORD $0xee344a0a // vadd.f32 s8, s8, s20
+	WORD $0xee744aaa // vadd.f32 s9, s9, s21
+	WORD $0xee355a0b // vadd.f32 s10, s10, s22
+	WORD $0xee755aab // vadd.f32 s11, s11, s23
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401028d // vst1.32 {d0, d1, d2, d3}, [r1]!
+	WORD $0xf4014a8d // vst1.32 {d4, d5}, [r1]!
+	ADD $48, R2
+	ADD $48, R3
+	ADD $48, R4
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
+	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
+	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	WORD $0xf4242a8f // vld1.32 {d2, d3}, [r4]
+	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
+	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
+	WORD $0xee300a02 // vadd.f32 s0, s0, s4
+	WORD $0xee700aa2 // vadd.f32 s1, s1, s5
+	WORD $0xee311a03 // vadd.f32 s2, s2, s6
+	WORD $0xee711aa3 // vadd.f32 s3, s3, s7
+	WORD $0xf4242a8f // vld1.32 {d2, d3}, [r4]
+	WORD $0xee300a02 // vadd.f32 s0, s0, s4
+	WORD $0xee700aa2 // vadd.f32 s1, s1, s5
+	WORD $0xee311a03 // vadd.f32 s2, s2, s6
+	WORD $0xee711aa3 // vadd.f32 s3, s3, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4010a8d // vst1.32 {d0, d1}, [r1]!
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab088d // vld1.32 {d0[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
+lanes10:
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R3, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes11:
+	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R4, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes12:
+	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
+	BLT lanes13
+	WORD $0xf4ab088d // vld1.32 {d0[1]}, [r11]!
+	BEQ lanes13
+	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
+lanes13:
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R3, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes14
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes14
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes14:
+	WORD $0xee300a02 // vadd.f32 s0, s0, s4
+	WORD $0xee700aa2 // vadd.f32 s1, s1, s5
+	WORD $0xee311a03 // vadd.f32 s2, s2, s6
+	WORD $0xee711aa3 // vadd.f32 s3, s3, s7
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R4, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes15
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes15
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes15:
+	WORD $0xee300a02 // vadd.f32 s0, s0, s4
+	WORD $0xee700aa2 // vadd.f32 s1, s1, s5
+	WORD $0xee311a03 // vadd.f32 s2, s2, s6
+	WORD $0xee711aa3 // vadd.f32 s3, s3, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b080d // vst1.32 {d0[0]}, [r11]!
+	BLT lanes16
+	WORD $0xf48b088d // vst1.32 {d0[1]}, [r11]!
+	BEQ lanes16
+	WORD $0xf48b180d // vst1.32 {d1[0]}, [r11]!
+lanes16:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	MOVW twelfth-4(SP), R11
+	MOVW rowArgs_cPitch(R0), R0
+	ADD R0, R11
+	MOVW p+0(FP), R0
+	MOVW R11, twelfth-4(SP)
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_addthenadd_neon(p *rowArgs)
+TEXT ·scalars_addthenadd_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+	MOVW rowArgs_c(R0), R11
+	MOVW R11, twelfth-4(SP)
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	MOVW twelfth-4(SP), R4
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	WORD $0xf4a42caf // vld1.32 {d2[], d3[]}, [r4]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf2044d40 // vadd.f32 q2, q2, q0
+	WORD $0xf2066d40 // vadd.f32 q3, q3, q0
+	WORD $0xf2088d40 // vadd.f32 q4, q4, q0
+	WORD $0xf2044d42 // vadd.f32 q2, q2, q1
+	WORD $0xf2066d42 // vadd.f32 q3, q3, q1
+	WORD $0xf2088d42 // vadd.f32 q4, q4, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xee344a00 // vadd.f32 s8, s8, s0
+	WORD $0xee744aa0 // vadd.f32 s9, s9, s1
+	WORD $0xee355a01 // vadd.f32 s10, s10, s2
+	WORD $0xee755aa1 // vadd.f32 s11, s11, s3
+	WORD $0xee366a00 // vadd.f32 s12, s12, s0
+	WORD $0xee766aa0 // vadd.f32 s13, s13, s1
+	WORD $0xee377a01 // vadd.f32 s14, s14, s2
+	WORD $0xee777aa1 // vadd.f32 s15, s15, s3
+	WORD $0xee388a00 // vadd.f32 s16, s16, s0
+	WORD $0xee788aa0 // vadd.f32 s17, s17, s1
+	WORD $0xee399a01 // vadd.f32 s18, s18, s2
+	WORD $0xee799aa1 // vadd.f32 s19, s19, s3
+	WORD $0xee344a02 // vadd.f32 s8, s8, s4
+	WORD $0xee744aa2 // vadd.f32 s9, s9, s5
+	WORD $0xee355a03 // vadd.f32 s10, s10, s6
+	WORD $0xee755aa3 // vadd.f32 s11, s11, s7
+	WORD $0xee366a02 // vadd.f32 s12, s12, s4
+	WORD $0xee766aa2 // vadd.f32 s13, s13, s5
+	WORD $0xee377a03 // vadd.f32 s14, s14, s6
+	WORD $0xee777aa3 // vadd.f32 s15, s15, s7
+	WORD $0xee388a02 // vadd.f32 s16, s16, s4
+	WORD $0xee788aa2 // vadd.f32 s17, s17, s5
+	WORD $0xee399a03 // vadd.f32 s18, s18, s6
+	WORD $0xee799aa3 // vadd.f32 s19, s19, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401428d // vst1.32 {d4, d5, d6, d7}, [r1]!
+	WORD $0xf4018a8d // vst1.32 {d8, d9}, [r1]!
+	ADD $48, R2
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xf2044d40 // vadd.f32 q2, q2, q0
+	WORD $0xf2044d42 // vadd.f32 q2, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xee344a00 // vadd.f32 s8, s8, s0
+	WORD $0xee744aa0 // vadd.f32 s9, s9, s1
+	WORD $0xee355a01 // vadd.f32 s10, s10, s2
+	WORD $0xee755aa1 // vadd.f32 s11, s11, s3
+	WORD $0xee344a02 // vadd.f32 s8, s8, s4
+	WORD $0xee744aa2 // vadd.f32 s9, s9, s5
+	WORD $0xee355a03 // vadd.f32 s10, s10, s6
+	WORD $0xee755aa3 // vadd.f32 s11, s11, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4014a8d // vst1.32 {d4, d5}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes10:
+	WORD $0xf2044d40 // vadd.f32 q2, q2, q0
+	WORD $0xf2044d42 // vadd.f32 q2, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes11:
+	WORD $0xee344a00 // vadd.f32 s8, s8, s0
+	WORD $0xee744aa0 // vadd.f32 s9, s9, s1
+	WORD $0xee355a01 // vadd.f32 s10, s10, s2
+	WORD $0xee755aa1 // vadd.f32 s11, s11, s3
+	WORD $0xee344a02 // vadd.f32 s8, s8, s4
+	WORD $0xee744aa2 // vadd.f32 s9, s9, s5
+	WORD $0xee355a03 // vadd.f32 s10, s10, s6
+	WORD $0xee755aa3 // vadd.f32 s11, s11, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b480d // vst1.32 {d4[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf48b488d // vst1.32 {d4[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf48b580d // vst1.32 {d5[0]}, [r11]!
+lanes12:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	MOVW twelfth-4(SP), R11
+	MOVW rowArgs_cPitch(R0), R0
+	ADD R0, R11
+	MOVW p+0(FP), R0
+	MOVW R11, twelfth-4(SP)
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func map_addthenmul_neon(p *rowArgs)
+TEXT ·map_addthenmul_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+	MOVW rowArgs_c(R0), R11
+	MOVW R11, twelfth-4(SP)
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	MOVW twelfth-4(SP), R4
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
+	ADD $32, R3, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2000d46 // vadd.f32 q0, q0, q3
+	WORD $0xf2022d48 // vadd.f32 q1, q1, q4
+	WORD $0xf2044d4a // vadd.f32 q2, q2, q5
+	WORD $0xf424628f // vld1.32 {d6, d7, d8, d9}, [r4]
+	ADD $32, R4, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf3000d56 // vmul.f32 q0, q0, q3
+	WORD $0xf3022d58 // vmul.f32 q1, q1, q4
+	WORD $0xf3044d5a // vmul.f32 q2, q2, q5
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
+	ADD $32, R3, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xee300a06 // vadd.f32 s0, s0, s12
+	WORD $0xee700aa6 // vadd.f32 s1, s1, s13
+	WORD $0xee311a07 // vadd.f32 s2, s2, s14
+	WORD $0xee711aa7 // vadd.f32 s3, s3, s15
+	WORD $0xee322a08 // vadd.f32 s4, s4, s16
+	WORD $0xee722aa8 // vadd.f32 s5, s5, s17
+	WORD $0xee333a09 // vadd.f32 s6, s6, s18
+	WORD $0xee733aa9 // vadd.f32 s7, s7, s19
+	WORD $0xee344a0a // vadd.f32 s8, s8, s20
+	WORD $0xee744aaa // vadd.f32 s9, s9, s21
+	WORD $0xee355a0b // vadd.f32 s10, s10, s22
+	WORD $0xee755aab // vadd.f32 s11, s11, s23
+	WORD $0xf424628f // vld1.32 {d6, d7, d8, d9}, [r4]
+	ADD $32, R4, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xee200a06 // vmul.f32 s0, s0, s12
+	WORD $0xee600aa6 // vmul.f32 s1, s1, s13
+	WORD $0xee211a07 // vmul.f32 s2, s2, s14
+	WORD $0xee611aa7 // vmul.f32 s3, s3, s15
+	WORD $0xee222a08 // vmul.f32 s4, s4, s16
+	WORD $0xee622aa8 // vmul.f32 s5, s5, s17
+	WORD $0xee233a09 // vmul.f32 s6, s6, s18
+	WORD $0xee633aa9 // vmul.f32 s7, s7, s19
+	WORD $0xee244a0a // vmul.f32 s8, s8, s20
+	WORD $0xee644aaa // vmul.f32 s9, s9, s21
+	WORD $0xee255a0b // vmul.f32 s10, s10, s22
+	WORD $0xee655aab // vmul.f32 s11, s11, s23
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401028d // vst1.32 {d0, d1, d2, d3}, [r1]!
+	WORD $0xf4014a8d // vst1.32 {d4, d5}, [r1]!
+	ADD $48, R2
+	ADD $48, R3
+	ADD $48, R4
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
+	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
+	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	WORD $0xf4242a8f // vld1.32 {d2, d3}, [r4]
+	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
+	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
+	WORD $0xee300a02 // vadd.f32 s0, s0, s4
+	WORD $0xee700aa2 // vadd.f32 s1, s1, s5
+	WORD $0xee311a03 // vadd.f32 s2, s2, s6
+	WORD $0xee711aa3 // vadd.f32 s3, s3, s7
+	WORD $0xf4242a8f // vld1.32 {d2, d3}, [r4]
+	WORD $0xee200a02 // vmul.f32 s0, s0, s4
+	WORD $0xee600aa2 // vmul.f32 s1, s1, s5
+	WORD $0xee211a03 // vmul.f32 s2, s2, s6
+	WORD $0xee611aa3 // vmul.f32 s3, s3, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4010a8d // vst1.32 {d0, d1}, [r1]!
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab088d // vld1.32 {d0[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
+lanes10:
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R3, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes11:
+	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R4, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes12:
+	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
+	BLT lanes13
+	WORD $0xf4ab088d // vld1.32 {d0[1]}, [r11]!
+	BEQ lanes13
+	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
+lanes13:
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R3, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes14
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes14
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes14:
+	WORD $0xee300a02 // vadd.f32 s0, s0, s4
+	WORD $0xee700aa2 // vadd.f32 s1, s1, s5
+	WORD $0xee311a03 // vadd.f32 s2, s2, s6
+	WORD $0xee711aa3 // vadd.f32 s3, s3, s7
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R4, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes15
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes15
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes15:
+	WORD $0xee200a02 // vmul.f32 s0, s0, s4
+	WORD $0xee600aa2 // vmul.f32 s1, s1, s5
+	WORD $0xee211a03 // vmul.f32 s2, s2, s6
+	WORD $0xee611aa3 // vmul.f32 s3, s3, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b080d // vst1.32 {d0[0]}, [r11]!
+	BLT lanes16
+	WORD $0xf48b088d // vst1.32 {d0[1]}, [r11]!
+	BEQ lanes16
+	WORD $0xf48b180d // vst1.32 {d1[0]}, [r11]!
+lanes16:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	MOVW twelfth-4(SP), R11
+	MOVW rowArgs_cPitch(R0), R0
+	ADD R0, R11
+	MOVW p+0(FP), R0
+	MOVW R11, twelfth-4(SP)
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_addthenmul_neon(p *rowArgs)
+TEXT ·scalars_addthenmul_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+	MOVW rowArgs_c(R0), R11
+	MOVW R11, twelfth-4(SP)
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	MOVW twelfth-4(SP), R4
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	WORD $0xf4a42caf // vld1.32 {d2[], d3[]}, [r4]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf2044d40 // vadd.f32 q2, q2, q0
+	WORD $0xf2066d40 // vadd.f32 q3, q3, q0
+	WORD $0xf2088d40 // vadd.f32 q4, q4, q0
+	WORD $0xf3044d52 // vmul.f32 q2, q2, q1
+	WORD $0xf3066d52 // vmul.f32 q3, q3, q1
+	WORD $0xf3088d52 // vmul.f32 q4, q4, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xee344a00 // vadd.f32 s8, s8, s0
+	WORD $0xee744aa0 // vadd.f32 s9, s9, s1
+	WORD $0xee355a01 // vadd.f32 s10, s10, s2
+	WORD $0xee755aa1 // vadd.f32 s11, s11, s3
+	WORD $0xee366a00 // vadd.f32 s12, s12, s0
+	WORD $0xee766aa0 // vadd.f32 s13, s13, s1
+	WORD $0xee377a01 // vadd.f32 s14, s14, s2
+	WORD $0xee777aa1 // vadd.f32 s15, s15, s3
+	WORD $0xee388a00 // vadd.f32 s16, s16, s0
+	WORD $0xee788aa0 // vadd.f32 s17, s17, s1
+	WORD $0xee399a01 // vadd.f32 s18, s18, s2
+	WORD $0xee799aa1 // vadd.f32 s19, s19, s3
+	WORD $0xee244a02 // vmul.f32 s8, s8, s4
+	WORD $0xee644aa2 // vmul.f32 s9, s9, s5
+	WORD $0xee255a03 // vmul.f32 s10, s10, s6
+	WORD $0xee655aa3 // vmul.f32 s11, s11, s7
+	WORD $0xee266a02 // vmul.f32 s12, s12, s4
+	WORD $0xee666aa2 // vmul.f32 s13, s13, s5
+	WORD $0xee277a03 // vmul.f32 s14, s14, s6
+	WORD $0xee677aa3 // vmul.f32 s15, s15, s7
+	WORD $0xee288a02 // vmul.f32 s16, s16, s4
+	WORD $0xee688aa2 // vmul.f32 s17, s17, s5
+	WORD $0xee299a03 // vmul.f32 s18, s18, s6
+	WORD $0xee699aa3 // vmul.f32 s19, s19, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401428d // vst1.32 {d4, d5, d6, d7}, [r1]!
+	WORD $0xf4018a8d // vst1.32 {d8, d9}, [r1]!
+	ADD $48, R2
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xf2044d40 // vadd.f32 q2, q2, q0
+	WORD $0xf3044d52 // vmul.f32 q2, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xee344a00 // vadd.f32 s8, s8, s0
+	WORD $0xee744aa0 // vadd.f32 s9, s9, s1
+	WORD $0xee355a01 // vadd.f32 s10, s10, s2
+	WORD $0xee755aa1 // vadd.f32 s11, s11, s3
+	WORD $0xee244a02 // vmul.f32 s8, s8, s4
+	WORD $0xee644aa2 // vmul.f32 s9, s9, s5
+	WORD $0xee255a03 // vmul.f32 s10, s10, s6
+	WORD $0xee655aa3 // vmul.f32 s11, s11, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4014a8d // vst1.32 {d4, d5}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes10:
+	WORD $0xf2044d40 // vadd.f32 q2, q2, q0
+	WORD $0xf3044d52 // vmul.f32 q2, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes11:
+	WORD $0xee344a00 // vadd.f32 s8, s8, s0
+	WORD $0xee744aa0 // vadd.f32 s9, s9, s1
+	WORD $0xee355a01 // vadd.f32 s10, s10, s2
+	WORD $0xee755aa1 // vadd.f32 s11, s11, s3
+	WORD $0xee244a02 // vmul.f32 s8, s8, s4
+	WORD $0xee644aa2 // vmul.f32 s9, s9, s5
+	WORD $0xee255a03 // vmul.f32 s10, s10, s6
+	WORD $0xee655aa3 // vmul.f32 s11, s11, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b480d // vst1.32 {d4[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf48b488d // vst1.32 {d4[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf48b580d // vst1.32 {d5[0]}, [r11]!
+lanes12:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	MOVW twelfth-4(SP), R11
+	MOVW rowArgs_cPitch(R0), R0
+	ADD R0, R11
+	MOVW p+0(FP), R0
+	MOVW R11, twelfth-4(SP)
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func map_multhenadd_neon(p *rowArgs)
+TEXT ·map_multhenadd_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+	MOVW rowArgs_c(R0), R11
+	MOVW R11, twelfth-4(SP)
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	MOVW twelfth-4(SP), R4
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
+	ADD $32, R3, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf3000d56 // vmul.f32 q0, q0, q3
+	WORD $0xf3022d58 // vmul.f32 q1, q1, q4
+	WORD $0xf3044d5a // vmul.f32 q2, q2, q5
+	WORD $0xf424628f // vld1.32 {d6, d7, d8, d9}, [r4]
+	ADD $32, R4, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2000d46 // vadd.f32 q0, q0, q3
+	WORD $0xf2022d48 // vadd.f32 q1, q1, q4
+	WORD $0xf2044d4a // vadd.f32 q2, q2, q5
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
+	ADD $32, R3, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xee200a06 // vmul.f32 s0, s0, s12
+	WORD $0xee600aa6 // vmul.f32 s1, s1, s13
+	WORD $0xee211a07 // vmul.f32 s2, s2, s14
+	WORD $0xee611aa7 // vmul.f32 s3, s3, s15
+	WORD $0xee222a08 // vmul.f32 s4, s4, s16
+	WORD $0xee622aa8 // vmul.f32 s5, s5, s17
+	WORD $0xee233a09 // vmul.f32 s6, s6, s18
+	WORD $0xee633aa9 // vmul.f32 s7, s7, s19
+	WORD $0xee244a0a // vmul.f32 s8, s8, s20
+	WORD $0xee644aaa // vmul.f32 s9, s9, s21
+	WORD $0xee255a0b // vmul.f32 s10, s10, s22
+	WORD $0xee655aab // vmul.f32 s11, s11, s23
+	WORD $0xf424628f // vld1.32 {d6, d7, d8, d9}, [r4]
+	ADD $32, R4, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xee300a06 // vadd.f32 s0, s0, s12
+	WORD $0xee700aa6 // vadd.f32 s1, s1, s13
+	WORD $0xee311a07 // vadd.f32 s2, s2, s14
+	WORD $0xee711aa7 // vadd.f32 s3, s3, s15
+	WORD $0xee322a08 // vadd.f32 s4, s4, s16
+	WORD $0xee722aa8 // vadd.f32 s5, s5, s17
+	WORD $0xee333a09 // vadd.f32 s6, s6, s18
+	WORD $0xee733aa9 // vadd.f32 s7, s7, s19
+	WORD $0xee344a0a // vadd.f32 s8, s8, s20
+	WORD $0xee744aaa // vadd.f32 s9, s9, s21
+	WORD $0xee355a0b // vadd.f32 s10, s10, s22
+	WORD $0xee755aab // vadd.f32 s11, s11, s23
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401028d // vst1.32 {d0, d1, d2, d3}, [r1]!
+	WORD $0xf4014a8d // vst1.32 {d4, d5}, [r1]!
+	ADD $48, R2
+	ADD $48, R3
+	ADD $48, R4
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
+	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
+	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
+	WORD $0xf4242a8f // vld1.32 {d2, d3}, [r4]
+	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
+	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
+	WORD $0xee200a02 // vmul.f32 s0, s0, s4
+	WORD $0xee600aa2 // vmul.f32 s1, s1, s5
+	WORD $0xee211a03 // vmul.f32 s2, s2, s6
+	WORD $0xee611aa3 // vmul.f32 s3, s3, s7
+	WORD $0xf4242a8f // vld1.32 {d2, d3}, [r4]
+	WORD $0xee300a02 // vadd.f32 s0, s0, s4
+	WORD $0xee700aa2 // vadd.f32 s1, s1, s5
+	WORD $0xee311a03 // vadd.f32 s2, s2, s6
+	WORD $0xee711aa3 // vadd.f32 s3, s3, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4010a8d // vst1.32 {d0, d1}, [r1]!
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab088d // vld1.32 {d0[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
+lanes10:
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R3, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes11:
+	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R4, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes12:
+	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
+	BLT lanes13
+	WORD $0xf4ab088d // vld1.32 {d0[1]}, [r11]!
+	BEQ lanes13
+	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
+lanes13:
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R3, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes14
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes14
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes14:
+	WORD $0xee200a02 // vmul.f32 s0, s0, s4
+	WORD $0xee600aa2 // vmul.f32 s1, s1, s5
+	WORD $0xee211a03 // vmul.f32 s2, s2, s6
+	WORD $0xee611aa3 // vmul.f32 s3, s3, s7
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R4, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes15
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes15
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes15:
+	WORD $0xee300a02 // vadd.f32 s0, s0, s4
+	WORD $0xee700aa2 // vadd.f32 s1, s1, s5
+	WORD $0xee311a03 // vadd.f32 s2, s2, s6
+	WORD $0xee711aa3 // vadd.f32 s3, s3, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b080d // vst1.32 {d0[0]}, [r11]!
+	BLT lanes16
+	WORD $0xf48b088d // vst1.32 {d0[1]}, [r11]!
+	BEQ lanes16
+	WORD $0xf48b180d // vst1.32 {d1[0]}, [r11]!
+lanes16:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	MOVW twelfth-4(SP), R11
+	MOVW rowArgs_cPitch(R0), R0
+	ADD R0, R11
+	MOVW p+0(FP), R0
+	MOVW R11, twelfth-4(SP)
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_multhenadd_neon(p *rowArgs)
+TEXT ·scalars_multhenadd_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+	MOVW rowArgs_c(R0), R11
+	MOVW R11, twelfth-4(SP)
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	MOVW twelfth-4(SP), R4
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	WORD $0xf4a42caf // vld1.32 {d2[], d3[]}, [r4]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf3044d50 // vmul.f32 q2, q2, q0
+	WORD $0xf3066d50 // vmul.f32 q3, q3, q0
+	WORD $0xf3088d50 // vmul.f32 q4, q4, q0
+	WORD $0xf2044d42 // vadd.f32 q2, q2, q1
+	WORD $0xf2066d42 // vadd.f32 q3, q3, q1
+	WORD $0xf2088d42 // vadd.f32 q4, q4, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xee244a00 // vmul.f32 s8, s8, s0
+	WORD $0xee644aa0 // vmul.f32 s9, s9, s1
+	WORD $0xee255a01 // vmul.f32 s10, s10, s2
+	WORD $0xee655aa1 // vmul.f32 s11, s11, s3
+	WORD $0xee266a00 // vmul.f32 s12, s12, s0
+	WORD $0xee666aa0 // vmul.f32 s13, s13, s1
+	WORD $0xee277a01 // vmul.f32 s14, s14, s2
+	WORD $0xee677aa1 // vmul.f32 s15, s15, s3
+	WORD $0xee288a00 // vmul.f32 s16, s16, s0
+	WORD $0xee688aa0 // vmul.f32 s17, s17, s1
+	WORD $0xee299a01 // vmul.f32 s18, s18, s2
+	WORD $0xee699aa1 // vmul.f32 s19, s19, s3
+	WORD $0xee344a02 // vadd.f32 s8, s8, s4
+	WORD $0xee744aa2 // vadd.f32 s9, s9, s5
+	WORD $0xee355a03 // vadd.f32 s10, s10, s6
+	WORD $0xee755aa3 // vadd.f32 s11, s11, s7
+	WORD $0xee366a02 // vadd.f32 s12, s12, s4
+	WORD $0xee766aa2 // vadd.f32 s13, s13, s5
+	WORD $0xee377a03 // vadd.f32 s14, s14, s6
+	WORD $0xee777aa3 // vadd.f32 s15, s15, s7
+	WORD $0xee388a02 // vadd.f32 s16, s16, s4
+	WORD $0xee788aa2 // vadd.f32 s17, s17, s5
+	WORD $0xee399a03 // vadd.f32 s18, s18, s6
+	WORD $0xee799aa3 // vadd.f32 s19, s19, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401428d // vst1.32 {d4, d5, d6, d7}, [r1]!
+	WORD $0xf4018a8d // vst1.32 {d8, d9}, [r1]!
+	ADD $48, R2
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xf3044d50 // vmul.f32 q2, q2, q0
+	WORD $0xf2044d42 // vadd.f32 q2, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xee244a00 // vmul.f32 s8, s8, s0
+	WORD $0xee644aa0 // vmul.f32 s9, s9, s1
+	WORD $0xee255a01 // vmul.f32 s10, s10, s2
+	WORD $0xee655aa1 // vmul.f32 s11, s11, s3
+	WORD $0xee344a02 // vadd.f32 s8, s8, s4
+	WORD $0xee744aa2 // vadd.f32 s9, s9, s5
+	WORD $0xee355a03 // vadd.f32 s10, s10, s6
+	WORD $0xee755aa3 // vadd.f32 s11, s11, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4014a8d // vst1.32 {d4, d5}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes10:
+	WORD $0xf3044d50 // vmul.f32 q2, q2, q0
+	WORD $0xf2044d42 // vadd.f32 q2, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes11:
+	WORD $0xee244a00 // vmul.f32 s8, s8, s0
+	WORD $0xee644aa0 // vmul.f32 s9, s9, s1
+	WORD $0xee255a01 // vmul.f32 s10, s10, s2
+	WORD $0xee655aa1 // vmul.f32 s11, s11, s3
+	WORD $0xee344a02 // vadd.f32 s8, s8, s4
+	WORD $0xee744aa2 // vadd.f32 s9, s9, s5
+	WORD $0xee355a03 // vadd.f32 s10, s10, s6
+	WORD $0xee755aa3 // vadd.f32 s11, s11, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b480d // vst1.32 {d4[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf48b488d // vst1.32 {d4[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf48b580d // vst1.32 {d5[0]}, [r11]!
+lanes12:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	MOVW twelfth-4(SP), R11
+	MOVW rowArgs_cPitch(R0), R0
+	ADD R0, R11
+	MOVW p+0(FP), R0
+	MOVW R11, twelfth-4(SP)
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func map_multhenmul_neon(p *rowArgs)
+TEXT ·map_multhenmul_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+	MOVW rowArgs_c(R0), R11
+	MOVW R11, twelfth-4(SP)
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	MOVW twelfth-4(SP), R4
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
+	ADD $32, R3, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf3000d56 // vmul.f32 q0, q0, q3
+	WORD $0xf3022d58 // vmul.f32 q1, q1, q4
+	WORD $0xf3044d5a // vmul.f32 q2, q2, q5
+	WORD $0xf424628f // vld1.32 {d6, d7, d8, d9}, [r4]
+	ADD $32, R4, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf3000d56 // vmul.f32 q0, q0, q3
+	WORD $0xf3022d58 // vmul.f32 q1, q1, q4
+	WORD $0xf3044d5a // vmul.f32 q2, q2, q5
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
+	ADD $32, R3, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xee200a06 // vmul.f32 s0, s0, s12
+	WORD $0xee600aa6 // vmul.f32 s1, s1, s13
+	WORD $0xee211a07 // vmul.f32 s2, s2, s14
+	WORD $0xee611aa7 // vmul.f32 s3, s3, s15
+	WORD $0xee222a08 // vmul.f32 s4, s4, s16
+	WORD $0xee622aa8 // vmul.f32 s5, s5, s17
+	WORD $0xee233a09 // vmul.f32 s6, s6, s18
+	WORD $0xee633aa9 // vmul.f32 s7, s7, s19
+	WORD $0xee244a0a // vmul.f32 s8, s8, s20
+	WORD $0xee644aaa // vmul.f32 s9, s9, s21
+	WORD $0xee255a0b // vmul.f32 s10, s10, s22
+	WORD $0xee655aab // vmul.f32 s11, s11, s23
+	WORD $0xf424628f // vld1.32 {d6, d7, d8, d9}, [r4]
+	ADD $32, R4, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xee200a06 // vmul.f32 s0, s0, s12
+	WORD $0xee600aa6 // vmul.f32 s1, s1, s13
+	WORD $0xee211a07 // vmul.f32 s2, s2, s14
+	WORD $0xee611aa7 // vmul.f32 s3, s3, s15
+	WORD $0xee222a08 // vmul.f32 s4, s4, s16
+	WORD $0xee622aa8 // vmul.f32 s5, s5, s17
+	WORD $0xee233a09 // vmul.f32 s6, s6, s18
+	WORD $0xee633aa9 // vmul.f32 s7, s7, s19
+	WORD $0xee244a0a // vmul.f32 s8, s8, s20
+	WORD $0xee644aaa // vmul.f32 s9, s9, s21
+	WORD $0xee255a0b // vmul.f32 s10, s10, s22
+	WORD $0xee655aab // vmul.f32 s11, s11, s23
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401028d // vst1.32 {d0, d1, d2, d3}, [r1]!
+	WORD $0xf4014a8d // vst1.32 {d4, d5}, [r1]!
+	ADD $48, R2
+	ADD $48, R3
+	ADD $48, R4
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
+	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
+	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
+	WORD $0xf4242a8f // vld1.32 {d2, d3}, [r4]
+	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
+	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
+	WORD $0xee200a02 // vmul.f32 s0, s0, s4
+	WORD $0xee600aa2 // vmul.f32 s1, s1, s5
+	WORD $0xee211a03 // vmul.f32 s2, s2, s6
+	WORD $0xee611aa3 // vmul.f32 s3, s3, s7
+	WORD $0xf4242a8f // vld1.32 {d2, d3}, [r4]
+	WORD $0xee200a02 // vmul.f32 s0, s0, s4
+	WORD $0xee600aa2 // vmul.f32 s1, s1, s5
+	WORD $0xee211a03 // vmul.f32 s2, s2, s6
+	WORD $0xee611aa3 // vmul.f32 s3, s3, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4010a8d // vst1.32 {d0, d1}, [r1]!
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab088d // vld1.32 {d0[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
+lanes10:
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R3, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes11:
+	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R4, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes12:
+	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
+	BLT lanes13
+	WORD $0xf4ab088d // vld1.32 {d0[1]}, [r11]!
+	BEQ lanes13
+	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
+lanes13:
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R3, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes14
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes14
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes14:
+	WORD $0xee200a02 // vmul.f32 s0, s0, s4
+	WORD $0xee600aa2 // vmul.f32 s1, s1, s5
+	WORD $0xee211a03 // vmul.f32 s2, s2, s6
+	WORD $0xee611aa3 // vmul.f32 s3, s3, s7
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R4, R11
+	WORD $0xf4ab280d // vld1.32 {d2[0]}, [r11]!
+	BLT lanes15
+	WORD $0xf4ab288d // vld1.32 {d2[1]}, [r11]!
+	BEQ lanes15
+	WORD $0xf4ab380d // vld1.32 {d3[0]}, [r11]!
+lanes15:
+	WORD $0xee200a02 // vmul.f32 s0, s0, s4
+	WORD $0xee600aa2 // vmul.f32 s1, s1, s5
+	WORD $0xee211a03 // vmul.f32 s2, s2, s6
+	WORD $0xee611aa3 // vmul.f32 s3, s3, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b080d // vst1.32 {d0[0]}, [r11]!
+	BLT lanes16
+	WORD $0xf48b088d // vst1.32 {d0[1]}, [r11]!
+	BEQ lanes16
+	WORD $0xf48b180d // vst1.32 {d1[0]}, [r11]!
+lanes16:
+skip8:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	MOVW rowArgs_bPitch(R0), R11
+	ADD R11, R14
+	MOVW twelfth-4(SP), R11
+	MOVW rowArgs_cPitch(R0), R0
+	ADD R0, R11
+	MOVW p+0(FP), R0
+	MOVW R11, twelfth-4(SP)
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_multhenmul_neon(p *rowArgs)
+TEXT ·scalars_multhenmul_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+	MOVW rowArgs_b(R0), R14
+	MOVW rowArgs_c(R0), R11
+	MOVW R11, twelfth-4(SP)
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	MOVW twelfth-4(SP), R4
+	WORD $0xf4a30caf // vld1.32 {d0[], d1[]}, [r3]
+	WORD $0xf4a42caf // vld1.32 {d2[], d3[]}, [r4]
+	MOVW rowArgs_vectors(R0), R5
+	CMP $3, R5
+	BLT skip2
+sweep3:
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf3044d50 // vmul.f32 q2, q2, q0
+	WORD $0xf3066d50 // vmul.f32 q3, q3, q0
+	WORD $0xf3088d50 // vmul.f32 q4, q4, q0
+	WORD $0xf3044d52 // vmul.f32 q2, q2, q1
+	WORD $0xf3066d52 // vmul.f32 q3, q3, q1
+	WORD $0xf3088d52 // vmul.f32 q4, q4, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact4
+	WORD $0xf422428f // vld1.32 {d4, d5, d6, d7}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xee244a00 // vmul.f32 s8, s8, s0
+	WORD $0xee644aa0 // vmul.f32 s9, s9, s1
+	WORD $0xee255a01 // vmul.f32 s10, s10, s2
+	WORD $0xee655aa1 // vmul.f32 s11, s11, s3
+	WORD $0xee266a00 // vmul.f32 s12, s12, s0
+	WORD $0xee666aa0 // vmul.f32 s13, s13, s1
+	WORD $0xee277a01 // vmul.f32 s14, s14, s2
+	WORD $0xee677aa1 // vmul.f32 s15, s15, s3
+	WORD $0xee288a00 // vmul.f32 s16, s16, s0
+	WORD $0xee688aa0 // vmul.f32 s17, s17, s1
+	WORD $0xee299a01 // vmul.f32 s18, s18, s2
+	WORD $0xee699aa1 // vmul.f32 s19, s19, s3
+	WORD $0xee244a02 // vmul.f32 s8, s8, s4
+	WORD $0xee644aa2 // vmul.f32 s9, s9, s5
+	WORD $0xee255a03 // vmul.f32 s10, s10, s6
+	WORD $0xee655aa3 // vmul.f32 s11, s11, s7
+	WORD $0xee266a02 // vmul.f32 s12, s12, s4
+	WORD $0xee666aa2 // vmul.f32 s13, s13, s5
+	WORD $0xee277a03 // vmul.f32 s14, s14, s6
+	WORD $0xee677aa3 // vmul.f32 s15, s15, s7
+	WORD $0xee288a02 // vmul.f32 s16, s16, s4
+	WORD $0xee688aa2 // vmul.f32 s17, s17, s5
+	WORD $0xee299a03 // vmul.f32 s18, s18, s6
+	WORD $0xee699aa3 // vmul.f32 s19, s19, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact4:
+	WORD $0xf401428d // vst1.32 {d4, d5, d6, d7}, [r1]!
+	WORD $0xf4018a8d // vst1.32 {d8, d9}, [r1]!
+	ADD $48, R2
+	SUB $3, R5
+	CMP $3, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xf3044d50 // vmul.f32 q2, q2, q0
+	WORD $0xf3044d52 // vmul.f32 q2, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact7
+	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xee244a00 // vmul.f32 s8, s8, s0
+	WORD $0xee644aa0 // vmul.f32 s9, s9, s1
+	WORD $0xee255a01 // vmul.f32 s10, s10, s2
+	WORD $0xee655aa1 // vmul.f32 s11, s11, s3
+	WORD $0xee244a02 // vmul.f32 s8, s8, s4
+	WORD $0xee644aa2 // vmul.f32 s9, s9, s5
+	WORD $0xee255a03 // vmul.f32 s10, s10, s6
+	WORD $0xee655aa3 // vmul.f32 s11, s11, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact7:
+	WORD $0xf4014a8d // vst1.32 {d4, d5}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip8
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes10
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes10
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes10:
+	WORD $0xf3044d50 // vmul.f32 q2, q2, q0
+	WORD $0xf3044d52 // vmul.f32 q2, q2, q1
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact9
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	BLT lanes11
+	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	BEQ lanes11
+	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+lanes11:
+	WORD $0xee244a00 // vmul.f32 s8, s8, s0
+	WORD $0xee644aa0 // vmul.f32 s9, s9, s1
+	WORD $0xee255a01 // vmul.f32 s10, s10, s2
+	WORD $0xee655aa1 // vmul.f32 s11, s11, s3
+	WORD $0xee244a02 // vmul.f32 s8, s8, s4
+	WORD $0xee644aa2 // vmul.f32 s9, s9, s5
+	WORD $0xee255a03 // vmul.f32 s10, s10, s6
+	WORD $0xee655aa3 // vmul.f32 s11, s11, s7
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact9:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b480d // vst1.32 {d4[0]}, [r11]!
+	BLT lanes12
+	WORD $0xf48b488d // vst1.32 {d4[1]}, [r11]!
+	BEQ lanes12
+	WORD $0xf48b580d // vst1.32 {d5[0]}, [r11]!
+lanes12:
 skip8:
 	MOVW rowArgs_outPitch(R0), R11
 	ADD R11, R9

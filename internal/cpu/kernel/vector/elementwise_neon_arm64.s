@@ -2664,6 +2664,90 @@ skip6:
 	BNE row1
 	RET
 
+// func scalars_add_neon(p *rowArgs)
+TEXT ·scalars_add_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
+	WORD $0x3d800823 // str q3, [x1, #32]
+	WORD $0x3d800c24 // str q4, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x3d800021 // str q1, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes7:
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
+lanes8:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
 // func map_sub_neon(p *rowArgs)
 TEXT ·map_sub_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -2751,6 +2835,90 @@ lanes8:
 	BEQ lanes9
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
 lanes9:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_sub_neon(p *rowArgs)
+TEXT ·scalars_sub_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
+	WORD $0x3d800823 // str q3, [x1, #32]
+	WORD $0x3d800c24 // str q4, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
+	WORD $0x3d800021 // str q1, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes7:
+	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
+lanes8:
 skip6:
 	MOVD rowArgs_outPitch(R0), R15
 	ADD R15, R9
@@ -2862,6 +3030,90 @@ skip6:
 	BNE row1
 	RET
 
+// func scalars_mul_neon(p *rowArgs)
+TEXT ·scalars_mul_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
+	WORD $0x3d800823 // str q3, [x1, #32]
+	WORD $0x3d800c24 // str q4, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x3d800021 // str q1, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes7:
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
+lanes8:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
 // func map_div_neon(p *rowArgs)
 TEXT ·map_div_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -2949,6 +3201,90 @@ lanes8:
 	BEQ lanes9
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
 lanes9:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_div_neon(p *rowArgs)
+TEXT ·scalars_div_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	WORD $0x6e20fc63 // fdiv v3.4s, v3.4s, v0.4s
+	WORD $0x6e20fc84 // fdiv v4.4s, v4.4s, v0.4s
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
+	WORD $0x3d800823 // str q3, [x1, #32]
+	WORD $0x3d800c24 // str q4, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	WORD $0x3d800021 // str q1, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes7:
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
+lanes8:
 skip6:
 	MOVD rowArgs_outPitch(R0), R15
 	ADD R15, R9
@@ -3072,6 +3408,102 @@ skip6:
 	BNE row1
 	RET
 
+// func scalars_max_neon(p *rowArgs)
+TEXT ·scalars_max_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x4e20f425 // fmax v5.4s, v1.4s, v0.4s
+	WORD $0x4e20f446 // fmax v6.4s, v2.4s, v0.4s
+	WORD $0x4e20f467 // fmax v7.4s, v3.4s, v0.4s
+	WORD $0x4e20f488 // fmax v8.4s, v4.4s, v0.4s
+	WORD $0x4e21e429 // fcmeq v9.4s, v1.4s, v1.4s
+	WORD $0x6e611ca9 // bsl v9.16b, v5.16b, v1.16b
+	WORD $0x4e22e44a // fcmeq v10.4s, v2.4s, v2.4s
+	WORD $0x6e621cca // bsl v10.16b, v6.16b, v2.16b
+	WORD $0x4e23e46b // fcmeq v11.4s, v3.4s, v3.4s
+	WORD $0x6e631ceb // bsl v11.16b, v7.16b, v3.16b
+	WORD $0x4e24e48c // fcmeq v12.4s, v4.4s, v4.4s
+	WORD $0x6e641d0c // bsl v12.16b, v8.16b, v4.16b
+	WORD $0x3d800029 // str q9, [x1, #0]
+	WORD $0x3d80042a // str q10, [x1, #16]
+	WORD $0x3d80082b // str q11, [x1, #32]
+	WORD $0x3d800c2c // str q12, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e20f422 // fmax v2.4s, v1.4s, v0.4s
+	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	WORD $0x3d800023 // str q3, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes7:
+	WORD $0x4e20f422 // fmax v2.4s, v1.4s, v0.4s
+	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	ADD $0, R1, R15
+	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
+lanes8:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
 // func map_min_neon(p *rowArgs)
 TEXT ·map_min_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -3171,6 +3603,102 @@ lanes8:
 	BEQ lanes9
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
 lanes9:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_min_neon(p *rowArgs)
+TEXT ·scalars_min_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x4ea0f425 // fmin v5.4s, v1.4s, v0.4s
+	WORD $0x4ea0f446 // fmin v6.4s, v2.4s, v0.4s
+	WORD $0x4ea0f467 // fmin v7.4s, v3.4s, v0.4s
+	WORD $0x4ea0f488 // fmin v8.4s, v4.4s, v0.4s
+	WORD $0x4e21e429 // fcmeq v9.4s, v1.4s, v1.4s
+	WORD $0x6e611ca9 // bsl v9.16b, v5.16b, v1.16b
+	WORD $0x4e22e44a // fcmeq v10.4s, v2.4s, v2.4s
+	WORD $0x6e621cca // bsl v10.16b, v6.16b, v2.16b
+	WORD $0x4e23e46b // fcmeq v11.4s, v3.4s, v3.4s
+	WORD $0x6e631ceb // bsl v11.16b, v7.16b, v3.16b
+	WORD $0x4e24e48c // fcmeq v12.4s, v4.4s, v4.4s
+	WORD $0x6e641d0c // bsl v12.16b, v8.16b, v4.16b
+	WORD $0x3d800029 // str q9, [x1, #0]
+	WORD $0x3d80042a // str q10, [x1, #16]
+	WORD $0x3d80082b // str q11, [x1, #32]
+	WORD $0x3d800c2c // str q12, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4ea0f422 // fmin v2.4s, v1.4s, v0.4s
+	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	WORD $0x3d800023 // str q3, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes7:
+	WORD $0x4ea0f422 // fmin v2.4s, v1.4s, v0.4s
+	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	ADD $0, R1, R15
+	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
+lanes8:
 skip6:
 	MOVD rowArgs_outPitch(R0), R15
 	ADD R15, R9
@@ -3285,6 +3813,105 @@ lanes8:
 	BEQ lanes9
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
 lanes9:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_prelu_neon(p *rowArgs)
+TEXT ·scalars_prelu_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x3dc00c44 // ldr q4, [x2, #48]
+	WORD $0x6e20dc25 // fmul v5.4s, v1.4s, v0.4s
+	WORD $0x6e20dc46 // fmul v6.4s, v2.4s, v0.4s
+	WORD $0x6e20dc67 // fmul v7.4s, v3.4s, v0.4s
+	WORD $0x6e20dc88 // fmul v8.4s, v4.4s, v0.4s
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6ea1e52a // fcmgt v10.4s, v9.4s, v1.4s
+	WORD $0x6e611caa // bsl v10.16b, v5.16b, v1.16b
+	WORD $0x6ea2e52b // fcmgt v11.4s, v9.4s, v2.4s
+	WORD $0x6e621ccb // bsl v11.16b, v6.16b, v2.16b
+	WORD $0x6ea3e52c // fcmgt v12.4s, v9.4s, v3.4s
+	WORD $0x6e631cec // bsl v12.16b, v7.16b, v3.16b
+	WORD $0x6ea4e52d // fcmgt v13.4s, v9.4s, v4.4s
+	WORD $0x6e641d0d // bsl v13.16b, v8.16b, v4.16b
+	WORD $0x3d80002a // str q10, [x1, #0]
+	WORD $0x3d80042b // str q11, [x1, #16]
+	WORD $0x3d80082c // str q12, [x1, #32]
+	WORD $0x3d800c2d // str q13, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6e20dc22 // fmul v2.4s, v1.4s, v0.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
+	WORD $0x6e611c44 // bsl v4.16b, v2.16b, v1.16b
+	WORD $0x3d800024 // str q4, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes7:
+	WORD $0x6e20dc22 // fmul v2.4s, v1.4s, v0.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
+	WORD $0x6e611c44 // bsl v4.16b, v2.16b, v1.16b
+	ADD $0, R1, R15
+	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
+lanes8:
 skip6:
 	MOVD rowArgs_outPitch(R0), R15
 	ADD R15, R9
@@ -3534,6 +4161,102 @@ skip6:
 	BNE row1
 	RET
 
+// func scalars_clamp_neon(p *rowArgs)
+TEXT ·scalars_clamp_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $0, R4, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
+	WORD $0x4ea3f423 // fmin v3.4s, v1.4s, v3.4s
+	WORD $0x4ea4f424 // fmin v4.4s, v1.4s, v4.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0x3d800824 // str q4, [x1, #32]
+	WORD $0x3d800c25 // str q5, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes7:
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
+lanes8:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
 // func map_muladd_neon(p *rowArgs)
 TEXT ·map_muladd_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -3640,6 +4363,102 @@ lanes9:
 	BEQ lanes10
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
 lanes10:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_muladd_neon(p *rowArgs)
+TEXT ·scalars_muladd_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $0, R4, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4ea11c27 // mov v7.16b, v1.16b
+	WORD $0x4e20cc67 // fmla v7.4s, v3.4s, v0.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4e20cc88 // fmla v8.4s, v4.4s, v0.4s
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4e20cca9 // fmla v9.4s, v5.4s, v0.4s
+	WORD $0x3d800026 // str q6, [x1, #0]
+	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0x3d800828 // str q8, [x1, #32]
+	WORD $0x3d800c29 // str q9, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x3d800023 // str q3, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes7:
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
+lanes8:
 skip6:
 	MOVD rowArgs_outPitch(R0), R15
 	ADD R15, R9
@@ -3766,6 +4585,1371 @@ lanes9:
 	BEQ lanes10
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
 lanes10:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_dequantise_neon(p *rowArgs)
+TEXT ·scalars_dequantise_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $0, R4, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x4ea1d4a5 // fsub v5.4s, v5.4s, v1.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0x3d800824 // str q4, [x1, #32]
+	WORD $0x3d800c25 // str q5, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes7:
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
+lanes8:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func map_keepifless_neon(p *rowArgs)
+TEXT ·map_keepifless_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x3dc0088a // ldr q10, [x4, #32]
+	WORD $0x3dc00c8b // ldr q11, [x4, #48]
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6ea0e48d // fcmgt v13.4s, v4.4s, v0.4s
+	WORD $0x6e6c1d0d // bsl v13.16b, v8.16b, v12.16b
+	WORD $0x6ea1e4ae // fcmgt v14.4s, v5.4s, v1.4s
+	WORD $0x6e6c1d2e // bsl v14.16b, v9.16b, v12.16b
+	WORD $0x6ea2e4cf // fcmgt v15.4s, v6.4s, v2.4s
+	WORD $0x6e6c1d4f // bsl v15.16b, v10.16b, v12.16b
+	WORD $0x6ea3e4f0 // fcmgt v16.4s, v7.4s, v3.4s
+	WORD $0x6e6c1d70 // bsl v16.16b, v11.16b, v12.16b
+	WORD $0x3d80002d // str q13, [x1, #0]
+	WORD $0x3d80042e // str q14, [x1, #16]
+	WORD $0x3d80082f // str q15, [x1, #32]
+	WORD $0x3d800c30 // str q16, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ea0e424 // fcmgt v4.4s, v1.4s, v0.4s
+	WORD $0x6e631c44 // bsl v4.16b, v2.16b, v3.16b
+	WORD $0x3d800024 // str q4, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes7:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes8:
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes9
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes9
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes9:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ea0e424 // fcmgt v4.4s, v1.4s, v0.4s
+	WORD $0x6e631c44 // bsl v4.16b, v2.16b, v3.16b
+	ADD $0, R1, R15
+	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes10
+	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes10
+	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
+lanes10:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func map_saturatedmuladd_neon(p *rowArgs)
+TEXT ·map_saturatedmuladd_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x3dc0088a // ldr q10, [x4, #32]
+	WORD $0x3dc00c8b // ldr q11, [x4, #48]
+	WORD $0x4e24cc08 // fmla v8.4s, v0.4s, v4.4s
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x4e26cc4a // fmla v10.4s, v2.4s, v6.4s
+	WORD $0x4e27cc6b // fmla v11.4s, v3.4s, v7.4s
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x3dc009c0 // ldr q0, [x14, #32]
+	WORD $0x4ea8f408 // fmin v8.4s, v0.4s, v8.4s
+	WORD $0x4ea9f409 // fmin v9.4s, v0.4s, v9.4s
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4eabf40b // fmin v11.4s, v0.4s, v11.4s
+	WORD $0x3d800028 // str q8, [x1, #0]
+	WORD $0x3d800429 // str q9, [x1, #16]
+	WORD $0x3d80082a // str q10, [x1, #32]
+	WORD $0x3d800c2b // str q11, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x3dc009c1 // ldr q1, [x14, #32]
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x3d800021 // str q1, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes7:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes8:
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes9
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes9
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes9:
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x3dc009c1 // ldr q1, [x14, #32]
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes10
+	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes10
+	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
+lanes10:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_saturatedmuladd_neon(p *rowArgs)
+TEXT ·scalars_saturatedmuladd_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $0, R4, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4ea11c27 // mov v7.16b, v1.16b
+	WORD $0x4e20cc67 // fmla v7.4s, v3.4s, v0.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4e20cc88 // fmla v8.4s, v4.4s, v0.4s
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4e20cca9 // fmla v9.4s, v5.4s, v0.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e26f446 // fmax v6.4s, v2.4s, v6.4s
+	WORD $0x4e27f447 // fmax v7.4s, v2.4s, v7.4s
+	WORD $0x4e28f448 // fmax v8.4s, v2.4s, v8.4s
+	WORD $0x4e29f449 // fmax v9.4s, v2.4s, v9.4s
+	WORD $0x3dc009c2 // ldr q2, [x14, #32]
+	WORD $0x4ea6f446 // fmin v6.4s, v2.4s, v6.4s
+	WORD $0x4ea7f447 // fmin v7.4s, v2.4s, v7.4s
+	WORD $0x4ea8f448 // fmin v8.4s, v2.4s, v8.4s
+	WORD $0x4ea9f449 // fmin v9.4s, v2.4s, v9.4s
+	WORD $0x3d800026 // str q6, [x1, #0]
+	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0x3d800828 // str q8, [x1, #32]
+	WORD $0x3d800c29 // str q9, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	WORD $0x3dc009c3 // ldr q3, [x14, #32]
+	WORD $0x4ea2f463 // fmin v3.4s, v3.4s, v2.4s
+	WORD $0x3d800023 // str q3, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes7:
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	WORD $0x3dc009c3 // ldr q3, [x14, #32]
+	WORD $0x4ea2f463 // fmin v3.4s, v3.4s, v2.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
+lanes8:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func map_addthenadd_neon(p *rowArgs)
+TEXT ·map_addthenadd_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x3dc00886 // ldr q6, [x4, #32]
+	WORD $0x3dc00c87 // ldr q7, [x4, #48]
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0x3d800822 // str q2, [x1, #32]
+	WORD $0x3d800c23 // str q3, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3dc00081 // ldr q1, [x4, #0]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes7:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes8:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes9
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes9
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes9:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes10
+	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes10
+	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+lanes10:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_addthenadd_neon(p *rowArgs)
+TEXT ·scalars_addthenadd_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $0, R4, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
+	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
+	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0x3d800824 // str q4, [x1, #32]
+	WORD $0x3d800c25 // str q5, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes7:
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
+lanes8:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func map_addthenmul_neon(p *rowArgs)
+TEXT ·map_addthenmul_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x3dc00886 // ldr q6, [x4, #32]
+	WORD $0x3dc00c87 // ldr q7, [x4, #48]
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0x3d800822 // str q2, [x1, #32]
+	WORD $0x3d800c23 // str q3, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3dc00081 // ldr q1, [x4, #0]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes7:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes8:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes9
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes9
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes9:
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes10
+	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes10
+	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+lanes10:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_addthenmul_neon(p *rowArgs)
+TEXT ·scalars_addthenmul_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $0, R4, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0x3d800824 // str q4, [x1, #32]
+	WORD $0x3d800c25 // str q5, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes7:
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
+lanes8:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func map_multhenadd_neon(p *rowArgs)
+TEXT ·map_multhenadd_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x3dc00886 // ldr q6, [x4, #32]
+	WORD $0x3dc00c87 // ldr q7, [x4, #48]
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0x3d800822 // str q2, [x1, #32]
+	WORD $0x3d800c23 // str q3, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x3dc00081 // ldr q1, [x4, #0]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes7:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes8:
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes9
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes9
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes9:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes10
+	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes10
+	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+lanes10:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_multhenadd_neon(p *rowArgs)
+TEXT ·scalars_multhenadd_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $0, R4, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
+	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
+	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0x3d800824 // str q4, [x1, #32]
+	WORD $0x3d800c25 // str q5, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes7:
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
+lanes8:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func map_multhenmul_neon(p *rowArgs)
+TEXT ·map_multhenmul_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x3dc00886 // ldr q6, [x4, #32]
+	WORD $0x3dc00c87 // ldr q7, [x4, #48]
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0x3d800822 // str q2, [x1, #32]
+	WORD $0x3d800c23 // str q3, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x3dc00081 // ldr q1, [x4, #0]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes7:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes8:
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes9
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes9
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes9:
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes10
+	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes10
+	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+lanes10:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func scalars_multhenmul_neon(p *rowArgs)
+TEXT ·scalars_multhenmul_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	ADD $0, R3, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $0, R4, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0x3d800824 // str q4, [x1, #32]
+	WORD $0x3d800c25 // str q5, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes7:
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
+lanes8:
 skip6:
 	MOVD rowArgs_outPitch(R0), R15
 	ADD R15, R9

@@ -65,10 +65,11 @@ func describe[T Foldable]() (element foldElement, lowest, highest T) {
 
 // foldKernels take only whole vectors of totals, and leave the rest of a row to Go.
 type foldKernels struct {
-	op                  FoldOp
-	element             foldElement
-	totalSize           int
-	rows, columns, scan func(*foldArgs)
+	op            FoldOp
+	element       foldElement
+	totalSize     int
+	rows, columns func(*foldArgs)
+	scan, find    func(*foldArgs) // where the operation has them, and not for bytes
 }
 
 // foldArgs is what the assembly reads, with pitches in bytes.
@@ -89,7 +90,7 @@ type FoldArgs struct {
 func (a *FoldArgs) Forget() { clear(a.operands[:]) }
 
 // A Fold reduces elements of type T to totals of type A. For a maximum or a minimum that is T, and otherwise it is float64 or
-// int64.
+// int64. A sum of bytes, other than a Scan, has kernels for int32 instead.
 type Fold[A, T Foldable] struct {
 	Op       FoldOp
 	Identity A
@@ -196,8 +197,30 @@ func (f *Fold[A, T]) Columns(a *FoldArgs, totals []A, in RowView[T], rows int) {
 		if whole > 0 {
 			f.kernels.columns(f.aim(a, totals, in, band, whole))
 		}
+		if whole > 0 && whole < len(totals) && (f.Op == FoldMax || f.Op == FoldMin) { // which may see an element twice
+			last := len(totals) - f.Lanes
+			f.kernels.columns(f.aim(a, totals[last:], RowView[T]{in.Data, in.Offset + last, in.Pitch}, band, f.Lanes))
+			continue
+		}
 		for j := whole; j < len(totals); j++ {
 			totals[j] = foldStrided(f.Op, totals[j], in.Data, in.Offset+j, in.Pitch, band)
+		}
+	}
+}
+
+// CanFind reports whether Find takes so many columns.
+func (f *Fold[A, T]) CanFind(columns int) bool { return !f.IsScalar(columns) && f.kernels.find != nil }
+
+// Find gives each column the number of the last row in which it has its extreme, which is NaN if an element is. The places
+// are integers of the size of a total.
+func (f *Fold[A, T]) Find(a *FoldArgs, places, extremes []A, in RowView[T], rows int) {
+	places = places[:len(extremes)]
+	for _, columns := range wholeBlocks(len(extremes), f.Lanes) {
+		if columns.count > 0 {
+			p := f.aim(a, extremes[columns.first:], RowView[T]{in.Data, in.Offset + columns.first, in.Pitch}, rows, columns.count)
+			a.operands[2] = unsafe.Pointer(&places[columns.first])
+			p.out = uintptr(a.operands[2])
+			f.kernels.find(p)
 		}
 	}
 }
@@ -236,7 +259,7 @@ func foldStrided[A, T Foldable](op FoldOp, total A, data []T, at, stride, count 
 		}
 	case FoldSquares:
 		for ; count > 0; count, at = count-1, at+stride {
-			total += A(A(data[at]) * A(data[at])) // the conversion forbids a fused multiply-add, which the kernels do not use
+			total += A(A(data[at]) * A(data[at])) //nolint:unconvert // it forbids a fused multiply-add, as the kernels have none
 		}
 	case FoldMagnitudes:
 		for ; count > 0; count, at = count-1, at+stride {

@@ -1301,6 +1301,240 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func rows_sum_uint8_avx2(p *foldArgs)
+TEXT ·rows_sum_uint8_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_rows(AX), SI
+row1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ BX, CX
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+group3:
+	VPMOVZXBD (CX), Y5
+	VPMOVZXBD 8(CX), Y6
+	VPMOVZXBD 16(CX), Y7
+	VPMOVZXBD 24(CX), Y8
+	VPADDD Y5, Y0, Y0
+	VPADDD Y6, Y1, Y1
+	VPADDD Y7, Y2, Y2
+	VPADDD Y8, Y3, Y3
+	ADDQ $32, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VPMOVZXBD (CX), Y5
+	VPADDD Y5, Y0, Y0
+	ADDQ $8, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VPADDD Y1, Y0, Y0
+	VPADDD Y2, Y0, Y0
+	VPADDD Y3, Y0, Y0
+	VMOVUPS Y0, (DX)
+	ADDQ $32, DX
+	ADDQ foldArgs_inPitch(AX), BX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func columns_sum_uint8_avx2(p *foldArgs)
+TEXT ·columns_sum_uint8_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS 64(DX), Y2
+	VMOVUPS 96(DX), Y3
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VPMOVZXBD (CX), Y4
+	VPMOVZXBD 8(CX), Y5
+	VPMOVZXBD 16(CX), Y6
+	VPMOVZXBD 24(CX), Y7
+	VPADDD Y4, Y0, Y0
+	VPADDD Y5, Y1, Y1
+	VPADDD Y6, Y2, Y2
+	VPADDD Y7, Y3, Y3
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	ADDQ $128, DX
+	ADDQ $32, BX
+	ADDQ $32, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Y0
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VPMOVZXBD (CX), Y4
+	VPADDD Y4, Y0, Y0
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Y0, (DX)
+	ADDQ $32, DX
+	ADDQ $8, BX
+	ADDQ $8, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
+// func rows_sum_int8_avx2(p *foldArgs)
+TEXT ·rows_sum_int8_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_rows(AX), SI
+row1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ BX, CX
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+group3:
+	VPMOVSXBD (CX), Y5
+	VPMOVSXBD 8(CX), Y6
+	VPMOVSXBD 16(CX), Y7
+	VPMOVSXBD 24(CX), Y8
+	VPADDD Y5, Y0, Y0
+	VPADDD Y6, Y1, Y1
+	VPADDD Y7, Y2, Y2
+	VPADDD Y8, Y3, Y3
+	ADDQ $32, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VPMOVSXBD (CX), Y5
+	VPADDD Y5, Y0, Y0
+	ADDQ $8, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VPADDD Y1, Y0, Y0
+	VPADDD Y2, Y0, Y0
+	VPADDD Y3, Y0, Y0
+	VMOVUPS Y0, (DX)
+	ADDQ $32, DX
+	ADDQ foldArgs_inPitch(AX), BX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func columns_sum_int8_avx2(p *foldArgs)
+TEXT ·columns_sum_int8_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS 64(DX), Y2
+	VMOVUPS 96(DX), Y3
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VPMOVSXBD (CX), Y4
+	VPMOVSXBD 8(CX), Y5
+	VPMOVSXBD 16(CX), Y6
+	VPMOVSXBD 24(CX), Y7
+	VPADDD Y4, Y0, Y0
+	VPADDD Y5, Y1, Y1
+	VPADDD Y6, Y2, Y2
+	VPADDD Y7, Y3, Y3
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	ADDQ $128, DX
+	ADDQ $32, BX
+	ADDQ $32, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Y0
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VPMOVSXBD (CX), Y4
+	VPADDD Y4, Y0, Y0
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Y0, (DX)
+	ADDQ $32, DX
+	ADDQ $8, BX
+	ADDQ $8, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
 // func rows_sum_int32_avx2(p *foldArgs)
 TEXT ·rows_sum_int32_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -1833,6 +2067,91 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func find_max_float32_avx2(p *foldArgs)
+TEXT ·find_max_float32_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS 64(DX), Y2
+	VMOVUPS 96(DX), Y3
+	VXORPS Y8, Y8, Y8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VMOVUPS (CX), Y9
+	VCMPPS $0x0, Y9, Y9, Y10
+	VBLENDVPS Y10, Y4, Y8, Y4
+	VCMPPS $0x0, Y0, Y9, Y10
+	VBLENDVPS Y10, Y8, Y4, Y4
+	VMOVUPS 32(CX), Y9
+	VCMPPS $0x0, Y9, Y9, Y10
+	VBLENDVPS Y10, Y5, Y8, Y5
+	VCMPPS $0x0, Y1, Y9, Y10
+	VBLENDVPS Y10, Y8, Y5, Y5
+	VMOVUPS 64(CX), Y9
+	VCMPPS $0x0, Y9, Y9, Y10
+	VBLENDVPS Y10, Y6, Y8, Y6
+	VCMPPS $0x0, Y2, Y9, Y10
+	VBLENDVPS Y10, Y8, Y6, Y6
+	VMOVUPS 96(CX), Y9
+	VCMPPS $0x0, Y9, Y9, Y10
+	VBLENDVPS Y10, Y7, Y8, Y7
+	VCMPPS $0x0, Y3, Y9, Y10
+	VBLENDVPS Y10, Y8, Y7, Y7
+	VBROADCASTSS constants<>+20(SB), Y9
+	VPADDD Y9, Y8, Y8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+	VMOVUPS Y6, 64(R8)
+	VMOVUPS Y7, 96(R8)
+	ADDQ $128, DX
+	ADDQ $128, BX
+	ADDQ $128, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Y0
+	VXORPS Y8, Y8, Y8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VMOVUPS (CX), Y9
+	VCMPPS $0x0, Y9, Y9, Y10
+	VBLENDVPS Y10, Y4, Y8, Y4
+	VCMPPS $0x0, Y0, Y9, Y10
+	VBLENDVPS Y10, Y8, Y4, Y4
+	VBROADCASTSS constants<>+20(SB), Y9
+	VPADDD Y9, Y8, Y8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Y4, (R8)
+	ADDQ $32, DX
+	ADDQ $32, BX
+	ADDQ $32, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
 // func rows_min_float32_avx2(p *foldArgs)
 TEXT ·rows_min_float32_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -1840,10 +2159,10 @@ TEXT ·rows_min_float32_avx2(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSS constants<>+20(SB), Y0
-	VBROADCASTSS constants<>+20(SB), Y1
-	VBROADCASTSS constants<>+20(SB), Y2
-	VBROADCASTSS constants<>+20(SB), Y3
+	VBROADCASTSS constants<>+24(SB), Y0
+	VBROADCASTSS constants<>+24(SB), Y1
+	VBROADCASTSS constants<>+24(SB), Y2
+	VBROADCASTSS constants<>+24(SB), Y3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -1983,10 +2302,10 @@ TEXT ·rows_max_float64_avx2(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+24(SB), Y0
-	VBROADCASTSD constants<>+24(SB), Y1
-	VBROADCASTSD constants<>+24(SB), Y2
-	VBROADCASTSD constants<>+24(SB), Y3
+	VBROADCASTSD constants<>+28(SB), Y0
+	VBROADCASTSD constants<>+36(SB), Y1
+	VBROADCASTSD constants<>+44(SB), Y2
+	VBROADCASTSD constants<>+52(SB), Y3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2119,6 +2438,91 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func find_max_float64_avx2(p *foldArgs)
+TEXT ·find_max_float64_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS 64(DX), Y2
+	VMOVUPS 96(DX), Y3
+	VXORPS Y8, Y8, Y8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VMOVUPS (CX), Y9
+	VCMPPD $0x0, Y9, Y9, Y10
+	VBLENDVPS Y10, Y4, Y8, Y4
+	VCMPPD $0x0, Y0, Y9, Y10
+	VBLENDVPS Y10, Y8, Y4, Y4
+	VMOVUPS 32(CX), Y9
+	VCMPPD $0x0, Y9, Y9, Y10
+	VBLENDVPS Y10, Y5, Y8, Y5
+	VCMPPD $0x0, Y1, Y9, Y10
+	VBLENDVPS Y10, Y8, Y5, Y5
+	VMOVUPS 64(CX), Y9
+	VCMPPD $0x0, Y9, Y9, Y10
+	VBLENDVPS Y10, Y6, Y8, Y6
+	VCMPPD $0x0, Y2, Y9, Y10
+	VBLENDVPS Y10, Y8, Y6, Y6
+	VMOVUPS 96(CX), Y9
+	VCMPPD $0x0, Y9, Y9, Y10
+	VBLENDVPS Y10, Y7, Y8, Y7
+	VCMPPD $0x0, Y3, Y9, Y10
+	VBLENDVPS Y10, Y8, Y7, Y7
+	VBROADCASTSD constants<>+60(SB), Y9
+	VPADDQ Y9, Y8, Y8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+	VMOVUPS Y6, 64(R8)
+	VMOVUPS Y7, 96(R8)
+	ADDQ $128, DX
+	ADDQ $128, BX
+	ADDQ $128, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Y0
+	VXORPS Y8, Y8, Y8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VMOVUPS (CX), Y9
+	VCMPPD $0x0, Y9, Y9, Y10
+	VBLENDVPS Y10, Y4, Y8, Y4
+	VCMPPD $0x0, Y0, Y9, Y10
+	VBLENDVPS Y10, Y8, Y4, Y4
+	VBROADCASTSD constants<>+68(SB), Y9
+	VPADDQ Y9, Y8, Y8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Y4, (R8)
+	ADDQ $32, DX
+	ADDQ $32, BX
+	ADDQ $32, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
 // func rows_min_float64_avx2(p *foldArgs)
 TEXT ·rows_min_float64_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -2126,10 +2530,10 @@ TEXT ·rows_min_float64_avx2(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+32(SB), Y0
-	VBROADCASTSD constants<>+32(SB), Y1
-	VBROADCASTSD constants<>+32(SB), Y2
-	VBROADCASTSD constants<>+32(SB), Y3
+	VBROADCASTSD constants<>+76(SB), Y0
+	VBROADCASTSD constants<>+84(SB), Y1
+	VBROADCASTSD constants<>+92(SB), Y2
+	VBROADCASTSD constants<>+100(SB), Y3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2503,10 +2907,10 @@ TEXT ·rows_max_int32_avx2(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSS constants<>+40(SB), Y0
-	VBROADCASTSS constants<>+40(SB), Y1
-	VBROADCASTSS constants<>+40(SB), Y2
-	VBROADCASTSS constants<>+40(SB), Y3
+	VBROADCASTSS constants<>+108(SB), Y0
+	VBROADCASTSS constants<>+108(SB), Y1
+	VBROADCASTSS constants<>+108(SB), Y2
+	VBROADCASTSS constants<>+108(SB), Y3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2603,6 +3007,81 @@ row6:
 	CMPQ SI, $0
 	JNE row6
 	VMOVUPS Y0, (DX)
+	ADDQ $32, DX
+	ADDQ $32, BX
+	ADDQ $32, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
+// func find_max_int32_avx2(p *foldArgs)
+TEXT ·find_max_int32_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS 64(DX), Y2
+	VMOVUPS 96(DX), Y3
+	VXORPS Y8, Y8, Y8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VMOVUPS (CX), Y9
+	VPCMPEQD Y9, Y0, Y10
+	VBLENDVPS Y10, Y8, Y4, Y4
+	VMOVUPS 32(CX), Y9
+	VPCMPEQD Y9, Y1, Y10
+	VBLENDVPS Y10, Y8, Y5, Y5
+	VMOVUPS 64(CX), Y9
+	VPCMPEQD Y9, Y2, Y10
+	VBLENDVPS Y10, Y8, Y6, Y6
+	VMOVUPS 96(CX), Y9
+	VPCMPEQD Y9, Y3, Y10
+	VBLENDVPS Y10, Y8, Y7, Y7
+	VBROADCASTSS constants<>+20(SB), Y9
+	VPADDD Y9, Y8, Y8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+	VMOVUPS Y6, 64(R8)
+	VMOVUPS Y7, 96(R8)
+	ADDQ $128, DX
+	ADDQ $128, BX
+	ADDQ $128, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Y0
+	VXORPS Y8, Y8, Y8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VMOVUPS (CX), Y9
+	VPCMPEQD Y9, Y0, Y10
+	VBLENDVPS Y10, Y8, Y4, Y4
+	VBROADCASTSS constants<>+20(SB), Y9
+	VPADDD Y9, Y8, Y8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Y4, (R8)
 	ADDQ $32, DX
 	ADDQ $32, BX
 	ADDQ $32, R8
@@ -2737,10 +3216,10 @@ TEXT ·rows_max_int64_avx2(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+44(SB), Y0
-	VBROADCASTSD constants<>+52(SB), Y1
-	VBROADCASTSD constants<>+60(SB), Y2
-	VBROADCASTSD constants<>+68(SB), Y3
+	VBROADCASTSD constants<>+112(SB), Y0
+	VBROADCASTSD constants<>+112(SB), Y1
+	VBROADCASTSD constants<>+112(SB), Y2
+	VBROADCASTSD constants<>+112(SB), Y3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2850,6 +3329,81 @@ row6:
 	CMPQ SI, $0
 	JNE row6
 	VMOVUPS Y0, (DX)
+	ADDQ $32, DX
+	ADDQ $32, BX
+	ADDQ $32, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
+// func find_max_int64_avx2(p *foldArgs)
+TEXT ·find_max_int64_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS 64(DX), Y2
+	VMOVUPS 96(DX), Y3
+	VXORPS Y8, Y8, Y8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VMOVUPS (CX), Y9
+	VPCMPEQQ Y9, Y0, Y10
+	VBLENDVPS Y10, Y8, Y4, Y4
+	VMOVUPS 32(CX), Y9
+	VPCMPEQQ Y9, Y1, Y10
+	VBLENDVPS Y10, Y8, Y5, Y5
+	VMOVUPS 64(CX), Y9
+	VPCMPEQQ Y9, Y2, Y10
+	VBLENDVPS Y10, Y8, Y6, Y6
+	VMOVUPS 96(CX), Y9
+	VPCMPEQQ Y9, Y3, Y10
+	VBLENDVPS Y10, Y8, Y7, Y7
+	VBROADCASTSD constants<>+120(SB), Y9
+	VPADDQ Y9, Y8, Y8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+	VMOVUPS Y6, 64(R8)
+	VMOVUPS Y7, 96(R8)
+	ADDQ $128, DX
+	ADDQ $128, BX
+	ADDQ $128, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Y0
+	VXORPS Y8, Y8, Y8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VMOVUPS (CX), Y9
+	VPCMPEQQ Y9, Y0, Y10
+	VBLENDVPS Y10, Y8, Y4, Y4
+	VBROADCASTSD constants<>+120(SB), Y9
+	VPADDQ Y9, Y8, Y8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Y4, (R8)
 	ADDQ $32, DX
 	ADDQ $32, BX
 	ADDQ $32, R8
@@ -2995,18 +3549,31 @@ DATA constants<>+4(SB)/4, $0x7fffffff
 DATA constants<>+8(SB)/4, $0x00000000
 DATA constants<>+12(SB)/4, $0x3ff00000
 DATA constants<>+16(SB)/4, $0xff800000
-DATA constants<>+20(SB)/4, $0x7f800000
-DATA constants<>+24(SB)/4, $0x00000000
-DATA constants<>+28(SB)/4, $0xfff00000
-DATA constants<>+32(SB)/4, $0x00000000
-DATA constants<>+36(SB)/4, $0x7ff00000
-DATA constants<>+40(SB)/4, $0x80000000
+DATA constants<>+20(SB)/4, $0x00000001
+DATA constants<>+24(SB)/4, $0x7f800000
+DATA constants<>+28(SB)/4, $0x00000000
+DATA constants<>+32(SB)/4, $0xfff00000
+DATA constants<>+36(SB)/4, $0x00000000
+DATA constants<>+40(SB)/4, $0xfff00000
 DATA constants<>+44(SB)/4, $0x00000000
-DATA constants<>+48(SB)/4, $0x80000000
+DATA constants<>+48(SB)/4, $0xfff00000
 DATA constants<>+52(SB)/4, $0x00000000
-DATA constants<>+56(SB)/4, $0x80000000
-DATA constants<>+60(SB)/4, $0x00000000
-DATA constants<>+64(SB)/4, $0x80000000
-DATA constants<>+68(SB)/4, $0x00000000
-DATA constants<>+72(SB)/4, $0x80000000
-GLOBL constants<>(SB), RODATA|NOPTR, $76
+DATA constants<>+56(SB)/4, $0xfff00000
+DATA constants<>+60(SB)/4, $0x00000001
+DATA constants<>+64(SB)/4, $0x00000000
+DATA constants<>+68(SB)/4, $0x00000001
+DATA constants<>+72(SB)/4, $0x00000000
+DATA constants<>+76(SB)/4, $0x00000000
+DATA constants<>+80(SB)/4, $0x7ff00000
+DATA constants<>+84(SB)/4, $0x00000000
+DATA constants<>+88(SB)/4, $0x7ff00000
+DATA constants<>+92(SB)/4, $0x00000000
+DATA constants<>+96(SB)/4, $0x7ff00000
+DATA constants<>+100(SB)/4, $0x00000000
+DATA constants<>+104(SB)/4, $0x7ff00000
+DATA constants<>+108(SB)/4, $0x80000000
+DATA constants<>+112(SB)/4, $0x00000000
+DATA constants<>+116(SB)/4, $0x80000000
+DATA constants<>+120(SB)/4, $0x00000001
+DATA constants<>+124(SB)/4, $0x00000000
+GLOBL constants<>(SB), RODATA|NOPTR, $128

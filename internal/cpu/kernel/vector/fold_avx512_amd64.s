@@ -1301,6 +1301,240 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func rows_sum_uint8_avx512(p *foldArgs)
+TEXT ·rows_sum_uint8_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_rows(AX), SI
+row1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ BX, CX
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+group3:
+	VPMOVZXBD (CX), Z5
+	VPMOVZXBD 16(CX), Z6
+	VPMOVZXBD 32(CX), Z7
+	VPMOVZXBD 48(CX), Z8
+	VPADDD Z5, Z0, Z0
+	VPADDD Z6, Z1, Z1
+	VPADDD Z7, Z2, Z2
+	VPADDD Z8, Z3, Z3
+	ADDQ $64, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VPMOVZXBD (CX), Z5
+	VPADDD Z5, Z0, Z0
+	ADDQ $16, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VPADDD Z1, Z0, Z0
+	VPADDD Z2, Z0, Z0
+	VPADDD Z3, Z0, Z0
+	VMOVUPS Z0, (DX)
+	ADDQ $64, DX
+	ADDQ foldArgs_inPitch(AX), BX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func columns_sum_uint8_avx512(p *foldArgs)
+TEXT ·columns_sum_uint8_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VPMOVZXBD (CX), Z4
+	VPMOVZXBD 16(CX), Z5
+	VPMOVZXBD 32(CX), Z6
+	VPMOVZXBD 48(CX), Z7
+	VPADDD Z4, Z0, Z0
+	VPADDD Z5, Z1, Z1
+	VPADDD Z6, Z2, Z2
+	VPADDD Z7, Z3, Z3
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	ADDQ $256, DX
+	ADDQ $64, BX
+	ADDQ $64, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Z0
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VPMOVZXBD (CX), Z4
+	VPADDD Z4, Z0, Z0
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Z0, (DX)
+	ADDQ $64, DX
+	ADDQ $16, BX
+	ADDQ $16, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
+// func rows_sum_int8_avx512(p *foldArgs)
+TEXT ·rows_sum_int8_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_rows(AX), SI
+row1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ BX, CX
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+group3:
+	VPMOVSXBD (CX), Z5
+	VPMOVSXBD 16(CX), Z6
+	VPMOVSXBD 32(CX), Z7
+	VPMOVSXBD 48(CX), Z8
+	VPADDD Z5, Z0, Z0
+	VPADDD Z6, Z1, Z1
+	VPADDD Z7, Z2, Z2
+	VPADDD Z8, Z3, Z3
+	ADDQ $64, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VPMOVSXBD (CX), Z5
+	VPADDD Z5, Z0, Z0
+	ADDQ $16, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VPADDD Z1, Z0, Z0
+	VPADDD Z2, Z0, Z0
+	VPADDD Z3, Z0, Z0
+	VMOVUPS Z0, (DX)
+	ADDQ $64, DX
+	ADDQ foldArgs_inPitch(AX), BX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func columns_sum_int8_avx512(p *foldArgs)
+TEXT ·columns_sum_int8_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VPMOVSXBD (CX), Z4
+	VPMOVSXBD 16(CX), Z5
+	VPMOVSXBD 32(CX), Z6
+	VPMOVSXBD 48(CX), Z7
+	VPADDD Z4, Z0, Z0
+	VPADDD Z5, Z1, Z1
+	VPADDD Z6, Z2, Z2
+	VPADDD Z7, Z3, Z3
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	ADDQ $256, DX
+	ADDQ $64, BX
+	ADDQ $64, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Z0
+	MOVQ BX, CX
+	MOVQ R8, R9
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VPMOVSXBD (CX), Z4
+	VPADDD Z4, Z0, Z0
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Z0, (DX)
+	ADDQ $64, DX
+	ADDQ $16, BX
+	ADDQ $16, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
 // func rows_sum_int32_avx512(p *foldArgs)
 TEXT ·rows_sum_int32_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -1842,6 +2076,101 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func find_max_float32_avx512(p *foldArgs)
+TEXT ·find_max_float32_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	VXORPS Z8, Z8, Z8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VMOVUPS (CX), Z9
+	VCMPPS $0x0, Z9, Z9, K2
+	VPMOVM2D K2, Z10
+	VPTERNLOGD $0xe2, Z8, Z10, Z4
+	VCMPPS $0x0, Z0, Z9, K2
+	VPMOVM2D K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z4
+	VMOVUPS 64(CX), Z9
+	VCMPPS $0x0, Z9, Z9, K2
+	VPMOVM2D K2, Z10
+	VPTERNLOGD $0xe2, Z8, Z10, Z5
+	VCMPPS $0x0, Z1, Z9, K2
+	VPMOVM2D K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z5
+	VMOVUPS 128(CX), Z9
+	VCMPPS $0x0, Z9, Z9, K2
+	VPMOVM2D K2, Z10
+	VPTERNLOGD $0xe2, Z8, Z10, Z6
+	VCMPPS $0x0, Z2, Z9, K2
+	VPMOVM2D K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z6
+	VMOVUPS 192(CX), Z9
+	VCMPPS $0x0, Z9, Z9, K2
+	VPMOVM2D K2, Z10
+	VPTERNLOGD $0xe2, Z8, Z10, Z7
+	VCMPPS $0x0, Z3, Z9, K2
+	VPMOVM2D K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z7
+	VBROADCASTSS constants<>+20(SB), Z9
+	VPADDD Z9, Z8, Z8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Z4, (R8)
+	VMOVUPS Z5, 64(R8)
+	VMOVUPS Z6, 128(R8)
+	VMOVUPS Z7, 192(R8)
+	ADDQ $256, DX
+	ADDQ $256, BX
+	ADDQ $256, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Z0
+	VXORPS Z8, Z8, Z8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VMOVUPS (CX), Z9
+	VCMPPS $0x0, Z9, Z9, K2
+	VPMOVM2D K2, Z10
+	VPTERNLOGD $0xe2, Z8, Z10, Z4
+	VCMPPS $0x0, Z0, Z9, K2
+	VPMOVM2D K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z4
+	VBROADCASTSS constants<>+20(SB), Z9
+	VPADDD Z9, Z8, Z8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Z4, (R8)
+	ADDQ $64, DX
+	ADDQ $64, BX
+	ADDQ $64, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
 // func rows_min_float32_avx512(p *foldArgs)
 TEXT ·rows_min_float32_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -1849,10 +2178,10 @@ TEXT ·rows_min_float32_avx512(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSS constants<>+20(SB), Z0
-	VBROADCASTSS constants<>+20(SB), Z1
-	VBROADCASTSS constants<>+20(SB), Z2
-	VBROADCASTSS constants<>+20(SB), Z3
+	VBROADCASTSS constants<>+24(SB), Z0
+	VBROADCASTSS constants<>+24(SB), Z1
+	VBROADCASTSS constants<>+24(SB), Z2
+	VBROADCASTSS constants<>+24(SB), Z3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2005,10 +2334,10 @@ TEXT ·rows_max_float64_avx512(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+24(SB), Z0
-	VBROADCASTSD constants<>+24(SB), Z1
-	VBROADCASTSD constants<>+24(SB), Z2
-	VBROADCASTSD constants<>+24(SB), Z3
+	VBROADCASTSD constants<>+28(SB), Z0
+	VBROADCASTSD constants<>+36(SB), Z1
+	VBROADCASTSD constants<>+44(SB), Z2
+	VBROADCASTSD constants<>+52(SB), Z3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2154,6 +2483,101 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func find_max_float64_avx512(p *foldArgs)
+TEXT ·find_max_float64_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	VXORPS Z8, Z8, Z8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VMOVUPS (CX), Z9
+	VCMPPD $0x0, Z9, Z9, K2
+	VPMOVM2Q K2, Z10
+	VPTERNLOGD $0xe2, Z8, Z10, Z4
+	VCMPPD $0x0, Z0, Z9, K2
+	VPMOVM2Q K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z4
+	VMOVUPS 64(CX), Z9
+	VCMPPD $0x0, Z9, Z9, K2
+	VPMOVM2Q K2, Z10
+	VPTERNLOGD $0xe2, Z8, Z10, Z5
+	VCMPPD $0x0, Z1, Z9, K2
+	VPMOVM2Q K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z5
+	VMOVUPS 128(CX), Z9
+	VCMPPD $0x0, Z9, Z9, K2
+	VPMOVM2Q K2, Z10
+	VPTERNLOGD $0xe2, Z8, Z10, Z6
+	VCMPPD $0x0, Z2, Z9, K2
+	VPMOVM2Q K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z6
+	VMOVUPS 192(CX), Z9
+	VCMPPD $0x0, Z9, Z9, K2
+	VPMOVM2Q K2, Z10
+	VPTERNLOGD $0xe2, Z8, Z10, Z7
+	VCMPPD $0x0, Z3, Z9, K2
+	VPMOVM2Q K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z7
+	VBROADCASTSD constants<>+60(SB), Z9
+	VPADDQ Z9, Z8, Z8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Z4, (R8)
+	VMOVUPS Z5, 64(R8)
+	VMOVUPS Z6, 128(R8)
+	VMOVUPS Z7, 192(R8)
+	ADDQ $256, DX
+	ADDQ $256, BX
+	ADDQ $256, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Z0
+	VXORPS Z8, Z8, Z8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VMOVUPS (CX), Z9
+	VCMPPD $0x0, Z9, Z9, K2
+	VPMOVM2Q K2, Z10
+	VPTERNLOGD $0xe2, Z8, Z10, Z4
+	VCMPPD $0x0, Z0, Z9, K2
+	VPMOVM2Q K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z4
+	VBROADCASTSD constants<>+68(SB), Z9
+	VPADDQ Z9, Z8, Z8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Z4, (R8)
+	ADDQ $64, DX
+	ADDQ $64, BX
+	ADDQ $64, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
 // func rows_min_float64_avx512(p *foldArgs)
 TEXT ·rows_min_float64_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -2161,10 +2585,10 @@ TEXT ·rows_min_float64_avx512(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+32(SB), Z0
-	VBROADCASTSD constants<>+32(SB), Z1
-	VBROADCASTSD constants<>+32(SB), Z2
-	VBROADCASTSD constants<>+32(SB), Z3
+	VBROADCASTSD constants<>+76(SB), Z0
+	VBROADCASTSD constants<>+84(SB), Z1
+	VBROADCASTSD constants<>+92(SB), Z2
+	VBROADCASTSD constants<>+100(SB), Z3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2551,10 +2975,10 @@ TEXT ·rows_max_int32_avx512(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSS constants<>+40(SB), Z0
-	VBROADCASTSS constants<>+40(SB), Z1
-	VBROADCASTSS constants<>+40(SB), Z2
-	VBROADCASTSS constants<>+40(SB), Z3
+	VBROADCASTSS constants<>+108(SB), Z0
+	VBROADCASTSS constants<>+108(SB), Z1
+	VBROADCASTSS constants<>+108(SB), Z2
+	VBROADCASTSS constants<>+108(SB), Z3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2651,6 +3075,86 @@ row6:
 	CMPQ SI, $0
 	JNE row6
 	VMOVUPS Z0, (DX)
+	ADDQ $64, DX
+	ADDQ $64, BX
+	ADDQ $64, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
+// func find_max_int32_avx512(p *foldArgs)
+TEXT ·find_max_int32_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	VXORPS Z8, Z8, Z8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VMOVUPS (CX), Z9
+	VPCMPEQD Z9, Z0, K2
+	VPMOVM2D K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z4
+	VMOVUPS 64(CX), Z9
+	VPCMPEQD Z9, Z1, K2
+	VPMOVM2D K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z5
+	VMOVUPS 128(CX), Z9
+	VPCMPEQD Z9, Z2, K2
+	VPMOVM2D K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z6
+	VMOVUPS 192(CX), Z9
+	VPCMPEQD Z9, Z3, K2
+	VPMOVM2D K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z7
+	VBROADCASTSS constants<>+20(SB), Z9
+	VPADDD Z9, Z8, Z8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Z4, (R8)
+	VMOVUPS Z5, 64(R8)
+	VMOVUPS Z6, 128(R8)
+	VMOVUPS Z7, 192(R8)
+	ADDQ $256, DX
+	ADDQ $256, BX
+	ADDQ $256, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Z0
+	VXORPS Z8, Z8, Z8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VMOVUPS (CX), Z9
+	VPCMPEQD Z9, Z0, K2
+	VPMOVM2D K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z4
+	VBROADCASTSS constants<>+20(SB), Z9
+	VPADDD Z9, Z8, Z8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Z4, (R8)
 	ADDQ $64, DX
 	ADDQ $64, BX
 	ADDQ $64, R8
@@ -2785,10 +3289,10 @@ TEXT ·rows_max_int64_avx512(SB), NOSPLIT, $0-8
 	MOVQ foldArgs_totals(AX), DX
 	MOVQ foldArgs_rows(AX), SI
 row1:
-	VBROADCASTSD constants<>+44(SB), Z0
-	VBROADCASTSD constants<>+52(SB), Z1
-	VBROADCASTSD constants<>+60(SB), Z2
-	VBROADCASTSD constants<>+68(SB), Z3
+	VBROADCASTSD constants<>+112(SB), Z0
+	VBROADCASTSD constants<>+112(SB), Z1
+	VBROADCASTSD constants<>+112(SB), Z2
+	VBROADCASTSD constants<>+112(SB), Z3
 	MOVQ BX, CX
 	MOVQ foldArgs_vectors(AX), DI
 	CMPQ DI, $4
@@ -2885,6 +3389,86 @@ row6:
 	CMPQ SI, $0
 	JNE row6
 	VMOVUPS Z0, (DX)
+	ADDQ $64, DX
+	ADDQ $64, BX
+	ADDQ $64, R8
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE group5
+skip4:
+	VZEROUPPER
+	RET
+
+// func find_max_int64_avx512(p *foldArgs)
+TEXT ·find_max_int64_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ foldArgs_in(AX), BX
+	MOVQ foldArgs_totals(AX), DX
+	MOVQ foldArgs_out(AX), R8
+	MOVQ foldArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip1
+group2:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	VXORPS Z8, Z8, Z8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row3:
+	VMOVUPS (CX), Z9
+	VPCMPEQQ Z9, Z0, K2
+	VPMOVM2Q K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z4
+	VMOVUPS 64(CX), Z9
+	VPCMPEQQ Z9, Z1, K2
+	VPMOVM2Q K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z5
+	VMOVUPS 128(CX), Z9
+	VPCMPEQQ Z9, Z2, K2
+	VPMOVM2Q K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z6
+	VMOVUPS 192(CX), Z9
+	VPCMPEQQ Z9, Z3, K2
+	VPMOVM2Q K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z7
+	VBROADCASTSD constants<>+120(SB), Z9
+	VPADDQ Z9, Z8, Z8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row3
+	VMOVUPS Z4, (R8)
+	VMOVUPS Z5, 64(R8)
+	VMOVUPS Z6, 128(R8)
+	VMOVUPS Z7, 192(R8)
+	ADDQ $256, DX
+	ADDQ $256, BX
+	ADDQ $256, R8
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE group2
+skip1:
+	CMPQ DI, $1
+	JLT skip4
+group5:
+	VMOVUPS (DX), Z0
+	VXORPS Z8, Z8, Z8
+	MOVQ BX, CX
+	MOVQ foldArgs_rows(AX), SI
+row6:
+	VMOVUPS (CX), Z9
+	VPCMPEQQ Z9, Z0, K2
+	VPMOVM2Q K2, Z10
+	VPTERNLOGD $0xb8, Z8, Z10, Z4
+	VBROADCASTSD constants<>+120(SB), Z9
+	VPADDQ Z9, Z8, Z8
+	ADDQ foldArgs_inPitch(AX), CX
+	ADDQ $-1, SI
+	CMPQ SI, $0
+	JNE row6
+	VMOVUPS Z4, (R8)
 	ADDQ $64, DX
 	ADDQ $64, BX
 	ADDQ $64, R8
@@ -3017,18 +3601,31 @@ DATA constants<>+4(SB)/4, $0x7fffffff
 DATA constants<>+8(SB)/4, $0x00000000
 DATA constants<>+12(SB)/4, $0x3ff00000
 DATA constants<>+16(SB)/4, $0xff800000
-DATA constants<>+20(SB)/4, $0x7f800000
-DATA constants<>+24(SB)/4, $0x00000000
-DATA constants<>+28(SB)/4, $0xfff00000
-DATA constants<>+32(SB)/4, $0x00000000
-DATA constants<>+36(SB)/4, $0x7ff00000
-DATA constants<>+40(SB)/4, $0x80000000
+DATA constants<>+20(SB)/4, $0x00000001
+DATA constants<>+24(SB)/4, $0x7f800000
+DATA constants<>+28(SB)/4, $0x00000000
+DATA constants<>+32(SB)/4, $0xfff00000
+DATA constants<>+36(SB)/4, $0x00000000
+DATA constants<>+40(SB)/4, $0xfff00000
 DATA constants<>+44(SB)/4, $0x00000000
-DATA constants<>+48(SB)/4, $0x80000000
+DATA constants<>+48(SB)/4, $0xfff00000
 DATA constants<>+52(SB)/4, $0x00000000
-DATA constants<>+56(SB)/4, $0x80000000
-DATA constants<>+60(SB)/4, $0x00000000
-DATA constants<>+64(SB)/4, $0x80000000
-DATA constants<>+68(SB)/4, $0x00000000
-DATA constants<>+72(SB)/4, $0x80000000
-GLOBL constants<>(SB), RODATA|NOPTR, $76
+DATA constants<>+56(SB)/4, $0xfff00000
+DATA constants<>+60(SB)/4, $0x00000001
+DATA constants<>+64(SB)/4, $0x00000000
+DATA constants<>+68(SB)/4, $0x00000001
+DATA constants<>+72(SB)/4, $0x00000000
+DATA constants<>+76(SB)/4, $0x00000000
+DATA constants<>+80(SB)/4, $0x7ff00000
+DATA constants<>+84(SB)/4, $0x00000000
+DATA constants<>+88(SB)/4, $0x7ff00000
+DATA constants<>+92(SB)/4, $0x00000000
+DATA constants<>+96(SB)/4, $0x7ff00000
+DATA constants<>+100(SB)/4, $0x00000000
+DATA constants<>+104(SB)/4, $0x7ff00000
+DATA constants<>+108(SB)/4, $0x80000000
+DATA constants<>+112(SB)/4, $0x00000000
+DATA constants<>+116(SB)/4, $0x80000000
+DATA constants<>+120(SB)/4, $0x00000001
+DATA constants<>+124(SB)/4, $0x00000000
+GLOBL constants<>(SB), RODATA|NOPTR, $128

@@ -5,6 +5,268 @@
 #include "go_asm.h"
 #include "textflag.h"
 
+// func rows_sum_uint8_neon(p *foldArgs)
+TEXT ·rows_sum_uint8_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW foldArgs_in(R0), R1
+	MOVW foldArgs_totals(R0), R3
+	MOVW foldArgs_rows(R0), R4
+row1:
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW R1, R2
+	MOVW foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+group3:
+	WORD $0xf4a2a80d // vld1.32 {d10[0]}, [r2]!
+	WORD $0xf4a2c80d // vld1.32 {d12[0]}, [r2]!
+	WORD $0xf4a2e80d // vld1.32 {d14[0]}, [r2]!
+	WORD $0xf388aa1a // vmovl.u8 q5, d10
+	WORD $0xf388ca1c // vmovl.u8 q6, d12
+	WORD $0xf388ea1e // vmovl.u8 q7, d14
+	WORD $0xf390aa1a // vmovl.u16 q5, d10
+	WORD $0xf390ca1c // vmovl.u16 q6, d12
+	WORD $0xf390ea1e // vmovl.u16 q7, d14
+	WORD $0xf4e2080d // vld1.32 {d16[0]}, [r2]!
+	WORD $0xf220084a // vadd.i32 q0, q0, q5
+	WORD $0xf222284c // vadd.i32 q1, q1, q6
+	WORD $0xf3c80a30 // vmovl.u8 q8, d16
+	WORD $0xf224484e // vadd.i32 q2, q2, q7
+	WORD $0xf3d00a30 // vmovl.u16 q8, d16
+	SUB $4, R5
+	CMP $4, R5
+	WORD $0xf2266860 // vadd.i32 q3, q3, q8
+	BGE group3
+skip2:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0xf4a2a80d // vld1.32 {d10[0]}, [r2]!
+	SUB $1, R5
+	WORD $0xf388aa1a // vmovl.u8 q5, d10
+	CMP $1, R5
+	WORD $0xf390aa1a // vmovl.u16 q5, d10
+	WORD $0xf220084a // vadd.i32 q0, q0, q5
+	BGE group5
+skip4:
+	WORD $0xf2200842 // vadd.i32 q0, q0, q1
+	WORD $0xf2200844 // vadd.i32 q0, q0, q2
+	WORD $0xf2200846 // vadd.i32 q0, q0, q3
+	WORD $0xf4030a8d // vst1.32 {d0, d1}, [r3]!
+	MOVW foldArgs_inPitch(R0), R11
+	ADD R11, R1
+	SUB $1, R4
+	CMP $0, R4
+	BNE row1
+	RET
+
+// func columns_sum_uint8_neon(p *foldArgs)
+TEXT ·columns_sum_uint8_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW foldArgs_in(R0), R1
+	MOVW foldArgs_totals(R0), R3
+	MOVW foldArgs_out(R0), R6
+	MOVW foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip1
+group2:
+	WORD $0xf423028f // vld1.32 {d0, d1, d2, d3}, [r3]
+	ADD $32, R3, R11
+	WORD $0xf42b428f // vld1.32 {d4, d5, d6, d7}, [r11]
+	MOVW R1, R2
+	MOVW R6, R7
+	MOVW foldArgs_rows(R0), R4
+row3:
+	WORD $0xf4a2880f // vld1.32 {d8[0]}, [r2]
+	ADD $4, R2, R11
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
+	WORD $0xf3888a18 // vmovl.u8 q4, d8
+	WORD $0xf388aa1a // vmovl.u8 q5, d10
+	WORD $0xf388ca1c // vmovl.u8 q6, d12
+	WORD $0xf3908a18 // vmovl.u16 q4, d8
+	WORD $0xf390aa1a // vmovl.u16 q5, d10
+	WORD $0xf390ca1c // vmovl.u16 q6, d12
+	WORD $0xf4abe80f // vld1.32 {d14[0]}, [r11]
+	WORD $0xf2200848 // vadd.i32 q0, q0, q4
+	WORD $0xf222284a // vadd.i32 q1, q1, q5
+	WORD $0xf388ea1e // vmovl.u8 q7, d14
+	WORD $0xf224484c // vadd.i32 q2, q2, q6
+	MOVW foldArgs_inPitch(R0), R11
+	WORD $0xf390ea1e // vmovl.u16 q7, d14
+	ADD R11, R2
+	SUB $1, R4
+	WORD $0xf226684e // vadd.i32 q3, q3, q7
+	CMP $0, R4
+	BNE row3
+	WORD $0xf403028d // vst1.32 {d0, d1, d2, d3}, [r3]!
+	WORD $0xf403428d // vst1.32 {d4, d5, d6, d7}, [r3]!
+	ADD $16, R1
+	ADD $16, R6
+	SUB $4, R5
+	CMP $4, R5
+	BGE group2
+skip1:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0xf4230a8f // vld1.32 {d0, d1}, [r3]
+	MOVW R1, R2
+	MOVW R6, R7
+	MOVW foldArgs_rows(R0), R4
+row6:
+	WORD $0xf4a2880f // vld1.32 {d8[0]}, [r2]
+	MOVW foldArgs_inPitch(R0), R11
+	ADD R11, R2
+	WORD $0xf3888a18 // vmovl.u8 q4, d8
+	SUB $1, R4
+	CMP $0, R4
+	WORD $0xf3908a18 // vmovl.u16 q4, d8
+	WORD $0xf2200848 // vadd.i32 q0, q0, q4
+	BNE row6
+	WORD $0xf4030a8d // vst1.32 {d0, d1}, [r3]!
+	ADD $4, R1
+	ADD $4, R6
+	SUB $1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	RET
+
+// func rows_sum_int8_neon(p *foldArgs)
+TEXT ·rows_sum_int8_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW foldArgs_in(R0), R1
+	MOVW foldArgs_totals(R0), R3
+	MOVW foldArgs_rows(R0), R4
+row1:
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW R1, R2
+	MOVW foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+group3:
+	WORD $0xf4a2a80d // vld1.32 {d10[0]}, [r2]!
+	WORD $0xf4a2c80d // vld1.32 {d12[0]}, [r2]!
+	WORD $0xf4a2e80d // vld1.32 {d14[0]}, [r2]!
+	WORD $0xf288aa1a // vmovl.s8 q5, d10
+	WORD $0xf288ca1c // vmovl.s8 q6, d12
+	WORD $0xf288ea1e // vmovl.s8 q7, d14
+	WORD $0xf290aa1a // vmovl.s16 q5, d10
+	WORD $0xf290ca1c // vmovl.s16 q6, d12
+	WORD $0xf290ea1e // vmovl.s16 q7, d14
+	WORD $0xf4e2080d // vld1.32 {d16[0]}, [r2]!
+	WORD $0xf220084a // vadd.i32 q0, q0, q5
+	WORD $0xf222284c // vadd.i32 q1, q1, q6
+	WORD $0xf2c80a30 // vmovl.s8 q8, d16
+	WORD $0xf224484e // vadd.i32 q2, q2, q7
+	WORD $0xf2d00a30 // vmovl.s16 q8, d16
+	SUB $4, R5
+	CMP $4, R5
+	WORD $0xf2266860 // vadd.i32 q3, q3, q8
+	BGE group3
+skip2:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0xf4a2a80d // vld1.32 {d10[0]}, [r2]!
+	SUB $1, R5
+	WORD $0xf288aa1a // vmovl.s8 q5, d10
+	CMP $1, R5
+	WORD $0xf290aa1a // vmovl.s16 q5, d10
+	WORD $0xf220084a // vadd.i32 q0, q0, q5
+	BGE group5
+skip4:
+	WORD $0xf2200842 // vadd.i32 q0, q0, q1
+	WORD $0xf2200844 // vadd.i32 q0, q0, q2
+	WORD $0xf2200846 // vadd.i32 q0, q0, q3
+	WORD $0xf4030a8d // vst1.32 {d0, d1}, [r3]!
+	MOVW foldArgs_inPitch(R0), R11
+	ADD R11, R1
+	SUB $1, R4
+	CMP $0, R4
+	BNE row1
+	RET
+
+// func columns_sum_int8_neon(p *foldArgs)
+TEXT ·columns_sum_int8_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW foldArgs_in(R0), R1
+	MOVW foldArgs_totals(R0), R3
+	MOVW foldArgs_out(R0), R6
+	MOVW foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip1
+group2:
+	WORD $0xf423028f // vld1.32 {d0, d1, d2, d3}, [r3]
+	ADD $32, R3, R11
+	WORD $0xf42b428f // vld1.32 {d4, d5, d6, d7}, [r11]
+	MOVW R1, R2
+	MOVW R6, R7
+	MOVW foldArgs_rows(R0), R4
+row3:
+	WORD $0xf4a2880f // vld1.32 {d8[0]}, [r2]
+	ADD $4, R2, R11
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
+	WORD $0xf2888a18 // vmovl.s8 q4, d8
+	WORD $0xf288aa1a // vmovl.s8 q5, d10
+	WORD $0xf288ca1c // vmovl.s8 q6, d12
+	WORD $0xf2908a18 // vmovl.s16 q4, d8
+	WORD $0xf290aa1a // vmovl.s16 q5, d10
+	WORD $0xf290ca1c // vmovl.s16 q6, d12
+	WORD $0xf4abe80f // vld1.32 {d14[0]}, [r11]
+	WORD $0xf2200848 // vadd.i32 q0, q0, q4
+	WORD $0xf222284a // vadd.i32 q1, q1, q5
+	WORD $0xf288ea1e // vmovl.s8 q7, d14
+	WORD $0xf224484c // vadd.i32 q2, q2, q6
+	MOVW foldArgs_inPitch(R0), R11
+	WORD $0xf290ea1e // vmovl.s16 q7, d14
+	ADD R11, R2
+	SUB $1, R4
+	WORD $0xf226684e // vadd.i32 q3, q3, q7
+	CMP $0, R4
+	BNE row3
+	WORD $0xf403028d // vst1.32 {d0, d1, d2, d3}, [r3]!
+	WORD $0xf403428d // vst1.32 {d4, d5, d6, d7}, [r3]!
+	ADD $16, R1
+	ADD $16, R6
+	SUB $4, R5
+	CMP $4, R5
+	BGE group2
+skip1:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0xf4230a8f // vld1.32 {d0, d1}, [r3]
+	MOVW R1, R2
+	MOVW R6, R7
+	MOVW foldArgs_rows(R0), R4
+row6:
+	WORD $0xf4a2880f // vld1.32 {d8[0]}, [r2]
+	MOVW foldArgs_inPitch(R0), R11
+	ADD R11, R2
+	WORD $0xf2888a18 // vmovl.s8 q4, d8
+	SUB $1, R4
+	CMP $0, R4
+	WORD $0xf2908a18 // vmovl.s16 q4, d8
+	WORD $0xf2200848 // vadd.i32 q0, q0, q4
+	BNE row6
+	WORD $0xf4030a8d // vst1.32 {d0, d1}, [r3]!
+	ADD $4, R1
+	ADD $4, R6
+	SUB $1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	RET
+
 // func rows_max_uint8_neon(p *foldArgs)
 TEXT ·rows_max_uint8_neon(SB), NOSPLIT, $8-4
 	MOVW p+0(FP), R0
@@ -320,6 +582,78 @@ row6:
 	WORD $0xf4030a8d // vst1.32 {d0, d1}, [r3]!
 	ADD $16, R1
 	ADD $16, R6
+	SUB $1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	RET
+
+// func find_max_int32_neon(p *foldArgs)
+TEXT ·find_max_int32_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	MOVW foldArgs_in(R0), R1
+	MOVW foldArgs_totals(R0), R3
+	MOVW foldArgs_out(R0), R6
+	MOVW foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip1
+group2:
+	WORD $0xf423028f // vld1.32 {d0, d1, d2, d3}, [r3]
+	ADD $32, R3, R11
+	WORD $0xf42b428f // vld1.32 {d4, d5, d6, d7}, [r11]
+	WORD $0xf2c00050 // vmov.i32 q8, #0x0
+	MOVW R1, R2
+	MOVW foldArgs_rows(R0), R4
+row3:
+	WORD $0xf4622a8f // vld1.32 {d18, d19}, [r2]
+	WORD $0xf36248d0 // vceq.i32 q10, q9, q0
+	ADD $16, R2, R11
+	WORD $0xf46b2a8d // vld1.32 {d18, d19}, [r11]!
+	WORD $0xf32081f4 // vbit q4, q8, q10
+	WORD $0xf36248d2 // vceq.i32 q10, q9, q1
+	WORD $0xf46b2a8d // vld1.32 {d18, d19}, [r11]!
+	WORD $0xf320a1f4 // vbit q5, q8, q10
+	WORD $0xf36248d4 // vceq.i32 q10, q9, q2
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	MOVW foldArgs_inPitch(R0), R11
+	WORD $0xf320c1f4 // vbit q6, q8, q10
+	WORD $0xf36248d6 // vceq.i32 q10, q9, q3
+	WORD $0xf2c02051 // vmov.i32 q9, #0x1
+	ADD R11, R2
+	WORD $0xf320e1f4 // vbit q7, q8, q10
+	WORD $0xf26008e2 // vadd.i32 q8, q8, q9
+	SUB $1, R4
+	CMP $0, R4
+	BNE row3
+	WORD $0xf406828d // vst1.32 {d8, d9, d10, d11}, [r6]!
+	WORD $0xf406c28d // vst1.32 {d12, d13, d14, d15}, [r6]!
+	ADD $64, R3
+	ADD $64, R1
+	SUB $4, R5
+	CMP $4, R5
+	BGE group2
+skip1:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0xf4230a8f // vld1.32 {d0, d1}, [r3]
+	WORD $0xf2c00050 // vmov.i32 q8, #0x0
+	MOVW R1, R2
+	MOVW foldArgs_rows(R0), R4
+row6:
+	WORD $0xf4622a8f // vld1.32 {d18, d19}, [r2]
+	MOVW foldArgs_inPitch(R0), R11
+	ADD R11, R2
+	WORD $0xf36248d0 // vceq.i32 q10, q9, q0
+	WORD $0xf2c02051 // vmov.i32 q9, #0x1
+	SUB $1, R4
+	WORD $0xf32081f4 // vbit q4, q8, q10
+	WORD $0xf26008e2 // vadd.i32 q8, q8, q9
+	CMP $0, R4
+	BNE row6
+	WORD $0xf4068a8d // vst1.32 {d8, d9}, [r6]!
+	ADD $16, R3
+	ADD $16, R1
 	SUB $1, R5
 	CMP $1, R5
 	BGE group5

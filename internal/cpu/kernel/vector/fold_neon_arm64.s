@@ -1391,6 +1391,286 @@ row6:
 skip4:
 	RET
 
+// func rows_sum_uint8_neon(p *foldArgs)
+TEXT ·rows_sum_uint8_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_rows(R0), R4
+row1:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD R1, R2
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+group3:
+	WORD $0xbd400045 // ldr s5, [x2, #0]
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0xbd400446 // ldr s6, [x2, #4]
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0xbd400847 // ldr s7, [x2, #8]
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0xbd400c48 // ldr s8, [x2, #12]
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4ea58400 // add v0.4s, v0.4s, v5.4s
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
+	ADD $16, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group3
+skip2:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0xbd400045 // ldr s5, [x2, #0]
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4ea58400 // add v0.4s, v0.4s, v5.4s
+	ADD $4, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R3
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R1
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row1
+	RET
+
+// func columns_sum_uint8_neon(p *foldArgs)
+TEXT ·columns_sum_uint8_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_out(R0), R6
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip1
+group2:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+	MOVD R1, R2
+	MOVD R6, R7
+	MOVD foldArgs_rows(R0), R4
+row3:
+	WORD $0xbd400044 // ldr s4, [x2, #0]
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0xbd400445 // ldr s5, [x2, #4]
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0xbd400846 // ldr s6, [x2, #8]
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0xbd400c47 // ldr s7, [x2, #12]
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $64, R3
+	ADD $16, R1
+	ADD $16, R6
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group2
+skip1:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R1, R2
+	MOVD R6, R7
+	MOVD foldArgs_rows(R0), R4
+row6:
+	WORD $0xbd400044 // ldr s4, [x2, #0]
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row6
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R3
+	ADD $4, R1
+	ADD $4, R6
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	RET
+
+// func rows_sum_int8_neon(p *foldArgs)
+TEXT ·rows_sum_int8_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_rows(R0), R4
+row1:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD R1, R2
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+group3:
+	WORD $0xbd400045 // ldr s5, [x2, #0]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0xbd400446 // ldr s6, [x2, #4]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0xbd400847 // ldr s7, [x2, #8]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0xbd400c48 // ldr s8, [x2, #12]
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4ea58400 // add v0.4s, v0.4s, v5.4s
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
+	ADD $16, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group3
+skip2:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0xbd400045 // ldr s5, [x2, #0]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4ea58400 // add v0.4s, v0.4s, v5.4s
+	ADD $4, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R3
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R1
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row1
+	RET
+
+// func columns_sum_int8_neon(p *foldArgs)
+TEXT ·columns_sum_int8_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_out(R0), R6
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip1
+group2:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+	MOVD R1, R2
+	MOVD R6, R7
+	MOVD foldArgs_rows(R0), R4
+row3:
+	WORD $0xbd400044 // ldr s4, [x2, #0]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0xbd400445 // ldr s5, [x2, #4]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0xbd400846 // ldr s6, [x2, #8]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0xbd400c47 // ldr s7, [x2, #12]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $64, R3
+	ADD $16, R1
+	ADD $16, R6
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group2
+skip1:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R1, R2
+	MOVD R6, R7
+	MOVD foldArgs_rows(R0), R4
+row6:
+	WORD $0xbd400044 // ldr s4, [x2, #0]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row6
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R3
+	ADD $4, R1
+	ADD $4, R6
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	RET
+
 // func rows_sum_int32_neon(p *foldArgs)
 TEXT ·rows_sum_int32_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -1926,6 +2206,93 @@ row6:
 skip4:
 	RET
 
+// func find_max_float32_neon(p *foldArgs)
+TEXT ·find_max_float32_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_out(R0), R6
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip1
+group2:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+	WORD $0x6f00e408 // movi v8.2d, #0
+	MOVD R1, R2
+	MOVD foldArgs_rows(R0), R4
+row3:
+	WORD $0x3dc00049 // ldr q9, [x2, #0]
+	WORD $0x4e29e52a // fcmeq v10.4s, v9.4s, v9.4s
+	WORD $0x6eea1d04 // bif v4.16b, v8.16b, v10.16b
+	WORD $0x4e20e52a // fcmeq v10.4s, v9.4s, v0.4s
+	WORD $0x6eaa1d04 // bit v4.16b, v8.16b, v10.16b
+	WORD $0x3dc00449 // ldr q9, [x2, #16]
+	WORD $0x4e29e52a // fcmeq v10.4s, v9.4s, v9.4s
+	WORD $0x6eea1d05 // bif v5.16b, v8.16b, v10.16b
+	WORD $0x4e21e52a // fcmeq v10.4s, v9.4s, v1.4s
+	WORD $0x6eaa1d05 // bit v5.16b, v8.16b, v10.16b
+	WORD $0x3dc00849 // ldr q9, [x2, #32]
+	WORD $0x4e29e52a // fcmeq v10.4s, v9.4s, v9.4s
+	WORD $0x6eea1d06 // bif v6.16b, v8.16b, v10.16b
+	WORD $0x4e22e52a // fcmeq v10.4s, v9.4s, v2.4s
+	WORD $0x6eaa1d06 // bit v6.16b, v8.16b, v10.16b
+	WORD $0x3dc00c49 // ldr q9, [x2, #48]
+	WORD $0x4e29e52a // fcmeq v10.4s, v9.4s, v9.4s
+	WORD $0x6eea1d07 // bif v7.16b, v8.16b, v10.16b
+	WORD $0x4e23e52a // fcmeq v10.4s, v9.4s, v3.4s
+	WORD $0x6eaa1d07 // bit v7.16b, v8.16b, v10.16b
+	WORD $0x3dc00dc9 // ldr q9, [x14, #48]
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row3
+	WORD $0x3d8000c4 // str q4, [x6, #0]
+	WORD $0x3d8004c5 // str q5, [x6, #16]
+	WORD $0x3d8008c6 // str q6, [x6, #32]
+	WORD $0x3d800cc7 // str q7, [x6, #48]
+	ADD $64, R3
+	ADD $64, R1
+	ADD $64, R6
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group2
+skip1:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x6f00e408 // movi v8.2d, #0
+	MOVD R1, R2
+	MOVD foldArgs_rows(R0), R4
+row6:
+	WORD $0x3dc00049 // ldr q9, [x2, #0]
+	WORD $0x4e29e52a // fcmeq v10.4s, v9.4s, v9.4s
+	WORD $0x6eea1d04 // bif v4.16b, v8.16b, v10.16b
+	WORD $0x4e20e52a // fcmeq v10.4s, v9.4s, v0.4s
+	WORD $0x6eaa1d04 // bit v4.16b, v8.16b, v10.16b
+	WORD $0x3dc00dc9 // ldr q9, [x14, #48]
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row6
+	WORD $0x3d8000c4 // str q4, [x6, #0]
+	ADD $16, R3
+	ADD $16, R1
+	ADD $16, R6
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	RET
+
 // func rows_min_float32_neon(p *foldArgs)
 TEXT ·rows_min_float32_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -1934,10 +2301,10 @@ TEXT ·rows_min_float32_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc00dc0 // ldr q0, [x14, #48]
-	WORD $0x3dc00dc1 // ldr q1, [x14, #48]
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x3dc00dc3 // ldr q3, [x14, #48]
+	WORD $0x3dc011c0 // ldr q0, [x14, #64]
+	WORD $0x3dc011c1 // ldr q1, [x14, #64]
+	WORD $0x3dc011c2 // ldr q2, [x14, #64]
+	WORD $0x3dc011c3 // ldr q3, [x14, #64]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -2054,10 +2421,10 @@ TEXT ·rows_max_float64_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc011c0 // ldr q0, [x14, #64]
-	WORD $0x3dc011c1 // ldr q1, [x14, #64]
-	WORD $0x3dc011c2 // ldr q2, [x14, #64]
-	WORD $0x3dc011c3 // ldr q3, [x14, #64]
+	WORD $0x3dc015c0 // ldr q0, [x14, #80]
+	WORD $0x3dc015c1 // ldr q1, [x14, #80]
+	WORD $0x3dc015c2 // ldr q2, [x14, #80]
+	WORD $0x3dc015c3 // ldr q3, [x14, #80]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -2166,6 +2533,93 @@ row6:
 skip4:
 	RET
 
+// func find_max_float64_neon(p *foldArgs)
+TEXT ·find_max_float64_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_out(R0), R6
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip1
+group2:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+	WORD $0x6f00e408 // movi v8.2d, #0
+	MOVD R1, R2
+	MOVD foldArgs_rows(R0), R4
+row3:
+	WORD $0x3dc00049 // ldr q9, [x2, #0]
+	WORD $0x4e69e52a // fcmeq v10.2d, v9.2d, v9.2d
+	WORD $0x6eea1d04 // bif v4.16b, v8.16b, v10.16b
+	WORD $0x4e60e52a // fcmeq v10.2d, v9.2d, v0.2d
+	WORD $0x6eaa1d04 // bit v4.16b, v8.16b, v10.16b
+	WORD $0x3dc00449 // ldr q9, [x2, #16]
+	WORD $0x4e69e52a // fcmeq v10.2d, v9.2d, v9.2d
+	WORD $0x6eea1d05 // bif v5.16b, v8.16b, v10.16b
+	WORD $0x4e61e52a // fcmeq v10.2d, v9.2d, v1.2d
+	WORD $0x6eaa1d05 // bit v5.16b, v8.16b, v10.16b
+	WORD $0x3dc00849 // ldr q9, [x2, #32]
+	WORD $0x4e69e52a // fcmeq v10.2d, v9.2d, v9.2d
+	WORD $0x6eea1d06 // bif v6.16b, v8.16b, v10.16b
+	WORD $0x4e62e52a // fcmeq v10.2d, v9.2d, v2.2d
+	WORD $0x6eaa1d06 // bit v6.16b, v8.16b, v10.16b
+	WORD $0x3dc00c49 // ldr q9, [x2, #48]
+	WORD $0x4e69e52a // fcmeq v10.2d, v9.2d, v9.2d
+	WORD $0x6eea1d07 // bif v7.16b, v8.16b, v10.16b
+	WORD $0x4e63e52a // fcmeq v10.2d, v9.2d, v3.2d
+	WORD $0x6eaa1d07 // bit v7.16b, v8.16b, v10.16b
+	WORD $0x3dc019c9 // ldr q9, [x14, #96]
+	WORD $0x4ee98508 // add v8.2d, v8.2d, v9.2d
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row3
+	WORD $0x3d8000c4 // str q4, [x6, #0]
+	WORD $0x3d8004c5 // str q5, [x6, #16]
+	WORD $0x3d8008c6 // str q6, [x6, #32]
+	WORD $0x3d800cc7 // str q7, [x6, #48]
+	ADD $64, R3
+	ADD $64, R1
+	ADD $64, R6
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group2
+skip1:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x6f00e408 // movi v8.2d, #0
+	MOVD R1, R2
+	MOVD foldArgs_rows(R0), R4
+row6:
+	WORD $0x3dc00049 // ldr q9, [x2, #0]
+	WORD $0x4e69e52a // fcmeq v10.2d, v9.2d, v9.2d
+	WORD $0x6eea1d04 // bif v4.16b, v8.16b, v10.16b
+	WORD $0x4e60e52a // fcmeq v10.2d, v9.2d, v0.2d
+	WORD $0x6eaa1d04 // bit v4.16b, v8.16b, v10.16b
+	WORD $0x3dc019c9 // ldr q9, [x14, #96]
+	WORD $0x4ee98508 // add v8.2d, v8.2d, v9.2d
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row6
+	WORD $0x3d8000c4 // str q4, [x6, #0]
+	ADD $16, R3
+	ADD $16, R1
+	ADD $16, R6
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	RET
+
 // func rows_min_float64_neon(p *foldArgs)
 TEXT ·rows_min_float64_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -2174,10 +2628,10 @@ TEXT ·rows_min_float64_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc015c0 // ldr q0, [x14, #80]
-	WORD $0x3dc015c1 // ldr q1, [x14, #80]
-	WORD $0x3dc015c2 // ldr q2, [x14, #80]
-	WORD $0x3dc015c3 // ldr q3, [x14, #80]
+	WORD $0x3dc01dc0 // ldr q0, [x14, #112]
+	WORD $0x3dc01dc1 // ldr q1, [x14, #112]
+	WORD $0x3dc01dc2 // ldr q2, [x14, #112]
+	WORD $0x3dc01dc3 // ldr q3, [x14, #112]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -2414,10 +2868,10 @@ TEXT ·rows_min_uint8_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc019c0 // ldr q0, [x14, #96]
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x3dc019c3 // ldr q3, [x14, #96]
+	WORD $0x3dc021c0 // ldr q0, [x14, #128]
+	WORD $0x3dc021c1 // ldr q1, [x14, #128]
+	WORD $0x3dc021c2 // ldr q2, [x14, #128]
+	WORD $0x3dc021c3 // ldr q3, [x14, #128]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -2534,10 +2988,10 @@ TEXT ·rows_max_int32_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc01dc0 // ldr q0, [x14, #112]
-	WORD $0x3dc01dc1 // ldr q1, [x14, #112]
-	WORD $0x3dc01dc2 // ldr q2, [x14, #112]
-	WORD $0x3dc01dc3 // ldr q3, [x14, #112]
+	WORD $0x3dc025c0 // ldr q0, [x14, #144]
+	WORD $0x3dc025c1 // ldr q1, [x14, #144]
+	WORD $0x3dc025c2 // ldr q2, [x14, #144]
+	WORD $0x3dc025c3 // ldr q3, [x14, #144]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -2646,6 +3100,83 @@ row6:
 skip4:
 	RET
 
+// func find_max_int32_neon(p *foldArgs)
+TEXT ·find_max_int32_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_out(R0), R6
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip1
+group2:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+	WORD $0x6f00e408 // movi v8.2d, #0
+	MOVD R1, R2
+	MOVD foldArgs_rows(R0), R4
+row3:
+	WORD $0x3dc00049 // ldr q9, [x2, #0]
+	WORD $0x6ea08d2a // cmeq v10.4s, v9.4s, v0.4s
+	WORD $0x6eaa1d04 // bit v4.16b, v8.16b, v10.16b
+	WORD $0x3dc00449 // ldr q9, [x2, #16]
+	WORD $0x6ea18d2a // cmeq v10.4s, v9.4s, v1.4s
+	WORD $0x6eaa1d05 // bit v5.16b, v8.16b, v10.16b
+	WORD $0x3dc00849 // ldr q9, [x2, #32]
+	WORD $0x6ea28d2a // cmeq v10.4s, v9.4s, v2.4s
+	WORD $0x6eaa1d06 // bit v6.16b, v8.16b, v10.16b
+	WORD $0x3dc00c49 // ldr q9, [x2, #48]
+	WORD $0x6ea38d2a // cmeq v10.4s, v9.4s, v3.4s
+	WORD $0x6eaa1d07 // bit v7.16b, v8.16b, v10.16b
+	WORD $0x3dc00dc9 // ldr q9, [x14, #48]
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row3
+	WORD $0x3d8000c4 // str q4, [x6, #0]
+	WORD $0x3d8004c5 // str q5, [x6, #16]
+	WORD $0x3d8008c6 // str q6, [x6, #32]
+	WORD $0x3d800cc7 // str q7, [x6, #48]
+	ADD $64, R3
+	ADD $64, R1
+	ADD $64, R6
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group2
+skip1:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x6f00e408 // movi v8.2d, #0
+	MOVD R1, R2
+	MOVD foldArgs_rows(R0), R4
+row6:
+	WORD $0x3dc00049 // ldr q9, [x2, #0]
+	WORD $0x6ea08d2a // cmeq v10.4s, v9.4s, v0.4s
+	WORD $0x6eaa1d04 // bit v4.16b, v8.16b, v10.16b
+	WORD $0x3dc00dc9 // ldr q9, [x14, #48]
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row6
+	WORD $0x3d8000c4 // str q4, [x6, #0]
+	ADD $16, R3
+	ADD $16, R1
+	ADD $16, R6
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	RET
+
 // func rows_min_int32_neon(p *foldArgs)
 TEXT ·rows_min_int32_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -2654,10 +3185,10 @@ TEXT ·rows_min_int32_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc021c0 // ldr q0, [x14, #128]
-	WORD $0x3dc021c1 // ldr q1, [x14, #128]
-	WORD $0x3dc021c2 // ldr q2, [x14, #128]
-	WORD $0x3dc021c3 // ldr q3, [x14, #128]
+	WORD $0x3dc029c0 // ldr q0, [x14, #160]
+	WORD $0x3dc029c1 // ldr q1, [x14, #160]
+	WORD $0x3dc029c2 // ldr q2, [x14, #160]
+	WORD $0x3dc029c3 // ldr q3, [x14, #160]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -2774,10 +3305,10 @@ TEXT ·rows_max_int64_neon(SB), NOSPLIT, $0-8
 	MOVD foldArgs_totals(R0), R3
 	MOVD foldArgs_rows(R0), R4
 row1:
-	WORD $0x3dc025c0 // ldr q0, [x14, #144]
-	WORD $0x3dc025c1 // ldr q1, [x14, #144]
-	WORD $0x3dc025c2 // ldr q2, [x14, #144]
-	WORD $0x3dc025c3 // ldr q3, [x14, #144]
+	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
+	WORD $0x3dc02dc1 // ldr q1, [x14, #176]
+	WORD $0x3dc02dc2 // ldr q2, [x14, #176]
+	WORD $0x3dc02dc3 // ldr q3, [x14, #176]
 	MOVD R1, R2
 	MOVD foldArgs_vectors(R0), R5
 	CMP $4, R5
@@ -2890,6 +3421,83 @@ row6:
 	CMP $0, R4
 	BNE row6
 	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R3
+	ADD $16, R1
+	ADD $16, R6
+	ADD $-1, R5
+	CMP $1, R5
+	BGE group5
+skip4:
+	RET
+
+// func find_max_int64_neon(p *foldArgs)
+TEXT ·find_max_int64_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD foldArgs_in(R0), R1
+	MOVD foldArgs_totals(R0), R3
+	MOVD foldArgs_out(R0), R6
+	MOVD foldArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip1
+group2:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+	WORD $0x6f00e408 // movi v8.2d, #0
+	MOVD R1, R2
+	MOVD foldArgs_rows(R0), R4
+row3:
+	WORD $0x3dc00049 // ldr q9, [x2, #0]
+	WORD $0x6ee08d2a // cmeq v10.2d, v9.2d, v0.2d
+	WORD $0x6eaa1d04 // bit v4.16b, v8.16b, v10.16b
+	WORD $0x3dc00449 // ldr q9, [x2, #16]
+	WORD $0x6ee18d2a // cmeq v10.2d, v9.2d, v1.2d
+	WORD $0x6eaa1d05 // bit v5.16b, v8.16b, v10.16b
+	WORD $0x3dc00849 // ldr q9, [x2, #32]
+	WORD $0x6ee28d2a // cmeq v10.2d, v9.2d, v2.2d
+	WORD $0x6eaa1d06 // bit v6.16b, v8.16b, v10.16b
+	WORD $0x3dc00c49 // ldr q9, [x2, #48]
+	WORD $0x6ee38d2a // cmeq v10.2d, v9.2d, v3.2d
+	WORD $0x6eaa1d07 // bit v7.16b, v8.16b, v10.16b
+	WORD $0x3dc019c9 // ldr q9, [x14, #96]
+	WORD $0x4ee98508 // add v8.2d, v8.2d, v9.2d
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row3
+	WORD $0x3d8000c4 // str q4, [x6, #0]
+	WORD $0x3d8004c5 // str q5, [x6, #16]
+	WORD $0x3d8008c6 // str q6, [x6, #32]
+	WORD $0x3d800cc7 // str q7, [x6, #48]
+	ADD $64, R3
+	ADD $64, R1
+	ADD $64, R6
+	ADD $-4, R5
+	CMP $4, R5
+	BGE group2
+skip1:
+	CMP $1, R5
+	BLT skip4
+group5:
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x6f00e408 // movi v8.2d, #0
+	MOVD R1, R2
+	MOVD foldArgs_rows(R0), R4
+row6:
+	WORD $0x3dc00049 // ldr q9, [x2, #0]
+	WORD $0x6ee08d2a // cmeq v10.2d, v9.2d, v0.2d
+	WORD $0x6eaa1d04 // bit v4.16b, v8.16b, v10.16b
+	WORD $0x3dc019c9 // ldr q9, [x14, #96]
+	WORD $0x4ee98508 // add v8.2d, v8.2d, v9.2d
+	MOVD foldArgs_inPitch(R0), R15
+	ADD R15, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE row6
+	WORD $0x3d8000c4 // str q4, [x6, #0]
 	ADD $16, R3
 	ADD $16, R1
 	ADD $16, R6
@@ -3044,32 +3652,40 @@ DATA constants<>+32(SB)/4, $0xff800000
 DATA constants<>+36(SB)/4, $0xff800000
 DATA constants<>+40(SB)/4, $0xff800000
 DATA constants<>+44(SB)/4, $0xff800000
-DATA constants<>+48(SB)/4, $0x7f800000
-DATA constants<>+52(SB)/4, $0x7f800000
-DATA constants<>+56(SB)/4, $0x7f800000
-DATA constants<>+60(SB)/4, $0x7f800000
-DATA constants<>+64(SB)/4, $0x00000000
-DATA constants<>+68(SB)/4, $0xfff00000
-DATA constants<>+72(SB)/4, $0x00000000
-DATA constants<>+76(SB)/4, $0xfff00000
+DATA constants<>+48(SB)/4, $0x00000001
+DATA constants<>+52(SB)/4, $0x00000001
+DATA constants<>+56(SB)/4, $0x00000001
+DATA constants<>+60(SB)/4, $0x00000001
+DATA constants<>+64(SB)/4, $0x7f800000
+DATA constants<>+68(SB)/4, $0x7f800000
+DATA constants<>+72(SB)/4, $0x7f800000
+DATA constants<>+76(SB)/4, $0x7f800000
 DATA constants<>+80(SB)/4, $0x00000000
-DATA constants<>+84(SB)/4, $0x7ff00000
+DATA constants<>+84(SB)/4, $0xfff00000
 DATA constants<>+88(SB)/4, $0x00000000
-DATA constants<>+92(SB)/4, $0x7ff00000
-DATA constants<>+96(SB)/4, $0xffffffff
-DATA constants<>+100(SB)/4, $0xffffffff
-DATA constants<>+104(SB)/4, $0xffffffff
-DATA constants<>+108(SB)/4, $0xffffffff
-DATA constants<>+112(SB)/4, $0x80000000
-DATA constants<>+116(SB)/4, $0x80000000
-DATA constants<>+120(SB)/4, $0x80000000
-DATA constants<>+124(SB)/4, $0x80000000
-DATA constants<>+128(SB)/4, $0x7fffffff
-DATA constants<>+132(SB)/4, $0x7fffffff
-DATA constants<>+136(SB)/4, $0x7fffffff
-DATA constants<>+140(SB)/4, $0x7fffffff
-DATA constants<>+144(SB)/4, $0x00000000
+DATA constants<>+92(SB)/4, $0xfff00000
+DATA constants<>+96(SB)/4, $0x00000001
+DATA constants<>+100(SB)/4, $0x00000000
+DATA constants<>+104(SB)/4, $0x00000001
+DATA constants<>+108(SB)/4, $0x00000000
+DATA constants<>+112(SB)/4, $0x00000000
+DATA constants<>+116(SB)/4, $0x7ff00000
+DATA constants<>+120(SB)/4, $0x00000000
+DATA constants<>+124(SB)/4, $0x7ff00000
+DATA constants<>+128(SB)/4, $0xffffffff
+DATA constants<>+132(SB)/4, $0xffffffff
+DATA constants<>+136(SB)/4, $0xffffffff
+DATA constants<>+140(SB)/4, $0xffffffff
+DATA constants<>+144(SB)/4, $0x80000000
 DATA constants<>+148(SB)/4, $0x80000000
-DATA constants<>+152(SB)/4, $0x00000000
+DATA constants<>+152(SB)/4, $0x80000000
 DATA constants<>+156(SB)/4, $0x80000000
-GLOBL constants<>(SB), RODATA|NOPTR, $160
+DATA constants<>+160(SB)/4, $0x7fffffff
+DATA constants<>+164(SB)/4, $0x7fffffff
+DATA constants<>+168(SB)/4, $0x7fffffff
+DATA constants<>+172(SB)/4, $0x7fffffff
+DATA constants<>+176(SB)/4, $0x00000000
+DATA constants<>+180(SB)/4, $0x80000000
+DATA constants<>+184(SB)/4, $0x00000000
+DATA constants<>+188(SB)/4, $0x80000000
+GLOBL constants<>(SB), RODATA|NOPTR, $192

@@ -5,7 +5,9 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"unsafe"
 
+	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/testing/guarded"
 )
 
@@ -56,7 +58,10 @@ func testFold[A, T Foldable](t *testing.T, s *Set, r *rand.Rand, op FoldOp) {
 		f.Rows(args, byRows, in, columns)
 		f.Columns(args, byColumns, in, rows)
 		isRight := sameNumbers(byRows, ofRows) && sameNumbers(byColumns, ofColumns)
-		if op <= FoldProduct {
+		if f.CanFind(columns) {
+			isRight = isRight && findsExtremes(f, in, rows, columns)
+		}
+		if op <= FoldProduct && unsafe.Sizeof(A(0)) == 8 {
 			f.Scan(args, byScan, out, in, rows)
 			isRight = isRight && sameNumbers(byScan, ofColumns) && sameNumbers(out.Data, scanned.Data)
 		}
@@ -66,6 +71,22 @@ func testFold[A, T Foldable](t *testing.T, s *Set, r *rand.Rand, op FoldOp) {
 		in.Data = in.Data[:len(in.Data)-1]
 		guarded.MustPanic(t, "a fold", func() { f.Columns(args, byColumns, in, rows) })
 	}
+}
+
+func findsExtremes[A, T Foldable](f *Fold[A, T], in RowView[T], rows, columns int) bool {
+	extremes, places, args := slices.Repeat([]A{f.Identity}, columns), guarded.Make[A](columns), new(FoldArgs)
+	f.Columns(args, extremes, in, rows)
+	f.Find(args, places, extremes, in, rows)
+	for j, extreme := range extremes {
+		want := rows - 1
+		for !sameNumbers([]A{A(in.Row(want, columns)[j])}, []A{extreme}) {
+			want--
+		}
+		if kernel.As[int32](places[j:])[0] != int32(want) {
+			return false
+		}
+	}
+	return true
 }
 
 func sameNumbers[T Foldable](a, b []T) bool {
@@ -87,6 +108,8 @@ func TestFolds(t *testing.T) {
 			testFold[float64, float32](t, s, r, op)
 			testFold[float64, float64](t, s, r, op)
 		}
+		testFold[int32, int8](t, s, r, FoldSum)
+		testFold[int32, uint8](t, s, r, FoldSum)
 		testFolds[int64, int8](t, s, r)
 		testFolds[int64, uint8](t, s, r)
 		testFolds[int64, int32](t, s, r)

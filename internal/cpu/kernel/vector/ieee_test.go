@@ -83,6 +83,25 @@ func TestAnElementDoesNotDependOnItsNeighbours(t *testing.T) {
 	})
 }
 
+// Otherwise results would depend on the layout of an operand.
+func TestScalarsGiveWhatRowsOfThemDo(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
+		for f := range funcCount {
+			for trial := 0; trial < 100 && f.TakesScalars(); trial++ {
+				const length = 77
+				a, scalars := edges(r, length, 2), edges(r, 2, 2)
+				want := mapInPlace(s, f, a, slices.Repeat(scalars[:1], length), slices.Repeat(scalars[1:], length))
+				got := make([]float32, length)
+				in := [3]kernel.Matrix{{Data: a}, {Data: scalars[:1]}, {Data: scalars[1:]}}
+				s.MapScalars(f, &Rows{Out: kernel.Matrix{Data: got}, In: in, Rows: 1, Columns: length})
+				if !slices.EqualFunc(got, want, identical) {
+					t.Fatalf("function %d of %v and %v is %v, want %v", f, a, scalars, got, want)
+				}
+			}
+		}
+	})
+}
+
 func TestActivationsReachTheirLimitsAndStayWithin(t *testing.T) {
 	var x []float32
 	for v := float32(4); v < 30; v += 1.0 / 1024 {

@@ -10,40 +10,64 @@ var accelerated = []Set{
 	{
 		Name: "avx512", Needs: isa.AVX512, Lanes: 16,
 		elementwise: [funcCount]func(*rowArgs){
-			Copy:       map_copy_avx512,
-			Abs:        map_abs_avx512,
-			Neg:        map_neg_avx512,
-			Floor:      map_floor_avx512,
-			Ceil:       map_ceil_avx512,
-			Round:      map_round_avx512,
-			Sqrt:       map_sqrt_avx512,
-			Reciprocal: map_reciprocal_avx512,
-			Exp:        map_exp_avx512,
-			Sigmoid:    map_sigmoid_avx512,
-			Silu:       map_silu_avx512,
-			Tanh:       map_tanh_avx512,
-			Erf:        map_erf_avx512,
-			Gelu:       map_gelu_avx512,
-			GeluTanh:   map_gelutanh_avx512,
-			HardSwish:  map_hardswish_avx512,
-			Add:        map_add_avx512,
-			Sub:        map_sub_avx512,
-			Mul:        map_mul_avx512,
-			Div:        map_div_avx512,
-			Max:        map_max_avx512,
-			Min:        map_min_avx512,
-			PRelu:      map_prelu_avx512,
-			Less:       map_less_avx512,
-			Clamp:      map_clamp_avx512,
-			MulAdd:     map_muladd_avx512,
-			Dequantise: map_dequantise_avx512,
-			Fill:       map_fill_avx512,
+			Copy:            map_copy_avx512,
+			Abs:             map_abs_avx512,
+			Neg:             map_neg_avx512,
+			Floor:           map_floor_avx512,
+			Ceil:            map_ceil_avx512,
+			Round:           map_round_avx512,
+			Sqrt:            map_sqrt_avx512,
+			Reciprocal:      map_reciprocal_avx512,
+			Exp:             map_exp_avx512,
+			Sigmoid:         map_sigmoid_avx512,
+			Silu:            map_silu_avx512,
+			Tanh:            map_tanh_avx512,
+			Erf:             map_erf_avx512,
+			Gelu:            map_gelu_avx512,
+			GeluTanh:        map_gelutanh_avx512,
+			HardSwish:       map_hardswish_avx512,
+			Add:             map_add_avx512,
+			Sub:             map_sub_avx512,
+			Mul:             map_mul_avx512,
+			Div:             map_div_avx512,
+			Max:             map_max_avx512,
+			Min:             map_min_avx512,
+			PRelu:           map_prelu_avx512,
+			Less:            map_less_avx512,
+			Clamp:           map_clamp_avx512,
+			MulAdd:          map_muladd_avx512,
+			Dequantise:      map_dequantise_avx512,
+			KeepIfLess:      map_keepifless_avx512,
+			SaturatedMulAdd: map_saturatedmuladd_avx512,
+			AddThenAdd:      map_addthenadd_avx512,
+			AddThenMul:      map_addthenmul_avx512,
+			MulThenAdd:      map_multhenadd_avx512,
+			MulThenMul:      map_multhenmul_avx512,
+			Fill:            map_fill_avx512,
+		},
+		withScalars: [funcCount]func(*rowArgs){
+			Add:             scalars_add_avx512,
+			Sub:             scalars_sub_avx512,
+			Mul:             scalars_mul_avx512,
+			Div:             scalars_div_avx512,
+			Max:             scalars_max_avx512,
+			Min:             scalars_min_avx512,
+			PRelu:           scalars_prelu_avx512,
+			Clamp:           scalars_clamp_avx512,
+			MulAdd:          scalars_muladd_avx512,
+			Dequantise:      scalars_dequantise_avx512,
+			SaturatedMulAdd: scalars_saturatedmuladd_avx512,
+			AddThenAdd:      scalars_addthenadd_avx512,
+			AddThenMul:      scalars_addthenmul_avx512,
+			MulThenAdd:      scalars_multhenadd_avx512,
+			MulThenMul:      scalars_multhenmul_avx512,
 		},
 		transpose:  transpose_avx512,
 		interleave: interleave_avx512,
 		rows: [rowKinds]func(*rowArgs){
 			Softmax:         row_softmax_avx512,
 			LayerNorm:       row_norm_avx512,
+			Standardise:     row_standardise_avx512,
 			RowSum:          row_sum_avx512,
 			RowMax:          row_max_avx512,
 			RowMin:          row_min_avx512,
@@ -173,18 +197,20 @@ var accelerated = []Set{
 			{op: FoldSquares, element: foldFloat64, totalSize: 8, rows: rows_squares_float64_avx512, columns: columns_squares_float64_avx512},
 			{op: FoldMagnitudes, element: foldFloat64, totalSize: 8, rows: rows_magnitudes_float64_avx512, columns: columns_magnitudes_float64_avx512},
 			{op: FoldProduct, element: foldFloat64, totalSize: 8, rows: rows_product_float64_avx512, columns: columns_product_float64_avx512, scan: scan_product_float64_avx512},
+			{op: FoldSum, element: foldUint8, totalSize: 4, rows: rows_sum_uint8_avx512, columns: columns_sum_uint8_avx512},
+			{op: FoldSum, element: foldInt8, totalSize: 4, rows: rows_sum_int8_avx512, columns: columns_sum_int8_avx512},
 			{op: FoldSum, element: foldInt32, totalSize: 8, rows: rows_sum_int32_avx512, columns: columns_sum_int32_avx512, scan: scan_sum_int32_avx512},
 			{op: FoldSum, element: foldInt64, totalSize: 8, rows: rows_sum_int64_avx512, columns: columns_sum_int64_avx512, scan: scan_sum_int64_avx512},
-			{op: FoldMax, element: foldFloat32, totalSize: 4, rows: rows_max_float32_avx512, columns: columns_max_float32_avx512},
-			{op: FoldMin, element: foldFloat32, totalSize: 4, rows: rows_min_float32_avx512, columns: columns_min_float32_avx512},
-			{op: FoldMax, element: foldFloat64, totalSize: 8, rows: rows_max_float64_avx512, columns: columns_max_float64_avx512},
-			{op: FoldMin, element: foldFloat64, totalSize: 8, rows: rows_min_float64_avx512, columns: columns_min_float64_avx512},
+			{op: FoldMax, element: foldFloat32, totalSize: 4, rows: rows_max_float32_avx512, columns: columns_max_float32_avx512, find: find_max_float32_avx512},
+			{op: FoldMin, element: foldFloat32, totalSize: 4, rows: rows_min_float32_avx512, columns: columns_min_float32_avx512, find: find_max_float32_avx512},
+			{op: FoldMax, element: foldFloat64, totalSize: 8, rows: rows_max_float64_avx512, columns: columns_max_float64_avx512, find: find_max_float64_avx512},
+			{op: FoldMin, element: foldFloat64, totalSize: 8, rows: rows_min_float64_avx512, columns: columns_min_float64_avx512, find: find_max_float64_avx512},
 			{op: FoldMax, element: foldUint8, totalSize: 1, rows: rows_max_uint8_avx512, columns: columns_max_uint8_avx512},
 			{op: FoldMin, element: foldUint8, totalSize: 1, rows: rows_min_uint8_avx512, columns: columns_min_uint8_avx512},
-			{op: FoldMax, element: foldInt32, totalSize: 4, rows: rows_max_int32_avx512, columns: columns_max_int32_avx512},
-			{op: FoldMin, element: foldInt32, totalSize: 4, rows: rows_min_int32_avx512, columns: columns_min_int32_avx512},
-			{op: FoldMax, element: foldInt64, totalSize: 8, rows: rows_max_int64_avx512, columns: columns_max_int64_avx512},
-			{op: FoldMin, element: foldInt64, totalSize: 8, rows: rows_min_int64_avx512, columns: columns_min_int64_avx512},
+			{op: FoldMax, element: foldInt32, totalSize: 4, rows: rows_max_int32_avx512, columns: columns_max_int32_avx512, find: find_max_int32_avx512},
+			{op: FoldMin, element: foldInt32, totalSize: 4, rows: rows_min_int32_avx512, columns: columns_min_int32_avx512, find: find_max_int32_avx512},
+			{op: FoldMax, element: foldInt64, totalSize: 8, rows: rows_max_int64_avx512, columns: columns_max_int64_avx512, find: find_max_int64_avx512},
+			{op: FoldMin, element: foldInt64, totalSize: 8, rows: rows_min_int64_avx512, columns: columns_min_int64_avx512, find: find_max_int64_avx512},
 		},
 		overlap:          overlap_avx512,
 		quantisedSum:     quantised_sum_avx512,
@@ -194,40 +220,64 @@ var accelerated = []Set{
 	{
 		Name: "avx2", Needs: isa.AVX2, Lanes: 8,
 		elementwise: [funcCount]func(*rowArgs){
-			Copy:       map_copy_avx2,
-			Abs:        map_abs_avx2,
-			Neg:        map_neg_avx2,
-			Floor:      map_floor_avx2,
-			Ceil:       map_ceil_avx2,
-			Round:      map_round_avx2,
-			Sqrt:       map_sqrt_avx2,
-			Reciprocal: map_reciprocal_avx2,
-			Exp:        map_exp_avx2,
-			Sigmoid:    map_sigmoid_avx2,
-			Silu:       map_silu_avx2,
-			Tanh:       map_tanh_avx2,
-			Erf:        map_erf_avx2,
-			Gelu:       map_gelu_avx2,
-			GeluTanh:   map_gelutanh_avx2,
-			HardSwish:  map_hardswish_avx2,
-			Add:        map_add_avx2,
-			Sub:        map_sub_avx2,
-			Mul:        map_mul_avx2,
-			Div:        map_div_avx2,
-			Max:        map_max_avx2,
-			Min:        map_min_avx2,
-			PRelu:      map_prelu_avx2,
-			Less:       map_less_avx2,
-			Clamp:      map_clamp_avx2,
-			MulAdd:     map_muladd_avx2,
-			Dequantise: map_dequantise_avx2,
-			Fill:       map_fill_avx2,
+			Copy:            map_copy_avx2,
+			Abs:             map_abs_avx2,
+			Neg:             map_neg_avx2,
+			Floor:           map_floor_avx2,
+			Ceil:            map_ceil_avx2,
+			Round:           map_round_avx2,
+			Sqrt:            map_sqrt_avx2,
+			Reciprocal:      map_reciprocal_avx2,
+			Exp:             map_exp_avx2,
+			Sigmoid:         map_sigmoid_avx2,
+			Silu:            map_silu_avx2,
+			Tanh:            map_tanh_avx2,
+			Erf:             map_erf_avx2,
+			Gelu:            map_gelu_avx2,
+			GeluTanh:        map_gelutanh_avx2,
+			HardSwish:       map_hardswish_avx2,
+			Add:             map_add_avx2,
+			Sub:             map_sub_avx2,
+			Mul:             map_mul_avx2,
+			Div:             map_div_avx2,
+			Max:             map_max_avx2,
+			Min:             map_min_avx2,
+			PRelu:           map_prelu_avx2,
+			Less:            map_less_avx2,
+			Clamp:           map_clamp_avx2,
+			MulAdd:          map_muladd_avx2,
+			Dequantise:      map_dequantise_avx2,
+			KeepIfLess:      map_keepifless_avx2,
+			SaturatedMulAdd: map_saturatedmuladd_avx2,
+			AddThenAdd:      map_addthenadd_avx2,
+			AddThenMul:      map_addthenmul_avx2,
+			MulThenAdd:      map_multhenadd_avx2,
+			MulThenMul:      map_multhenmul_avx2,
+			Fill:            map_fill_avx2,
+		},
+		withScalars: [funcCount]func(*rowArgs){
+			Add:             scalars_add_avx2,
+			Sub:             scalars_sub_avx2,
+			Mul:             scalars_mul_avx2,
+			Div:             scalars_div_avx2,
+			Max:             scalars_max_avx2,
+			Min:             scalars_min_avx2,
+			PRelu:           scalars_prelu_avx2,
+			Clamp:           scalars_clamp_avx2,
+			MulAdd:          scalars_muladd_avx2,
+			Dequantise:      scalars_dequantise_avx2,
+			SaturatedMulAdd: scalars_saturatedmuladd_avx2,
+			AddThenAdd:      scalars_addthenadd_avx2,
+			AddThenMul:      scalars_addthenmul_avx2,
+			MulThenAdd:      scalars_multhenadd_avx2,
+			MulThenMul:      scalars_multhenmul_avx2,
 		},
 		transpose:  transpose_avx2,
 		interleave: interleave_avx2,
 		rows: [rowKinds]func(*rowArgs){
 			Softmax:         row_softmax_avx2,
 			LayerNorm:       row_norm_avx2,
+			Standardise:     row_standardise_avx2,
 			RowSum:          row_sum_avx2,
 			RowMax:          row_max_avx2,
 			RowMin:          row_min_avx2,
@@ -357,18 +407,20 @@ var accelerated = []Set{
 			{op: FoldSquares, element: foldFloat64, totalSize: 8, rows: rows_squares_float64_avx2, columns: columns_squares_float64_avx2},
 			{op: FoldMagnitudes, element: foldFloat64, totalSize: 8, rows: rows_magnitudes_float64_avx2, columns: columns_magnitudes_float64_avx2},
 			{op: FoldProduct, element: foldFloat64, totalSize: 8, rows: rows_product_float64_avx2, columns: columns_product_float64_avx2, scan: scan_product_float64_avx2},
+			{op: FoldSum, element: foldUint8, totalSize: 4, rows: rows_sum_uint8_avx2, columns: columns_sum_uint8_avx2},
+			{op: FoldSum, element: foldInt8, totalSize: 4, rows: rows_sum_int8_avx2, columns: columns_sum_int8_avx2},
 			{op: FoldSum, element: foldInt32, totalSize: 8, rows: rows_sum_int32_avx2, columns: columns_sum_int32_avx2, scan: scan_sum_int32_avx2},
 			{op: FoldSum, element: foldInt64, totalSize: 8, rows: rows_sum_int64_avx2, columns: columns_sum_int64_avx2, scan: scan_sum_int64_avx2},
-			{op: FoldMax, element: foldFloat32, totalSize: 4, rows: rows_max_float32_avx2, columns: columns_max_float32_avx2},
-			{op: FoldMin, element: foldFloat32, totalSize: 4, rows: rows_min_float32_avx2, columns: columns_min_float32_avx2},
-			{op: FoldMax, element: foldFloat64, totalSize: 8, rows: rows_max_float64_avx2, columns: columns_max_float64_avx2},
-			{op: FoldMin, element: foldFloat64, totalSize: 8, rows: rows_min_float64_avx2, columns: columns_min_float64_avx2},
+			{op: FoldMax, element: foldFloat32, totalSize: 4, rows: rows_max_float32_avx2, columns: columns_max_float32_avx2, find: find_max_float32_avx2},
+			{op: FoldMin, element: foldFloat32, totalSize: 4, rows: rows_min_float32_avx2, columns: columns_min_float32_avx2, find: find_max_float32_avx2},
+			{op: FoldMax, element: foldFloat64, totalSize: 8, rows: rows_max_float64_avx2, columns: columns_max_float64_avx2, find: find_max_float64_avx2},
+			{op: FoldMin, element: foldFloat64, totalSize: 8, rows: rows_min_float64_avx2, columns: columns_min_float64_avx2, find: find_max_float64_avx2},
 			{op: FoldMax, element: foldUint8, totalSize: 1, rows: rows_max_uint8_avx2, columns: columns_max_uint8_avx2},
 			{op: FoldMin, element: foldUint8, totalSize: 1, rows: rows_min_uint8_avx2, columns: columns_min_uint8_avx2},
-			{op: FoldMax, element: foldInt32, totalSize: 4, rows: rows_max_int32_avx2, columns: columns_max_int32_avx2},
-			{op: FoldMin, element: foldInt32, totalSize: 4, rows: rows_min_int32_avx2, columns: columns_min_int32_avx2},
-			{op: FoldMax, element: foldInt64, totalSize: 8, rows: rows_max_int64_avx2, columns: columns_max_int64_avx2},
-			{op: FoldMin, element: foldInt64, totalSize: 8, rows: rows_min_int64_avx2, columns: columns_min_int64_avx2},
+			{op: FoldMax, element: foldInt32, totalSize: 4, rows: rows_max_int32_avx2, columns: columns_max_int32_avx2, find: find_max_int32_avx2},
+			{op: FoldMin, element: foldInt32, totalSize: 4, rows: rows_min_int32_avx2, columns: columns_min_int32_avx2, find: find_max_int32_avx2},
+			{op: FoldMax, element: foldInt64, totalSize: 8, rows: rows_max_int64_avx2, columns: columns_max_int64_avx2, find: find_max_int64_avx2},
+			{op: FoldMin, element: foldInt64, totalSize: 8, rows: rows_min_int64_avx2, columns: columns_min_int64_avx2, find: find_max_int64_avx2},
 		},
 		overlap:          overlap_avx2,
 		quantisedSum:     quantised_sum_avx2,
@@ -394,21 +446,43 @@ func map_gelu_avx512(p *rowArgs)
 func map_gelutanh_avx512(p *rowArgs)
 func map_hardswish_avx512(p *rowArgs)
 func map_add_avx512(p *rowArgs)
+func scalars_add_avx512(p *rowArgs)
 func map_sub_avx512(p *rowArgs)
+func scalars_sub_avx512(p *rowArgs)
 func map_mul_avx512(p *rowArgs)
+func scalars_mul_avx512(p *rowArgs)
 func map_div_avx512(p *rowArgs)
+func scalars_div_avx512(p *rowArgs)
 func map_max_avx512(p *rowArgs)
+func scalars_max_avx512(p *rowArgs)
 func map_min_avx512(p *rowArgs)
+func scalars_min_avx512(p *rowArgs)
 func map_prelu_avx512(p *rowArgs)
+func scalars_prelu_avx512(p *rowArgs)
 func map_less_avx512(p *rowArgs)
 func map_clamp_avx512(p *rowArgs)
+func scalars_clamp_avx512(p *rowArgs)
 func map_muladd_avx512(p *rowArgs)
+func scalars_muladd_avx512(p *rowArgs)
 func map_dequantise_avx512(p *rowArgs)
+func scalars_dequantise_avx512(p *rowArgs)
+func map_keepifless_avx512(p *rowArgs)
+func map_saturatedmuladd_avx512(p *rowArgs)
+func scalars_saturatedmuladd_avx512(p *rowArgs)
+func map_addthenadd_avx512(p *rowArgs)
+func scalars_addthenadd_avx512(p *rowArgs)
+func map_addthenmul_avx512(p *rowArgs)
+func scalars_addthenmul_avx512(p *rowArgs)
+func map_multhenadd_avx512(p *rowArgs)
+func scalars_multhenadd_avx512(p *rowArgs)
+func map_multhenmul_avx512(p *rowArgs)
+func scalars_multhenmul_avx512(p *rowArgs)
 func map_fill_avx512(p *rowArgs)
 func transpose_avx512(p *rowArgs)
 func interleave_avx512(p *rowArgs)
 func row_softmax_avx512(p *rowArgs)
 func row_norm_avx512(p *rowArgs)
+func row_standardise_avx512(p *rowArgs)
 func row_sum_avx512(p *rowArgs)
 func row_max_avx512(p *rowArgs)
 func row_min_avx512(p *rowArgs)
@@ -563,6 +637,10 @@ func columns_magnitudes_float64_avx512(p *foldArgs)
 func rows_product_float64_avx512(p *foldArgs)
 func columns_product_float64_avx512(p *foldArgs)
 func scan_product_float64_avx512(p *foldArgs)
+func rows_sum_uint8_avx512(p *foldArgs)
+func columns_sum_uint8_avx512(p *foldArgs)
+func rows_sum_int8_avx512(p *foldArgs)
+func columns_sum_int8_avx512(p *foldArgs)
 func rows_sum_int32_avx512(p *foldArgs)
 func columns_sum_int32_avx512(p *foldArgs)
 func scan_sum_int32_avx512(p *foldArgs)
@@ -571,10 +649,12 @@ func columns_sum_int64_avx512(p *foldArgs)
 func scan_sum_int64_avx512(p *foldArgs)
 func rows_max_float32_avx512(p *foldArgs)
 func columns_max_float32_avx512(p *foldArgs)
+func find_max_float32_avx512(p *foldArgs)
 func rows_min_float32_avx512(p *foldArgs)
 func columns_min_float32_avx512(p *foldArgs)
 func rows_max_float64_avx512(p *foldArgs)
 func columns_max_float64_avx512(p *foldArgs)
+func find_max_float64_avx512(p *foldArgs)
 func rows_min_float64_avx512(p *foldArgs)
 func columns_min_float64_avx512(p *foldArgs)
 func rows_max_uint8_avx512(p *foldArgs)
@@ -583,10 +663,12 @@ func rows_min_uint8_avx512(p *foldArgs)
 func columns_min_uint8_avx512(p *foldArgs)
 func rows_max_int32_avx512(p *foldArgs)
 func columns_max_int32_avx512(p *foldArgs)
+func find_max_int32_avx512(p *foldArgs)
 func rows_min_int32_avx512(p *foldArgs)
 func columns_min_int32_avx512(p *foldArgs)
 func rows_max_int64_avx512(p *foldArgs)
 func columns_max_int64_avx512(p *foldArgs)
+func find_max_int64_avx512(p *foldArgs)
 func rows_min_int64_avx512(p *foldArgs)
 func columns_min_int64_avx512(p *foldArgs)
 func overlap_avx512(p *overlapArgs)
@@ -610,21 +692,43 @@ func map_gelu_avx2(p *rowArgs)
 func map_gelutanh_avx2(p *rowArgs)
 func map_hardswish_avx2(p *rowArgs)
 func map_add_avx2(p *rowArgs)
+func scalars_add_avx2(p *rowArgs)
 func map_sub_avx2(p *rowArgs)
+func scalars_sub_avx2(p *rowArgs)
 func map_mul_avx2(p *rowArgs)
+func scalars_mul_avx2(p *rowArgs)
 func map_div_avx2(p *rowArgs)
+func scalars_div_avx2(p *rowArgs)
 func map_max_avx2(p *rowArgs)
+func scalars_max_avx2(p *rowArgs)
 func map_min_avx2(p *rowArgs)
+func scalars_min_avx2(p *rowArgs)
 func map_prelu_avx2(p *rowArgs)
+func scalars_prelu_avx2(p *rowArgs)
 func map_less_avx2(p *rowArgs)
 func map_clamp_avx2(p *rowArgs)
+func scalars_clamp_avx2(p *rowArgs)
 func map_muladd_avx2(p *rowArgs)
+func scalars_muladd_avx2(p *rowArgs)
 func map_dequantise_avx2(p *rowArgs)
+func scalars_dequantise_avx2(p *rowArgs)
+func map_keepifless_avx2(p *rowArgs)
+func map_saturatedmuladd_avx2(p *rowArgs)
+func scalars_saturatedmuladd_avx2(p *rowArgs)
+func map_addthenadd_avx2(p *rowArgs)
+func scalars_addthenadd_avx2(p *rowArgs)
+func map_addthenmul_avx2(p *rowArgs)
+func scalars_addthenmul_avx2(p *rowArgs)
+func map_multhenadd_avx2(p *rowArgs)
+func scalars_multhenadd_avx2(p *rowArgs)
+func map_multhenmul_avx2(p *rowArgs)
+func scalars_multhenmul_avx2(p *rowArgs)
 func map_fill_avx2(p *rowArgs)
 func transpose_avx2(p *rowArgs)
 func interleave_avx2(p *rowArgs)
 func row_softmax_avx2(p *rowArgs)
 func row_norm_avx2(p *rowArgs)
+func row_standardise_avx2(p *rowArgs)
 func row_sum_avx2(p *rowArgs)
 func row_max_avx2(p *rowArgs)
 func row_min_avx2(p *rowArgs)
@@ -775,6 +879,10 @@ func columns_magnitudes_float64_avx2(p *foldArgs)
 func rows_product_float64_avx2(p *foldArgs)
 func columns_product_float64_avx2(p *foldArgs)
 func scan_product_float64_avx2(p *foldArgs)
+func rows_sum_uint8_avx2(p *foldArgs)
+func columns_sum_uint8_avx2(p *foldArgs)
+func rows_sum_int8_avx2(p *foldArgs)
+func columns_sum_int8_avx2(p *foldArgs)
 func rows_sum_int32_avx2(p *foldArgs)
 func columns_sum_int32_avx2(p *foldArgs)
 func scan_sum_int32_avx2(p *foldArgs)
@@ -783,10 +891,12 @@ func columns_sum_int64_avx2(p *foldArgs)
 func scan_sum_int64_avx2(p *foldArgs)
 func rows_max_float32_avx2(p *foldArgs)
 func columns_max_float32_avx2(p *foldArgs)
+func find_max_float32_avx2(p *foldArgs)
 func rows_min_float32_avx2(p *foldArgs)
 func columns_min_float32_avx2(p *foldArgs)
 func rows_max_float64_avx2(p *foldArgs)
 func columns_max_float64_avx2(p *foldArgs)
+func find_max_float64_avx2(p *foldArgs)
 func rows_min_float64_avx2(p *foldArgs)
 func columns_min_float64_avx2(p *foldArgs)
 func rows_max_uint8_avx2(p *foldArgs)
@@ -795,10 +905,12 @@ func rows_min_uint8_avx2(p *foldArgs)
 func columns_min_uint8_avx2(p *foldArgs)
 func rows_max_int32_avx2(p *foldArgs)
 func columns_max_int32_avx2(p *foldArgs)
+func find_max_int32_avx2(p *foldArgs)
 func rows_min_int32_avx2(p *foldArgs)
 func columns_min_int32_avx2(p *foldArgs)
 func rows_max_int64_avx2(p *foldArgs)
 func columns_max_int64_avx2(p *foldArgs)
+func find_max_int64_avx2(p *foldArgs)
 func rows_min_int64_avx2(p *foldArgs)
 func columns_min_int64_avx2(p *foldArgs)
 func overlap_avx2(p *overlapArgs)

@@ -10,40 +10,64 @@ var accelerated = []Set{
 	{
 		Name: "neon", Needs: isa.NEON, Lanes: 4,
 		elementwise: [funcCount]func(*rowArgs){
-			Copy:       map_copy_neon,
-			Abs:        map_abs_neon,
-			Neg:        map_neg_neon,
-			Floor:      map_floor_neon,
-			Ceil:       map_ceil_neon,
-			Round:      map_round_neon,
-			Sqrt:       map_sqrt_neon,
-			Reciprocal: map_reciprocal_neon,
-			Exp:        map_exp_neon,
-			Sigmoid:    map_sigmoid_neon,
-			Silu:       map_silu_neon,
-			Tanh:       map_tanh_neon,
-			Erf:        map_erf_neon,
-			Gelu:       map_gelu_neon,
-			GeluTanh:   map_gelutanh_neon,
-			HardSwish:  map_hardswish_neon,
-			Add:        map_add_neon,
-			Sub:        map_sub_neon,
-			Mul:        map_mul_neon,
-			Div:        map_div_neon,
-			Max:        map_max_neon,
-			Min:        map_min_neon,
-			PRelu:      map_prelu_neon,
-			Less:       map_less_neon,
-			Clamp:      map_clamp_neon,
-			MulAdd:     map_muladd_neon,
-			Dequantise: map_dequantise_neon,
-			Fill:       map_fill_neon,
+			Copy:            map_copy_neon,
+			Abs:             map_abs_neon,
+			Neg:             map_neg_neon,
+			Floor:           map_floor_neon,
+			Ceil:            map_ceil_neon,
+			Round:           map_round_neon,
+			Sqrt:            map_sqrt_neon,
+			Reciprocal:      map_reciprocal_neon,
+			Exp:             map_exp_neon,
+			Sigmoid:         map_sigmoid_neon,
+			Silu:            map_silu_neon,
+			Tanh:            map_tanh_neon,
+			Erf:             map_erf_neon,
+			Gelu:            map_gelu_neon,
+			GeluTanh:        map_gelutanh_neon,
+			HardSwish:       map_hardswish_neon,
+			Add:             map_add_neon,
+			Sub:             map_sub_neon,
+			Mul:             map_mul_neon,
+			Div:             map_div_neon,
+			Max:             map_max_neon,
+			Min:             map_min_neon,
+			PRelu:           map_prelu_neon,
+			Less:            map_less_neon,
+			Clamp:           map_clamp_neon,
+			MulAdd:          map_muladd_neon,
+			Dequantise:      map_dequantise_neon,
+			KeepIfLess:      map_keepifless_neon,
+			SaturatedMulAdd: map_saturatedmuladd_neon,
+			AddThenAdd:      map_addthenadd_neon,
+			AddThenMul:      map_addthenmul_neon,
+			MulThenAdd:      map_multhenadd_neon,
+			MulThenMul:      map_multhenmul_neon,
+			Fill:            map_fill_neon,
+		},
+		withScalars: [funcCount]func(*rowArgs){
+			Add:             scalars_add_neon,
+			Sub:             scalars_sub_neon,
+			Mul:             scalars_mul_neon,
+			Div:             scalars_div_neon,
+			Max:             scalars_max_neon,
+			Min:             scalars_min_neon,
+			PRelu:           scalars_prelu_neon,
+			Clamp:           scalars_clamp_neon,
+			MulAdd:          scalars_muladd_neon,
+			Dequantise:      scalars_dequantise_neon,
+			SaturatedMulAdd: scalars_saturatedmuladd_neon,
+			AddThenAdd:      scalars_addthenadd_neon,
+			AddThenMul:      scalars_addthenmul_neon,
+			MulThenAdd:      scalars_multhenadd_neon,
+			MulThenMul:      scalars_multhenmul_neon,
 		},
 		transpose:  transpose_neon,
 		interleave: interleave_neon,
 		rows: [rowKinds]func(*rowArgs){
 			Softmax:         row_softmax_neon,
 			LayerNorm:       row_norm_neon,
+			Standardise:     row_standardise_neon,
 			RowSum:          row_sum_neon,
 			RowMax:          row_max_neon,
 			RowMin:          row_min_neon,
@@ -131,10 +155,12 @@ var accelerated = []Set{
 		},
 		shuffles: [shuffleWindows]func(*moveArgs){shuffle1_neon, shuffle2_neon, shuffle3_neon, shuffle4_neon},
 		folds: []foldKernels{
+			{op: FoldSum, element: foldUint8, totalSize: 4, rows: rows_sum_uint8_neon, columns: columns_sum_uint8_neon},
+			{op: FoldSum, element: foldInt8, totalSize: 4, rows: rows_sum_int8_neon, columns: columns_sum_int8_neon},
 			{op: FoldMax, element: foldUint8, totalSize: 1, rows: rows_max_uint8_neon, columns: columns_max_uint8_neon},
 			{op: FoldMin, element: foldUint8, totalSize: 1, rows: rows_min_uint8_neon, columns: columns_min_uint8_neon},
-			{op: FoldMax, element: foldInt32, totalSize: 4, rows: rows_max_int32_neon, columns: columns_max_int32_neon},
-			{op: FoldMin, element: foldInt32, totalSize: 4, rows: rows_min_int32_neon, columns: columns_min_int32_neon},
+			{op: FoldMax, element: foldInt32, totalSize: 4, rows: rows_max_int32_neon, columns: columns_max_int32_neon, find: find_max_int32_neon},
+			{op: FoldMin, element: foldInt32, totalSize: 4, rows: rows_min_int32_neon, columns: columns_min_int32_neon, find: find_max_int32_neon},
 		},
 		overlap:          overlap_neon,
 		quantisedSum:     quantised_sum_neon,
@@ -159,21 +185,43 @@ func map_gelu_neon(p *rowArgs)
 func map_gelutanh_neon(p *rowArgs)
 func map_hardswish_neon(p *rowArgs)
 func map_add_neon(p *rowArgs)
+func scalars_add_neon(p *rowArgs)
 func map_sub_neon(p *rowArgs)
+func scalars_sub_neon(p *rowArgs)
 func map_mul_neon(p *rowArgs)
+func scalars_mul_neon(p *rowArgs)
 func map_div_neon(p *rowArgs)
+func scalars_div_neon(p *rowArgs)
 func map_max_neon(p *rowArgs)
+func scalars_max_neon(p *rowArgs)
 func map_min_neon(p *rowArgs)
+func scalars_min_neon(p *rowArgs)
 func map_prelu_neon(p *rowArgs)
+func scalars_prelu_neon(p *rowArgs)
 func map_less_neon(p *rowArgs)
 func map_clamp_neon(p *rowArgs)
+func scalars_clamp_neon(p *rowArgs)
 func map_muladd_neon(p *rowArgs)
+func scalars_muladd_neon(p *rowArgs)
 func map_dequantise_neon(p *rowArgs)
+func scalars_dequantise_neon(p *rowArgs)
+func map_keepifless_neon(p *rowArgs)
+func map_saturatedmuladd_neon(p *rowArgs)
+func scalars_saturatedmuladd_neon(p *rowArgs)
+func map_addthenadd_neon(p *rowArgs)
+func scalars_addthenadd_neon(p *rowArgs)
+func map_addthenmul_neon(p *rowArgs)
+func scalars_addthenmul_neon(p *rowArgs)
+func map_multhenadd_neon(p *rowArgs)
+func scalars_multhenadd_neon(p *rowArgs)
+func map_multhenmul_neon(p *rowArgs)
+func scalars_multhenmul_neon(p *rowArgs)
 func map_fill_neon(p *rowArgs)
 func transpose_neon(p *rowArgs)
 func interleave_neon(p *rowArgs)
 func row_softmax_neon(p *rowArgs)
 func row_norm_neon(p *rowArgs)
+func row_standardise_neon(p *rowArgs)
 func row_sum_neon(p *rowArgs)
 func row_max_neon(p *rowArgs)
 func row_min_neon(p *rowArgs)
@@ -261,12 +309,17 @@ func shuffle1_neon(p *moveArgs)
 func shuffle2_neon(p *moveArgs)
 func shuffle3_neon(p *moveArgs)
 func shuffle4_neon(p *moveArgs)
+func rows_sum_uint8_neon(p *foldArgs)
+func columns_sum_uint8_neon(p *foldArgs)
+func rows_sum_int8_neon(p *foldArgs)
+func columns_sum_int8_neon(p *foldArgs)
 func rows_max_uint8_neon(p *foldArgs)
 func columns_max_uint8_neon(p *foldArgs)
 func rows_min_uint8_neon(p *foldArgs)
 func columns_min_uint8_neon(p *foldArgs)
 func rows_max_int32_neon(p *foldArgs)
 func columns_max_int32_neon(p *foldArgs)
+func find_max_int32_neon(p *foldArgs)
 func rows_min_int32_neon(p *foldArgs)
 func columns_min_int32_neon(p *foldArgs)
 func overlap_neon(p *overlapArgs)

@@ -13,15 +13,16 @@ import (
 // A RowKind is a computation that needs a whole row.
 type RowKind uint8
 
-// The row kernels, on the rows of In[0]. In LayerNorm and RowMean, equal values are exactly their own mean, and Out must not
+// The row kernels, on the rows of In[0]. In the norms and RowMean, equal values are exactly their own mean, and Out must not
 // be the input.
 const (
-	Softmax   RowKind = iota
-	LayerNorm         // (a − X·mean) / √(its mean square + Y) · In[1] + In[2], where X is 1, or 0 for the RMS form
-	RowSum            // one column: the sum, over X
-	RowMax            // one column: the largest, or NaN if an element is
-	RowMin            // likewise
-	RowMean           // one column
+	Softmax     RowKind = iota
+	LayerNorm           // (a − X·mean) / √(its mean square + Y) · In[1] + In[2], where X is 1, or 0 for the RMS form
+	Standardise         // LayerNorm without In[1] and In[2]
+	RowSum              // one column: the sum, over X
+	RowMax              // one column: the largest, or NaN if an element is
+	RowMin              // likewise
+	RowMean             // one column
 	// LogSoftmax overwrites the first LogSoftmaxTerms of each row of In[1].
 	LogSoftmax
 	rowExponentials // its first pass
@@ -41,13 +42,15 @@ func (s *Set) MapRows(kind RowKind, r *Rows) {
 		r.correctUniformMeans()
 	case LogSoftmax:
 		s.logSoftmax(r)
-	case LayerNorm:
+	case LayerNorm, Standardise:
 		s.mapRows(kind, r)
-		r.correctUniformNorms()
+		r.correctUniformNorms(kind)
 	default:
 		s.mapRows(kind, r)
 	}
 }
+
+var normInputs = [rowKinds]int{LayerNorm: 3, Standardise: 1}
 
 func (s *Set) mapRows(kind RowKind, r *Rows) {
 	var p *rowArgs
@@ -59,8 +62,8 @@ func (s *Set) mapRows(kind RowKind, r *Rows) {
 		return
 	case kind == Softmax:
 		p = s.aim(r, 1, r.Columns, r.Columns)
-	case kind == LayerNorm:
-		p = s.aim(r, 3, r.Columns, r.Columns)
+	case kind == LayerNorm, kind == Standardise:
+		p = s.aim(r, normInputs[kind], r.Columns, r.Columns)
 		p.x, p.y, p.z = r.X/float32(r.Columns), 1/float32(r.Columns), r.Y
 	default:
 		p = s.aim(r, 1, r.Columns, 1)
@@ -144,7 +147,7 @@ func (r *Rows) correctUniformMeans() {
 	}
 }
 
-func (r *Rows) correctUniformNorms() {
+func (r *Rows) correctUniformNorms(kind RowKind) {
 	if r.X == 0 {
 		return
 	}
@@ -155,10 +158,22 @@ func (r *Rows) correctUniformNorms() {
 		}
 		// The row less its mean is 0.
 		normalised := 0 / float32(math.Sqrt(float64(r.Y))) // NaN without an epsilon
-		out, scale, bias := r.Out.Row(row, len(x)), r.In[1].Row(row, len(x)), r.In[2].Row(row, len(x))
+		out := r.Out.Row(row, len(x))
 		for i := range out {
-			out[i] = normalised*scale[i] + bias[i]
+			out[i] = normalised
 		}
+		r.scaleAndShift(kind, row)
+	}
+}
+
+// scaleAndShift finishes a row of a norm in Go.
+func (r *Rows) scaleAndShift(kind RowKind, row int) {
+	if kind == Standardise {
+		return
+	}
+	out, scale, bias := r.Out.Row(row, r.Columns), r.In[1].Row(row, r.Columns), r.In[2].Row(row, r.Columns)
+	for i, v := range out {
+		out[i] = v*scale[i] + bias[i]
 	}
 }
 
@@ -187,9 +202,9 @@ func (r *Rows) rowFallback(kind RowKind, row int) {
 	default:
 		mean, out := choose(r.X == 0, 0, sum(same)/n), r.Out.Row(row, r.Columns)
 		deviation := math.Sqrt(sum(func(v float64) float64 { return (v - mean) * (v - mean) })/n + float64(r.Y))
-		scale, bias := r.In[1].Row(row, r.Columns), r.In[2].Row(row, r.Columns)
 		for i, v := range x {
-			out[i] = float32((float64(v)-mean)/deviation)*scale[i] + bias[i]
+			out[i] = float32((float64(v) - mean) / deviation)
 		}
+		r.scaleAndShift(kind, row)
 	}
 }

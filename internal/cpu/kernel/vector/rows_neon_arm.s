@@ -1204,6 +1204,728 @@ skip37:
 	BNE row1
 	RET
 
+// func row_standardise_neon(p *rowArgs)
+TEXT ·row_standardise_neon(SB), NOSPLIT, $8-4
+	MOVW p+0(FP), R0
+	ADD $rowArgs_x, R0, R11
+	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	ADD $rowArgs_y, R0, R11
+	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
+	ADD $rowArgs_z, R0, R11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW rowArgs_tail(R0), R11
+	MOVW R11, tail-8(SP)
+	MOVW rowArgs_rows(R0), R7
+	MOVW rowArgs_out(R0), R9
+	MOVW rowArgs_a(R0), R12
+row1:
+	MOVW R9, R1
+	MOVW R12, R2
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	MOVW rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip3
+sweep4:
+	WORD $0xf422e28d // vld1.32 {d14, d15, d16, d17}, [r2]!
+	WORD $0xf462228d // vld1.32 {d18, d19, d20, d21}, [r2]!
+	WORD $0xf2066d4e // vadd.f32 q3, q3, q7
+	WORD $0xf2088d60 // vadd.f32 q4, q4, q8
+	WORD $0xf20aad62 // vadd.f32 q5, q5, q9
+	WORD $0xf20ccd64 // vadd.f32 q6, q6, q10
+	ADD $64, R1
+	SUB $4, R5
+	CMP $4, R5
+	BGE sweep4
+skip3:
+	CMP $1, R5
+	BLT skip5
+sweep6:
+	WORD $0xf422ea8d // vld1.32 {d14, d15}, [r2]!
+	ADD $16, R1
+	WORD $0xf2066d4e // vadd.f32 q3, q3, q7
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep6
+skip5:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip7
+	WORD $0xf280e050 // vmov.i32 q7, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4abe80d // vld1.32 {d14[0]}, [r11]!
+	BLT lanes8
+	WORD $0xf4abe88d // vld1.32 {d14[1]}, [r11]!
+	BEQ lanes8
+	WORD $0xf4abf80d // vld1.32 {d15[0]}, [r11]!
+lanes8:
+	MOVW rowArgs_ones(R0), R6
+	WORD $0xf2c00050 // vmov.i32 q8, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R6, R11
+	WORD $0xf4eb080d // vld1.32 {d16[0]}, [r11]!
+	BLT lanes9
+	WORD $0xf4eb088d // vld1.32 {d16[1]}, [r11]!
+	BEQ lanes9
+	WORD $0xf4eb180d // vld1.32 {d17[0]}, [r11]!
+lanes9:
+	WORD $0xf2c02050 // vmov.i32 q9, #0x0
+	WORD $0xf2c04050 // vmov.i32 q10, #0x0
+	WORD $0xf2426ee0 // vceq.f32 q11, q9, q8
+	WORD $0xf35461de // vbsl q11, q10, q7
+	WORD $0xf2066d66 // vadd.f32 q3, q3, q11
+skip7:
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW rowArgs_vectors(R0), R5
+	CMP $4, R5
+	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf20aee40 // vceq.f32 q7, q5, q0
+	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf3b88046 // vrev64.32 q4, q3
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+	WORD $0xf2b68846 // vext.32 q4, q3, q3, #2
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+	WORD $0xf3068d50 // vmul.f32 q4, q3, q0
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf31ce158 // vbsl q7, q6, q4
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	BLT skip10
+sweep11:
+	WORD $0xf462028d // vld1.32 {d16, d17, d18, d19}, [r2]!
+	WORD $0xf462428d // vld1.32 {d20, d21, d22, d23}, [r2]!
+	WORD $0xf2600dce // vsub.f32 q8, q8, q7
+	WORD $0xf2622dce // vsub.f32 q9, q9, q7
+	WORD $0xf2644dce // vsub.f32 q10, q10, q7
+	WORD $0xf2666dce // vsub.f32 q11, q11, q7
+	ADD $64, R1
+	WORD $0xf3400df0 // vmul.f32 q8, q8, q8
+	WORD $0xf3422df2 // vmul.f32 q9, q9, q9
+	WORD $0xf3444df4 // vmul.f32 q10, q10, q10
+	WORD $0xf3466df6 // vmul.f32 q11, q11, q11
+	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
+	WORD $0xf2088d62 // vadd.f32 q4, q4, q9
+	WORD $0xf20aad64 // vadd.f32 q5, q5, q10
+	WORD $0xf20ccd66 // vadd.f32 q6, q6, q11
+	SUB $4, R5
+	CMP $4, R5
+	BGE sweep11
+skip10:
+	CMP $1, R5
+	BLT skip12
+sweep13:
+	WORD $0xf4620a8d // vld1.32 {d16, d17}, [r2]!
+	ADD $16, R1
+	WORD $0xf2600dce // vsub.f32 q8, q8, q7
+	SUB $1, R5
+	CMP $1, R5
+	WORD $0xf3400df0 // vmul.f32 q8, q8, q8
+	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
+	BGE sweep13
+skip12:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip14
+	WORD $0xf2c00050 // vmov.i32 q8, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4eb080d // vld1.32 {d16[0]}, [r11]!
+	BLT lanes15
+	WORD $0xf4eb088d // vld1.32 {d16[1]}, [r11]!
+	BEQ lanes15
+	WORD $0xf4eb180d // vld1.32 {d17[0]}, [r11]!
+lanes15:
+	WORD $0xf2600dce // vsub.f32 q8, q8, q7
+	MOVW rowArgs_ones(R0), R6
+	WORD $0xf2c02050 // vmov.i32 q9, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	WORD $0xf3400df0 // vmul.f32 q8, q8, q8
+	ADD $0, R6, R11
+	WORD $0xf4eb280d // vld1.32 {d18[0]}, [r11]!
+	BLT lanes16
+	WORD $0xf4eb288d // vld1.32 {d18[1]}, [r11]!
+	BEQ lanes16
+	WORD $0xf4eb380d // vld1.32 {d19[0]}, [r11]!
+lanes16:
+	WORD $0xf2c04050 // vmov.i32 q10, #0x0
+	WORD $0xf2c06050 // vmov.i32 q11, #0x0
+	WORD $0xf2448ee2 // vceq.f32 q12, q10, q9
+	WORD $0xf35681f0 // vbsl q12, q11, q8
+	WORD $0xf2066d68 // vadd.f32 q3, q3, q12
+skip14:
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+	MOVW R9, R1
+	MOVW R12, R2
+	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
+	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
+	WORD $0xf3b88046 // vrev64.32 q4, q3
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+	WORD $0xf2b68846 // vext.32 q4, q3, q3, #2
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+	WORD $0xf2248154 // vmov q4, q2
+	WORD $0xf2068d52 // vmla.f32 q4, q3, q1
+	WORD $0xeeb18ac8 // vsqrt.f32 s16, s16
+	WORD $0xeef18ae8 // vsqrt.f32 s17, s17
+	WORD $0xeeb19ac9 // vsqrt.f32 s18, s18
+	WORD $0xeef19ae9 // vsqrt.f32 s19, s19
+	WORD $0xf287af50 // vmov.f32 q5, #1.000000e+00
+	WORD $0xee8aaa08 // vdiv.f32 s20, s20, s16
+	WORD $0xeecaaaa8 // vdiv.f32 s21, s21, s17
+	WORD $0xee8bba09 // vdiv.f32 s22, s22, s18
+	WORD $0xeecbbaa9 // vdiv.f32 s23, s23, s19
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact2
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	MOVW rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip17
+sweep18:
+	WORD $0xf422e28d // vld1.32 {d14, d15, d16, d17}, [r2]!
+	WORD $0xf462228d // vld1.32 {d18, d19, d20, d21}, [r2]!
+	WORD $0xee366a0e // vadd.f32 s12, s12, s28
+	WORD $0xee766aae // vadd.f32 s13, s13, s29
+	WORD $0xee377a0f // vadd.f32 s14, s14, s30
+	WORD $0xee777aaf // vadd.f32 s15, s15, s31
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xee388a00 // vadd.f32 s16, s16, s0
+	WORD $0xee788aa0 // vadd.f32 s17, s17, s1
+	WORD $0xee399a01 // vadd.f32 s18, s18, s2
+	WORD $0xee799aa1 // vadd.f32 s19, s19, s3
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xee3aaa00 // vadd.f32 s20, s20, s0
+	WORD $0xee7aaaa0 // vadd.f32 s21, s21, s1
+	WORD $0xee3bba01 // vadd.f32 s22, s22, s2
+	WORD $0xee7bbaa1 // vadd.f32 s23, s23, s3
+	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xf3b20064 // vswp q0, q10
+	WORD $0xee3cca00 // vadd.f32 s24, s24, s0
+	WORD $0xee7ccaa0 // vadd.f32 s25, s25, s1
+	WORD $0xee3dda01 // vadd.f32 s26, s26, s2
+	WORD $0xee7ddaa1 // vadd.f32 s27, s27, s3
+	WORD $0xf3b20064 // vswp q0, q10
+	ADD $64, R1
+	SUB $4, R5
+	CMP $4, R5
+	BGE sweep18
+skip17:
+	CMP $1, R5
+	BLT skip19
+sweep20:
+	WORD $0xf422ea8d // vld1.32 {d14, d15}, [r2]!
+	WORD $0xee366a0e // vadd.f32 s12, s12, s28
+	WORD $0xee766aae // vadd.f32 s13, s13, s29
+	WORD $0xee377a0f // vadd.f32 s14, s14, s30
+	WORD $0xee777aaf // vadd.f32 s15, s15, s31
+	ADD $16, R1
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep20
+skip19:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip21
+	WORD $0xf280e050 // vmov.i32 q7, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4abe80d // vld1.32 {d14[0]}, [r11]!
+	BLT lanes22
+	WORD $0xf4abe88d // vld1.32 {d14[1]}, [r11]!
+	BEQ lanes22
+	WORD $0xf4abf80d // vld1.32 {d15[0]}, [r11]!
+lanes22:
+	MOVW rowArgs_ones(R0), R6
+	WORD $0xf2c00050 // vmov.i32 q8, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R6, R11
+	WORD $0xf4eb080d // vld1.32 {d16[0]}, [r11]!
+	BLT lanes23
+	WORD $0xf4eb088d // vld1.32 {d16[1]}, [r11]!
+	BEQ lanes23
+	WORD $0xf4eb180d // vld1.32 {d17[0]}, [r11]!
+lanes23:
+	WORD $0xf2c02050 // vmov.i32 q9, #0x0
+	WORD $0xf2c04050 // vmov.i32 q10, #0x0
+	WORD $0xf3b20066 // vswp q0, q11
+	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf3b24062 // vswp q2, q9
+	WORD $0xf3b26064 // vswp q3, q10
+	WORD $0xeeb42a44 // vcmp.f32 s4, s8
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb00a46 // vmoveq.f32 s0, s12
+	WORD $0x1eb00a4e // vmovne.f32 s0, s28
+	WORD $0xeef42a64 // vcmp.f32 s5, s9
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef00a66 // vmoveq.f32 s1, s13
+	WORD $0x1ef00a6e // vmovne.f32 s1, s29
+	WORD $0xeeb43a45 // vcmp.f32 s6, s10
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb01a47 // vmoveq.f32 s2, s14
+	WORD $0x1eb01a4f // vmovne.f32 s2, s30
+	WORD $0xeef43a65 // vcmp.f32 s7, s11
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef01a67 // vmoveq.f32 s3, s15
+	WORD $0x1ef01a6f // vmovne.f32 s3, s31
+	WORD $0xf3b20066 // vswp q0, q11
+	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf3b24062 // vswp q2, q9
+	WORD $0xf3b26064 // vswp q3, q10
+	WORD $0xf3b20066 // vswp q0, q11
+	WORD $0xee366a00 // vadd.f32 s12, s12, s0
+	WORD $0xee766aa0 // vadd.f32 s13, s13, s1
+	WORD $0xee377a01 // vadd.f32 s14, s14, s2
+	WORD $0xee777aa1 // vadd.f32 s15, s15, s3
+	WORD $0xf3b20066 // vswp q0, q11
+skip21:
+	WORD $0xee366a08 // vadd.f32 s12, s12, s16
+	WORD $0xee766aa8 // vadd.f32 s13, s13, s17
+	WORD $0xee377a09 // vadd.f32 s14, s14, s18
+	WORD $0xee777aa9 // vadd.f32 s15, s15, s19
+	WORD $0xee366a0a // vadd.f32 s12, s12, s20
+	WORD $0xee766aaa // vadd.f32 s13, s13, s21
+	WORD $0xee377a0b // vadd.f32 s14, s14, s22
+	WORD $0xee777aab // vadd.f32 s15, s15, s23
+	WORD $0xee366a0c // vadd.f32 s12, s12, s24
+	WORD $0xee766aac // vadd.f32 s13, s13, s25
+	WORD $0xee377a0d // vadd.f32 s14, s14, s26
+	WORD $0xee777aad // vadd.f32 s15, s15, s27
+	WORD $0xf3b88046 // vrev64.32 q4, q3
+	WORD $0xee366a08 // vadd.f32 s12, s12, s16
+	WORD $0xee766aa8 // vadd.f32 s13, s13, s17
+	WORD $0xee377a09 // vadd.f32 s14, s14, s18
+	WORD $0xee777aa9 // vadd.f32 s15, s15, s19
+	WORD $0xf2b68846 // vext.32 q4, q3, q3, #2
+	WORD $0xee366a08 // vadd.f32 s12, s12, s16
+	WORD $0xee766aa8 // vadd.f32 s13, s13, s17
+	WORD $0xee377a09 // vadd.f32 s14, s14, s18
+	WORD $0xee777aa9 // vadd.f32 s15, s15, s19
+	MOVW R9, R1
+	MOVW R12, R2
+	WORD $0xee268a00 // vmul.f32 s16, s12, s0
+	WORD $0xee668aa0 // vmul.f32 s17, s13, s1
+	WORD $0xee279a01 // vmul.f32 s18, s14, s2
+	WORD $0xee679aa1 // vmul.f32 s19, s15, s3
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	WORD $0xeeb40a4a // vcmp.f32 s0, s20
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb0ea4c // vmoveq.f32 s28, s24
+	WORD $0x1eb0ea48 // vmovne.f32 s28, s16
+	WORD $0xeef40a6a // vcmp.f32 s1, s21
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef0ea6c // vmoveq.f32 s29, s25
+	WORD $0x1ef0ea68 // vmovne.f32 s29, s17
+	WORD $0xeeb41a4b // vcmp.f32 s2, s22
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb0fa4d // vmoveq.f32 s30, s26
+	WORD $0x1eb0fa49 // vmovne.f32 s30, s18
+	WORD $0xeef41a6b // vcmp.f32 s3, s23
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef0fa6d // vmoveq.f32 s31, s27
+	WORD $0x1ef0fa69 // vmovne.f32 s31, s19
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	MOVW rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip24
+sweep25:
+	WORD $0xf462028d // vld1.32 {d16, d17, d18, d19}, [r2]!
+	WORD $0xf462428d // vld1.32 {d20, d21, d22, d23}, [r2]!
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xee300a4e // vsub.f32 s0, s0, s28
+	WORD $0xee700aee // vsub.f32 s1, s1, s29
+	WORD $0xee311a4f // vsub.f32 s2, s2, s30
+	WORD $0xee711aef // vsub.f32 s3, s3, s31
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xee300a4e // vsub.f32 s0, s0, s28
+	WORD $0xee700aee // vsub.f32 s1, s1, s29
+	WORD $0xee311a4f // vsub.f32 s2, s2, s30
+	WORD $0xee711aef // vsub.f32 s3, s3, s31
+	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xf3b20064 // vswp q0, q10
+	WORD $0xee300a4e // vsub.f32 s0, s0, s28
+	WORD $0xee700aee // vsub.f32 s1, s1, s29
+	WORD $0xee311a4f // vsub.f32 s2, s2, s30
+	WORD $0xee711aef // vsub.f32 s3, s3, s31
+	WORD $0xf3b20064 // vswp q0, q10
+	WORD $0xf3b20066 // vswp q0, q11
+	WORD $0xee300a4e // vsub.f32 s0, s0, s28
+	WORD $0xee700aee // vsub.f32 s1, s1, s29
+	WORD $0xee311a4f // vsub.f32 s2, s2, s30
+	WORD $0xee711aef // vsub.f32 s3, s3, s31
+	WORD $0xf3b20066 // vswp q0, q11
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xee200a00 // vmul.f32 s0, s0, s0
+	WORD $0xee600aa0 // vmul.f32 s1, s1, s1
+	WORD $0xee211a01 // vmul.f32 s2, s2, s2
+	WORD $0xee611aa1 // vmul.f32 s3, s3, s3
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xee200a00 // vmul.f32 s0, s0, s0
+	WORD $0xee600aa0 // vmul.f32 s1, s1, s1
+	WORD $0xee211a01 // vmul.f32 s2, s2, s2
+	WORD $0xee611aa1 // vmul.f32 s3, s3, s3
+	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xf3b20064 // vswp q0, q10
+	WORD $0xee200a00 // vmul.f32 s0, s0, s0
+	WORD $0xee600aa0 // vmul.f32 s1, s1, s1
+	WORD $0xee211a01 // vmul.f32 s2, s2, s2
+	WORD $0xee611aa1 // vmul.f32 s3, s3, s3
+	WORD $0xf3b20064 // vswp q0, q10
+	WORD $0xf3b20066 // vswp q0, q11
+	WORD $0xee200a00 // vmul.f32 s0, s0, s0
+	WORD $0xee600aa0 // vmul.f32 s1, s1, s1
+	WORD $0xee211a01 // vmul.f32 s2, s2, s2
+	WORD $0xee611aa1 // vmul.f32 s3, s3, s3
+	WORD $0xf3b20066 // vswp q0, q11
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xee366a00 // vadd.f32 s12, s12, s0
+	WORD $0xee766aa0 // vadd.f32 s13, s13, s1
+	WORD $0xee377a01 // vadd.f32 s14, s14, s2
+	WORD $0xee777aa1 // vadd.f32 s15, s15, s3
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xee388a00 // vadd.f32 s16, s16, s0
+	WORD $0xee788aa0 // vadd.f32 s17, s17, s1
+	WORD $0xee399a01 // vadd.f32 s18, s18, s2
+	WORD $0xee799aa1 // vadd.f32 s19, s19, s3
+	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xf3b20064 // vswp q0, q10
+	WORD $0xee3aaa00 // vadd.f32 s20, s20, s0
+	WORD $0xee7aaaa0 // vadd.f32 s21, s21, s1
+	WORD $0xee3bba01 // vadd.f32 s22, s22, s2
+	WORD $0xee7bbaa1 // vadd.f32 s23, s23, s3
+	WORD $0xf3b20064 // vswp q0, q10
+	WORD $0xf3b20066 // vswp q0, q11
+	WORD $0xee3cca00 // vadd.f32 s24, s24, s0
+	WORD $0xee7ccaa0 // vadd.f32 s25, s25, s1
+	WORD $0xee3dda01 // vadd.f32 s26, s26, s2
+	WORD $0xee7ddaa1 // vadd.f32 s27, s27, s3
+	WORD $0xf3b20066 // vswp q0, q11
+	ADD $64, R1
+	SUB $4, R5
+	CMP $4, R5
+	BGE sweep25
+skip24:
+	CMP $1, R5
+	BLT skip26
+sweep27:
+	WORD $0xf4620a8d // vld1.32 {d16, d17}, [r2]!
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xee300a4e // vsub.f32 s0, s0, s28
+	WORD $0xee700aee // vsub.f32 s1, s1, s29
+	WORD $0xee311a4f // vsub.f32 s2, s2, s30
+	WORD $0xee711aef // vsub.f32 s3, s3, s31
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xee200a00 // vmul.f32 s0, s0, s0
+	WORD $0xee600aa0 // vmul.f32 s1, s1, s1
+	WORD $0xee211a01 // vmul.f32 s2, s2, s2
+	WORD $0xee611aa1 // vmul.f32 s3, s3, s3
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xee366a00 // vadd.f32 s12, s12, s0
+	WORD $0xee766aa0 // vadd.f32 s13, s13, s1
+	WORD $0xee377a01 // vadd.f32 s14, s14, s2
+	WORD $0xee777aa1 // vadd.f32 s15, s15, s3
+	WORD $0xf3b20060 // vswp q0, q8
+	ADD $16, R1
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep27
+skip26:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip28
+	WORD $0xf2c00050 // vmov.i32 q8, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4eb080d // vld1.32 {d16[0]}, [r11]!
+	BLT lanes29
+	WORD $0xf4eb088d // vld1.32 {d16[1]}, [r11]!
+	BEQ lanes29
+	WORD $0xf4eb180d // vld1.32 {d17[0]}, [r11]!
+lanes29:
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xee300a4e // vsub.f32 s0, s0, s28
+	WORD $0xee700aee // vsub.f32 s1, s1, s29
+	WORD $0xee311a4f // vsub.f32 s2, s2, s30
+	WORD $0xee711aef // vsub.f32 s3, s3, s31
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xee200a00 // vmul.f32 s0, s0, s0
+	WORD $0xee600aa0 // vmul.f32 s1, s1, s1
+	WORD $0xee211a01 // vmul.f32 s2, s2, s2
+	WORD $0xee611aa1 // vmul.f32 s3, s3, s3
+	WORD $0xf3b20060 // vswp q0, q8
+	MOVW rowArgs_ones(R0), R6
+	WORD $0xf2c02050 // vmov.i32 q9, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R6, R11
+	WORD $0xf4eb280d // vld1.32 {d18[0]}, [r11]!
+	BLT lanes30
+	WORD $0xf4eb288d // vld1.32 {d18[1]}, [r11]!
+	BEQ lanes30
+	WORD $0xf4eb380d // vld1.32 {d19[0]}, [r11]!
+lanes30:
+	WORD $0xf2c04050 // vmov.i32 q10, #0x0
+	WORD $0xf2c06050 // vmov.i32 q11, #0x0
+	WORD $0xf3b20068 // vswp q0, q12
+	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf3b24064 // vswp q2, q10
+	WORD $0xf3b26066 // vswp q3, q11
+	WORD $0xf3b28060 // vswp q4, q8
+	WORD $0xeeb42a44 // vcmp.f32 s4, s8
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb00a46 // vmoveq.f32 s0, s12
+	WORD $0x1eb00a48 // vmovne.f32 s0, s16
+	WORD $0xeef42a64 // vcmp.f32 s5, s9
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef00a66 // vmoveq.f32 s1, s13
+	WORD $0x1ef00a68 // vmovne.f32 s1, s17
+	WORD $0xeeb43a45 // vcmp.f32 s6, s10
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0eb01a47 // vmoveq.f32 s2, s14
+	WORD $0x1eb01a49 // vmovne.f32 s2, s18
+	WORD $0xeef43a65 // vcmp.f32 s7, s11
+	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
+	WORD $0x0ef01a67 // vmoveq.f32 s3, s15
+	WORD $0x1ef01a69 // vmovne.f32 s3, s19
+	WORD $0xf3b20068 // vswp q0, q12
+	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf3b24064 // vswp q2, q10
+	WORD $0xf3b26066 // vswp q3, q11
+	WORD $0xf3b28060 // vswp q4, q8
+	WORD $0xf3b20068 // vswp q0, q12
+	WORD $0xee366a00 // vadd.f32 s12, s12, s0
+	WORD $0xee766aa0 // vadd.f32 s13, s13, s1
+	WORD $0xee377a01 // vadd.f32 s14, s14, s2
+	WORD $0xee777aa1 // vadd.f32 s15, s15, s3
+	WORD $0xf3b20068 // vswp q0, q12
+skip28:
+	WORD $0xee366a08 // vadd.f32 s12, s12, s16
+	WORD $0xee766aa8 // vadd.f32 s13, s13, s17
+	WORD $0xee377a09 // vadd.f32 s14, s14, s18
+	WORD $0xee777aa9 // vadd.f32 s15, s15, s19
+	WORD $0xee366a0a // vadd.f32 s12, s12, s20
+	WORD $0xee766aaa // vadd.f32 s13, s13, s21
+	WORD $0xee377a0b // vadd.f32 s14, s14, s22
+	WORD $0xee777aab // vadd.f32 s15, s15, s23
+	WORD $0xee366a0c // vadd.f32 s12, s12, s24
+	WORD $0xee766aac // vadd.f32 s13, s13, s25
+	WORD $0xee377a0d // vadd.f32 s14, s14, s26
+	WORD $0xee777aad // vadd.f32 s15, s15, s27
+	WORD $0xf3b88046 // vrev64.32 q4, q3
+	WORD $0xee366a08 // vadd.f32 s12, s12, s16
+	WORD $0xee766aa8 // vadd.f32 s13, s13, s17
+	WORD $0xee377a09 // vadd.f32 s14, s14, s18
+	WORD $0xee777aa9 // vadd.f32 s15, s15, s19
+	WORD $0xf2b68846 // vext.32 q4, q3, q3, #2
+	WORD $0xee366a08 // vadd.f32 s12, s12, s16
+	WORD $0xee766aa8 // vadd.f32 s13, s13, s17
+	WORD $0xee377a09 // vadd.f32 s14, s14, s18
+	WORD $0xee777aa9 // vadd.f32 s15, s15, s19
+	MOVW R9, R1
+	MOVW R12, R2
+	WORD $0xf2248154 // vmov q4, q2
+	WORD $0xee068a02 // vmla.f32 s16, s12, s4
+	WORD $0xee468aa2 // vmla.f32 s17, s13, s5
+	WORD $0xee079a03 // vmla.f32 s18, s14, s6
+	WORD $0xee479aa3 // vmla.f32 s19, s15, s7
+	WORD $0xeeb18ac8 // vsqrt.f32 s16, s16
+	WORD $0xeef18ae8 // vsqrt.f32 s17, s17
+	WORD $0xeeb19ac9 // vsqrt.f32 s18, s18
+	WORD $0xeef19ae9 // vsqrt.f32 s19, s19
+	WORD $0xf287af50 // vmov.f32 q5, #1.000000e+00
+	WORD $0xee8aaa08 // vdiv.f32 s20, s20, s16
+	WORD $0xeecaaaa8 // vdiv.f32 s21, s21, s17
+	WORD $0xee8bba09 // vdiv.f32 s22, s22, s18
+	WORD $0xeecbbaa9 // vdiv.f32 s23, s23, s19
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact2:
+	MOVW rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip31
+sweep32:
+	WORD $0xf422628f // vld1.32 {d6, d7, d8, d9}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42bca8d // vld1.32 {d12, d13}, [r11]!
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf2266d4e // vsub.f32 q3, q3, q7
+	WORD $0xf2288d4e // vsub.f32 q4, q4, q7
+	WORD $0xf22ccd4e // vsub.f32 q6, q6, q7
+	WORD $0xf2600dce // vsub.f32 q8, q8, q7
+	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
+	WORD $0xf3088d5a // vmul.f32 q4, q4, q5
+	WORD $0xf30ccd5a // vmul.f32 q6, q6, q5
+	WORD $0xf3400dda // vmul.f32 q8, q8, q5
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact33
+	WORD $0xf422628f // vld1.32 {d6, d7, d8, d9}, [r2]
+	ADD $32, R2, R11
+	WORD $0xf42bca8d // vld1.32 {d12, d13}, [r11]!
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xee366a4e // vsub.f32 s12, s12, s28
+	WORD $0xee766aee // vsub.f32 s13, s13, s29
+	WORD $0xee377a4f // vsub.f32 s14, s14, s30
+	WORD $0xee777aef // vsub.f32 s15, s15, s31
+	WORD $0xee388a4e // vsub.f32 s16, s16, s28
+	WORD $0xee788aee // vsub.f32 s17, s17, s29
+	WORD $0xee399a4f // vsub.f32 s18, s18, s30
+	WORD $0xee799aef // vsub.f32 s19, s19, s31
+	WORD $0xee3cca4e // vsub.f32 s24, s24, s28
+	WORD $0xee7ccaee // vsub.f32 s25, s25, s29
+	WORD $0xee3dda4f // vsub.f32 s26, s26, s30
+	WORD $0xee7ddaef // vsub.f32 s27, s27, s31
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xee300a4e // vsub.f32 s0, s0, s28
+	WORD $0xee700aee // vsub.f32 s1, s1, s29
+	WORD $0xee311a4f // vsub.f32 s2, s2, s30
+	WORD $0xee711aef // vsub.f32 s3, s3, s31
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xee266a0a // vmul.f32 s12, s12, s20
+	WORD $0xee666aaa // vmul.f32 s13, s13, s21
+	WORD $0xee277a0b // vmul.f32 s14, s14, s22
+	WORD $0xee677aab // vmul.f32 s15, s15, s23
+	WORD $0xee288a0a // vmul.f32 s16, s16, s20
+	WORD $0xee688aaa // vmul.f32 s17, s17, s21
+	WORD $0xee299a0b // vmul.f32 s18, s18, s22
+	WORD $0xee699aab // vmul.f32 s19, s19, s23
+	WORD $0xee2cca0a // vmul.f32 s24, s24, s20
+	WORD $0xee6ccaaa // vmul.f32 s25, s25, s21
+	WORD $0xee2dda0b // vmul.f32 s26, s26, s22
+	WORD $0xee6ddaab // vmul.f32 s27, s27, s23
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xee200a0a // vmul.f32 s0, s0, s20
+	WORD $0xee600aaa // vmul.f32 s1, s1, s21
+	WORD $0xee211a0b // vmul.f32 s2, s2, s22
+	WORD $0xee611aab // vmul.f32 s3, s3, s23
+	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact33:
+	WORD $0xf401628d // vst1.32 {d6, d7, d8, d9}, [r1]!
+	WORD $0xf401ca8d // vst1.32 {d12, d13}, [r1]!
+	WORD $0xf4410a8d // vst1.32 {d16, d17}, [r1]!
+	ADD $64, R2
+	SUB $4, R5
+	CMP $4, R5
+	BGE sweep32
+skip31:
+	CMP $1, R5
+	BLT skip34
+sweep35:
+	WORD $0xf4226a8f // vld1.32 {d6, d7}, [r2]
+	WORD $0xf2266d4e // vsub.f32 q3, q3, q7
+	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact36
+	WORD $0xf4226a8f // vld1.32 {d6, d7}, [r2]
+	WORD $0xee366a4e // vsub.f32 s12, s12, s28
+	WORD $0xee766aee // vsub.f32 s13, s13, s29
+	WORD $0xee377a4f // vsub.f32 s14, s14, s30
+	WORD $0xee777aef // vsub.f32 s15, s15, s31
+	WORD $0xee266a0a // vmul.f32 s12, s12, s20
+	WORD $0xee666aaa // vmul.f32 s13, s13, s21
+	WORD $0xee277a0b // vmul.f32 s14, s14, s22
+	WORD $0xee677aab // vmul.f32 s15, s15, s23
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact36:
+	WORD $0xf4016a8d // vst1.32 {d6, d7}, [r1]!
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE sweep35
+skip34:
+	MOVW rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip37
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes39
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes39
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes39:
+	WORD $0xf2266d4e // vsub.f32 q3, q3, q7
+	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	TST $0x88, R11
+	BEQ exact38
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R2, R11
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	BLT lanes40
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	BEQ lanes40
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+lanes40:
+	WORD $0xee366a4e // vsub.f32 s12, s12, s28
+	WORD $0xee766aee // vsub.f32 s13, s13, s29
+	WORD $0xee377a4f // vsub.f32 s14, s14, s30
+	WORD $0xee777aef // vsub.f32 s15, s15, s31
+	WORD $0xee266a0a // vmul.f32 s12, s12, s20
+	WORD $0xee666aaa // vmul.f32 s13, s13, s21
+	WORD $0xee277a0b // vmul.f32 s14, s14, s22
+	WORD $0xee677aab // vmul.f32 s15, s15, s23
+	WORD $0xeef1ba10 // vmrs r11, fpscr
+	BIC $0x88, R11
+	WORD $0xeee1ba10 // vmsr fpscr, r11
+exact38:
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
+	WORD $0xf48b680d // vst1.32 {d6[0]}, [r11]!
+	BLT lanes41
+	WORD $0xf48b688d // vst1.32 {d6[1]}, [r11]!
+	BEQ lanes41
+	WORD $0xf48b780d // vst1.32 {d7[0]}, [r11]!
+lanes41:
+skip37:
+	MOVW rowArgs_outPitch(R0), R11
+	ADD R11, R9
+	MOVW rowArgs_aPitch(R0), R11
+	ADD R11, R12
+	SUB $1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
 // func row_sum_neon(p *rowArgs)
 TEXT ·row_sum_neon(SB), NOSPLIT, $8-4
 	MOVW p+0(FP), R0

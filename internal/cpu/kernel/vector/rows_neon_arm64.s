@@ -655,6 +655,258 @@ skip20:
 	BNE row1
 	RET
 
+// func row_standardise_neon(p *rowArgs)
+TEXT ·row_standardise_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	ADD $rowArgs_x, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $rowArgs_y, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	ADD $rowArgs_z, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	WORD $0x3dc00448 // ldr q8, [x2, #16]
+	WORD $0x3dc00849 // ldr q9, [x2, #32]
+	WORD $0x3dc00c4a // ldr q10, [x2, #48]
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
+lanes7:
+	MOVD rowArgs_ones(R0), R6
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R6, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes8:
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e28e52b // fcmeq v11.4s, v9.4s, v8.4s
+	WORD $0x6e671d4b // bsl v11.16b, v10.16b, v7.16b
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+skip6:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x6e23d463 // faddp v3.4s, v3.4s, v3.4s
+	WORD $0x6e23d463 // faddp v3.4s, v3.4s, v3.4s
+	MOVD R9, R1
+	MOVD R10, R2
+	WORD $0x6e20dc64 // fmul v4.4s, v3.4s, v0.4s
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x4e20e4a7 // fcmeq v7.4s, v5.4s, v0.4s
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip9
+sweep10:
+	WORD $0x3dc00048 // ldr q8, [x2, #0]
+	WORD $0x3dc00449 // ldr q9, [x2, #16]
+	WORD $0x3dc0084a // ldr q10, [x2, #32]
+	WORD $0x3dc00c4b // ldr q11, [x2, #48]
+	WORD $0x4ea7d508 // fsub v8.4s, v8.4s, v7.4s
+	WORD $0x4ea7d529 // fsub v9.4s, v9.4s, v7.4s
+	WORD $0x4ea7d54a // fsub v10.4s, v10.4s, v7.4s
+	WORD $0x4ea7d56b // fsub v11.4s, v11.4s, v7.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep10
+skip9:
+	CMP $1, R5
+	BLT skip11
+sweep12:
+	WORD $0x3dc00048 // ldr q8, [x2, #0]
+	WORD $0x4ea7d508 // fsub v8.4s, v8.4s, v7.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep12
+skip11:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip13
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes14
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes14
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes14:
+	WORD $0x4ea7d508 // fsub v8.4s, v8.4s, v7.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	MOVD rowArgs_ones(R0), R6
+	WORD $0x6f00e409 // movi v9.2d, #0
+	ADD $0, R6, R15
+	WORD $0x0ddf81e9 // ld1 {v9.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0ddf91e9 // ld1 {v9.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4ddf81e9 // ld1 {v9.s}[2], [x15], #4
+lanes15:
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e29e54c // fcmeq v12.4s, v10.4s, v9.4s
+	WORD $0x6e681d6c // bsl v12.16b, v11.16b, v8.16b
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+skip13:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x6e23d463 // faddp v3.4s, v3.4s, v3.4s
+	WORD $0x6e23d463 // faddp v3.4s, v3.4s, v3.4s
+	MOVD R9, R1
+	MOVD R10, R2
+	WORD $0x4ea21c44 // mov v4.16b, v2.16b
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x3dc029c5 // ldr q5, [x14, #160]
+	WORD $0x6e24fca5 // fdiv v5.4s, v5.4s, v4.4s
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip16
+sweep17:
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x3dc00444 // ldr q4, [x2, #16]
+	WORD $0x3dc00846 // ldr q6, [x2, #32]
+	WORD $0x3dc00c48 // ldr q8, [x2, #48]
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	WORD $0x4ea7d484 // fsub v4.4s, v4.4s, v7.4s
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	WORD $0x4ea7d508 // fsub v8.4s, v8.4s, v7.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	WORD $0x3d800023 // str q3, [x1, #0]
+	WORD $0x3d800424 // str q4, [x1, #16]
+	WORD $0x3d800826 // str q6, [x1, #32]
+	WORD $0x3d800c28 // str q8, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep17
+skip16:
+	CMP $1, R5
+	BLT skip18
+sweep19:
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	WORD $0x3d800023 // str q3, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep19
+skip18:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip20
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes21
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes21
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes21:
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes22
+	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes22
+	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
+lanes22:
+skip20:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
 // func row_sum_neon(p *rowArgs)
 TEXT ·row_sum_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0

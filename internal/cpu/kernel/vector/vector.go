@@ -37,10 +37,9 @@ type Set struct {
 
 	isForHalves bool // see halves.go
 
-	elementwise [funcCount]func(*rowArgs)
-	transpose   func(*rowArgs)
-	interleave  func(*rowArgs)
-	rows        [rowKinds]func(*rowArgs)
+	elementwise, withScalars [funcCount]func(*rowArgs)
+	transpose, interleave    func(*rowArgs)
+	rows                     [rowKinds]func(*rowArgs)
 
 	widenBytes, widenHalves, narrowFloats func(*convertArgs)
 

@@ -167,6 +167,22 @@ func TestMap(t *testing.T) {
 	})
 }
 
+func TestMapScalars(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
+		for f := range funcCount {
+			for columns := 1; columns <= 9*s.Lanes && f.TakesScalars(); columns += 1 + r.IntN(3) {
+				m := operands(r, 1+r.IntN(3), columns)
+				m.In[1], m.In[2] = guarded.Matrix(r, m.Rows, 1), guarded.Matrix(r, m.Rows, 1)
+				m.In[0].Data[r.IntN(columns)] = float32(math.NaN())
+				guarded.Check(t, fmt.Sprintf("function %d, %d columns", f, columns), m.Out, m.Rows, columns, func(i, j int) float64 {
+					at := func(n, j int) float64 { return float64(m.In[n].Data[i*m.In[n].Pitch+j]) }
+					return formulas[f](at(0, j), at(1, 0), at(2, 0))
+				}, func() { s.MapScalars(f, m) })
+			}
+		}
+	})
+}
+
 func TestApproximationsKeepTheirStatedErrors(t *testing.T) {
 	x := []float32{float32(math.Inf(1)), float32(math.Inf(-1)), math.MaxFloat32, -math.MaxFloat32}
 	for bits := uint32(0x0d000000); bits < math.Float32bits(200); bits += 15013 {
@@ -203,7 +219,7 @@ func TestMapRows(t *testing.T) {
 				if m.Rows > 1 {
 					m.In[0].Data[r.IntN(columns)] = float32(math.NaN())
 				}
-				if kind == LayerNorm {
+				if kind == LayerNorm || kind == Standardise {
 					m.X = float32(columns % 2)
 				} else if kind == LogSoftmax {
 					m.In[0].Data[len(m.In[0].Data)-1] = slices.Max(m.In[0].Row(m.Rows-1, columns)) // a tie

@@ -3,6 +3,8 @@ package asm
 // An IntegerSetup is what an IntegerMachine must know of its target, and of the kernels that use it.
 type IntegerSetup struct {
 	Extension string // the name of the target if it extends another, and otherwise empty
+	// HasSmallWeights says that Dot takes only weights whose products, in pairs, fit in 16 bits.
+	HasSmallWeights bool
 
 	// An instruction that takes a tile reads its rows of A through the registers from FirstRow on, at the offset in K. It
 	// reads B at Panel.

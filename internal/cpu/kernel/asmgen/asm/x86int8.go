@@ -1,9 +1,12 @@
 package asm
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // x86Integers multiplies four unsigned by four signed bytes at once with VNNI. Without it, it multiplies pairs of
-// 16-bit numbers, since the instruction for pairs of bytes saturates.
+// 16-bit numbers, since the instruction for pairs of bytes saturates unless the weights are small.
 type x86Integers struct {
 	x86
 	IntegerSetup
@@ -27,27 +30,40 @@ func (x x86Integers) accumulate(vnni string, sum, inputs, weights, spare Vec) {
 	}
 }
 
+// accumulateSmall is accumulate for bytes, by way of sums of pairs in 16 bits.
+func (x x86Integers) accumulateSmall(sum, inputs, weights, spare Vec) {
+	ones := x.pool(slices.Repeat([]uint32{0x00010001}, x.lanes())...)
+	x.Emit("VPMADDUBSW %s, %s, %s", x.v(weights), x.v(inputs), x.v(spare))
+	x.Emit("VPMADDWD constants<>+%d(SB), %s, %[2]s", ones, x.v(spare))
+	x.Emit("VPADDD %s, %s, %[2]s", x.v(spare), x.v(sum))
+}
+
 func (x x86Integers) Dot(sums [][]Vec, spare []Vec, steps int) {
 	vectors, size := len(sums[0]), 4*x.lanes()
-	if !x.hasVNNI() {
-		size /= 2 // the weights are widened as they are loaded
+	widens := !x.hasVNNI() && !x.HasSmallWeights // the weights, as they are loaded
+	if widens {
+		size /= 2
 	}
 
 	weights, product, inputs := spare[:vectors], spare[vectors], spare[vectors+1:]
 	for step := range steps {
 		for j, w := range weights {
 			from := Address{Base: x.Panel, Offset: (step*vectors + j) * size}
-			if x.hasVNNI() {
-				x.Load(w, from)
-			} else {
+			if widens {
 				x.Emit("VPMOVSXBW %s, %s", x.a(from), x.v(w))
+			} else {
+				x.Load(w, from)
 			}
 		}
 		for i, row := range sums {
 			input := inputs[i%len(inputs)]
 			x.Emit("VPBROADCASTD %s, %s", x.a(Address{x.FirstRow + Reg(i), x.K, 4 * step}), x.v(input))
 			for j, sum := range row {
-				x.accumulate(dotBytes, sum, input, weights[j], product)
+				if x.HasSmallWeights {
+					x.accumulateSmall(sum, input, weights[j], product)
+				} else {
+					x.accumulate(dotBytes, sum, input, weights[j], product)
+				}
 			}
 		}
 	}
