@@ -11,6 +11,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -90,20 +91,10 @@ func TestAttentionDoesNotAllocate(t *testing.T) {
 	for name, c := range cacheCases {
 		s := c.graph(c.length + 9)
 		model, out, ctx := s.Compile(t), anylane.Tensors{}, t.Context()
-		if n := fewestAllocations(func() { _ = model.RunInto(ctx, s.Inputs, out) }); n != 0 {
+		if n := testenv.WarmAllocations(func() { _ = model.RunInto(ctx, s.Inputs, out) }); n != 0 {
 			t.Errorf("%s: %v allocations", name, n)
 		}
 	}
-}
-
-// fewestAllocations returns those of a warm run. The count is the whole process's, and under emulation a run is long enough to
-// meet the timers of other tests' models, so that it may take several tries.
-func fewestAllocations(run func()) float64 {
-	fewest := math.Inf(1)
-	for try := 0; try < 10 && fewest > 0; try++ {
-		fewest = min(fewest, testing.AllocsPerRun(1, run))
-	}
-	return fewest
 }
 
 func TestALaterTokenCannotSpoilAnEarlierOne(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -86,7 +87,7 @@ func TestBlockQuantisedRunsDoNotAllocate(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if count := testing.AllocsPerRun(10, run); count != 0 {
+	if count := testenv.WarmAllocations(run); count != 0 {
 		t.Errorf("a run makes %v allocations", count)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -40,12 +41,9 @@ func checkOptimised(t *testing.T, s *suite.TestGraph, tolerance float64, options
 	if slices.Contains(kernels, "plain") {
 		t.Errorf("the kernels are %v", kernels)
 	}
-	for range 5 { // the count is the whole process's, and includes what timers allocate
-		if testing.AllocsPerRun(1, func() { _ = model.RunInto(t.Context(), s.Inputs, out) }) == 0 {
-			return kernels
-		}
+	if testenv.WarmAllocations(func() { _ = model.RunInto(t.Context(), s.Inputs, out) }) > 0 {
+		t.Error("a warm run allocates")
 	}
-	t.Error("a warm run allocates")
 	return kernels
 }
 

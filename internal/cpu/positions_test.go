@@ -7,6 +7,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -21,7 +22,7 @@ func TestTheIndexingOfTextModelsDoesNotAllocate(t *testing.T) {
 			s.Out(s.Add(ops.Cumulative{Exclusive: i < 2, Reverse: i%2 == 0}, x, ir.Ints(i)))
 		}
 		model, out, ctx := s.Check(t, 1e-5), anylane.Tensors{}, t.Context()
-		if n := testing.AllocsPerRun(3, func() { _ = model.RunInto(ctx, s.Inputs, out) }); n != 0 {
+		if n := testenv.WarmAllocations(func() { _ = model.RunInto(ctx, s.Inputs, out) }); n != 0 {
 			t.Errorf("%v: %v allocations", typ, n)
 		}
 	}

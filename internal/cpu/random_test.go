@@ -9,6 +9,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -45,7 +46,7 @@ func TestWithoutASeedEachRunDrawsAnew(t *testing.T) {
 		}
 		run()
 		first := ir.ToFloat64(out["out0"])
-		if allocations := testing.AllocsPerRun(3, run); allocations != 0 {
+		if allocations := testenv.WarmAllocations(run); allocations != 0 {
 			t.Errorf("%+v: a warm run made %v allocations", c.op, allocations)
 		}
 

@@ -12,6 +12,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -86,12 +87,7 @@ func TestRareLayersAllocateNothingAndDoNotDependOnThreads(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	// The count is of the whole process, in which the timers of earlier tests' models still fire.
-	least := testing.AllocsPerRun(1, run)
-	for try := 0; try < 50 && least > 0; try++ {
-		least = min(least, testing.AllocsPerRun(1, run))
-	}
-	if least > 0 {
+	if least := testenv.WarmAllocations(run); least > 0 {
 		t.Errorf("every warm run makes at least %v allocations", least)
 	}
 }

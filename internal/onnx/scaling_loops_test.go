@@ -14,6 +14,7 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -200,11 +201,7 @@ func (c loopCase) measure(t *testing.T, rows int) loopCost {
 	runtime.ReadMemStats(&after)
 	cost := loopCost{int(after.TotalAlloc - before.TotalAlloc), counts.bytes, len(counts.plans)}
 
-	// The count is of the whole process, where the timers of other models allocate now and then.
-	allocations := math.Inf(1)
-	for try := 0; try < 10 && allocations > 0; try++ {
-		allocations = testing.AllocsPerRun(1, func() { succeed(t, m.RunInto(t.Context(), in, out)) })
-	}
+	allocations := testenv.WarmAllocations(func() { succeed(t, m.RunInto(t.Context(), in, out)) })
 	if allocations > 0 {
 		t.Errorf("a warm run on %d rows allocates %v times", rows, allocations)
 	}

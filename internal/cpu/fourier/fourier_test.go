@@ -16,6 +16,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -238,7 +239,7 @@ func TestThreadsChangeNothingAndAWarmRunAllocatesNothing(t *testing.T) {
 		}
 	}
 	run()
-	if allocations := testing.AllocsPerRun(3, run); allocations != 0 {
+	if allocations := testenv.WarmAllocations(run); allocations != 0 {
 		t.Errorf("a warm run made %v allocations", allocations)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -88,7 +89,7 @@ func TestCacheWriteTakesAnyMixOfTypes(t *testing.T) {
 		if err := run(); err != nil || !slices.Equal(ir.ToFloat64(result), want) {
 			t.Errorf("%v and %v into %v, in place %t: wrong, with the error %v", old.Type(), rows.Type(), result.Type(), isInPlace, err)
 		}
-		if n := testing.AllocsPerRun(3, func() { _ = run() }); n != 0 {
+		if n := testenv.WarmAllocations(func() { _ = run() }); n != 0 {
 			t.Errorf("%v allocations", n)
 		}
 	}

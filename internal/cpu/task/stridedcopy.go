@@ -42,7 +42,7 @@ const (
 	shuffleColumns, shuffleBlock = 1024, 4096
 	// largestGroup is the longest last axis that is shuffled together with the one before, as the channels of pixels are.
 	largestGroup = 8
-	// longestShortRow is in bytes. Go's copy aligns its stores, which pays on longer ones.
+	// longestShortRow is in bytes. Go's copy aligns its stores, which pays on longer ones that start within a cache line.
 	longestShortRow = 2048
 	// fewRows do not pay for locating their block.
 	fewRows = 4
@@ -165,6 +165,7 @@ func (t *stridedCopy) chooseRowCopy(e *Engine) (isScalar bool) {
 	last := len(t.to.Shape) - 1
 	stride, size := t.from.Strides[last], t.to.Shape[last]*t.width
 	isShort := size <= longestShortRow
+	isAligned := (t.to.Offset|t.to.Strides[last-1])*t.width%(CacheLine/2) == 0
 	switch {
 	case t.to.Strides[last] != 1 || stride != 0 && stride != 1:
 		return true
@@ -174,7 +175,7 @@ func (t *stridedCopy) chooseRowCopy(e *Engine) (isScalar bool) {
 	case stride == 0:
 		t.method = byFilling
 		return !e.Vector.CanMoveRows(size)
-	case isShort:
+	case isShort, isAligned:
 		t.method = byRows
 	}
 	return size < 16
