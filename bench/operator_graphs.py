@@ -13,6 +13,7 @@ from onnx import helper, numpy_helper
 Array = NDArray[Any]
 
 DEFAULT_OPSET = 21  # ONNX Runtime lacks some operators in the next one
+OTHER_OPSETS = {"com.microsoft": 1, "ai.onnx.ml": 3}
 IR_VERSION = 10
 
 
@@ -79,7 +80,7 @@ def model(last: Node) -> tuple[onnx.ModelProto, Arrays]:
     graph = Graph()
     outputs = [helper.make_empty_tensor_value_info(name) for name in graph.add(last)]
     inputs = [port(name, array.dtype, array.shape) for name, array in graph.inputs.items()]
-    opsets = [helper.make_opsetid("", last.opset), helper.make_opsetid("com.microsoft", 1)]
+    opsets = [helper.make_opsetid("", last.opset), *(helper.make_opsetid(*pair) for pair in OTHER_OPSETS.items())]
     proto = helper.make_graph(graph.nodes, last.kind, inputs, outputs, graph.constants)
     return helper.make_model(proto, opset_imports=opsets, ir_version=IR_VERSION), graph.inputs
 

@@ -14,6 +14,7 @@ from statistics import geometric_mean, median
 from typing import Any
 
 import operator_cases
+import operator_classical
 import operator_layers
 from agreement import HALF_TOLERANCE, Disagreement, compare
 from folders import ROOT
@@ -44,7 +45,7 @@ class Row:
 
 
 def all_cases() -> Iterator[Case]:
-    return chain(operator_cases.cases(), operator_layers.cases())
+    return chain(operator_cases.cases(), operator_layers.cases(), operator_classical.cases())
 
 
 def label(step: dict[str, Any]) -> str:
@@ -98,7 +99,7 @@ def untimed(rows: list[Row]) -> list[str]:
     for standard, contributed in re.findall(r"^\| [^|]+ \|([^|]*)\|([^|]*)\|", table, re.MULTILINE)[1:]:
         supported |= set(standard.replace(",", " ").split())
         supported |= {f"com.microsoft.{name}" for name in contributed.replace(",", " ").split()}
-    return sorted(supported - {row.case.partition("/")[0] for row in rows})
+    return sorted(supported - {row.case.partition("/")[0].removeprefix("ai.onnx.ml.") for row in rows})
 
 
 def report(rows: list[Row], options: argparse.Namespace) -> None:

@@ -22,7 +22,7 @@ import (
 // The reasons for which a primitive has no kernel.
 const (
 	sizeDependsOnData = "the size of its result depends on the data"
-	drawnOnTheCPU     = "random numbers are drawn on the CPU"
+	drawnOnTheCPU     = "the host draws random numbers, which is no fallback"
 	usuallyFolded     = "it is folded at load, unless its sizes are inputs or it is very large"
 	optional          = "a pass makes it only for a device that accepts it, or else rewrites it as others"
 	inThePlanner      = "the planner keeps sequences and the values of loops on the host, which is no fallback"
@@ -33,7 +33,7 @@ var withoutKernels = map[string]string{
 	"Unique": sizeDependsOnData, "NonZero": sizeDependsOnData, "NonMaxSuppression": sizeDependsOnData,
 	"Random":         drawnOnTheCPU,
 	"Triangles":      usuallyFolded,
-	"CodebookMatMul": optional, "WindowedDFT": optional, "OverlapAdd": optional,
+	"CodebookMatMul": optional, "WindowedDFT": optional, "OverlapAdd": optional, "QuantisedMean": optional,
 	"SequenceConstruct": inThePlanner, "SequenceInsert": inThePlanner, "SequenceErase": inThePlanner, "SequenceAt": inThePlanner,
 	"SequenceLength": inThePlanner, "SplitToSequence": inThePlanner, "ConcatFromSequence": inThePlanner, "Splice": inThePlanner,
 }
@@ -85,11 +85,21 @@ func TestEveryPrimitiveHasAKernelOrAReason(t *testing.T) {
 	}
 }
 
+func TestRandomNumbersAreNoReasonToRefuse(t *testing.T) {
+	s := newTestGraph()
+	x := s.In(3, 5)
+	s.Out(s.Map(ir.Add, x, s.Add(ops.Random{Normal: true, Seeded: true, Seed: 3}, s.Add(ir.ShapeOf{}, x))))
+	model := s.compile(t, newDriver(t, mainDevice(t), sharedCache()))
+	s.run(t, model)
+	if fallbacks := model.Fallbacks(); len(fallbacks) > 0 {
+		t.Errorf("the fallbacks are %v", fallbacks)
+	}
+}
+
 func TestRefusalsGiveTheirReason(t *testing.T) {
 	d := newDriver(t, mainDevice(t), sharedCache())
 	for reason, build := range map[string]func(s *testGraph) *ir.Value{
 		sizeDependsOnData: func(s *testGraph) *ir.Value { return s.Add(ops.NonZero{}, s.In(3)) },
-		drawnOnTheCPU:     func(s *testGraph) *ir.Value { return s.Add(ops.Random{}, ir.Ints(3)) },
 		"float64": func(s *testGraph) *ir.Value {
 			return s.Add(ops.Determinant{}, s.InputOf(s.RandomTensor(tensor.Float64, 2, 2)))
 		},

@@ -3,6 +3,7 @@ package cpu_test
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"testing"
 
@@ -51,6 +52,45 @@ func TestAWarmRunOfTreesAllocatesNothing(t *testing.T) {
 	if count := testing.AllocsPerRun(20, run); count > 0 {
 		t.Errorf("a run allocates %v times", count)
 	}
+}
+
+func TestFindingIntegers(t *testing.T) {
+	s := suite.NewTestGraph(2)
+	x := s.InputOf(tensor.Of([]int64{math.MinInt64, -8, -7, -1, 0, 3, 5, 6, 7, 1 << 32, 1<<32 + 5, math.MaxInt64 - 1, math.MaxInt64}, 13))
+	for _, keys := range [][]int64{
+		{}, {5}, {-7, -1, 0, 4, 5}, {-7, 1 << 32}, {math.MinInt64, 3, math.MaxInt64}, {math.MaxInt64 - 3, math.MaxInt64}, {math.MinInt64},
+	} {
+		s.Out(s.Add(ops.Find{}, x, ir.Ints(keys...)))
+	}
+	checkOptimised(t, s, 0)
+}
+
+func TestCountingNGrams(t *testing.T) {
+	s := suite.NewTestGraph(3)
+	for _, spacing := range []int64{1, 1 << 40} {
+		for n := 1; n <= 3; n++ {
+			var table []int64
+			for _, at := range ir.Dense(slices.Repeat([]int{4}, n)).All() {
+				if s.Random.IntN(3) == 0 {
+					continue
+				}
+				for shift := 2 * (n - 1); shift >= 0; shift -= 2 {
+					table = append(table, spacing*int64(at>>shift&3))
+				}
+				table = append(table, s.Random.Int64N(7))
+			}
+
+			for _, length := range []int{0, 1, 2, 5, 41} {
+				tokens := make([]int64, 3*length)
+				for i := range tokens {
+					tokens[i] = spacing * (s.Random.Int64N(6) - 1)
+				}
+				x, known := s.InputOf(tensor.Of(tokens, 3, length)), ir.Const(tensor.Of(table, len(table)/(n+1), n+1))
+				s.Out(s.Add(ops.CountNGrams{Columns: 7}, x, known), s.Add(ops.CountNGrams{Columns: 7, MaxSkip: 2}, x, known))
+			}
+		}
+	}
+	checkOptimised(t, s, 0)
 }
 
 // A countdown is a context that ends once it has been asked so many times.

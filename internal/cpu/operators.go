@@ -126,7 +126,9 @@ func (d Driver) PrepareDynamic(n *ir.Node) func() backend.DynamicKernel {
 }
 
 func classicalPreparer(n *ir.Node) task.Preparer {
-	switch n.Op.(type) {
+	switch op := n.Op.(type) {
+	case ops.CountNGrams:
+		return onlyIf(classical.CanCountNGrams(op, n), classical.CountNGrams)
 	case ops.TreeEnsemble:
 		return classical.TreeEnsemble
 	case ops.PairwiseCoupling:

@@ -42,8 +42,8 @@ func nodesOffDevice(g *ir.Graph, target Target) (nodes []ir.UnsupportedNode, _ e
 				}
 				nodes = append(nodes, inner...)
 			}
-		} else if _, onSequences := n.Op.(ops.SequenceOp); isDynamic(n.Op) && !onSequences && target.Fallback != nil {
-			reason = dynamicReason(n.Op)
+		} else if isDynamic(n.Op) && !isHostsOwn(n.Op) && target.Fallback != nil {
+			reason = errors.New("the size of its result depends on the data")
 		}
 		if reason != nil && isRead(n, readers) {
 			nodes = append(nodes, ir.UnsupportedNode{Node: n.Name, Operator: ir.Name(n.Op), Reason: reason.Error()})
@@ -52,12 +52,14 @@ func nodesOffDevice(g *ir.Graph, target Target) (nodes []ir.UnsupportedNode, _ e
 	return nodes, nil
 }
 
-// dynamicReason says why an op that is not control flow has a dynamic stage.
-func dynamicReason(op ir.Op) error {
-	if _, isRandom := op.(ops.Random); isRandom {
-		return errors.New("random numbers are drawn on the CPU")
+// isHostsOwn reports whether an op computes nothing from tensors. Random numbers reach a device as an input does, so that a seed
+// gives the same ones on all.
+func isHostsOwn(op ir.Op) bool {
+	switch op.(type) {
+	case ops.SequenceOp, ops.Random:
+		return true
 	}
-	return errors.New("the size of its result depends on the data")
+	return false
 }
 
 // isRead reports whether anything reads the elements of a node's outputs. If not, the node is there only for its

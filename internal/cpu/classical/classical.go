@@ -6,6 +6,7 @@
 //	walk.go        the method for any tree, which walks eight paths at once
 //	coupling.go    the coupling of pairwise probabilities
 //	find.go        the search of a table of keys
+//	ngrams.go      counts of n-grams
 package classical
 
 import (

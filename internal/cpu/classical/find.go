@@ -2,10 +2,12 @@ package classical
 
 import (
 	"math"
+	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
 )
@@ -15,16 +17,73 @@ type findTask[T int64 | float] struct {
 	tiles        int
 }
 
+// integerKeys are distinct and ascend. If they lie close together, as labels and categories do, a table has their positions.
+type integerKeys struct {
+	keys      []int64
+	positions []int32 // of each integer from the first key on, and then of any other; or nil
+}
+
+func newIntegerKeys(keys []int64) *integerKeys {
+	const allowance, mostGap = 1 << 10, 8
+	k := &integerKeys{keys: keys}
+	if len(keys) == 0 || len(keys) > math.MaxInt32/(2*mostGap) || uint64(keys[len(keys)-1]-keys[0]) > uint64(allowance+mostGap*len(keys)) {
+		return k
+	}
+	k.positions = pages.Make[int32](int(keys[len(keys)-1]-keys[0]) + 2)
+	task.Fill(k.positions, int32(len(keys)))
+	for i, key := range keys {
+		k.positions[key-keys[0]] = int32(i)
+	}
+	return k
+}
+
+// find returns the position of a key, or else their number.
+func (k *integerKeys) find(key int64) int {
+	if k.positions != nil {
+		return int(k.positions[min(uint64(key-k.keys[0]), uint64(len(k.positions)-1))])
+	}
+	return k.search(key)
+}
+
+func (k *integerKeys) search(key int64) int {
+	if position, found := slices.BinarySearch(k.keys, key); found {
+		return position
+	}
+	return len(k.keys)
+}
+
+type findIntegersTask struct {
+	*integerKeys
+	x, out backend.Operand
+	tiles  int
+}
+
+func (t *findIntegersTask) Tile(w *task.Worker, tile int) {
+	out, keys := task.Elements[int64](w, t.out), *t.integerKeys
+	first, end := task.Span(len(out), t.tiles, tile)
+	out = out[first:end]
+	for i, key := range task.Elements[int64](w, t.x)[first:end] {
+		out[i] = int64(keys.find(key))
+	}
+}
+
 // Find prepares an ops.Find.
-func Find(e *task.Engine, _ *ir.Node) backend.Operator {
+func Find(e *task.Engine, n *ir.Node) backend.Operator {
+	var known *integerKeys
+	if keys := n.Inputs[1]; keys.Const != nil && keys.Type == tensor.Int64 {
+		known = newIntegerKeys(slices.Clone(ir.Elements[int64](keys.Const)))
+	}
+
 	return backend.Operator{Plan: func(b backend.Builder, in, out []backend.Operand) error {
 		const operationsPerProbe = 20 // half of them are mispredicted
 		count, probes := out[0].Shape.Len(), math.Log2(float64(in[1].Shape.Len()+2))
 		step := &task.Step{Tiles: scalarTiles(e, float64(count)*probes*operationsPerProbe, count)}
-		switch in[0].Type {
-		case tensor.Int64:
+		switch typ := in[0].Type; {
+		case known != nil:
+			step.Task = &findIntegersTask{known, in[0], out[0], step.Tiles}
+		case typ == tensor.Int64:
 			step.Task = &findTask[int64]{in[0], in[1], out[0], step.Tiles}
-		case tensor.Float32:
+		case typ == tensor.Float32:
 			step.Task = &findTask[float32]{in[0], in[1], out[0], step.Tiles}
 		default:
 			step.Task = &findTask[float64]{in[0], in[1], out[0], step.Tiles}

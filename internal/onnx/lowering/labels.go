@@ -253,7 +253,7 @@ func (n *node) lookUp(x, keys value, table *ir.Value, assertion ops.Assertion) *
 		positions, order = findAmong(n, x.tensor, ir.ToFloat64(keys.tensor.Const))
 	}
 
-	if count := keys.tensor.Len(); table.Len() > count {
+	if count := keys.tensor.Len(); table.Dim(0) > count {
 		order = append(order, count)
 	}
 	return n.Add(ops.Gather{Assertion: assertion}, n.Add(ops.Gather{}, table, ints(order...)), positions)

@@ -149,12 +149,18 @@ func oneHotEncoder(n *node) {
 			Operator: "OneHotEncoder", Cause: "an input is not one of the categories that the model was trained with",
 		}
 	}
-	compared := tensor.Float32 // for which there are vector kernels
-	if len(columns) > 1<<24 {
-		compared = tensor.Int64
+	encode := func(hot *ir.Value) *ir.Value {
+		return n.Cast(n.Map(ir.Equal, n.unsqueeze(hot, -1), n.Cast(ints(columns...), tensor.Int32)), tensor.Float32)
 	}
-	hot := n.lookUp(x, categories, n.Cast(table, compared), assertion)
-	n.out(n.Cast(n.Map(ir.Equal, n.unsqueeze(hot, -1), n.Cast(ints(columns...), compared)), tensor.Float32))
+
+	// For a few categories, a table has each row of the result.
+	const fewCategories = 64
+	table = n.Cast(table, tensor.Int32)
+	if len(columns) <= fewCategories {
+		n.out(n.lookUp(x, categories, encode(table), assertion))
+	} else {
+		n.out(encode(n.lookUp(x, categories, table, assertion)))
+	}
 }
 
 func labelEncoder(n *node) {
