@@ -80,7 +80,7 @@ func TestCountingNGrams(t *testing.T) {
 				table = append(table, s.Random.Int64N(7))
 			}
 
-			for _, length := range []int{0, 1, 2, 5, 41} {
+			for _, length := range []int{0, 1, 2, 5, 41, 515} {
 				tokens := make([]int64, 3*length)
 				for i := range tokens {
 					tokens[i] = spacing * (s.Random.Int64N(6) - 1)

@@ -37,19 +37,18 @@ func newIntegerKeys(keys []int64) *integerKeys {
 	return k
 }
 
-// find returns the position of a key, or else their number.
-func (k *integerKeys) find(key int64) int {
-	if k.positions != nil {
-		return int(k.positions[min(uint64(key-k.keys[0]), uint64(len(k.positions)-1))])
+// find is ops.Find.
+func (k *integerKeys) find(out, x []int64) {
+	if k.positions == nil {
+		ref.Find(out, x, k.keys)
+		return
 	}
-	return k.search(key)
-}
-
-func (k *integerKeys) search(key int64) int {
-	if position, found := slices.BinarySearch(k.keys, key); found {
-		return position
+	positions, least, other := k.positions, k.keys[0], uint64(len(k.positions)-1)
+	out = out[:len(x)]
+	for i, key := range x {
+		at := uint64(key - least)
+		out[i] = int64(positions[at^(at^other)&-exceeds(at, other)]) // as min would, but without a branch
 	}
-	return len(k.keys)
 }
 
 type findIntegersTask struct {
@@ -59,12 +58,9 @@ type findIntegersTask struct {
 }
 
 func (t *findIntegersTask) Tile(w *task.Worker, tile int) {
-	out, keys := task.Elements[int64](w, t.out), *t.integerKeys
+	out := task.Elements[int64](w, t.out)
 	first, end := task.Span(len(out), t.tiles, tile)
-	out = out[first:end]
-	for i, key := range task.Elements[int64](w, t.x)[first:end] {
-		out[i] = int64(keys.find(key))
-	}
+	t.find(out[first:end], task.Elements[int64](w, t.x)[first:end])
 }
 
 // Find prepares an ops.Find.

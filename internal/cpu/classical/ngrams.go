@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
@@ -67,6 +68,9 @@ func (t *nGramTable) search(low, high int, tokens []int64, stride int) []int64 {
 	return t.entry(low)
 }
 
+// nGramBatch is how many first tokens are looked up at once.
+const nGramBatch = 256
+
 type nGramTask struct {
 	*nGramTable
 	op          ops.CountNGrams
@@ -84,7 +88,7 @@ func CountNGrams(e *task.Engine, n *ir.Node) backend.Operator {
 		}
 		t := &nGramTask{nGramTable: table, op: op, tokens: in[0], out: out[0]}
 		t.tiles = scalarTiles(e, op.Flops(backend.Infos(in), out[0].Shape), out[0].Shape.Len()/op.Columns)
-		b.Emit("n-grams", &task.Step{Task: t, Tiles: t.tiles, Scalar: true})
+		b.Emit("n-grams", &task.Step{Task: t, Tiles: t.tiles, Scratch: wideScratchSize(nGramBatch), Scalar: true})
 		return nil
 	}}
 }
@@ -97,20 +101,24 @@ func (t *nGramTask) Tile(w *task.Worker, tile int) {
 }
 
 func (t *nGramTask) count(w *task.Worker, counts []float32, tokens []int64) {
-	const tokensPerLook = 1 << 12 // at the context
 	clear(counts)
-	for stride := 1; stride <= t.op.Strides(t.n, len(tokens)); stride++ {
-		for first := range len(tokens) - (t.n-1)*stride {
-			if first%tokensPerLook == 0 && w.Cancelled() {
-				return
-			}
-			position := t.firsts.find(tokens[first])
-			if position == len(t.starts)-1 {
-				continue
-			}
-			if entry := t.search(t.starts[position], t.starts[position+1], tokens[first:], stride); entry != nil {
-				counts[entry[t.n]]++
-			}
+	for first := 0; first < len(tokens) && !w.Cancelled(); first += nGramBatch {
+		positions := kernel.As[int64](w.Scratch)[:min(nGramBatch, len(tokens)-first)]
+		t.firsts.find(positions, tokens[first:][:len(positions)])
+		for stride := 1; stride <= t.op.Strides(t.n, len(tokens)-first) && (stride%nGramBatch != 0 || !w.Cancelled()); stride++ {
+			t.countAtStride(counts, tokens[first:], positions, stride)
+		}
+	}
+}
+
+// countAtStride counts the n-grams whose first tokens have some positions in the index.
+func (t *nGramTable) countAtStride(counts []float32, tokens, positions []int64, stride int) {
+	for i, position := range positions[:min(len(positions), len(tokens)-(t.n-1)*stride)] {
+		if int(position) == len(t.starts)-1 {
+			continue
+		}
+		if entry := t.search(t.starts[position], t.starts[position+1], tokens[i:], stride); entry != nil {
+			counts[entry[t.n]]++
 		}
 	}
 }
