@@ -106,7 +106,7 @@ func targetOf(options []Option) (plan.Target, error) {
 	if c.Device == nil {
 		c.Device = host
 	}
-	c.Fallback = host
+	c.Fallback, c.Load.Multiply = host, host.Multiply
 
 	target := plan.Target(c)
 	if resolver, ok := c.Device.(plan.Resolver); ok {

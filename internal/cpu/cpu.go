@@ -22,12 +22,14 @@
 package cpu
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
 	"os"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/gemm"
 	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
@@ -113,6 +115,11 @@ func (d Driver) Open(s backend.Settings) (backend.Engine, error) {
 		return halfEngine{e}, nil
 	}
 	return e, nil
+}
+
+// Multiply is an ir.Multiplier.
+func (d Driver) Multiply(ctx context.Context, out, a, b *tensor.Tensor) error {
+	return gemm.MultiplyNow(ctx, task.NewEngine(d.Features, 1), out, a, b)
 }
 
 // Close implements backend.Driver.

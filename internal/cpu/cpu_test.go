@@ -1,6 +1,7 @@
 package cpu_test
 
 import (
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -168,4 +169,31 @@ func BenchmarkDenormalInputs(b *testing.B) {
 			}
 		})
 	}
+}
+
+// The second product is beyond what plain Go would fold.
+func TestLargeProductsOfConstantsAreFolded(t *testing.T) {
+	eachSet(t, func(t *testing.T, on anylane.Option) {
+		for _, size := range [][3]int{{257, 131, 67}, {263, 1531, 259}} {
+			s := suite.NewTestGraph(1)
+			rows, depth, columns := size[0], size[1], size[2]
+			a, b := s.RandomTensor(tensor.Float32, 1, rows, depth), s.RandomTensor(tensor.Float32, depth, columns)
+			x := s.InputOf(tensor.New(tensor.Float32, columns))
+			s.Out(s.Map(ir.Add, s.Add(ops.MatMul{}, ir.Const(a), ir.Const(b)), x))
+
+			got := s.Results(t, on)[0]
+			for at := 0; at < len(got); at += 97 {
+				var want float64
+				for k, v := range ir.Elements[float32](a)[at/columns*depth:][:depth] {
+					want += float64(v) * float64(ir.Elements[float32](b)[k*columns+at%columns])
+				}
+				if math.Abs(got[at]-want) > 1e-3 {
+					t.Fatalf("element %d of %v is %v, want %v", at, size, got[at], want)
+				}
+			}
+			if kernels := kernelsOf(t, s.Compile(t, on), s.Inputs); slices.Contains(kernels, "gemm") {
+				t.Errorf("the kernels for %v are %v", size, kernels)
+			}
+		}
+	})
 }

@@ -17,6 +17,17 @@ type Load struct {
 	// Scratch holds the large constants that the stages make. It is nil when the graph outlives the load.
 	Scratch *pages.Scratch
 	Choice  ImportChoice
+	// Multiply folds large products of constants. If it is nil, those stay in the graph.
+	Multiply Multiplier
+}
+
+// A Multiplier sets out to the product of a [..., K] and b [K, N], on the host's vector units. All three are float32, and have
+// elements.
+type Multiplier func(ctx context.Context, out, a, b *tensor.Tensor) error
+
+// Again returns a later load of the same source.
+func (l Load) Again(ctx context.Context, scratch *pages.Scratch) Load {
+	return Load{Context: ctx, Scratch: scratch, Multiply: l.Multiply}
 }
 
 // Ctx returns the context, which is never nil.

@@ -15,7 +15,25 @@ const (
 	filterGrowth = 1 << 20
 	// foldFlops keeps the folding of one node, in plain Go, well under a second.
 	foldFlops = 2e8
+	// A product of more than leastFastFlops goes to the load's Multiplier, whose operations cost fastShare of one here.
+	leastFastFlops, fastShare = 4e6, 1.0 / 32
 )
+
+// isFastProduct reports whether a load's Multiplier would fold a node, as it does DeBERTa's projections of its relative positions.
+func isFastProduct(load ir.Load, n *ir.Node) bool {
+	_, isProduct := n.Op.(ops.MatMul)
+	return isProduct && load.Multiply != nil && n.Inputs[0].Type == tensor.Float32 && n.Inputs[1].Rank() == 2 &&
+		ir.Flops(n.Op, n.Infos(), n.Outputs[0].Shape) > leastFastFlops
+}
+
+// foldingCost is in operations of this package.
+func foldingCost(load ir.Load, n *ir.Node) float64 {
+	flops := ir.Flops(n.Op, n.Infos(), n.Outputs[0].Shape)
+	if isFastProduct(load, n) {
+		return fastShare * flops
+	}
+	return flops
+}
 
 // A FoldBudget limits the folding of a whole graph, in which each node might double the last. It counts bytes made and
 // operations done alike.
@@ -31,7 +49,7 @@ func (b *FoldBudget) Fold(load ir.Load, n *ir.Node) []*tensor.Tensor {
 		*b -= FoldBudget(PeakBytes(n.Op, n.Infos()) + ir.Flops(n.Op, n.Infos(), n.Outputs[0].Shape))
 	}
 	if _, free := n.Op.(ops.Reshaper); out != nil && !free {
-		*b -= FoldBudget(ir.Flops(n.Op, n.Infos(), out[0].Shape()))
+		*b -= FoldBudget(foldingCost(load, n))
 		for _, t := range out {
 			*b -= FoldBudget(len(t.Bytes()))
 		}
@@ -76,7 +94,7 @@ func fold(load ir.Load, n *ir.Node) (out []*tensor.Tensor, failed bool) {
 			return nil, false
 		}
 	}
-	if len(n.Outputs) == 0 || ir.Flops(n.Op, n.Infos(), n.Outputs[0].Shape) > foldFlops {
+	if len(n.Outputs) == 0 || foldingCost(load, n) > foldFlops {
 		return nil, false
 	}
 
@@ -88,7 +106,13 @@ func fold(load ir.Load, n *ir.Node) (out []*tensor.Tensor, failed bool) {
 		}
 	}
 
-	out, err := evalIn(load.Ctx(), load.Scratch, n.Op, in)
+	var err error
+	if isFastProduct(load, n) {
+		out = []*tensor.Tensor{load.NewTensor(tensor.Float32, n.Outputs[0].Shape...)}
+		err = load.Multiply(load.Ctx(), out[0], in[0], in[1])
+	} else {
+		out, err = evalIn(load.Ctx(), load.Scratch, n.Op, in)
+	}
 	if err != nil {
 		return nil, true
 	}

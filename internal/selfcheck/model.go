@@ -73,7 +73,7 @@ func (d *Device) Load(source plan.Source, target plan.Target) (_ plan.Runnable, 
 		device: d, target: target, tolerance: toleranceOf(target.Settings.Precision), source: source,
 		changing: make(semaphore, 1), turn: make(semaphore, 1), catchUp: newCatchUp(),
 	}
-	m.target.Load = ir.Load{} // the model outlasts it
+	m.target.Load = ir.Load{Multiply: target.Load.Multiply} // the model outlasts it
 	defer func() {
 		if recovered := recover(); recovered != nil {
 			err = backend.PanicError(recovered)
@@ -181,7 +181,7 @@ func (m *model) compileForCPU(ctx context.Context, reason string) (_ *plan.Model
 	}()
 
 	target := onCPU(m.target, reason)
-	target.Load = ir.Load{Context: ctx, Scratch: &scratch}
+	target.Load = target.Load.Again(ctx, &scratch)
 	imported, err := m.source.Import(target.Load)
 	if err != nil {
 		return nil, err

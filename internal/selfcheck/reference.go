@@ -28,7 +28,7 @@ func openReference(ctx context.Context, source plan.Source, target plan.Target) 
 		}
 	}()
 
-	target.Load = ir.Load{Context: ctx, Scratch: &r.scratch}
+	target.Load = target.Load.Again(ctx, &r.scratch)
 	model, err := source.Import(target.Load)
 	if err != nil {
 		return nil, err
@@ -65,7 +65,7 @@ func (c call) jittered(share float64) call {
 func (c call) onCPU(ctx context.Context, gpuTarget plan.Target) ([]*tensor.Tensor, error) {
 	target := onCPU(gpuTarget, "")
 	target.Settings.Precision = backend.F32
-	target.Load = ir.Load{Context: ctx}
+	target.Load = target.Load.Again(ctx, nil)
 
 	source, in, err := c.asModel(target)
 	if err != nil {
