@@ -144,7 +144,9 @@ func TestMeansAndProductsDoNotOverflow(t *testing.T) {
 func TestArgReduceInEachType(t *testing.T) {
 	eachType(t, commonTypes, func(t *testing.T, typ tensor.Type, on anylane.Option) {
 		s := suite.NewTestGraph(4)
-		for _, x := range []*ir.Value{extremeInput(s, typ, 100, 2, 37, 71), extremeInput(s, typ, 2000, 3, 1, 2500)} {
+		for _, x := range []*ir.Value{
+			extremeInput(s, typ, 100, 2, 37, 71), extremeInput(s, typ, 300, 1, 131, 97), extremeInput(s, typ, 2000, 3, 1, 2500),
+		} {
 			for i := range 12 {
 				s.Out(s.Add(ops.ArgReduce{Axis: i % 3, Min: i/3%2 == 0, SelectLastIndex: i < 6}, x))
 			}

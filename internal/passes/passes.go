@@ -35,6 +35,7 @@
 //	spacetodepth.go   folding space-to-depth into a convolution
 //	convtranspose.go  the sub-pixel form of a transposed convolution
 //	parallelconv.go   merging parallel convolutions
+//	depthmultiplier.go  a depthwise convolution with several filters for each channel
 //	quantparams.go    the scale and zero point of a quantised value
 //	qdq.go            moving and lowering Quantise and Dequantise (QDQ) nodes
 //	qdqfusion.go      fusing them into integer and block-quantised products
@@ -66,7 +67,7 @@ func Optimise(load ir.Load, g *ir.Graph, keepsFloat16 func(*ir.Node) bool) (_ *i
 		{recogniseKVCache, widenFloat16(keepsFloat16)},
 		{simplify, sinkTranspose, recogniseActivation, recogniseNorm, recogniseFrames, sumPairs},
 		{foldPad, foldSpaceToDepth, foldAffine, hoistOverReshape},
-		{lowerConvTranspose, mergeParallelConvs, expandFloat64Norm},
+		{lowerConvTranspose, mergeParallelConvs, repeatChannels, expandFloat64Norm},
 	}
 	if isQuantised(g) {
 		passes = slices.Insert(passes, 1,

@@ -57,6 +57,17 @@ func TestRewrites(t *testing.T) {
 				y := conv(s, s.Add(ops.ChannelsFirst(4), x))
 				return s.Map(ir.Add, s.Weights(4, 1, 1), s.Map(ir.Div, s.Map(ir.Sub, y, s.Weights(4, 1, 1)), s.Weights(1, 4, 1, 1)))
 			}},
+		"channels are repeated for their filters": {"Unsqueeze Expand Reshape Conv", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+			return s.Add(ops.Conv{Groups: 7}, x, s.Weights(21, 2, 3, 1), s.Weights(21))
+		}},
+		"likewise quantised ones": {"Unsqueeze Expand Reshape IntegerConv", func(s *suite.TestGraph, _ *ir.Value) *ir.Value {
+			x, weights := s.InputOf(s.RandomTensor(tensor.Uint8, 2, 9, 5)), ir.Const(s.RandomTensor(tensor.Int8, 10, 3, 1))
+			zeroPoints := ir.Const(s.RandomTensor(tensor.Int8, 10))
+			return s.Add(ops.IntegerProduct{Op: ops.Conv{Groups: 5}}, x, weights, ir.Scalar(tensor.Uint8, 9), zeroPoints)
+		}},
+		"not for many filters": {"Conv", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+			return s.Add(ops.Conv{Groups: 7}, x, s.Weights(56, 2, 3, 1))
+		}},
 		"every other pixel, stacked, joins a convolution": {"Transpose Conv Transpose",
 			func(s *suite.TestGraph, _ *ir.Value) *ir.Value { return conv(s, phases(s, 2, 0, 3, 1)) }},
 		"not if a phase is missing": {"Slice Slice Slice Slice Slice Concat Transpose Conv Transpose",

@@ -2,6 +2,7 @@ package reduction
 
 import (
 	"bytes"
+	"slices"
 	"unsafe"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -32,7 +33,12 @@ func planArgReduce[T vector.Foldable](e *task.Engine, op ops.ArgReduce) planFunc
 	return func(b backend.Builder, in, out []backend.Operand) error {
 		axis, _ := ir.NormaliseAxis(op.Axis, len(in[0].Shape))
 		t := &argTask[T]{layout: foldedLayout(e, b, in[0], []int{axis}, fold.Lanes), fold: fold, last: op.SelectLastIndex, out: out[0]}
-		b.Emit("argmax", &task.Step{Task: t, Tiles: t.Tiles, Scratch: scratchFor(2), Scalar: fold.IsScalar(t.contiguous())})
+		step := &task.Step{Task: t, Tiles: t.Tiles, Scratch: scratchFor(2), Scalar: fold.IsScalar(t.contiguous())}
+		if t.transposes() {
+			step.Scratch += transposedRows * t.length * ir.ElementSize(in[0].Type) / 4
+			step.Scalar = false
+		}
+		b.Emit("argmax", step)
 		return nil
 	}
 }
@@ -45,6 +51,8 @@ func (t *argTask[T]) Tile(w *task.Worker, tile int) {
 		switch {
 		case t.byColumns:
 			t.searchColumns(w, places, in)
+		case t.transposes():
+			t.searchTransposed(w, places, in)
 		case t.length <= rowPiece:
 			t.searchRows(w, places, in, t.length)
 		default:
@@ -52,6 +60,25 @@ func (t *argTask[T]) Tile(w *task.Worker, tile int) {
 				places[j] = int64(t.searchLongRow(w, in.Row(j, t.length)))
 			}
 		}
+	}
+}
+
+// Rows of up to longestTransposed, such as the classes of a pixel, are searched as columns, transposedRows at a time.
+const longestTransposed, transposedRows = 96, 64
+
+func (t *argTask[T]) transposes() bool {
+	return !t.byColumns && t.length <= longestTransposed && t.Columns.Length >= transposedRows && t.x.Strides[0] >= 0 &&
+		t.fold.CanFind(transposedRows)
+}
+
+func (t *argTask[T]) searchTransposed(w *task.Worker, places []int64, in vector.RowView[T]) {
+	columns := vector.RowView[T]{Data: kernel.As[T](w.Scratch[scratchFor(2):]), Pitch: transposedRows}
+	size := int(unsafe.Sizeof(columns.Data[0]))
+	for part := range slices.Chunk(places, transposedRows) {
+		from := task.Plane{Offset: in.Offset, Row: 1, Column: in.Pitch}
+		w.CopyTile(kernel.As[byte](columns.Data), task.RowMajor(transposedRows), kernel.As[byte](in.Data), from, size, t.length, len(part))
+		t.searchColumns(w, part, columns)
+		in = in.From(len(part))
 	}
 }
 
@@ -120,13 +147,14 @@ func (t *argTask[T]) searchLongRow(w *task.Worker, row []T) int {
 func (t *argTask[T]) searchColumns(w *task.Worker, places []int64, in vector.RowView[T]) {
 	best, extremes := totalsOf[T](w, 0, len(places)), totalsOf[T](w, 1, len(places))
 	copy(best, in.Row(0, len(best)))
-	t.fold.Columns(&locals.Of(w).FoldArgs, best, in, min(columnPiece, t.length))
-	clear(places)
-	if t.length <= columnPiece {
+	if t.length <= columnPiece || t.length <= longestTransposed && t.fold.CanFind(len(places)) {
+		t.fold.Columns(&locals.Of(w).FoldArgs, best, in, t.length)
 		t.findInColumns(w, places, in, best)
 		return
 	}
 
+	t.fold.Columns(&locals.Of(w).FoldArgs, best, in, columnPiece)
+	clear(places)
 	for first := columnPiece; first < t.length && !w.Cancelled(); first += columnPiece {
 		copy(extremes, in.Row(first, len(extremes)))
 		t.fold.Columns(&locals.Of(w).FoldArgs, extremes, in.From(first), min(columnPiece, t.length-first))

@@ -48,7 +48,7 @@ func (t *sampleTask) Tile(w *task.Worker, tile int) {
 		for stop := min(end, (image+1)*perImage); first < stop; first++ {
 			point := grid[first*axes:][:axes]
 			list.beginRow(w, t.mostTaps)
-			if !isBilinear || !t.listInterior(list, origin, point[0], point[1]) {
+			if !isBilinear || !t.listBilinear(list, origin, point[0], point[1]) {
 				t.listTaps(own, origin, point)
 			}
 			list.endRow(w)
@@ -57,24 +57,36 @@ func (t *sampleTask) Tile(w *task.Worker, tile int) {
 	list.flush(w)
 }
 
-// listInterior lists the four taps of a bilinear sample, if they are all inside the image.
-func (t *sampleTask) listInterior(list *tapList, origin int, pointX, pointY float32) bool {
+// listBilinear lists the taps of a bilinear sample, unless some stand for others beyond an edge.
+func (t *sampleTask) listBilinear(list *tapList, origin int, pointX, pointY float32) bool {
 	height, width, channels := t.x.Shape[1], t.x.Shape[2], t.x.Shape[3]
 	x, y := t.op.InPixels(float64(pointX), width), t.op.InPixels(float64(pointY), height)
 	isInside := x >= 0 && x < float64(width-1) && y >= 0 && y < float64(height-1)
-	if !isInside {
+	if !isInside && t.op.Border != ops.BorderConstant {
 		return false
 	}
+	if isNear := x >= -1 && x < float64(width) && y >= -1 && y < float64(height); !isNear {
+		return true
+	}
 
-	left, top := math.Floor(x), math.Floor(y)
-	across, down := x-left, y-top
-	above := origin + (int(top)*width+int(left))*channels
+	left, top := int(math.Floor(x)), int(math.Floor(y))
+	across, down := x-float64(left), y-float64(top)
+	above := origin + (top*width+left)*channels
 	below := above + width*channels
 	starts, weights := list.starts[list.taps:][:4], list.weights[list.taps:][:4]
 	starts[0], starts[1], starts[2], starts[3] = above, above+channels, below, below+channels
 	weights[0], weights[1] = float32((1-down)*(1-across)), float32((1-down)*across)
 	weights[2], weights[3] = float32(down*(1-across)), float32(down*across)
-	list.taps += 4
+	if isInside {
+		list.taps += 4
+		return true
+	}
+
+	for i := range starts {
+		if uint(left+i%2) < uint(width) && uint(top+i/2) < uint(height) {
+			list.add(starts[i], weights[i])
+		}
+	}
 	return true
 }
 
