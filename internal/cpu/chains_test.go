@@ -98,10 +98,11 @@ func TestLongRowsWithANumberForEach(t *testing.T) {
 // Each operand may be a matrix, a row, a column or a number, and pairs of these functions share a kernel.
 func TestArithmeticWithEveryBroadcast(t *testing.T) {
 	functions := []ir.Func{ir.Add, ir.Add, ir.Sub, ir.Mul, ir.Mul, ir.Max, ir.MulAdd, ir.PRelu}
+	widths := []int{1, 5, 67, 300, 520, 1100, 2309}
 	eachSet(t, func(t *testing.T, on anylane.Option) {
 		for seed := range 40 {
 			s := suite.NewTestGraph(uint64(seed))
-			rows, columns := 1+s.Random.IntN(40), []int{1, 5, 67, 300, 520, 1100, 2309}[seed%7]
+			rows, columns := 1+s.Random.IntN(40), widths[seed%len(widths)]
 			operand := func() *ir.Value {
 				shapes := [][]int{{rows, columns}, {columns}, {rows, 1}, {rows, 1}, {1}}
 				if i := s.Random.IntN(len(shapes) + 1); i < len(shapes) {
@@ -114,7 +115,8 @@ func TestArithmeticWithEveryBroadcast(t *testing.T) {
 				y := s.In(rows, columns)
 				for range links {
 					f := functions[s.Random.IntN(len(functions))]
-					arguments := []*ir.Value{y, operand(), operand()}[:f.Arity()]
+					arguments := []*ir.Value{y, operand(), operand()}
+					arguments = arguments[:f.Arity()]
 					s.Random.Shuffle(len(arguments), func(i, j int) { arguments[i], arguments[j] = arguments[j], arguments[i] })
 					y = s.Map(f, arguments...)
 				}

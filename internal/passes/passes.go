@@ -6,47 +6,47 @@
 //
 // The machinery:
 //
-//	passes.go         the order of the passes
-//	device.go         optimising and then fusing a model for a device
-//	optional.go       readying the primitives that it may lack, before that
-//	overlapadd.go     the formula for one of those
-//	variables.go      keeping quantised variables unsigned, also before that
-//	rewrite.go        the rewriter: rules, constant folding and common subexpression elimination
-//	refcount.go       reference counts that free replaced weights
-//	match.go          pattern matching for rules
+//	passes.go            the order of the passes
+//	device.go            optimising and then fusing a model for a device
+//	optional.go          readying the primitives that it may lack, before that
+//	overlapadd.go        the formula for one of those
+//	variables.go         keeping quantised variables unsigned, also before that
+//	rewrite.go           the rewriter: rules, constant folding and common subexpression elimination
+//	refcount.go          reference counts that free replaced weights
+//	match.go             pattern matching for rules
 //
 // Before those, at the caller's wish:
 //
-//	outputs.go        dropping outputs
-//	lastposition.go   slicing the last position from an output, and hoisting the slice
-//	positionwise.go   which ops treat positions independently
+//	outputs.go           dropping outputs
+//	lastposition.go      slicing the last position from an output, and hoisting the slice
+//	positionwise.go      which ops treat positions independently
 //
 // The rules of Optimise:
 //
-//	kvcache.go        recognising a decoder's KV cache
-//	float16.go        widening float16 and bfloat16 to float32
-//	float64.go        norms of float64 as formulas
-//	simplify.go       algebraic simplification
-//	power.go          x^½ as a square root
-//	transpose.go      sinking and cancelling transposes
-//	activation.go     recognising GELU, SiLU and hard swish
-//	norm.go           recognising layer norm and RMS norm
-//	foldweights.go    folding pads, scales and batch norms into a layer
-//	spacetodepth.go   folding space-to-depth into a convolution
-//	convtranspose.go  the sub-pixel form of a transposed convolution
-//	parallelconv.go   merging parallel convolutions
-//	depthmultiplier.go  a depthwise convolution with several filters for each channel
-//	quantparams.go    the scale and zero point of a quantised value
-//	qdq.go            moving and lowering Quantise and Dequantise (QDQ) nodes
-//	qdqfusion.go      fusing them into integer and block-quantised products
+//	kvcache.go           recognising a decoder's KV cache
+//	float16.go           widening float16 and bfloat16 to float32
+//	float64.go           norms of float64 as formulas
+//	simplify.go          algebraic simplification
+//	power.go             x^½ as a square root
+//	transpose.go         sinking and cancelling transposes
+//	activation.go        recognising GELU, SiLU and hard swish
+//	norm.go              recognising layer norm and RMS norm
+//	foldweights.go       folding pads, scales and batch norms into a layer
+//	spacetodepth.go      folding space-to-depth into a convolution
+//	convtranspose.go     the sub-pixel form of a transposed convolution
+//	parallelconv.go      merging parallel convolutions
+//	depthmultiplier.go   a depthwise convolution with several filters for each channel
+//	quantparams.go       the scale and zero point of a quantised value
+//	qdq.go               moving and lowering Quantise and Dequantise (QDQ) nodes
+//	qdqfusion.go         fusing them into integer and block-quantised products
 //
 // The rules of Fuse:
 //
-//	fuse.go           element-wise chains and epilogues, and sums of squares
-//	attention.go      attention
+//	fuse.go              element-wise chains and epilogues, sums of squares, and means of bytes
+//	attention.go         attention
 //	groupedattention.go  reading shared heads and a KV cache in place
-//	image.go          chains of image ops
-//	signal.go         the window of a Fourier transform; also Optimise's rules for frames and for a spectrum's power
+//	image.go             chains of image ops
+//	signal.go            the window of a Fourier transform; also Optimise's rules for frames and for a spectrum's power
 package passes
 
 import (

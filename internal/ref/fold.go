@@ -15,7 +15,8 @@ const (
 	filterGrowth = 1 << 20
 	// foldFlops keeps the folding of one node, in plain Go, well under a second.
 	foldFlops = 2e8
-	// A product of more than leastFastFlops goes to the load's Multiplier, whose operations cost fastShare of one here.
+	// A product of more than leastFastFlops goes to the load's Multiplier, whose operations count as fastShare of one here.
+	// Without vector units that may take seconds, but so would each run.
 	leastFastFlops, fastShare = 4e6, 1.0 / 32
 )
 
@@ -46,7 +47,7 @@ func (b *FoldBudget) Fold(load ir.Load, n *ir.Node) []*tensor.Tensor {
 	}
 	out, failed := fold(load, n)
 	if failed { // perhaps at its last element
-		*b -= FoldBudget(PeakBytes(n.Op, n.Infos()) + ir.Flops(n.Op, n.Infos(), n.Outputs[0].Shape))
+		*b -= FoldBudget(PeakBytes(n.Op, n.Infos()) + foldingCost(load, n))
 	}
 	if _, free := n.Op.(ops.Reshaper); out != nil && !free {
 		*b -= FoldBudget(foldingCost(load, n))

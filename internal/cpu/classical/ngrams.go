@@ -102,10 +102,13 @@ func (t *nGramTask) Tile(w *task.Worker, tile int) {
 
 func (t *nGramTask) count(w *task.Worker, counts []float32, tokens []int64) {
 	clear(counts)
-	for first := 0; first < len(tokens) && !w.Cancelled(); first += nGramBatch {
+	for first := 0; first < len(tokens); first += nGramBatch {
 		positions := kernel.As[int64](w.Scratch)[:min(nGramBatch, len(tokens)-first)]
 		t.firsts.find(positions, tokens[first:][:len(positions)])
-		for stride := 1; stride <= t.op.Strides(t.n, len(tokens)-first) && (stride%nGramBatch != 0 || !w.Cancelled()); stride++ {
+		for stride := 1; stride <= t.op.Strides(t.n, len(tokens)-first); stride++ {
+			if w.Cancelled() {
+				return
+			}
 			t.countAtStride(counts, tokens[first:], positions, stride)
 		}
 	}

@@ -20,8 +20,8 @@
 //	float16.go   the format for halves, and its packing
 //	uniform.go   the format for float64, integers and distances, and its packing
 //	pack.go      packing float32 weights into panels
-//	constants.go the product of two constants, at load
 //	discard.go   the same, while freeing weights that a load has derived
+//	fold.go      the product of two constants, at load
 package gemm
 
 import (

@@ -109,7 +109,8 @@ func (t *scatterTask) Tile(w *task.Worker, tile int) {
 	step, isLookUp := 1+bytesPerLook/(t.length*t.width), t.reduction == ir.Cast && t.isLookUp(t.width)
 	for end := first + count; first < end && !w.Cancelled(); first += step {
 		var err error
-		switch last := min(end, first+step); {
+		last := min(end, first+step)
+		switch {
 		case !isLookUp:
 			err = t.updateRuns(w, first, last)
 		case t.indexType == tensor.Int32:

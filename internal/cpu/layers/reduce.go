@@ -29,8 +29,8 @@ func Reduce(e *task.Engine, n *ir.Node) backend.Operator {
 		length := x.Shape.Len() / out[0].Shape.Len()
 		x, axes = e.ShortRowsToColumns(b, x, axes)
 		if view, ok := task.AsColumns(x.View, axes); ok {
-			folded := e.FoldFewColumns(b, x.With(view), func(out, x backend.Operand) { emitColumns(e, b, op.Kind, out, x) })
-			if op.Kind != ops.ReduceMin || view.Shape[2] >= 4*e.Vector.Lanes || folded.Buffer != x.Buffer {
+			folded, isFolded := e.FoldFewColumns(b, x.With(view), func(out, x backend.Operand) { emitColumns(e, b, op.Kind, out, x) })
+			if op.Kind != ops.ReduceMin || view.Shape[2] >= 4*e.Vector.Lanes || isFolded {
 				emitColumns(e, b, op.Kind, out[0], folded)
 				return nil
 			}

@@ -57,18 +57,20 @@ func (t *gatherTask) Tile(w *task.Worker, tile int) {
 
 var byteToFloat = pointwise.Cast(tensor.Uint8, tensor.Float32)
 
-// dequantise fills an embedding, which is whole blocks.
+// dequantise fills an embedding, whose last block may be short.
 func (t *gatherTask) dequantise(w *task.Worker, embedding []float32, c *unpackedColumn) {
 	cast := &locals.Of(w).tile
 	cast.Out, cast.In[0] = kernel.Bytes{Data: kernel.As[byte](embedding)}, kernel.Bytes{Data: c.values}
 	cast.Rows, cast.Columns = 1, len(embedding)
 	w.Pointwise.Map(byteToFloat, cast)
 
-	r := &w.Rows
-	r.Rows, r.Columns = t.blocks, len(embedding)/t.blocks
-	r.Out = kernel.Matrix{Data: embedding, Pitch: r.Columns}
-	r.In = [3]kernel.Matrix{r.Out, {Data: c.scales, Pitch: 1}, {Data: c.zeroPoints, Pitch: 1}}
-	w.Vector.MapScalars(vector.Dequantise, r)
+	r, size := &w.Rows, t.weights.blockSize()
+	for block := 0; block < t.blocks; block += r.Rows {
+		rest := embedding[block*size:]
+		r.Out, r.Rows, r.Columns = kernel.Matrix{Data: rest, Pitch: size}, max(1, len(rest)/size), min(size, len(rest))
+		r.In = [3]kernel.Matrix{r.Out, {Data: c.scales[block:], Pitch: 1}, {Data: c.zeroPoints[block:], Pitch: 1}}
+		w.Vector.MapScalars(vector.Dequantise, r)
+	}
 }
 
 func (t *gatherTask) index(w *task.Worker, i int) int64 {

@@ -61,6 +61,7 @@ func (l *local) Forget() {
 	l.rescaling = vector.Rescaling{}
 	l.small.Forget()
 	l.fold.Forget()
+	l.column = unpackedColumn{}
 	l.tile.Operands, l.bytes = pointwise.Operands{}, vector.Quantised{}
 }
 

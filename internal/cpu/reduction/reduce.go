@@ -42,7 +42,8 @@ func planReduce[A, T vector.Foldable](e *task.Engine, op ops.Reduce, foldOp vect
 		x := in[0]
 		isExactInParts := op.Kind == ops.ReduceMax || op.Kind == ops.ReduceMin || op.Kind == ops.ReduceSum && !ir.IsFloat(x.Type)
 		if view, ok := task.AsColumns(x.View, axes); ok && isExactInParts {
-			x, axes = e.FoldFewColumns(b, x.With(view), func(out, x backend.Operand) { emit(out, x, 1) }), []int{1}
+			x, _ = e.FoldFewColumns(b, x.With(view), func(out, x backend.Operand) { emit(out, x, 1) })
+			axes = []int{1}
 		}
 		emit(out[0], x, axes...)
 		return nil

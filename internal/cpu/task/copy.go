@@ -74,7 +74,9 @@ func (e *Engine) ShortRowsToColumns(b backend.Builder, x backend.Operand, axes [
 
 // FoldFewColumns is for a reduction whose view AsColumns has too few of them to fill the vectors. It takes several rows as one,
 // lets reduce fold those into a dense temporary, and returns that as a few rows. It returns x itself if that does not pay.
-func (e *Engine) FoldFewColumns(b backend.Builder, x backend.Operand, reduce func(out, x backend.Operand)) backend.Operand {
+func (e *Engine) FoldFewColumns(
+	b backend.Builder, x backend.Operand, reduce func(out, x backend.Operand),
+) (_ backend.Operand, isFolded bool) {
 	const longestRow, leastRows = 256, 16
 	matrices, rows, columns := x.Shape[0], x.Shape[1], x.Shape[2]
 	for joined := min(longestRow/columns, rows/leastRows); joined > 2 && columns < 2*e.Vector.Lanes; joined-- {
@@ -87,9 +89,9 @@ func (e *Engine) FoldFewColumns(b backend.Builder, x backend.Operand, reduce fun
 		}
 		folded := b.Temporary(x.Type, ir.Shape{matrices, joined, columns})
 		reduce(folded, x.With(wide))
-		return folded
+		return folded, true
 	}
-	return x
+	return x, false
 }
 
 // MoveToEnd returns an operand with some axes moved to the end.

@@ -89,6 +89,7 @@ func blockQuantisedGathers(all map[string]func(*TestGraph)) {
 		{ops.BlockQuantisedMatMul{Bits: 4, Depth: 512, BlockSize: 256}, BlockForm{Asymmetric: true}},
 		{ops.BlockQuantisedMatMul{Bits: 8, Depth: 48, BlockSize: 16}, BlockForm{Asymmetric: true}},
 		{ops.BlockQuantisedMatMul{Bits: 8, Depth: 80, BlockSize: 80}, BlockForm{}},
+		{ops.BlockQuantisedMatMul{Bits: 4, Depth: 320, BlockSize: 320}, BlockForm{}},
 	} {
 		all[fmt.Sprintf("embeddings%d-%d", c.table.Bits, c.table.Depth)] = func(s *TestGraph) {
 			own, tied := s.BlockWeights(c.table, columns, c.form), s.BlockWeights(c.table, columns, c.form)

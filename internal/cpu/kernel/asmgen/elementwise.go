@@ -79,6 +79,9 @@ func (g *generator) mapRow(unroll int, pointers []asm.Reg, formula *term) {
 // longUnroll returns how many vectors of a formula with many temporaries fit in the registers.
 func (g *generator) longUnroll() int { return min(4, g.vectors/5) }
 
+// withoutScalars are the functions of several operands that vector.Func.TakesScalars leaves out. A test there compares the two.
+var withoutScalars = []string{"Less", "KeepIfLess"}
+
 func (g *generator) elementwiseFamily() string {
 	var table, withScalars strings.Builder
 	for _, f := range functions {
@@ -92,7 +95,7 @@ func (g *generator) elementwiseFamily() string {
 		})
 		fmt.Fprintf(&table, "%s: %s,\n", f.name, name)
 
-		if f.arity > 1 && !strings.HasSuffix(f.name, "Less") {
+		if f.arity > 1 && !slices.Contains(withoutScalars, f.name) {
 			name = g.kernel("scalars_"+strings.ToLower(f.name), "rowArgs", func() { g.mapWithScalars(f.arity, f.formula) })
 			fmt.Fprintf(&withScalars, "%s: %s,\n", f.name, name)
 		}
@@ -106,12 +109,12 @@ func (g *generator) elementwiseFamily() string {
 // mapWithScalars holds the first element of each row of the later operands in a register.
 func (g *generator) mapWithScalars(arity int, formula func(a, b, c *term) *term) {
 	pointers, scalars := rowPointers[:1+arity], g.take(arity-1)
-	term := formula(&term{from: rowA}, held(scalars[0]), held(scalars[arity-2]))
+	result := formula(&term{from: rowA}, held(scalars[0]), held(scalars[arity-2]))
 	g.eachRow(pointers, func() {
 		for i, v := range scalars {
 			g.LoadOne(v, asm.Address{Base: pointers[2+i]})
 		}
-		g.mapRow(max(2, g.longUnroll()), pointers[:2], term)
+		g.mapRow(max(2, g.longUnroll()), pointers[:2], result)
 	})
 }
 

@@ -100,7 +100,7 @@ func divisionKernels(e element) []pointwiseKernel {
 	kernelOf := func(name string, result *term) pointwiseKernel {
 		k := function(name, e, result.fromDouble().andNot(y.equals(number(0)))).inLanesOf(8)
 		if e.size == 8 {
-			k.guard = fitDoubles(e.at(rowA), e.at(rowB))
+			k = k.exactWhere(fitDoubles(e.at(rowA), e.at(rowB)))
 		}
 		return k
 	}

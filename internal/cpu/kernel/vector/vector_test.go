@@ -170,6 +170,9 @@ func TestMap(t *testing.T) {
 func TestMapScalars(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
 		for f := range funcCount {
+			if s.elementwise[f] != nil && f.TakesScalars() != (s.withScalars[f] != nil) {
+				t.Errorf("function %d has the wrong kernels", f)
+			}
 			for columns := 1; columns <= 9*s.Lanes && f.TakesScalars(); columns += 1 + r.IntN(3) {
 				m := operands(r, 1+r.IntN(3), columns)
 				m.In[1], m.In[2] = guarded.Matrix(r, m.Rows, 1), guarded.Matrix(r, m.Rows, 1)
