@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"image"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -19,14 +21,19 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// refusesCheaply holds each refusal to 200 MB.
+// refusesCheaply holds each refusal to 200 MB. The peak that wait4 reports would include that of the tests' own process.
 func (s *shell) refusesCheaply(patterns map[string]string) {
 	s.Helper()
 	for line, pattern := range patterns {
 		cmd := s.command(line)
+		cmd.Env = append(slices.Clip(cmd.Env), statusFile+"="+s.path("status"))
 		text, _ := cmd.CombinedOutput()
 		s.match(string(text), pattern)
-		peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss // in KiB
+
+		var peak int
+		_, figure, _ := strings.Cut(string(s.read("status")), "VmHWM:")
+		_, err := fmt.Sscanf(figure, "%d kB", &peak)
+		s.check(errors.Join(err, os.Remove(s.path("status"))))
 		if status := cmd.ProcessState.ExitCode(); status != exitFailure || peak > 200_000_000/1024 {
 			s.Errorf("%s: status %d, with %d KiB", line, status, peak)
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"math/bits"
@@ -19,9 +20,18 @@ import (
 	"github.com/anylane/anylane/internal/testing/golden"
 )
 
-const beTheCommand = "ANYLANE_TEST_BE_THE_COMMAND"
+const (
+	beTheCommand = "ANYLANE_TEST_BE_THE_COMMAND"
+	statusFile   = "ANYLANE_TEST_STATUS_FILE" // to which the command copies Linux's status of its process as it ends
+)
 
 func TestMain(m *testing.M) {
+	if path := os.Getenv(statusFile); path != "" {
+		exitStatus := execute(context.Background(), rootCommand())
+		status, _ := os.ReadFile("/proc/self/status") // the test notices if it is missing
+		_ = os.WriteFile(path, status, 0o666)
+		os.Exit(exitStatus)
+	}
 	if os.Getenv(beTheCommand) != "" {
 		main()
 	}

@@ -207,7 +207,7 @@ var neutralRows = sync.OnceValue(func() [2]*backend.Buffer {
 
 // Norm prepares an ops.Norm.
 func Norm(e *task.Engine, n *ir.Node) backend.Operator {
-	op := n.Op.(ops.Norm)
+	op, isAffine := n.Op.(ops.Norm), n.Input(1) != nil || n.Input(2) != nil
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		length := in[0].Shape.Dim(-1)
 		if length > longestRow {
@@ -218,7 +218,7 @@ func Norm(e *task.Engine, n *ir.Node) backend.Operator {
 			t.x = 1
 		}
 
-		if n.Input(1) == nil && n.Input(2) == nil {
+		if !isAffine {
 			t.kind = vector.Standardise
 			b.Emit("norm", t.step(e, in[0].Shape))
 			return nil
