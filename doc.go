@@ -28,7 +28,7 @@
 //
 // # Environment
 //
-// ANYLANE_ISA caps the instruction set: go, then avx2, avxvnni, avx512 and avx512vnni, or neon, dotprod and i8mm.
+// ANYLANE_ISA caps the instruction set: go, then avx2, avxvnni, avx512, avx512vnni and amx, or neon, dotprod and i8mm.
 // F16 needs at least dotprod.
 package anylane
 

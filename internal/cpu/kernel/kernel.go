@@ -53,6 +53,9 @@ type Bytes struct {
 	Pitch int
 }
 
+// From returns the part of b that starts at a row.
+func (b Bytes) From(row int) Bytes { return Bytes{b.Data[row*b.Pitch:], b.Pitch} }
+
 // Floats returns the same memory as float32.
 func (b Bytes) Floats() Matrix { return Matrix{As[float32](b.Data), b.Pitch / 4} }
 

@@ -55,12 +55,18 @@ func (f *int8Format) emit(e *task.Engine, b backend.Builder, name string, in gem
 	if len(in.Stack.Shape) > 0 {
 		f.matrixOf = f.matrixOf.Broadcast(in.Stack.Shape)
 	}
-	f.inRegisters = f.kernel.CanRequantise(f.output, f.columns, f.needsRowSums)
+	isOnAMX := f.kernel.Format == matrix.Int8AMX
+	f.inRegisters = !isOnAMX && f.kernel.CanRequantise(f.output, f.columns, f.needsRowSums)
 
 	p := &f.product
 	*p = gemm.Product{Kernel: f.kernel, Format: f, Input: in, Output: out, Blocking: f.blocking(taps), ChunksInScratch: true}
 	step := p.Step(e)
 	step.Scratch = p.BlockRows() * (p.NC + f.kernel.ColumnStep) // the accumulators, then the row sums
+
+	if isOnAMX {
+		p.Format, step.Scratch = newAMXFormat(f)
+		name += " amx"
+	}
 
 	if small := newSmallProduct(f); small != nil {
 		step.Task = small
@@ -72,6 +78,9 @@ func (f *int8Format) emit(e *task.Engine, b backend.Builder, name string, in gem
 
 // blocking has one depth block, since bytes are small enough for that.
 func (f *int8Format) blocking(taps []int) gemm.Blocking {
+	if f.kernel.Format == matrix.Int8AMX {
+		return f.amxBlocking(taps)
+	}
 	b := gemm.Blocking{Depth: []gemm.DepthBlock{{Taps: taps, Depth: f.paddedTapDepth}}}
 
 	// A depth step costs about what a float32 multiply-add does. A per-channel tap also has to widen its input.
@@ -145,6 +154,10 @@ func (f *int8Format) EndChunk(w *task.Worker, chunk task.Block) {
 	if !f.inRegisters {
 		f.requantise(w, chunk)
 	}
+	f.applyTable(w, chunk)
+}
+
+func (f *int8Format) applyTable(w *task.Worker, chunk task.Block) {
 	if f.table != nil {
 		f.table.apply(w.ByteBlock(&f.product.Output.Out, chunk), chunk.Rows, chunk.Columns)
 	}

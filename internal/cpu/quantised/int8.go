@@ -20,6 +20,7 @@ type int8Product struct {
 	op          ops.IntegerProduct
 	epilogue    *elementwise.Epilogue
 	requantiser *requantiser // the epilogue in another form, or nil
+	rows        int          // of the result, or ir.Unknown
 	asymmetric  bool         // some zero point of the weights may not be the middle of their type
 
 	// Each of these is nil unless what it follows from is constant.
@@ -32,7 +33,10 @@ type int8Product struct {
 func PrepareInt8(e *task.Engine, n *ir.Node) backend.Operator {
 	q := &int8Product{
 		engine: e, op: ir.AsFused(n).Anchor.(ops.IntegerProduct), asymmetric: true,
-		epilogue: elementwise.WholeEpilogue(n), requantiser: matchRequantiser(n),
+		epilogue: elementwise.WholeEpilogue(n), requantiser: matchRequantiser(n), rows: ir.Unknown,
+	}
+	if result := n.Outputs[0]; result.Len() > 0 && result.Rank() > 0 {
+		q.rows = result.Len() / result.Dim(-1)
 	}
 	if q.requantiser != nil {
 		q.epilogue.Rest, q.epilogue.Residual = nil, q.requantiser.residual
@@ -108,12 +112,19 @@ func (atLoad) Temporary(t tensor.Type, shape ir.Shape) backend.Operand {
 	return backend.Operand{View: ir.Dense(shape), Type: t, Buffer: buffer}
 }
 
-// layOut says how weights are packed: for a given kernel, unless they are depthwise.
+// layOut says how weights are packed: for a given kernel, unless they are depthwise or suit AMX.
 func (q *int8Product) layOut(gemmKernel *matrix.Kernel, weights backend.Operand) *layout {
+	kernelFor := func(matrices ir.View) *matrix.Kernel {
+		if suitsAMX(q.engine, q.rows, matrices.Shape.Dim(-2), matrices.Shape.Dim(-1)) {
+			return q.engine.Matrix[matrix.Int8AMX]
+		}
+		return gemmKernel
+	}
+
 	conv, isConv := q.op.Op.(ops.Conv)
 	if !isConv {
 		from := gemm.RightMatrices(weights.View)
-		return newLayout(gemmKernel, from, weights.Type, from.Shape.Dim(-2))
+		return newLayout(kernelFor(from), from, weights.Type, from.Shape.Dim(-2))
 	}
 
 	from := gemm.ConvMatrices(conv, weights.View)
@@ -126,7 +137,7 @@ func (q *int8Product) layOut(gemmKernel *matrix.Kernel, weights backend.Operand)
 	if conv.Groups == 1 && (conv.Dilations == nil || conv.Dilations[len(conv.Dilations)-1] == 1) {
 		tapDepth *= weights.Shape.Dim(-2)
 	}
-	l := newLayout(gemmKernel, from, weights.Type, tapDepth)
+	l := newLayout(kernelFor(from), from, weights.Type, tapDepth)
 	l.channelsPerMatrix = l.columns
 	return l
 }
@@ -142,7 +153,7 @@ func (q *int8Product) plan(b backend.Builder, in, out []backend.Operand) error {
 		f.layout = q.layOut(q.engine.Matrix[matrix.Int8], weights)
 		f.packed = f.emitPack(q.engine, b, in)
 	}
-	f.needsRowSums = q.asymmetric && f.kernel.Format == matrix.Int8
+	f.needsRowSums = q.asymmetric && !f.kernel.Format.IsChannelwise()
 
 	anchor := elementwise.Anchor{Shape: result[0].Shape}
 	if conv, isConv := q.op.Op.(ops.Conv); isConv {

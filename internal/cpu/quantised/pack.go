@@ -31,6 +31,9 @@ func newLayout(k *matrix.Kernel, from ir.View, given tensor.Type, tapDepth int) 
 	l.width = k.Padded(l.columns)
 	l.taps, l.paddedTapDepth = max(1, from.Shape.Dim(-2)/max(tapDepth, 1)), task.RoundUp(tapDepth, k.KR)
 	l.depth = l.taps * l.paddedTapDepth
+	if k.Format == matrix.Int8AMX {
+		l.depth = task.RoundUp(l.depth, matrix.AMXDepthStep)
+	}
 	l.columnSize = l.depth * k.B.Size()
 	perColumn := l.columnSize + 4
 	if k.ArrangesDepthwise() {

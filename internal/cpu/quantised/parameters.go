@@ -16,8 +16,8 @@ import (
 const (
 	inputZeroPointAt = 0  // as for an unsigned input
 	columnSumScaleAt = 1  // what the sum of a column of weights is multiplied by, and then taken off
-	rowSumBiasAt     = 16 // what the sum of a row starts from; a kernel reads a whole vector there
-	channelsAt       = 32
+	rowSumBiasAt     = 16 // what the sum of a row starts from; a kernel reads up to 32 words there
+	channelsAt       = 48
 )
 
 // channels has, for each column of one matrix, the numbers that turn its accumulators into results.

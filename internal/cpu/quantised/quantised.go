@@ -4,6 +4,7 @@
 //	int8.go        preparing and planning the int8 layers
 //	format.go      their place in the driver's loops
 //	small.go       a product so small that it goes round those
+//	amx.go         a product on the tiles of x86
 //	pack.go        packing int8 weights
 //	parameters.go  each channel's zero-point terms, scale and bias
 //	input.go       converting and padding the input
@@ -48,6 +49,7 @@ type local struct {
 	tile           pointwise.Tile
 	bytes          vector.Quantised
 	fold           vector.FoldArgs
+	amx            amxLocal
 	column         unpackedColumn // in the scratch
 }
 
@@ -61,7 +63,7 @@ func (l *local) Forget() {
 	l.rescaling = vector.Rescaling{}
 	l.small.Forget()
 	l.fold.Forget()
-	l.column = unpackedColumn{}
+	l.column, l.amx = unpackedColumn{}, amxLocal{}
 	l.tile.Operands, l.bytes = pointwise.Operands{}, vector.Quantised{}
 }
 

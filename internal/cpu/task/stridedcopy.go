@@ -232,12 +232,16 @@ func (w *Worker) CopyTile(dst []byte, to Plane, src []byte, from Plane, width, r
 	switch {
 	case width == 4:
 		w.CopyFloats(kernel.As[float32](dst), to, kernel.As[float32](src), from, rows, columns)
-	case to.Column == 1 && from.Column == 0 && w.Vector.CanMoveRows(columns*width):
+	case to.Column == 1 && (from.Column == 0 || from.Column == 1) && w.Vector.CanMoveRows(columns*width):
 		m := &moves.Of(w).Move
 		m.Out = vector.ByteRows{Data: dst, Offset: to.Offset * width, Pitch: to.Row * width}
 		m.In = vector.ByteRows{Data: src, Offset: from.Offset * width, Pitch: from.Row * width}
 		m.Rows, m.Columns, m.Width = rows, columns, width
-		w.Vector.FillRows(m)
+		if from.Column == 0 {
+			w.Vector.FillRows(m)
+		} else {
+			w.Vector.CopyRows(m)
+		}
 	default:
 		copyElements(dst, to, src, from, width, rows, columns)
 	}

@@ -25,6 +25,7 @@
 //	int8.go            the product, depthwise convolution and max pooling of bytes
 //	int8accumulate.go  their loops on NEON
 //	int8store.go       their epilogue on NEON
+//	amx.go             the product of bytes on AMX
 //	requantise.go      requantisation as a pass of its own
 //	block.go           block-quantised weights
 //	blockdot.go        the same, times activations that are quantised in blocks too
@@ -104,6 +105,7 @@ var families = map[string]family{
 	"halfconvert":   {"vector/convert", (*generator).halfConvertFamily},
 	"float16":       {"matrix/float16", (*generator).float16Family},
 	"int8":          {"matrix/int8", (*generator).int8Family},
+	"amx":           {"matrix/int8", (*generator).amxFamily},
 	"int8depthwise": {"matrix/int8", (*generator).int8DepthwiseFamily},
 	"int8maxpool":   {"matrix/int8", (*generator).int8MaxPoolFamily},
 	"requantise":    {"matrix/requantise", (*generator).requantiseFamily},

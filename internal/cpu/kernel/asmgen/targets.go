@@ -134,6 +134,7 @@ var neon32Target = target{
 
 // targets lists those of each architecture from the fastest, which is the order in which kernels are chosen.
 var targets = []target{
+	avx512Target.extended("amx", "isa.AVX512VNNI | isa.AMX", int8Shape{}, "amx"),
 	avx512Target.extended("avx512vnni", "isa.AVX512VNNI", int8Shape{kr: 4, columnVectors: 1}, "int8", "int8depthwise").
 		withBlockDot(tileShape{6, 2}),
 	avx512Target,

@@ -2,7 +2,11 @@
 
 package isa
 
-import "golang.org/x/sys/cpu"
+import (
+	"runtime"
+
+	"golang.org/x/sys/cpu"
+)
 
 func detect() (f Features) {
 	x86 := &cpu.X86
@@ -17,6 +21,9 @@ func detect() (f Features) {
 		if x86.HasAVX512VNNI {
 			f |= AVX512VNNI
 		}
+	}
+	if f.Has(AVX512VNNI) && x86.HasAMXTile && x86.HasAMXInt8 && runtime.GOOS == "linux" {
+		f |= AMX
 	}
 	return f
 }

@@ -2,6 +2,7 @@
 //
 //	isa.go          features, and the names that ANYLANE_ISA takes
 //	detect_*.go     detection for each architecture
+//	amx_*.go        the system's permission to use AMX
 //	idregisters.go  the registers in which an Arm core lists its extensions
 //	pipeline*       the kind of core that a thread is on
 //	denormals.go    flush-to-zero
@@ -23,6 +24,7 @@ const (
 	AVXVNNI                         // 8-bit dot products on 256 bits
 	AVX512                          // F, DQ, BW and VL
 	AVX512VNNI                      // 8-bit dot products on 512 bits
+	AMX                             // tiles, and their 8-bit products; see PermitAMX
 	NEON
 	DotProd // SDOT and UDOT
 	I8MM    // 8-bit matrix multiplication
@@ -41,6 +43,7 @@ type level struct {
 
 // levels lists the names from the most capable.
 var levels = []level{
+	{"amx", AMX, AVX2 | AVXVNNI | AVX512 | AVX512VNNI | AMX},
 	{"avx512vnni", AVX512VNNI, AVX2 | AVXVNNI | AVX512 | AVX512VNNI},
 	{"avx512", AVX512, AVX2 | AVXVNNI | AVX512},
 	{"avxvnni", AVXVNNI, AVX2 | AVXVNNI},

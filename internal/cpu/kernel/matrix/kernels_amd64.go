@@ -8,6 +8,13 @@ import "github.com/anylane/anylane/internal/cpu/kernel/isa"
 
 var accelerated = []Kernel{
 	{
+		Name: "amx", Format: Int8AMX, Needs: isa.AVX512 | isa.AVX512VNNI | isa.AMX,
+		A: U8, B: I8, C: I32,
+		MR: AMXRows, NR: amxColumns, RowStep: 1, ColumnStep: amxColumns, KR: 4,
+		amx:          &amxKernels{configure: configure_amx, release: release_amx, multiply: [2]func(*amxArgs){gemm_int8_16x32_amx, gemm_int8_32x32_amx}},
+		requantisers: &requantisers_avx512,
+	},
+	{
 		Name: "avx512vnni", Format: Int8, Needs: isa.AVX512 | isa.AVX512VNNI,
 		A: U8, B: I8, C: I32, AOffset: 0,
 		MR: 6, NR: 64, RowStep: 2, ColumnStep: 16, KR: 4, unroll: 16,
@@ -406,6 +413,10 @@ var accelerated = []Kernel{
 	},
 }
 
+func configure_amx(p *amxArgs)
+func release_amx(p *amxArgs)
+func gemm_int8_16x32_amx(p *amxArgs)
+func gemm_int8_32x32_amx(p *amxArgs)
 func gemm_int8_2x16_avx512vnni(p *tileArgs)
 func gemm_int8_2x32_avx512vnni(p *tileArgs)
 func gemm_int8_2x48_avx512vnni(p *tileArgs)

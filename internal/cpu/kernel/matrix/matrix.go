@@ -13,6 +13,7 @@
 //	float16.go     products of halves
 //	uniform.go     products of float64 and of integers, and squared distances
 //	int8.go        what some integer kernels also do: row sums, requantising in registers, grouped taps
+//	amx.go         the product of bytes on AMX, and its instructions in Go
 //	requantise.go  from int32 accumulators to float32 or to quantised values
 //	block.go       block-quantised weights of 4 or 8 bits
 //	blockdot.go    the same weights, times activations that are quantised in blocks too
@@ -33,6 +34,7 @@ type Format uint8
 const (
 	Float32       Format = iota // float32 throughout
 	Int8                        // uint8 times int8, summed exactly in int32
+	Int8AMX                     // the same, by an AMXCall
 	Int8Depthwise               // each column of uint8 times its own int16 weight for each tap, summed in int32
 	Int8MaxPool                 // the largest uint8 of each column over the taps; there is no B
 	BlockInt4                   // float32 times 4-bit weights with a scale and a zero point for each block
@@ -115,6 +117,7 @@ type Kernel struct {
 	tapGroup       int     // optional: see ArrangeDepthwise
 	requantisesAll bool    // in registers, for any columns, zero points and residual
 
+	amx          *amxKernels      // nil for those in Go
 	requantisers *requantisers    // nil for those in Go
 	blockGEMV    func(*blockArgs) // nil for the one in Go
 	dequantise   func(*blockArgs) // likewise

@@ -15,7 +15,7 @@ import (
 // tested: each format has a test, which is given every kernel of that format that the processor can run.
 
 var formatTests = [numFormats]func(*testing.T, *Kernel, *rand.Rand){
-	Float32: testFloat32, Int8: testInt8, Int8Depthwise: testInt8, Int8MaxPool: testInt8,
+	Float32: testFloat32, Int8: testInt8, Int8AMX: testAMX, Int8Depthwise: testInt8, Int8MaxPool: testInt8,
 	BlockInt4: testBlocks, BlockInt8: testBlocks, BlockCodebook: testBlocks,
 	BlockDotInt4: testBlockDot, BlockDotInt8: testBlockDot,
 	Float16: testFloat16,

@@ -23,7 +23,7 @@ type launch struct {
 }
 
 // CanPrepare reports whether the kernel is one that Prepare takes.
-func (k *Kernel) CanPrepare() bool { return k.fallback == nil && k.C == I32 }
+func (k *Kernel) CanPrepare() bool { return k.tiles != nil && k.C == I32 }
 
 // standIn takes the place of A and of the output while a call is prepared. Nothing reads or writes it.
 var standIn [64 << 10]byte
