@@ -31,7 +31,7 @@ func checkPublic[Public error](t *testing.T, inner error) {
 
 func TestPrecisionModesAreTheEngines(t *testing.T) {
 	for mode, want := range map[PrecisionMode]backend.Precision{F32: backend.F32, Mixed: backend.Mixed,
-		F16: backend.F16} {
+		F16: backend.F16, BF16: backend.BF16} {
 		if backend.Precision(mode) != want {
 			t.Errorf("mode %d is not %v", mode, want)
 		}

@@ -37,9 +37,10 @@ const (
 	F32   PrecisionMode = iota // 32 bits throughout; the default
 	Mixed                      // a GPU stores 16 bits and computes in 32; the CPU does so only for a stream's KV cache
 	F16                        // a GPU or an Armv8.2 CPU also computes in 16 bits, but for long sums; others refuse it
+	BF16                       // a CPU with bfloat16 instructions rounds the operands of products, and sums in 32 bits; others refuse it
 )
 
-// String returns "f32", "mixed" or "f16", which are the names that the command line uses, or else "unknown".
+// String returns "f32", "mixed", "f16" or "bf16", which are the names that the command line uses, or else "unknown".
 func (m PrecisionMode) String() string { return backend.Precision(m).String() }
 
 // Precision sets the precision mode.
@@ -124,8 +125,8 @@ func (c *config) validate() error {
 		return errors.New("the context is nil")
 	case c.Settings.Threads < 0:
 		return fmt.Errorf("%d threads, expected 0 or more", c.Settings.Threads)
-	case c.Settings.Precision > backend.F16:
-		return fmt.Errorf("precision mode %d is not F32, Mixed or F16", c.Settings.Precision)
+	case c.Settings.Precision > backend.BF16:
+		return fmt.Errorf("precision mode %d is not F32, Mixed, F16 or BF16", c.Settings.Precision)
 	}
 	return c.Limits.Validate()
 }

@@ -14,7 +14,7 @@ import numpy as np
 from agreement import Arrays
 from folders import ROOT
 
-PRECISIONS = ["f32", "mixed", "f16"]  # in the order of anylane.PrecisionMode
+PRECISIONS = ["f32", "mixed", "f16", "bf16"]  # in the order of anylane.PrecisionMode
 
 
 class Refusal(Exception):

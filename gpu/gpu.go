@@ -123,8 +123,8 @@ func Open(choices ...Option) (*Device, error) {
 // against the CPU's and times both, and keeps the verdict in the folder of [Cache]. If the GPU fails later, the model
 // moves to the CPU. [anylane.Model.Reason] says why a model is there.
 //
-// Where a device lacks anylane.F16, its models take anylane.Mixed. With [UseContext] a model stays on the GPU, as after
-// Open, since it may be given buffers.
+// Where a device lacks anylane.F16 or BF16, its models take anylane.Mixed. With [UseContext] a model stays on the GPU,
+// as after Open, since it may be given buffers.
 func Auto(choices ...Option) *Device {
 	o := optionsOf(choices)
 	if o.hasContext {

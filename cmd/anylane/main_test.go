@@ -179,7 +179,7 @@ func TestWrongUsage(t *testing.T) {
 		"run m --nothing":          `unknown flag(?s).*anylane run --help`,
 		"run m --device cuda":      `cpu, gpu, auto or opencl:N`,
 		"run m --device opencl:-1": `opencl:N`,
-		"run m --precision int8":   `f32, mixed or f16`,
+		"run m --precision int8":   `f32, mixed, f16 or bf16`,
 		"run m --threads 0":        `from 1 up`,
 		"run m --top -1":           `from 1 up`,
 		"run m --mean 1,2":         `three with commas`,

@@ -68,7 +68,9 @@ func oneLineReason(err error) string {
 // A precisionName is a key of precisions.
 type precisionName string
 
-var precisions = map[string]anylane.PrecisionMode{"f32": anylane.F32, "mixed": anylane.Mixed, "f16": anylane.F16}
+var precisions = map[string]anylane.PrecisionMode{
+	"f32": anylane.F32, "mixed": anylane.Mixed, "f16": anylane.F16, "bf16": anylane.BF16,
+}
 
 func (p precisionName) String() string { return string(p) }
 func (precisionName) Type() string     { return "MODE" }
@@ -76,7 +78,7 @@ func (precisionName) Type() string     { return "MODE" }
 func (p *precisionName) Set(text string) error {
 	*p = precisionName(strings.ToLower(text))
 	if _, ok := precisions[string(*p)]; !ok {
-		return errors.New("expected f32, mixed or f16")
+		return errors.New("expected f32, mixed, f16 or bf16")
 	}
 	return nil
 }
@@ -112,7 +114,8 @@ func (t *target) addFlags(cmd *cobra.Command, device deviceID) {
 	t.device, t.precision = device, "f32"
 	flags := cmd.Flags()
 	flags.Var(&t.device, "device", "cpu, gpu, auto (the GPU if it is right and faster) or opencl:N")
-	flags.Var(&t.precision, "precision", "f32, mixed (a GPU stores 16 bits) or f16 (a GPU or an Armv8.2 CPU computes in 16 too)")
+	flags.Var(&t.precision, "precision",
+		"f32, mixed (a GPU stores 16 bits), f16 (a GPU or an Armv8.2 CPU computes in 16 too) or bf16 (a CPU multiplies in bfloat16)")
 	flags.Var(&t.threads, "threads", "the most CPU threads to use (default one for each big core)")
 	flags.BoolVar(&t.strict, "strict", false, "fail rather than send tensor arithmetic back to the CPU")
 	addLimitFlags(cmd, &t.limits)

@@ -91,7 +91,8 @@ typedef struct {
 enum {
   ANYLANE_F32 = 0,   /* 32 bits throughout */
   ANYLANE_MIXED = 1, /* a GPU stores 16 bits and computes in 32 */
-  ANYLANE_F16 = 2    /* it computes in 16 too, where it can */
+  ANYLANE_F16 = 2,   /* it computes in 16 too, where it can */
+  ANYLANE_BF16 = 3   /* a CPU multiplies in bfloat16, where it can */
 };
 
 /* Zeros are the defaults, and so is a NULL pointer to the whole. */

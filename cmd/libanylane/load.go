@@ -57,8 +57,8 @@ func settingsOf(options *C.const_options) (settings, error) {
 	switch {
 	case options == nil:
 		return s, nil
-	case options.precision < C.ANYLANE_F32 || options.precision > C.ANYLANE_F16:
-		return s, badArgument("the precision is %d, expected F32, MIXED or F16", options.precision)
+	case options.precision < C.ANYLANE_F32 || options.precision > C.ANYLANE_BF16:
+		return s, badArgument("the precision is %d, expected F32, MIXED, F16 or BF16", options.precision)
 	case options.threads < 0:
 		return s, badArgument("%d threads, expected 0 or more", options.threads)
 	}
@@ -115,14 +115,14 @@ func (s settings) open() (*gpu.Device, error) {
 	return gpu.OpenNamed(s.device, s.cache)
 }
 
-// bestPrecision falls back from F16 to Mixed where the device lacks it, so that one app can ask for F16 on every phone.
+// bestPrecision falls back from F16 or BF16 to Mixed where the device lacks it, so that one app can ask for it on every phone.
 func (s settings) bestPrecision(device *gpu.Device) anylane.PrecisionMode {
-	if s.precision != anylane.F16 {
+	if s.precision != anylane.F16 && s.precision != anylane.BF16 {
 		return s.precision
 	}
 	nothing := graph.New()
 	nothing.Output("y", nothing.Input("x", tensor.Float32))
-	if anylane.Validate(nothing, anylane.On(device), anylane.Precision(anylane.F16)) != nil {
+	if anylane.Validate(nothing, anylane.On(device), anylane.Precision(s.precision)) != nil {
 		return anylane.Mixed
 	}
 	return s.precision

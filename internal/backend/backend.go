@@ -29,7 +29,11 @@ const (
 	F32   Precision = iota // 32 bits throughout
 	Mixed                  // a device may store 16 bits; it computes in 32
 	F16                    // it also computes in 16, except for long sums
+	BF16                   // a device rounds the operands of products to bfloat16; it stores and sums 32 bits
 )
+
+// StoresHalves reports whether a device may keep a float32 value as float16.
+func (p Precision) StoresHalves() bool { return p == Mixed || p == F16 }
 
 // String returns the name that the command line uses.
 func (p Precision) String() string {
@@ -40,6 +44,8 @@ func (p Precision) String() string {
 		return "mixed"
 	case F16:
 		return "f16"
+	case BF16:
+		return "bf16"
 	}
 	return "unknown"
 }

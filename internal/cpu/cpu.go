@@ -1,8 +1,8 @@
 // Package cpu is the back end for the processor's vector units. It runs every primitive: on optimised kernels where there
 // are some, and otherwise through package ref.
 //
-// This package only chooses an operator for each node: operators.go in general, and halves.go at precision F16. The work is
-// in the ones below it, from the top:
+// This package only chooses an operator for each node: operators.go in general, and halves.go and bfloat16.go at those
+// precisions. The work is in the ones below it, from the top:
 //
 //	recurrent    RNN, GRU and LSTM
 //	layers       float32 operators: convolution, pooling, attention, reductions and others
@@ -78,6 +78,10 @@ func (d Driver) Check(s backend.Settings) error {
 		return fmt.Errorf("%s does not compute in f16, which needs a 64-bit process on Armv8.2 or later; use mixed or f32: %w",
 			d.Name(), errors.ErrUnsupported)
 	}
+	if s.Precision == backend.BF16 && !d.Features.Has(isa.BF16) {
+		return fmt.Errorf("%s does not multiply in bf16, which needs AMX, AVX512-BF16 or Arm's BF16 extension; use f32: %w",
+			d.Name(), errors.ErrUnsupported)
+	}
 	return nil
 }
 
@@ -94,11 +98,11 @@ func (d Driver) Supports(n *ir.Node, s backend.Settings) error {
 			return errUnfused
 		}
 	case ops.SumOfPowers: // the guards against underflow in half precision have to see the squares
-		if s.Precision != backend.F32 || !reduction.CanSumPowers(vector.Select(d.Features), n.Inputs[0].Type) {
+		if s.Precision.StoresHalves() || !reduction.CanSumPowers(vector.Select(d.Features), n.Inputs[0].Type) {
 			return errUnfused
 		}
 	case ops.QuantisedMean: // likewise the dequantised values
-		if s.Precision != backend.F32 {
+		if s.Precision.StoresHalves() {
 			return errUnfused
 		}
 	}
@@ -111,8 +115,11 @@ func (Driver) KeepsFloat16(*ir.Node, backend.Settings) bool { return false }
 // Open implements backend.Driver.
 func (d Driver) Open(s backend.Settings) (backend.Engine, error) {
 	e := engine{task.NewEngine(d.Features, s.Threads)}
-	if s.Precision == backend.F16 {
+	switch s.Precision {
+	case backend.F16:
 		return halfEngine{e}, nil
+	case backend.BF16:
+		return bfloat16Engine{e}, nil
 	}
 	return e, nil
 }

@@ -34,6 +34,23 @@ func eachOf(t *testing.T, extensions bool, test func(t *testing.T, on anylane.Op
 	}
 }
 
+// eachWith runs a test on the kernels in Go for some features, and at each level of this processor that has those.
+func eachWith(t *testing.T, needed isa.Features, test func(t *testing.T, on anylane.Option)) {
+	for i, features := range append(isa.Available(), needed) {
+		name := features.String()
+		if i == len(isa.Available()) {
+			name += " in Go"
+		} else if features.Has(isa.AMX) && !isa.PermitAMX() {
+			continue
+		}
+		if features.Has(needed) {
+			t.Run(name, func(t *testing.T) {
+				test(t, anylane.On(backend.NewDevice[anylane.Device](cpu.Driver{Features: features})))
+			})
+		}
+	}
+}
+
 func TestOperators(t *testing.T) {
 	eachSet(t, func(t *testing.T, on anylane.Option) { suite.Operators(t, nil, 1e-5, on) })
 	eachOf(t, true, func(t *testing.T, on anylane.Option) {

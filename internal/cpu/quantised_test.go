@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/cpu/quantised"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
@@ -127,18 +128,24 @@ func TestIntegerProductsOnAMX(t *testing.T) {
 	limits := &quantised.AMXLimits
 	usual := *limits
 	defer func() { *limits = usual }()
-	limits.Rows, limits.Depth, limits.Columns, limits.InGo = 0, 1, 1, true
+	limits.Rows, limits.Depth, limits.Columns = 0, 1, 1
 
+	eachWith(t, isa.AMX, testIntegerProductsOnAMX)
+}
+
+func testIntegerProductsOnAMX(t *testing.T, on anylane.Option) {
 	for seed := range uint64(150) {
 		s := suite.NewTestGraph(seed)
 		s.DynamicShapes = seed%2 == 0
 		s.MakeRandomQuantisedGraph(1+int(seed%11), rand.New(rand.NewPCG(seed, 3)).IntN)
-		s.Check(t, 0, anylane.Threads(1+int(seed%3)))
+		s.Check(t, 0, on, anylane.Threads(1+int(seed%3)))
 	}
 
 	// These have several blocks, chunks and depth steps.
 	s := suite.NewTestGraph(1)
-	in := func(shape ...int) *ir.Value { return s.Map(ir.Not, s.InputOf(s.RandomQuantised(tensor.Uint8, shape...))) }
+	in := func(shape ...int) *ir.Value {
+		return s.Map(ir.Not, s.InputOf(s.RandomQuantised(tensor.Uint8, shape...)))
+	}
 	s.Out(integerConv(s, ops.Conv{Groups: 1, Window: ops.Window{Pads: []int{1, 1, 1, 1}}}, in(2, 13, 11, 17), 35, 3, 3, 17))
 	for _, depth := range []int{67, 128} {
 		weights, zeroPoints := ir.Const(s.RandomQuantised(tensor.Int8, depth, 163)), ir.Const(s.RandomQuantised(tensor.Int8, 163))
@@ -147,7 +154,7 @@ func TestIntegerProductsOnAMX(t *testing.T) {
 		scaled := s.Add(product, in(251, depth), weights, ir.Scalar(tensor.Uint8, 5), zeroPoints, ir.Scalar(tensor.Float32, 0.25))
 		s.Out(s.Map(ir.Abs, scaled))
 	}
-	if kernels := checkOptimised(t, s, 0); !slices.Contains(kernels, "int8 conv amx") || slices.Contains(kernels, "int8 gemm") {
+	if kernels := checkOptimised(t, s, 0, on); !slices.Contains(kernels, "int8 conv amx") || slices.Contains(kernels, "int8 gemm") {
 		t.Errorf("the kernels are %v", kernels)
 	}
 }

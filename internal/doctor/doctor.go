@@ -105,7 +105,7 @@ func (e examiner) examineCPU(ctx context.Context) Examination {
 		return found
 	}
 	found.Name = host.Name()
-	found.Results = e.runAll(ctx, found.Name, tasksFor(backend.F32, backend.F16))
+	found.Results = e.runAll(ctx, found.Name, tasksFor(backend.F32, backend.F16, backend.BF16))
 	return found
 }
 

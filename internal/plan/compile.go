@@ -213,7 +213,7 @@ func (c *staticCompiler) valueID(v *ir.Value, producer int) int {
 func (c *staticCompiler) addNode(n *ir.Node, p *partition, read bool) (err error) {
 	s := c.stage
 	added := node{label: n.String(), op: n.Op, isShapeArithmetic: p.shapeArithmetic[n]}
-	added.mayStoreHalves = c.kind == onDevice && c.target.Settings.Precision != backend.F32 && p.float32Needs[n] == underflow.None
+	added.mayStoreHalves = c.kind == onDevice && c.target.Settings.Precision.StoresHalves() && p.float32Needs[n] == underflow.None
 	runs := read && !added.isShapeArithmetic
 	if runs && !isDataMovement(n.Op) {
 		n.EachUse(c.unread.MarkLastRead)

@@ -15,7 +15,7 @@ import (
 func (c *compiler) findFloat32Needs(g *ir.Graph, nested bool) (map[*ir.Node]underflow.Need, error) {
 	precision := c.target.Settings.Precision
 	onlyCaches := precision == backend.Mixed && c.target.Fallback == nil
-	if precision == backend.F32 || onlyCaches && !slices.ContainsFunc(g.Nodes, isCacheWrite) {
+	if !precision.StoresHalves() || onlyCaches && !slices.ContainsFunc(g.Nodes, isCacheWrite) {
 		return nil, nil
 	}
 	return underflow.Analyse(c.target.Load.Ctx(), g, nested)

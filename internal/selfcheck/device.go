@@ -95,9 +95,9 @@ func (d *Device) Resolve(t plan.Target) plan.Target {
 	return t
 }
 
-// nearestSettings replaces F16 with Mixed on a device that lacks it, so that one program can ask for it everywhere.
+// nearestSettings replaces F16 or BF16 with Mixed on a device that lacks it, so that one program can ask for it everywhere.
 func nearestSettings(driver backend.Driver, s backend.Settings) backend.Settings {
-	if s.Precision == backend.F16 && errors.Is(driver.Check(s), errors.ErrUnsupported) {
+	if (s.Precision == backend.F16 || s.Precision == backend.BF16) && errors.Is(driver.Check(s), errors.ErrUnsupported) {
 		s.Precision = backend.Mixed
 	}
 	return s

@@ -6,14 +6,16 @@ import java.util.Objects;
 
 /** How a model is loaded. Each method changes this object and returns it. */
 public final class Options {
-  /** How exactly a GPU keeps a model's values. Inputs and outputs are 32 bits in every mode. */
+  /** How exactly a device keeps a model's values. Inputs and outputs are 32 bits in every mode. */
   public enum Precision {
     /** 32 bits throughout, which is the default. */
     F32,
     /** A GPU stores 16 bits and computes in 32. */
     MIXED,
     /** It computes in 16 too, where it can. */
-    F16
+    F16,
+    /** A CPU multiplies in bfloat16, where it can. */
+    BF16
   }
 
   private String device = "auto";

@@ -90,6 +90,8 @@ func (d *Device) Check(s backend.Settings) error {
 	case s.Precision == backend.F16 && !d.CL.FP16:
 		return fmt.Errorf("%s lacks cl_khr_fp16, which precision f16 needs; use precision mixed instead: %w",
 			d.CL.Name, errors.ErrUnsupported)
+	case s.Precision == backend.BF16:
+		return fmt.Errorf("precision bf16 is for CPUs; on %s use precision mixed instead: %w", d.CL.Name, errors.ErrUnsupported)
 	}
 	return nil
 }

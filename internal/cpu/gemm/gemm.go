@@ -18,6 +18,8 @@
 //	pad.go       the border that a convolution's input needs
 //	float32.go   the float32 format; package quantised has the others
 //	float16.go   the format for halves, and its packing
+//	bfloat16.go  the format for bfloat16, and its packing
+//	amx.go       what the formats on AMX share
 //	uniform.go   the format for float64, integers and distances, and its packing
 //	pack.go      packing float32 weights into panels
 //	discard.go   the same, while freeing weights that a load has derived
@@ -179,13 +181,19 @@ func accumulate(w *task.Worker, c *matrix.Call, k *matrix.Kernel, format Format,
 
 // A local is what each worker needs to call the kernels.
 type local struct {
-	call   matrix.Call
-	starts [MostRows]int
+	call     matrix.Call
+	amx      matrix.AMXCall
+	rounding matrix.Rounding
+	bounds   [2]float32 // of a clamp
+	starts   [MostRows]int
 }
 
 var locals = task.NewLocal[local]()
 
-func (l *local) Forget() { l.call.Forget() }
+func (l *local) Forget() {
+	l.call.Forget()
+	l.amx, l.rounding = matrix.AMXCall{}, matrix.Rounding{}
+}
 
 var zeros [MostColumns]uint32
 

@@ -47,12 +47,16 @@ func Conv(e *task.Engine, n *ir.Node) backend.Operator {
 	c.epilogue = elementwise.SplitEpilogue(n, weights.Dim(0))
 	c.prepack(weights.Const, constantBias(n), elementwise.EpilogueInputs(n)[0])
 
-	input := backend.RowStrided
-	if weights.Dim(-1)*c.op.Groups <= 4 { // an image of a few planes is turned channels-last while it is being padded
-		input = backend.Strided
-	}
-	reads := c.epilogue.InputLayouts(input, backend.Prepacked, backend.Prepacked)
+	reads := c.epilogue.InputLayouts(convInputLayout(c.op, weights.Shape), backend.Prepacked, backend.Prepacked)
 	return backend.Operator{InputLayouts: reads, OutputLayout: backend.RowStrided, Plan: c.plan}
+}
+
+// convInputLayout is for a convolution by constant weights.
+func convInputLayout(op ops.Conv, weights ir.Shape) backend.Layout {
+	if weights.Dim(-1)*op.Groups <= 4 { // an image of a few planes is turned channels-last while it is being padded
+		return backend.Strided
+	}
+	return backend.RowStrided
 }
 
 // constantBias returns the elements of a convolution's own bias, or nil if it has none.

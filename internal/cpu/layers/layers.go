@@ -9,6 +9,7 @@
 //	pool.go              pooling
 //	half.go              products, convolutions and pools in half precision
 //	winograd_half.go     Winograd's convolution with such products
+//	bfloat16.go          products and convolutions whose operands are rounded to bfloat16
 //	attention.go         fused attention: its operands, and the choice of a kernel
 //	attention_scores.go  its scale, mask and online softmax
 //	attention_prompt.go  its kernel for many queries

@@ -64,7 +64,7 @@ func (f *int8Format) emit(e *task.Engine, b backend.Builder, name string, in gem
 	step.Scratch = p.BlockRows() * (p.NC + f.kernel.ColumnStep) // the accumulators, then the row sums
 
 	if isOnAMX {
-		p.Format, step.Scratch = newAMXFormat(f)
+		p.Format, step.Scratch = newAMXFormat(f, taps)
 		name += " amx"
 	}
 
@@ -79,7 +79,7 @@ func (f *int8Format) emit(e *task.Engine, b backend.Builder, name string, in gem
 // blocking has one depth block, since bytes are small enough for that.
 func (f *int8Format) blocking(taps []int) gemm.Blocking {
 	if f.kernel.Format == matrix.Int8AMX {
-		return f.amxBlocking(taps)
+		return gemm.AMXBlocking(f.columnSize, f.width)
 	}
 	b := gemm.Blocking{Depth: []gemm.DepthBlock{{Taps: taps, Depth: f.paddedTapDepth}}}
 

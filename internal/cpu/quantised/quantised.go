@@ -49,7 +49,6 @@ type local struct {
 	tile           pointwise.Tile
 	bytes          vector.Quantised
 	fold           vector.FoldArgs
-	amx            amxLocal
 	column         unpackedColumn // in the scratch
 }
 
@@ -63,7 +62,7 @@ func (l *local) Forget() {
 	l.rescaling = vector.Rescaling{}
 	l.small.Forget()
 	l.fold.Forget()
-	l.column, l.amx = unpackedColumn{}, amxLocal{}
+	l.column = unpackedColumn{}
 	l.tile.Operands, l.bytes = pointwise.Operands{}, vector.Quantised{}
 }
 

@@ -36,6 +36,7 @@ type Engine struct {
 
 	threadpool.Size
 
+	features  isa.Features
 	prepacked map[PrepackKey]any // of weak pointers; used only at load, which is on one goroutine
 }
 
@@ -44,9 +45,18 @@ func NewEngine(features isa.Features, threads int) *Engine {
 	return &Engine{
 		Vector: vector.Select(features), Halves: vector.SelectHalves(features),
 		Matrix: matrix.Select(features), Pixel: pixel.Select(features), Pointwise: pointwise.Select(features),
-		Size: threadpool.SizeFor(threads), prepacked: map[PrepackKey]any{},
+		Size: threadpool.SizeFor(threads), features: features, prepacked: map[PrepackKey]any{},
 	}
 }
+
+// HasAMX reports whether products may use the formats for AMX, and asks the system if need be. Tests give that feature alone, and
+// so get the Go version of its instructions.
+func (e *Engine) HasAMX() bool {
+	return e.features.Has(isa.AMX) && (!e.features.Has(isa.AVX512) || isa.PermitAMX())
+}
+
+// WasRefusedAMX reports whether the processor has AMX that the system will not let this process use.
+func (e *Engine) WasRefusedAMX() bool { return e.features.Has(isa.AMX) && !e.HasAMX() }
 
 // A Preparer readies a node for its optimised kernels.
 type Preparer func(*Engine, *ir.Node) backend.Operator

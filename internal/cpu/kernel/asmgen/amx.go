@@ -1,6 +1,6 @@
 package main
 
-// This file has the product of bytes on AMX. Its eight tiles are 2 × 2 of sums, two of A and two of B.
+// This file has the products on AMX. Its eight tiles are 2 × 2 of sums, two of A and two of B.
 
 import (
 	"fmt"
@@ -15,18 +15,27 @@ const (
 
 func (g *generator) amxFamily() string {
 	m := g.Machine.(asm.AVX512)
-	product := func(tileRows int) string {
-		return g.kernel(fmt.Sprintf("gemm_int8_%dx32", tileRows*asm.TileRows), "amxArgs", func() { g.multiplyOnAMX(m, tileRows) })
+	configure, release := g.kernel("configure", "amxArgs", func() { m.ConfigureTiles(1) }), g.kernel("release", "amxArgs", m.ReleaseTiles)
+	fields := func(name string, multiply tileProduct) string {
+		product := func(tileRows int) string {
+			sized := fmt.Sprintf("gemm_%s_%dx32", name, tileRows*asm.TileRows)
+			return g.kernel(sized, "amxArgs", func() { g.multiplyOnAMX(m, multiply, tileRows) })
+		}
+		return fmt.Sprintf("MR: AMXRows, NR: amxColumns, RowStep: 1, ColumnStep: amxColumns,\n"+
+			"amx: &amxKernels{configure: %s, release: %s, multiply: [2]func(*amxArgs){%s, %s}},\n", configure, release, product(1), product(2))
 	}
-	return g.descriptor("Int8AMX", fmt.Sprintf(
-		"A: U8, B: I8, C: I32,\nMR: AMXRows, NR: amxColumns, RowStep: 1, ColumnStep: amxColumns, KR: 4,\n"+
-			"amx: &amxKernels{configure: %s, release: %s, multiply: [2]func(*amxArgs){%s, %s}},\nrequantisers: &requantisers_%s,\n",
-		g.kernel("configure", "amxArgs", func() { m.ConfigureTiles(1) }), g.kernel("release", "amxArgs", m.ReleaseTiles),
-		product(1), product(2), g.provider("requantise")))
+
+	ofBytes := fmt.Sprintf("A: U8, B: I8, C: I32, KR: 4,\nrequantisers: &requantisers_%s,\n", g.provider("requantise"))
+	ofPairs := fmt.Sprintf("A: U32, B: U32, C: F32, KR: 1,\nround: %s, roundLanes: %d,\n", g.kernel("round", "roundArgs", g.roundToBFloat16), g.lanes)
+	return g.descriptor("Int8AMX", ofBytes+fields("int8", m.MultiplyByteTiles)) +
+		g.descriptor("BFloat16AMX", ofPairs+fields("bf16", m.MultiplyPairTiles))
 }
 
+// A tileProduct adds the product of two tiles to a third.
+type tileProduct func(sums, a, b asm.Tile)
+
 // multiplyOnAMX multiplies one or two tiles of rows by each of some panels. A stays in L1, while B streams from L2.
-func (g *generator) multiplyOnAMX(m asm.AVX512, tileRows int) {
+func (g *generator) multiplyOnAMX(m asm.AVX512, multiply tileProduct, tileRows int) {
 	const upperA, lowerA, aPitch, b, bPitch, bias, c, cPitch, steps, ahead, spare asm.Reg = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
 	const firstA, firstB asm.Tile = 4, 6
 	rowsOfA, rowsOfC := []asm.Reg{upperA, lowerA}, []asm.Reg{c, spare}
@@ -61,7 +70,7 @@ func (g *generator) multiplyOnAMX(m asm.AVX512, tileRows int) {
 				if i == 0 {
 					m.StreamTile(firstB+asm.Tile(j), asm.Address{Base: b, Index: bPitch, Offset: j * asm.TileRowBytes})
 				}
-				m.MultiplyByteTiles(sum, firstA+asm.Tile(i), firstB+asm.Tile(j))
+				multiply(sum, firstA+asm.Tile(i), firstB+asm.Tile(j))
 			})
 			g.Add(b, asm.TileRows*amxPanelPitch)
 			g.prefetchAhead(ahead, spare)

@@ -107,7 +107,7 @@ func (g *generator) multiplyOnNEON(sums tile, spare []asm.Vec) {
 		}
 	}
 
-	if g.name == "i8mm" {
+	if g.name == "i8mm" || g.name == "bf16" {
 		g.inPairsOfRows(sums, spare, func() { g.eachTap(depth) })
 		return
 	}

@@ -21,11 +21,12 @@
 //	gemmbylane.go      the depth loops of a product by lane, and the choice of one for each kind of core
 //	gemmdualissue.go   that loop for the Cortex-A53 and A55
 //	halfgemm.go        the product of halves
+//	bfloat16.go        products of bfloat16, and rounding to it
 //	uniform.go         products of float64 and of int32, and squared distances
 //	int8.go            the product, depthwise convolution and max pooling of bytes
 //	int8accumulate.go  their loops on NEON
 //	int8store.go       their epilogue on NEON
-//	amx.go             the product of bytes on AMX
+//	amx.go             products on AMX
 //	requantise.go      requantisation as a pass of its own
 //	block.go           block-quantised weights
 //	blockdot.go        the same, times activations that are quantised in blocks too
@@ -105,7 +106,8 @@ var families = map[string]family{
 	"halfconvert":   {"vector/convert", (*generator).halfConvertFamily},
 	"float16":       {"matrix/float16", (*generator).float16Family},
 	"int8":          {"matrix/int8", (*generator).int8Family},
-	"amx":           {"matrix/int8", (*generator).amxFamily},
+	"amx":           {"matrix/tiles", (*generator).amxFamily},
+	"bfloat16":      {"matrix/bfloat16", (*generator).bfloat16Family},
 	"int8depthwise": {"matrix/int8", (*generator).int8DepthwiseFamily},
 	"int8maxpool":   {"matrix/int8", (*generator).int8MaxPoolFamily},
 	"requantise":    {"matrix/requantise", (*generator).requantiseFamily},

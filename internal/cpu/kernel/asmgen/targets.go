@@ -134,13 +134,15 @@ var neon32Target = target{
 
 // targets lists those of each architecture from the fastest, which is the order in which kernels are chosen.
 var targets = []target{
-	avx512Target.extended("amx", "isa.AVX512VNNI | isa.AMX", int8Shape{}, "amx"),
+	avx512Target.extended("amx", "isa.AVX512VNNI | isa.BF16 | isa.AMX", int8Shape{}, "amx"),
+	avx512Target.extended("avx512bf16", "isa.BF16", int8Shape{}, "bfloat16"),
 	avx512Target.extended("avx512vnni", "isa.AVX512VNNI", int8Shape{kr: 4, columnVectors: 1}, "int8", "int8depthwise").
 		withBlockDot(tileShape{6, 2}),
 	avx512Target,
 	avx2Target.extended("avxvnni", "isa.AVXVNNI", int8Shape{kr: 4, columnVectors: 1}, "int8", "int8depthwise").
 		withBlockDot(tileShape{6, 1}),
 	avx2Target,
+	neonTarget.extended("bf16", "isa.BF16", int8Shape{kr: 8}, "bfloat16").withoutSchedules(),
 	neonTarget.extended("i8mm", "isa.I8MM", int8Shape{kr: 8, columnVectors: 2, pipelines: []pipeline{inOrder}}, "int8").
 		withBlockDot(tileShape{4, 2}),
 	neonTarget.extended("dotprod", "isa.DotProd", dotProdShape, "int8", "int8depthwise").withBlockDot(tileShape{4, 2}),
@@ -154,6 +156,12 @@ func (t target) extended(name, feature string, int8 int8Shape, families ...strin
 	t.base, t.name = t.name, name
 	t.needs += " | " + feature
 	t.int8, t.families = int8, families
+	return t
+}
+
+// withoutSchedules is for an extension whose kernels are the same on every kind of core.
+func (t target) withoutSchedules() target {
+	t.pipelines = nil
 	return t
 }
 

@@ -22,7 +22,10 @@ func detect() (f Features) {
 			f |= AVX512VNNI
 		}
 	}
-	if f.Has(AVX512VNNI) && x86.HasAMXTile && x86.HasAMXInt8 && runtime.GOOS == "linux" {
+	if f.Has(AVX512VNNI) && x86.HasAVX512BF16 {
+		f |= BF16
+	}
+	if f.Has(BF16) && x86.HasAMXTile && x86.HasAMXInt8 && x86.HasAMXBF16 && runtime.GOOS == "linux" {
 		f |= AMX
 	}
 	return f

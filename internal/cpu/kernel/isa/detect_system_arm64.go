@@ -1,14 +1,6 @@
-//go:build !noasm && !windows
+//go:build !noasm && !windows && !linux && !darwin
 
 package isa
 
-import "runtime"
-
-// systemFeatures returns what package cpu may miss. On Apple's systems it reads the sysctl of every extension, but older
-// releases lack the one for the dot products, which every Mac has.
-func systemFeatures() Features {
-	if runtime.GOOS == "darwin" {
-		return DotProd | FP16
-	}
-	return 0
-}
+// systemFeatures returns what package cpu misses.
+func systemFeatures() Features { return 0 }

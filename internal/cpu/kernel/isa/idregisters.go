@@ -14,6 +14,9 @@ func (r idRegisters) features() Features {
 	if field(r.isar1, 52) >= 1 {
 		f |= I8MM
 	}
+	if field(r.isar1, 44) >= 1 {
+		f |= BF16
+	}
 	if field(r.pfr0, 16) == 1 && field(r.pfr0, 20) == 1 { // FP and AdvSIMD, where 15 means none at all
 		f |= FP16
 	}

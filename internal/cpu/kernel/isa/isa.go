@@ -24,11 +24,12 @@ const (
 	AVXVNNI                         // 8-bit dot products on 256 bits
 	AVX512                          // F, DQ, BW and VL
 	AVX512VNNI                      // 8-bit dot products on 512 bits
-	AMX                             // tiles, and their 8-bit products; see PermitAMX
+	AMX                             // tiles, and their products of bytes and of bfloat16; see PermitAMX
 	NEON
 	DotProd // SDOT and UDOT
 	I8MM    // 8-bit matrix multiplication
 	FP16    // Armv8.2 arithmetic on halves, scalar and vector
+	BF16    // products of bfloat16: AVX512-BF16, or Arm's
 )
 
 // Has reports whether f includes all of the needed features.
@@ -43,12 +44,12 @@ type level struct {
 
 // levels lists the names from the most capable.
 var levels = []level{
-	{"amx", AMX, AVX2 | AVXVNNI | AVX512 | AVX512VNNI | AMX},
-	{"avx512vnni", AVX512VNNI, AVX2 | AVXVNNI | AVX512 | AVX512VNNI},
+	{"amx", AMX, AVX2 | AVXVNNI | AVX512 | AVX512VNNI | BF16 | AMX},
+	{"avx512vnni", AVX512VNNI, AVX2 | AVXVNNI | AVX512 | AVX512VNNI | BF16},
 	{"avx512", AVX512, AVX2 | AVXVNNI | AVX512},
 	{"avxvnni", AVXVNNI, AVX2 | AVXVNNI},
 	{"avx2", AVX2, AVX2},
-	{"i8mm", I8MM, NEON | DotProd | I8MM | FP16},
+	{"i8mm", I8MM, NEON | DotProd | I8MM | FP16 | BF16},
 	{"dotprod", DotProd, NEON | DotProd | FP16},
 	{"neon", NEON, NEON},
 	{"go", 0, 0},

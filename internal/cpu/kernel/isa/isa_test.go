@@ -39,10 +39,10 @@ func TestFlushDenormals(t *testing.T) {
 
 func TestIDRegisters(t *testing.T) {
 	for want, registers := range map[Features]idRegisters{
-		0:                     {pfr0: 0x2222, isar0: 0x11120},                                         // Cortex-A53
-		DotProd | FP16:        {pfr0: 0x1100000010111112, isar0: 0x100010211120, isar1: 0x100001},     // Cortex-A76
-		DotProd | I8MM | FP16: {pfr0: 0x111112, isar0: 0x1011111110212120, isar1: 0x0011100001211032}, // Neoverse V1
-		DotProd:               {pfr0: 0xff0000, isar0: 1 << 44},
+		0:                            {pfr0: 0x2222, isar0: 0x11120},                                         // Cortex-A53
+		DotProd | FP16:               {pfr0: 0x1100000010111112, isar0: 0x100010211120, isar1: 0x100001},     // Cortex-A76
+		DotProd | I8MM | FP16 | BF16: {pfr0: 0x111112, isar0: 0x1011111110212120, isar1: 0x0011100001211032}, // Neoverse V1
+		DotProd:                      {pfr0: 0xff0000, isar0: 1 << 44},
 	} {
 		if got := registers.features(); got != want {
 			t.Errorf("%#x: got %#b, want %#b", registers, uint32(got), uint32(want))

@@ -8,12 +8,12 @@ import (
 )
 
 // Intel's Advanced Matrix Extensions multiply whole registers, called tiles, of 16 rows of 64 bytes. The rows of a tile lie a
-// pitch apart, and there are no partial ones, so that the format Int8AMX has a call of its own. Its panels are those of Int8.
+// pitch apart, and there are no partial ones, so that its formats have a call of their own. Their panels are as any others.
 
 const (
 	tileRows, tileRowBytes = 16, 64
 
-	// AMXRows is the most rows of a call. Its depth is a multiple of AMXDepthStep.
+	// AMXRows is the most rows of a call. Its depth is a multiple of AMXDepthStep bytes.
 	AMXRows, AMXDepthStep = 2 * tileRows, tileRowBytes
 	amxColumns            = 2 * tileRowBytes / 4
 )
@@ -25,16 +25,13 @@ func AMXPadded(rows int) int { return (rows + tileRows - 1) &^ (tileRows - 1) }
 type AMXCall struct {
 	A             kernel.Bytes
 	B             Panels
-	Bias          []int32 // padded as a panel is
+	Bias          []byte // in the type of C, and padded as a panel is
 	C             kernel.Bytes
 	Rows, Columns int
 	Next          []byte // weights to prefetch meanwhile, or nil
 
 	args amxArgs
 }
-
-// Forget drops the operands, so that they can be freed.
-func (c *AMXCall) Forget() { *c = AMXCall{} }
 
 // amxArgs is what the assembly reads, with distances in bytes.
 type amxArgs struct {
@@ -48,13 +45,13 @@ type amxKernels struct {
 	multiply           [2]func(*amxArgs) // by tiles of rows
 }
 
-// HasAMX reports whether an Int8AMX kernel runs on the processor's tiles, for which it asks the system. The one in Go is only for tests.
-func (k *Kernel) HasAMX() bool { return k.amx != nil && isa.PermitAMX() }
+// isOnTiles reports whether the kernel runs on the processor's tiles, and not in Go.
+func (k *Kernel) isOnTiles() bool { return k.amx != nil && isa.PermitAMX() }
 
 // BeginAMX comes before some calls of MultiplyOnAMX, and EndAMX after them. The tiles belong to the thread, which is therefore
 // kept from other goroutines meanwhile.
 func (k *Kernel) BeginAMX() {
-	if k.HasAMX() {
+	if k.isOnTiles() {
 		runtime.LockOSThread()
 		k.amx.configure(nil)
 	}
@@ -62,7 +59,7 @@ func (k *Kernel) BeginAMX() {
 
 // EndAMX undoes BeginAMX.
 func (k *Kernel) EndAMX() {
-	if k.HasAMX() {
+	if k.isOnTiles() {
 		k.amx.release(nil)
 		runtime.UnlockOSThread()
 	}
@@ -70,14 +67,14 @@ func (k *Kernel) EndAMX() {
 
 // MultiplyOnAMX computes a call, which has at least one row, column and depth step.
 func (k *Kernel) MultiplyOnAMX(c *AMXCall) {
-	p, rows, width, depth := &c.args, AMXPadded(c.Rows), k.Padded(c.Columns), c.B.Depth
-	if rows > AMXRows || depth%AMXDepthStep != 0 || len(c.B.Data) < depth*width || len(c.Bias) < width {
+	p, rows, width, depth := &c.args, AMXPadded(c.Rows), k.Padded(c.Columns), c.B.Depth*k.B.Size()
+	if rows > AMXRows || depth%AMXDepthStep != 0 || len(c.B.Data) < depth*width || len(c.Bias) < biasSize*width {
 		panic("matrix: the operands of a product are smaller than their use")
 	}
 	p.a, p.aPitch = c.A.Address(rows, depth), c.A.Pitch
 	p.c, p.cPitch = c.C.Address(rows, 4*width), c.C.Pitch
-	if !k.HasAMX() {
-		c.multiplyInGo(rows, width)
+	if !k.isOnTiles() {
+		c.multiplyInGo(k.Format, rows, width, depth)
 		return
 	}
 
@@ -89,7 +86,7 @@ func (k *Kernel) MultiplyOnAMX(c *AMXCall) {
 	k.amx.multiply[rows/tileRows-1](p)
 }
 
-// A tile is a register of the Go version, which has the three instructions that the assembly uses.
+// A tile is a register of the Go version, which has the instructions that the assembly uses.
 type tile [tileRows][tileRowBytes / 4]uint32
 
 func (t *tile) load(from []byte, pitch int) {
@@ -104,8 +101,8 @@ func (t *tile) store(to []byte, pitch int) {
 	}
 }
 
-// addProduct is TDPBUSD.
-func (t *tile) addProduct(unsigned, signed *tile) {
+// addByteProduct is TDPBUSD.
+func (t *tile) addByteProduct(unsigned, signed *tile) {
 	for i := range t {
 		for k, x := range kernel.As[byte](unsigned[i][:]) {
 			weights := kernel.As[int8](signed[k/4][:])[k%4:]
@@ -116,25 +113,42 @@ func (t *tile) addProduct(unsigned, signed *tile) {
 	}
 }
 
-func (c *AMXCall) multiplyInGo(rows, width int) {
+// addPairProduct is TDPBF16PS.
+func (t *tile) addPairProduct(a, b *tile) {
+	for i := range t {
+		sums := kernel.As[float32](t[i][:])
+		for k, pair := range a[i] {
+			for j := range sums {
+				sums[j] += pairProduct(pair, b[k][j])
+			}
+		}
+	}
+}
+
+// multiplyInGo takes the depth in bytes.
+func (c *AMXCall) multiplyInGo(format Format, rows, width, depth int) {
 	const tileColumns, panelPitch = tileRowBytes / 4, 4 * amxColumns
 	var sums, a, b tile
 	for column := 0; column < width; column += tileColumns {
-		weights := c.B.Data[column/amxColumns*amxColumns*c.B.Depth+4*(column%amxColumns):]
+		weights := c.B.Data[column/amxColumns*amxColumns*depth+4*(column%amxColumns):]
 		for row := 0; row < rows; row += tileRows {
-			sums.load(kernel.As[byte](c.Bias[column:]), 0)
-			for k := 0; k < c.B.Depth; k += AMXDepthStep {
+			sums.load(c.Bias[4*column:], 0)
+			for k := 0; k < depth; k += AMXDepthStep {
 				a.load(c.A.Data[row*c.A.Pitch+k:], c.A.Pitch)
 				b.load(weights[k*amxColumns:], panelPitch)
-				sums.addProduct(&a, &b)
+				if format == Int8AMX {
+					sums.addByteProduct(&a, &b)
+				} else {
+					sums.addPairProduct(&a, &b)
+				}
 			}
 			sums.store(c.C.Data[row*c.C.Pitch+4*column:], c.C.Pitch)
 		}
 	}
 }
 
-func newAMXFallback() Kernel {
-	k := newFallback(Int8AMX, U8, I8, I32, nil)
-	k.MR, k.NR, k.ColumnStep, k.KR = AMXRows, amxColumns, amxColumns, 4
+func newAMXFallback(format Format, a, b, c Element) Kernel {
+	k := newFallback(format, a, b, c, nil)
+	k.MR, k.NR, k.ColumnStep, k.KR = AMXRows, amxColumns, amxColumns, 4/b.Size()
 	return k
 }

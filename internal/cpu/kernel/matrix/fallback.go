@@ -8,7 +8,9 @@ const fallbackNR = 4
 var fallbacks = [numFormats]Kernel{
 	Float32:       newFallback(Float32, F32, F32, F32, multiplyFloat32),
 	Int8:          newFallback(Int8, U8, I8, I32, multiplyInt8),
-	Int8AMX:       newAMXFallback(),
+	Int8AMX:       newAMXFallback(Int8AMX, U8, I8, I32),
+	BFloat16:      newFallback(BFloat16, U32, U32, F32, multiplyBFloat16),
+	BFloat16AMX:   newAMXFallback(BFloat16AMX, U32, U32, F32),
 	Int8Depthwise: newFallback(Int8Depthwise, U8, I16, I32, depthwiseInt8),
 	Int8MaxPool:   newFallback(Int8MaxPool, U8, None, I32, maxPoolInt8),
 	Float16:       newFallback(Float16, F16, F16, F16, multiplyFloat16),

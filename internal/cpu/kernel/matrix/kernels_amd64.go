@@ -8,11 +8,33 @@ import "github.com/anylane/anylane/internal/cpu/kernel/isa"
 
 var accelerated = []Kernel{
 	{
-		Name: "amx", Format: Int8AMX, Needs: isa.AVX512 | isa.AVX512VNNI | isa.AMX,
-		A: U8, B: I8, C: I32,
-		MR: AMXRows, NR: amxColumns, RowStep: 1, ColumnStep: amxColumns, KR: 4,
-		amx:          &amxKernels{configure: configure_amx, release: release_amx, multiply: [2]func(*amxArgs){gemm_int8_16x32_amx, gemm_int8_32x32_amx}},
+		Name: "amx", Format: Int8AMX, Needs: isa.AVX512 | isa.AVX512VNNI | isa.BF16 | isa.AMX,
+		A: U8, B: I8, C: I32, KR: 4,
 		requantisers: &requantisers_avx512,
+		MR:           AMXRows, NR: amxColumns, RowStep: 1, ColumnStep: amxColumns,
+		amx: &amxKernels{configure: configure_amx, release: release_amx, multiply: [2]func(*amxArgs){gemm_int8_16x32_amx, gemm_int8_32x32_amx}},
+	},
+	{
+		Name: "amx", Format: BFloat16AMX, Needs: isa.AVX512 | isa.AVX512VNNI | isa.BF16 | isa.AMX,
+		A: U32, B: U32, C: F32, KR: 1,
+		round: round_amx, roundLanes: 16,
+		MR: AMXRows, NR: amxColumns, RowStep: 1, ColumnStep: amxColumns,
+		amx: &amxKernels{configure: configure_amx, release: release_amx, multiply: [2]func(*amxArgs){gemm_bf16_16x32_amx, gemm_bf16_32x32_amx}},
+	},
+	{
+		Name: "avx512bf16", Format: BFloat16, Needs: isa.AVX512 | isa.BF16,
+		A: U32, B: U32, C: F32,
+		round: round_avx512bf16, roundLanes: 16,
+		MR: 6, NR: 64, RowStep: 1, ColumnStep: 16, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{gemm_1x16_avx512bf16, gemm_1x32_avx512bf16, gemm_1x48_avx512bf16, gemm_1x64_avx512bf16},
+			{gemm_2x16_avx512bf16, gemm_2x32_avx512bf16, gemm_2x48_avx512bf16, gemm_2x64_avx512bf16},
+			{gemm_3x16_avx512bf16, gemm_3x32_avx512bf16, gemm_3x48_avx512bf16, gemm_3x64_avx512bf16},
+			{gemm_4x16_avx512bf16, gemm_4x32_avx512bf16, gemm_4x48_avx512bf16, gemm_4x64_avx512bf16},
+			{gemm_5x16_avx512bf16, gemm_5x32_avx512bf16, gemm_5x48_avx512bf16, gemm_5x64_avx512bf16},
+			{gemm_6x16_avx512bf16, gemm_6x32_avx512bf16, gemm_6x48_avx512bf16, gemm_6x64_avx512bf16},
+		},
+		gemv: gemv_avx512bf16, gemvPanels: 4,
 	},
 	{
 		Name: "avx512vnni", Format: Int8, Needs: isa.AVX512 | isa.AVX512VNNI,
@@ -415,8 +437,37 @@ var accelerated = []Kernel{
 
 func configure_amx(p *amxArgs)
 func release_amx(p *amxArgs)
+func round_amx(p *roundArgs)
 func gemm_int8_16x32_amx(p *amxArgs)
 func gemm_int8_32x32_amx(p *amxArgs)
+func gemm_bf16_16x32_amx(p *amxArgs)
+func gemm_bf16_32x32_amx(p *amxArgs)
+func round_avx512bf16(p *roundArgs)
+func gemm_1x16_avx512bf16(p *tileArgs)
+func gemm_1x32_avx512bf16(p *tileArgs)
+func gemm_1x48_avx512bf16(p *tileArgs)
+func gemm_1x64_avx512bf16(p *tileArgs)
+func gemm_2x16_avx512bf16(p *tileArgs)
+func gemm_2x32_avx512bf16(p *tileArgs)
+func gemm_2x48_avx512bf16(p *tileArgs)
+func gemm_2x64_avx512bf16(p *tileArgs)
+func gemm_3x16_avx512bf16(p *tileArgs)
+func gemm_3x32_avx512bf16(p *tileArgs)
+func gemm_3x48_avx512bf16(p *tileArgs)
+func gemm_3x64_avx512bf16(p *tileArgs)
+func gemm_4x16_avx512bf16(p *tileArgs)
+func gemm_4x32_avx512bf16(p *tileArgs)
+func gemm_4x48_avx512bf16(p *tileArgs)
+func gemm_4x64_avx512bf16(p *tileArgs)
+func gemm_5x16_avx512bf16(p *tileArgs)
+func gemm_5x32_avx512bf16(p *tileArgs)
+func gemm_5x48_avx512bf16(p *tileArgs)
+func gemm_5x64_avx512bf16(p *tileArgs)
+func gemm_6x16_avx512bf16(p *tileArgs)
+func gemm_6x32_avx512bf16(p *tileArgs)
+func gemm_6x48_avx512bf16(p *tileArgs)
+func gemm_6x64_avx512bf16(p *tileArgs)
+func gemv_avx512bf16(p *tileArgs)
 func gemm_int8_2x16_avx512vnni(p *tileArgs)
 func gemm_int8_2x32_avx512vnni(p *tileArgs)
 func gemm_int8_2x48_avx512vnni(p *tileArgs)

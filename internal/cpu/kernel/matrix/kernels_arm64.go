@@ -8,6 +8,17 @@ import "github.com/anylane/anylane/internal/cpu/kernel/isa"
 
 var accelerated = []Kernel{
 	{
+		Name: "bf16", Format: BFloat16, Needs: isa.NEON | isa.BF16,
+		A: U32, B: U32, C: F32,
+		round: round_bf16, roundLanes: 4,
+		MR: 6, NR: 16, RowStep: 2, ColumnStep: 4, KR: 2, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{gemm_2x4_bf16, gemm_2x8_bf16, gemm_2x12_bf16, gemm_2x16_bf16},
+			{gemm_4x4_bf16, gemm_4x8_bf16, gemm_4x12_bf16, gemm_4x16_bf16},
+			{gemm_6x4_bf16, gemm_6x8_bf16, gemm_6x12_bf16, gemm_6x16_bf16},
+		},
+	},
+	{
 		Name: "i8mm", Format: Int8, Needs: isa.NEON | isa.I8MM,
 		A: U8, B: I8, C: I32, AOffset: 0,
 		rowSums: &Kernel{
@@ -285,6 +296,19 @@ var accelerated = []Kernel{
 	},
 }
 
+func round_bf16(p *roundArgs)
+func gemm_2x4_bf16(p *tileArgs)
+func gemm_2x8_bf16(p *tileArgs)
+func gemm_2x12_bf16(p *tileArgs)
+func gemm_2x16_bf16(p *tileArgs)
+func gemm_4x4_bf16(p *tileArgs)
+func gemm_4x8_bf16(p *tileArgs)
+func gemm_4x12_bf16(p *tileArgs)
+func gemm_4x16_bf16(p *tileArgs)
+func gemm_6x4_bf16(p *tileArgs)
+func gemm_6x8_bf16(p *tileArgs)
+func gemm_6x12_bf16(p *tileArgs)
+func gemm_6x16_bf16(p *tileArgs)
 func row_sums_2_i8mm(p *tileArgs)
 func row_sums_4_i8mm(p *tileArgs)
 func row_sums_6_i8mm(p *tileArgs)

@@ -11,9 +11,10 @@
 //	schedule.go    the choice of a tile for the core that a thread is on
 //	fallback.go    the kernels in Go
 //	float16.go     products of halves
+//	bfloat16.go    products of bfloat16, and rounding to it
 //	uniform.go     products of float64 and of integers, and squared distances
 //	int8.go        what some integer kernels also do: row sums, requantising in registers, grouped taps
-//	amx.go         the product of bytes on AMX, and its instructions in Go
+//	amx.go         products on AMX, and its instructions in Go
 //	requantise.go  from int32 accumulators to float32 or to quantised values
 //	block.go       block-quantised weights of 4 or 8 bits
 //	blockdot.go    the same weights, times activations that are quantised in blocks too
@@ -43,6 +44,8 @@ const (
 	BlockDotInt4                // int8 times 4-bit weights, with a scale for each block of both
 	BlockDotInt8                // the same with 8-bit weights
 	Float16                     // halves, with the long sums in float32
+	BFloat16                    // pairs of bfloat16, summed in float32
+	BFloat16AMX                 // the same, by an AMXCall
 	Float64                     // float64 throughout
 	Int32                       // integers of 32 bits
 	Int64                       // integers of 64 bits
@@ -121,6 +124,9 @@ type Kernel struct {
 	requantisers *requantisers    // nil for those in Go
 	blockGEMV    func(*blockArgs) // nil for the one in Go
 	dequantise   func(*blockArgs) // likewise
+
+	round      func(*roundArgs) // nil for the one in Go
+	roundLanes int
 
 	dotTiles       []func(*dotArgs)    // by rows; nil for those in Go
 	quantiseBlocks func(*quantiseArgs) // likewise

@@ -18,7 +18,7 @@ var formatTests = [numFormats]func(*testing.T, *Kernel, *rand.Rand){
 	Float32: testFloat32, Int8: testInt8, Int8AMX: testAMX, Int8Depthwise: testInt8, Int8MaxPool: testInt8,
 	BlockInt4: testBlocks, BlockInt8: testBlocks, BlockCodebook: testBlocks,
 	BlockDotInt4: testBlockDot, BlockDotInt8: testBlockDot,
-	Float16: testFloat16,
+	Float16: testFloat16, BFloat16: testBFloat16, BFloat16AMX: testAMX,
 	Float64: testUniform[float64], Int32: testUniform[uint32], Int64: testUniform[uint64],
 	Distances32: testUniform[float32], Distances64: testUniform[float64],
 }

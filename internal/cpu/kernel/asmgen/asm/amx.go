@@ -43,6 +43,12 @@ func (x AVX512) StoreTile(a Address, s Tile) {
 	x.Encode("tilestored %%tmm%d, %d(%s,%s)", s, a.Offset, x.llvm(a.Base), x.llvm(a.Index))
 }
 
+// MultiplyPairTiles adds to float32 sums a product of bfloat16. A row of b has two rows of the matrix, with those of a column side
+// by side.
+func (x AVX512) MultiplyPairTiles(sums, a, b Tile) {
+	x.Encode("tdpbf16ps %%tmm%d, %%tmm%d, %%tmm%d", b, a, sums)
+}
+
 // MultiplyByteTiles adds to int32 sums the product of unsigned and of signed bytes. A row of the latter has four rows of the
 // matrix, with those of a column side by side.
 func (x AVX512) MultiplyByteTiles(sums, unsigned, signed Tile) {

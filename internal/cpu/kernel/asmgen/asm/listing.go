@@ -17,7 +17,7 @@ type architecture struct {
 var architectures = map[string]architecture{
 	"amd64": {llvmFlags: []string{"-triple=x86_64"}},
 	"arm":   {llvmFlags: []string{"-triple=armv7a", "-mattr=+neon"}, usesWords: true},
-	"arm64": {llvmFlags: []string{"-triple=aarch64", "-mattr=+dotprod,+i8mm,+fullfp16"}, usesWords: true},
+	"arm64": {llvmFlags: []string{"-triple=aarch64", "-mattr=+dotprod,+i8mm,+fullfp16,+bf16"}, usesWords: true},
 }
 
 // A Listing is one assembly file in the making.

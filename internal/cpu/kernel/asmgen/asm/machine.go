@@ -15,6 +15,7 @@
 //	fixedpoint.go      multiplying int32 by a real number, for every instruction set
 //	indices.go         tables of indices, and the search for a set bit, on the 64-bit instruction sets
 //	storedhalves.go    loads and stores that convert halves, likewise
+//	bfloat16.go        rounding to bfloat16, and its products on AVX-512
 //	amx.go             the tiles of x86
 //
 // The implementations of the first four interfaces:

@@ -6,7 +6,7 @@ import (
 )
 
 // NEONIntegers multiplies 16-bit numbers by a lane, or with an extension four signed bytes by four (dotprod), or 2×8
-// unsigned bytes by 8×2 signed ones (i8mm).
+// unsigned bytes by 8×2 signed ones (i8mm). As many bytes of bfloat16 go the same way (bf16).
 type NEONIntegers struct {
 	neon
 	IntegerSetup
@@ -28,7 +28,7 @@ func (NEONIntegers) AlongRows(_ int, body func()) { body() }
 func (n NEONIntegers) Dot(sums [][]Vec, spare []Vec, steps int) {
 	inputs, weights := spare[:len(sums)], spare[len(sums):][:2]
 	switch n.Extension {
-	case "i8mm":
+	case "i8mm", "bf16":
 		n.dotPairs(sums, inputs, weights, steps)
 	case "dotprod":
 		n.dotSigned(sums, inputs, weights, steps)
@@ -108,6 +108,8 @@ func (n NEONIntegers) dotWidened(sums [][]Vec, inputs, weights []Vec, steps int)
 	}
 }
 
+var matrixProducts = map[string]string{"i8mm": "usmmla v%d.4s, v%d.16b, v%d.16b", "bf16": "bfmmla v%d.4s, v%d.8h, v%d.8h"}
+
 // dotPairs has the inputs of two rows in a register, and a register for each step.
 func (n NEONIntegers) dotPairs(sums [][]Vec, inputs, weights []Vec, steps int) {
 	for i := 0; i < len(sums); i += 2 {
@@ -123,7 +125,7 @@ func (n NEONIntegers) dotPairs(sums [][]Vec, inputs, weights []Vec, steps int) {
 	pairs := 2 * len(sums[0])
 	n.eachWeight(weights, steps*pairs, func() {}, func(i int, w Vec) {
 		for r := 0; r < len(sums); r += 2 {
-			n.Encode("usmmla v%d.4s, v%d.16b, v%d.16b", sums[r+i%2][i%pairs/2], inputs[r+i/pairs], w)
+			n.Encode(matrixProducts[n.Extension], sums[r+i%2][i%pairs/2], inputs[r+i/pairs], w)
 		}
 	})
 }
