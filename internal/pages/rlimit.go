@@ -8,6 +8,7 @@ import (
 	"runtime/metrics"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 )
 
@@ -50,8 +51,12 @@ func admitWithinLimit(size int64, allocate func(padding int)) error {
 	}
 
 	Reclaim()
-	if allocateAfterCollecting(size, allocate) {
-		return nil
+	// Memory that was just dropped may not be free yet: a worker that the system has paused can still point into it.
+	for _, pause := range []time.Duration{0, 5 * time.Millisecond, 50 * time.Millisecond} {
+		time.Sleep(pause)
+		if allocateAfterCollecting(size, allocate) {
+			return nil
+		}
 	}
 	return fmt.Errorf("%w, under this process's limit (ulimit -d or -v)", refusal(size))
 }
