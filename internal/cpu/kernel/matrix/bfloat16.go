@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/cpu/kernel"
-	"github.com/anylane/anylane/tensor"
 )
 
 // In the bfloat16 formats an element of A or of B is a pair: two bfloat16 that follow each other along the depth. Everything else
@@ -44,12 +43,23 @@ func (k *Kernel) RoundToBFloat16(r *Rounding) {
 	}
 
 	for i := range r.Rows {
-		out := kernel.As[tensor.BF16](r.Out.From(i).Data[:RoundedSize(r.Columns)])
+		out := kernel.As[uint16](r.Out.From(i).Data[:RoundedSize(r.Columns)])
 		for j, v := range r.In.Row(i, r.Columns) {
-			out[j] = tensor.ToBF16(v)
+			out[j] = toBFloat16(v)
 		}
 		clear(out[r.Columns:])
 	}
+}
+
+// toBFloat16 is what the instructions do to one number: a tie goes to even, and a NaN is made quiet.
+func toBFloat16(v float32) uint16 {
+	const quiet = 0x40
+	bits := math.Float32bits(v)
+	if math.IsNaN(float64(v)) {
+		return uint16(bits>>16) | quiet
+	}
+	odd := bits >> 16 & 1
+	return uint16((bits + 0x7fff + odd) >> 16)
 }
 
 // pairProduct returns the sum of the products of two pairs.
