@@ -32,7 +32,7 @@ def static(form: QuantFormat, activations: QuantType, source: Path, path: Path) 
     make_input_shape_fixed(model.graph, "x", [1, 3, 224, 224])
     with tempfile.TemporaryDirectory() as folder:
         prepared = Path(folder, "prepared.onnx")
-        quantization.quant_pre_process(model, prepared, skip_symbolic_shape=True)
+        quantization.quant_pre_process(model, prepared, skip_symbolic_shape=True, skip_onnx_shape=True)
         quantization.quantize_static(prepared, path, Calibration(), form, per_channel=True, activation_type=activations)
 
 

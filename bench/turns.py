@@ -5,6 +5,7 @@ import platform
 import re
 import time
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 from typing import Protocol
@@ -47,8 +48,8 @@ def duration(text: str) -> float:
     return float(text)
 
 
-def add_turn_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--threads", type=counts, default=[1, 2], help="default: 1,2")
+def add_turn_options(parser: argparse.ArgumentParser, threads: Sequence[int] = (1, 2)) -> None:
+    parser.add_argument("--threads", type=counts, default=list(threads), help=f"default: {','.join(map(str, threads))}")
     parser.add_argument("--rounds", type=count, default=5, help="turns for each engine (default: 5)")
     parser.add_argument("--seconds", type=duration, default=0.3, help="the length of a turn (default: 0.3)")
 
