@@ -16,7 +16,7 @@ type Limits struct {
 	// Rank bounds the dimensions of any value. The default is 16, and the most is 32.
 	Rank int
 	// RunBytes bounds the memory for the values of one run, with its outputs and the scratch memory of its threads, on
-	// the host and the device together. Up to twice GOMAXPROCS runs of a model hold such memory at once. The default is
+	// the host and the device together. Up to GOMAXPROCS runs of a model, or two, hold such memory at once. The default is
 	// 8 GiB, or 1 GiB in a 32-bit program.
 	RunBytes int64
 	// LoopTurns bounds the iterations of all the loops in one run together. The default is 500,000.

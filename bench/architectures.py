@@ -146,6 +146,8 @@ def network_of(name: str) -> Network:
     torch.manual_seed(0)
     with torch.no_grad():
         network = ARCHITECTURES[name]()
+        for vector in (each for each in network.model.parameters() if each.dim() == 1):
+            vector += 0.01 * torch.randn_like(vector)  # an engine may drop a bias of zeros, or a scale of ones
     network.model.eval()
     return network
 

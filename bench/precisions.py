@@ -88,7 +88,9 @@ def measure(name: str, started: Started, options: argparse.Namespace) -> dict[st
         compare(got, want, tolerance=TOLERANCES[precision])
 
     torch.set_num_threads(options.threads[0])
-    engines["PyTorch"] = PyTorch(network, "cpu", torch.bfloat16) if options.device == "cpu" else ReplayedPyTorch(network)
+    engines["PyTorch"] = (
+        PyTorch(network, "cpu", torch.bfloat16) if options.device == "cpu" else ReplayedPyTorch(network)
+    )
     wait_until_idle()
     rounds = [[turn(engine, options.seconds) for engine in engines.values()] for _ in range(options.rounds)]
     return dict(zip(engines, map(median, zip(*rounds, strict=True)), strict=True))

@@ -38,10 +38,12 @@ type Model struct {
 	graph    *compiledGraph
 	engines  [engineCount]backend.Engine
 	borrower backend.Borrower // nil unless the caller can have memory on the device
-	running  chan struct{}    // a semaphore, with an element for each run in progress
-	closed   chan struct{}
-	closing  sync.Once
-	sweeps   atomic.Uint64 // the clock of idlememory.go
+	// running is a semaphore, with an element for each run in progress. More runs than processors would take turns, and
+	// evict each other's arenas from the caches.
+	running chan struct{}
+	closed  chan struct{}
+	closing sync.Once
+	sweeps  atomic.Uint64 // the clock of idlememory.go
 
 	mutex        sync.Mutex                    // taken after a stream's, and never held across an allocation by package pages
 	sessions     int                           // idle or in a run
@@ -76,10 +78,9 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 
 		isTraced: target.Supervisor != nil,
 		limits:   target.Limits.WithDefaults(),
-		// Each run in progress has its own arena. Twice the processors keeps them busy while bounding that memory.
-		running: make(chan struct{}, 2*runtime.GOMAXPROCS(0)),
-		closed:  make(chan struct{}),
-		streams: map[*Stream]bool{},
+		running:  make(chan struct{}, max(2, runtime.GOMAXPROCS(0))),
+		closed:   make(chan struct{}),
+		streams:  map[*Stream]bool{},
 	}
 
 	c := &compiler{target: target, unread: target.Load.References(source.Graph), loopPlans: newPlanAllowance(m.limits)}

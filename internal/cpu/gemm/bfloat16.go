@@ -47,7 +47,9 @@ func (p *PackedBFloat16) pack(w *task.Worker, src []float32, from ir.View) []byt
 	k, packed := p.kernel, task.Aligned[byte](4*p.matrices*p.pairs*p.width)
 	stepDepth, stepBytes := 2*k.KR, 4*k.KR
 	g := task.Grid{Matrices: p.matrices, Rows: task.SplitBy(p.depth, stepDepth, KC), Columns: task.SplitBy(p.columns, k.NR, k.NR)}
-	g.ByColumns = from.Strides[len(from.Shape)-1] > from.Strides[len(from.Shape)-2] // in the order of the source
+	if from.Strides[len(from.Shape)-1] > from.Strides[len(from.Shape)-2] { // in the order of the source
+		g.OrderByColumns()
+	}
 
 	r := &locals.Of(w).rounding
 	r.In = kernel.Matrix{Data: task.Aligned[float32](k.NR * KC), Pitch: KC}

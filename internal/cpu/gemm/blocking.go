@@ -15,6 +15,9 @@ const (
 	// l3Floats is the most weights that can be counted on to stay in L3 while all the rows pass by.
 	l3Floats = 2 << 20
 
+	// fewThreads divide a product along one axis. More than that are partitioned in two.
+	fewThreads = 2
+
 	// MostRows and MostColumns bound any block.
 	MostRows    = matrix.MostEvenRows
 	MostColumns = 4096
@@ -93,10 +96,14 @@ func (p *Product) newGrid(e *task.Engine) task.Grid {
 	work := float64(g.Matrices) * float64(m+4) * float64(n) * float64(k+8)
 	g.Tiles = e.CountComputeBoundTiles(work, g.Matrices*g.Rows.Units()*g.Columns.Units())
 
+	if e.Threads > fewThreads && g.Tiles >= e.Threads {
+		return p.partition(g, e.Threads)
+	}
+
 	// Each thread reads all of the operand that is not divided, so that the smaller one should be it.
-	g.ByColumns = n > m || narrowed && float64(k)*float64(n) > l3Floats
+	byColumns := n > m || narrowed && float64(k)*float64(n) > l3Floats
 	first, second := &g.Rows, &g.Columns
-	if g.ByColumns {
+	if byColumns {
 		first, second = second, first
 	}
 	for _, s := range []*task.Split{first, second} {
@@ -110,6 +117,9 @@ func (p *Product) newGrid(e *task.Engine) task.Grid {
 			first.Parts = min(first.Units(), task.RoundUp(first.Parts, e.Threads))
 		}
 		g.Tiles = g.CountBlocks()
+	}
+	if byColumns {
+		g.OrderByColumns()
 	}
 	return g
 }

@@ -60,7 +60,9 @@ func PrepackHalves(e *task.Engine, weights *tensor.Tensor, from ir.View, biases 
 		made, w, src := NewPackedHalves(e, matrices, depth, columns), e.NewWorker(), ir.Elements[float32](weights)
 		panel := task.Aligned[float32](KC * k.NR) // the weights are transposed as float32
 		g := task.Grid{Matrices: matrices, Rows: task.SplitBy(depth, 1, KC), Columns: task.SplitBy(columns, k.NR, k.NR)}
-		g.ByColumns = from.Strides[last] > from.Strides[last-1] // in the order of the source
+		if from.Strides[last] > from.Strides[last-1] { // in the order of the source
+			g.OrderByColumns()
+		}
 		read := 0
 		for i := range g.CountBlocks() {
 			b := g.Block(i)

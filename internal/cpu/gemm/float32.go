@@ -22,7 +22,8 @@ type float32Format struct {
 func NewFloat32(e *task.Engine, in Input, depth []DepthBlock, weights Packed, out elementwise.Output) *Product {
 	k := e.Matrix[matrix.Float32]
 	p := &Product{Kernel: k, Input: in, Output: out, Blocking: float32Blocking(depth, &weights)}
-	p.Format = &float32Format{Direct{k}, weights, &p.Output}
+	format := &float32Format{Direct{k}, weights, &p.Output}
+	p.Format, p.weights = format, &format.weights
 	return p
 }
 
@@ -55,8 +56,7 @@ func convTaps(x backend.Operand, axes []ops.WindowAxis, groups int) (in Input, t
 
 func (f *float32Format) BeginChunk(w *task.Worker, c *matrix.Call, chunk task.Block) {
 	p := &f.weights
-	start := p.Stack.OffsetOf(chunk.Matrix, len(p.Stack.Shape))
-	c.B, c.Bias = f.Kernel.From(PanelsOf(w.Floats(p.Buffer)[start:], p.Depth), chunk.Column), Zeros()
+	c.B, c.Bias = p.from(w, chunk), Zeros()
 	if p.Bias != nil {
 		c.Bias = w.Bytes(p.Bias)[4*(chunk.Matrix*p.BiasPitch+chunk.Column):]
 	}

@@ -13,8 +13,10 @@
 // threads. And A is not packed: a kernel reads its rows in place, so that a convolution needs no im2col matrix.
 //
 //	gemm.go      the driver, and the Format through which a number format joins it
-//	blocking.go  the choice of MC, NC and KC, and of the threads' shares
+//	blocking.go  the choice of MC, NC and KC, and of the shares of a few threads
+//	partition.go the shares of many threads
 //	input.go     where the rows of A are, for matrix products and for convolutions
+//	margins.go   leaving out the taps that would only meet that border
 //	pad.go       the border that a convolution's input needs
 //	float32.go   the float32 format; package quantised has the others
 //	float16.go   the format for halves, and its packing
@@ -77,6 +79,8 @@ type Product struct {
 	// epilogue has a program. That then reads them from there, and not from the output.
 	ChunksInScratch bool
 
+	weights    *Packed // if they are float32
+	margins    margins
 	grid       task.Grid
 	imageWidth int // the rows of the product in a row of the image, when fused depth-first
 }
@@ -106,8 +110,28 @@ func (p *Product) IsOneChunk() bool {
 // Tile implements task.Task.
 func (p *Product) Tile(w *task.Worker, tile int) {
 	for i, end := p.grid.BlocksOf(tile); i < end; i++ {
-		p.multiply(w, p.grid.Block(i))
+		var next []byte
+		if i+1 < end {
+			next = p.weightsOf(w, i+1)
+		} else if p.weights != nil {
+			next = w.WeightsAfter(tile)
+		}
+		p.multiply(w, p.grid.Block(i), next)
 	}
+}
+
+// FirstWeights implements task.Prefetcher.
+func (p *Product) FirstWeights(w *task.Worker, tile int) []byte {
+	first, _ := p.grid.BlocksOf(tile)
+	return p.weightsOf(w, first)
+}
+
+// weightsOf returns the weights from those of a block on, or nil if the format prefetches for itself.
+func (p *Product) weightsOf(w *task.Worker, block int) []byte {
+	if p.weights == nil {
+		return nil
+	}
+	return p.weights.from(w, p.grid.Block(block)).Data
 }
 
 // Stages returns task.Step.Stages for a convolution whose result has the given shape.
@@ -128,11 +152,12 @@ func (p *Product) ComputeRows(w *task.Worker, first, end int) {
 	for i := range band.CountBlocks() {
 		b := band.Block(i)
 		b.Row += first * p.imageWidth
-		p.multiply(w, b)
+		p.multiply(w, b, nil)
 	}
 }
 
-func (p *Product) multiply(w *task.Worker, b task.Block) {
+// multiply computes a block. It prefetches the start of next, which may be nil for the weights that follow its own.
+func (p *Product) multiply(w *task.Worker, b task.Block, next []byte) {
 	own := locals.Of(w)
 	c := &own.call
 	p.locateRows(w, own, b)
@@ -146,7 +171,8 @@ func (p *Product) multiply(w *task.Worker, b task.Block) {
 			c.A = a[chunk.Column:]
 		}
 		p.Format.BeginChunk(w, c, chunk)
-		accumulate(w, c, p.Kernel, p.Format, p.Depth, chunk)
+		c.Next = next
+		accumulate(w, c, p.Kernel, p.Format, p.depthOf(b), chunk)
 		p.Format.EndChunk(w, chunk)
 
 		if p.ChunksInScratch {
@@ -165,7 +191,7 @@ func accumulate(w *task.Worker, c *matrix.Call, k *matrix.Kernel, format Format,
 	if k.C == matrix.F32 {
 		defer isa.FlushDenormals().Restore()
 	}
-	clamps := c.Clamp.Enabled
+	clamps, next := c.Clamp.Enabled, c.Next
 	for i, block := range depth {
 		if i%16 == 15 && w.Cancelled() { // a sum is never divided among tiles, however long
 			return
@@ -175,6 +201,12 @@ func accumulate(w *task.Worker, c *matrix.Call, k *matrix.Kernel, format Format,
 		}
 		c.Taps, c.Depth, c.Skip = block.Taps, block.Depth, block.Skip
 		c.Clamp.Enabled = clamps && i == len(depth)-1
+		c.Next = next
+		if i+1 < len(depth) {
+			c.Next = k.RowsFrom(c.B, c.Columns, depth[i+1].Skip)
+		} else if next == nil && i > 0 {
+			c.Next = k.After(c.B, c.Columns)
+		}
 		format.Multiply(w, c, chunk)
 	}
 }

@@ -16,6 +16,8 @@ type Input struct {
 	Buffer *backend.Buffer
 	Stack  ir.View // where each matrix starts
 	Rows   ir.View // where each of its rows starts, from there
+	// Reuse is how many rows read each element, as the windows of a convolution do. It may be 0 for 1.
+	Reuse float64
 }
 
 // locateRows points the call at the rows of a block.
@@ -140,8 +142,12 @@ func ConvInput(x backend.Operand, axes []ops.WindowAxis, groups int) (in Input, 
 		Stack:  ir.View{Shape: ir.Shape{groups}, Strides: []int{x.Shape[last] / groups}, Offset: x.Offset},
 		Rows:   ir.View{Shape: slices.Clone(x.Shape[:last]), Strides: slices.Clone(x.Strides[:last])},
 	}
+	in.Reuse = 1
 	window = ir.View{Shape: make(ir.Shape, len(axes), last), Strides: make([]int, len(axes), last)}
 	for i, s := range axes {
+		if s.Dilation == 1 { // dilated windows overlap only with distant ones
+			in.Reuse *= max(1, float64(s.Size)/float64(s.Stride))
+		}
 		in.Rows.Shape[1+i], in.Rows.Strides[1+i] = s.Out, s.Stride*x.Strides[1+i]
 		window.Shape[i], window.Strides[i] = s.Size, s.Dilation*x.Strides[1+i]
 	}

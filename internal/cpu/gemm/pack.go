@@ -40,6 +40,12 @@ func PanelsOf(data []float32, depth int) matrix.Panels {
 // First returns the first matrix.
 func (p *Packed) First(w *task.Worker) matrix.Panels { return PanelsOf(w.Floats(p.Buffer), p.Depth) }
 
+// from returns the matrix of a block, from its first column on.
+func (p *Packed) from(w *task.Worker, b task.Block) matrix.Panels {
+	start := p.Stack.OffsetOf(b.Matrix, len(p.Stack.Shape)) + b.Column*p.Depth
+	return PanelsOf(w.Floats(p.Buffer)[start:], p.Depth)
+}
+
 // Panel returns the first matrix from a column on, for weights that are constant.
 func (p *Packed) Panel(column int) []float32 {
 	return kernel.As[float32](p.Buffer.Memory.(task.Memory))[column*p.Depth:]

@@ -50,7 +50,7 @@ func (p *Padding) Source(line int) (from task.Plane, inside bool) {
 // A zeroPadTask is a Padding of float32.
 type zeroPadTask struct {
 	Padding
-	tiles int
+	grid task.Grid // of lines and their pixels
 }
 
 // PadWithZeros returns a float32 input that is RowStrided and holds every window whole.
@@ -61,39 +61,44 @@ func PadWithZeros(e *task.Engine, b backend.Builder, x backend.Operand, axes []o
 	}
 
 	t := &zeroPadTask{Padding: Padding{Src: x, Dst: b.Temporary(tensor.Float32, shape), Axes: axes}}
-	t.tiles = e.CountTiles(4*float64(shape.Len()), t.Lines())
+	t.grid = e.NewGrid(1, task.Whole(t.Lines(), 1), task.Whole(shape.Dim(-2), task.LineFloats), 4*float64(shape.Len()))
 	vertical := task.Identity(shape[1])
 	vertical.In, vertical.Before = x.Shape[1], axes[0].Before
 	stage := task.Stage{Task: t, In: x.Buffer, Out: t.Dst.Buffer, Vertical: vertical}
-	b.Emit("pad", &task.Step{Task: t, Tiles: t.tiles, Stages: task.StagesOf(stage, shape)})
+	b.Emit("pad", &task.Step{Task: t, Tiles: t.grid.Tiles, Stages: task.StagesOf(stage, shape)})
 	return t.Dst
 }
 
 func (t *zeroPadTask) Tile(w *task.Worker, tile int) {
-	first, end := task.Span(t.Lines(), t.tiles, tile)
-	t.ComputeRows(w, first, end)
+	for i, end := t.grid.BlocksOf(tile); i < end; i++ {
+		t.fill(w, t.grid.Block(i))
+	}
 }
 
 func (t *zeroPadTask) ComputeRows(w *task.Worker, first, end int) {
+	t.fill(w, task.Block{Row: first, Rows: end - first, Columns: t.grid.Columns.Length})
+}
+
+func (t *zeroPadTask) fill(w *task.Worker, b task.Block) {
 	channels, s := t.Dst.Shape.Dim(-1), t.Axes[len(t.Axes)-1]
-	length := t.Dst.Shape.Dim(-2) * channels
-	for line := first; line < end; line++ {
-		dst := w.FloatsFrom(t.Dst.Buffer, line*length)[:length]
+	first, end := max(b.Column, s.Before), min(b.Column+b.Columns, s.Before+s.In) // the pixels that are not in the border
+	for line := b.Row; line < b.Row+b.Rows; line++ {
+		dst := w.FloatsFrom(t.Dst.Buffer, (line*t.grid.Columns.Length+b.Column)*channels)[:b.Columns*channels]
 		from, inside := t.Source(line)
-		if !inside {
+		if !inside || first >= end {
 			clear(dst)
 			continue
 		}
-		clear(dst[:s.Before*channels])
-		clear(dst[(s.Before+s.In)*channels:])
+		clear(dst[:(first-b.Column)*channels])
+		clear(dst[(end-b.Column)*channels:])
 
-		from.Offset -= w.Origin(t.Src.Buffer)
-		rows, columns := s.In, channels
+		from.Offset += (first-s.Before)*from.Row - w.Origin(t.Src.Buffer)
+		rows, columns := end-first, channels
 		if channels == 1 {
-			rows, columns, from.Column = 1, s.In, from.Row
+			rows, columns, from.Column = 1, end-first, from.Row
 		} else if from.Row == channels && from.Column == 1 {
-			rows, columns = 1, s.In*channels
+			rows, columns = 1, (end-first)*channels
 		}
-		w.CopyFloats(dst[s.Before*channels:], task.RowMajor(channels), w.Floats(t.Src.Buffer), from, rows, columns)
+		w.CopyFloats(dst[(first-b.Column)*channels:], task.RowMajor(channels), w.Floats(t.Src.Buffer), from, rows, columns)
 	}
 }

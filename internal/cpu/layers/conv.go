@@ -30,6 +30,8 @@ type convolution struct {
 	transformed [len(winogradVariants)]func() *winogradWeights
 	// lineWeights is the same for a filter along one axis.
 	lineWeights func() *[]gemm.Packed
+	// maySkipZeros says that it is dilated, and its weights are finite.
+	maySkipZeros bool
 }
 
 // Conv prepares an ops.Conv with its epilogue.
@@ -93,6 +95,8 @@ func (c *convolution) prepack(weights *tensor.Tensor, bias []float32, result ir.
 		direct.Buffer, c.weights = task.ConstantBuffer(depthwiseTaps(weights, matrices, pitch)), &direct
 		return
 	}
+
+	c.maySkipZeros = !allOnes(c.op.Dilations) && hasFiniteSum(e, elements)
 
 	// When the shapes are fixed, only one form of the weights is ever needed.
 	mayTransform, isFixed := suitsWinograd(c.op, shape) && hasFiniteSum(e, elements), result.Len() != ir.Unknown
@@ -214,8 +218,15 @@ func (c *convolution) plan(b backend.Builder, in, out []backend.Operand) error {
 		return c.epilogue.Plan(e, b, in, out[0], anchor)
 	}
 
-	x = gemm.PadWithZeros(e, b, x, axes)
 	anchor.Reshapers[0] = gemm.ByGroup(c.op.Groups)
+	if c.maySkipZeros && gemm.HasWideMargins(axes) {
+		anchor.Emit = func(output elementwise.Output, _ int) {
+			b.Emit("conv", gemm.NewDilatedConv(e, b, x, axes, weights, output).Step(e))
+		}
+		return c.epilogue.Plan(e, b, in, out[0], anchor)
+	}
+
+	x = gemm.PadWithZeros(e, b, x, axes)
 	anchor.Emit = func(output elementwise.Output, _ int) {
 		product, vertical := gemm.NewFloat32Conv(e, x, axes, weights, output), axes[0]
 		vertical.In, vertical.Before = x.Shape[1], 0

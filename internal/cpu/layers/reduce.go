@@ -31,7 +31,7 @@ func Reduce(e *task.Engine, n *ir.Node) backend.Operator {
 		if view, ok := task.AsColumns(x.View, axes); ok {
 			folded, isFolded := e.FoldFewColumns(b, x.With(view), func(out, x backend.Operand) { emitColumns(e, b, op.Kind, out, x) })
 			if op.Kind != ops.ReduceMin || view.Shape[2] >= 4*e.Vector.Lanes || isFolded {
-				emitColumns(e, b, op.Kind, out[0], folded)
+				emitColumns(e, b, op.Kind, out[0], foldBands(e, b, op.Kind, folded))
 				return nil
 			}
 		}
@@ -45,6 +45,26 @@ func Reduce(e *task.Engine, n *ir.Node) backend.Operator {
 		return nil
 	}
 	return backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, Plan: plan}
+}
+
+// foldBands reduces equal bands of the rows of a few tall matrices, and returns a row for each band. Threads can then take
+// the pixels of a global pool that they have just written. It returns x itself if that does not pay.
+func foldBands(e *task.Engine, b backend.Builder, kind ops.Reduction, x backend.Operand) backend.Operand {
+	const leastBands, mostBands, leastRows = 14, 64, columnRun
+	matrices, rows, columns := x.Shape[0], x.Shape[1], x.Shape[2]
+	for bands := min(mostBands, rows/leastRows); bands >= leastBands && matrices < leastBands; bands-- {
+		if rows%bands != 0 {
+			continue
+		}
+		banded, ok := x.Reshape(ir.Shape{matrices * bands, rows / bands, columns})
+		if !ok {
+			break
+		}
+		folded := b.Temporary(x.Type, ir.Shape{matrices, bands, columns})
+		emitColumns(e, b, kind, folded, x.With(banded))
+		return folded
+	}
+	return x
 }
 
 // A columnTask reduces the middle axis of three, as a global pool does.

@@ -109,7 +109,7 @@ func (t *windowTask) step(e *task.Engine, axes []ops.WindowAxis, pool ops.Pool) 
 		columns.Parts = e.CountTiles(operations/float64(matrices), min(e.Threads, columns.Units()))
 	}
 	t.Grid = e.NewGrid(matrices, rows, columns, operations)
-	t.ByColumns = true
+	t.OrderByColumns()
 
 	step := &task.Step{Task: t, Tiles: t.Tiles, Temporaries: t.rest.Temporaries(), Scalar: t.rest.Program.IsScalar(e)}
 	if len(axes) == 2 {

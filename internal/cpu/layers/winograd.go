@@ -112,11 +112,12 @@ func transformWeights(e *task.Engine, direct *gemm.Packed, v winogradVariant, pa
 type winogradTask struct {
 	task.Grid
 	winogradVariant
-	in      backend.Operand // padded to whole tiles
+	in      backend.Operand
 	weights *winogradWeights
 	out     elementwise.Output
 
-	depth, directDepth []gemm.DepthBlock // of the product at a point, and of one that redoes a tile
+	depth, directDepth []gemm.DepthBlock // of the product at a point, and of one that redoes a tile from a patch
+	top, left          int               // the padding
 	height, width      int               // of the output
 	down, across       int               // tiles in an image
 	inputs, sums       pointLayout
@@ -133,20 +134,23 @@ func emitWinograd(
 ) {
 	t := &winogradTask{winogradVariant: v, weights: weights, out: out, height: axes[0].Out, width: axes[1].Out}
 	t.down, t.across = task.CeilDiv(t.height, v.side), task.CeilDiv(t.width, v.side)
-	wholeTiles := slices.Clone(axes)
-	wholeTiles[0].Out, wholeTiles[1].Out = t.down*v.side, t.across*v.side
-	t.in = gemm.PadWithZeros(e, b, x, wholeTiles)
+	t.in, t.top, t.left = b.ToLayout(x, backend.RowStrided), axes[0].Before, axes[1].Before
 
 	taps := make([]int, 9)
 	for i := range taps {
-		taps[i] = i/3*t.in.Strides[1] + i%3*t.in.Strides[2]
+		taps[i] = (i/3*v.span() + i%3) * weights.Depth
 	}
 	t.depth, t.directDepth = gemm.MatMulDepth(weights.Depth), gemm.SplitDepth(matrix.F32, taps, weights.Depth, gemm.Unroll)
 
 	t.Grid = t.newGrid(e, x.Shape[0]*t.down*t.across)
+	if t.prefersStages(e) {
+		t.emitStages(e, b)
+		return
+	}
+
 	t.inputs = newPointLayout(t.Rows.Longest(), e.Vector.Padded(weights.Depth))
 	t.sums = newPointLayout(t.Rows.Longest(), t.kernel(e).Padded(e.Vector.Padded(t.Columns.Longest())))
-	scratch := vector.TransformScratch + v.points()*(t.inputs.point+t.sums.point)
+	scratch := t.transformScratch() + v.points()*(t.inputs.point+t.sums.point)
 	name := "winograd"
 	if weights.halves != nil {
 		name = "f16 winograd"
@@ -170,7 +174,7 @@ func (t *winogradTask) newGrid(e *task.Engine, count int) task.Grid {
 	// Enough tiles to pay for streaming the weights past them, and beyond that only as many as stay in L2.
 	const leastRows = 30
 	rows := min(gemm.MostRows, max(leastRows, gemm.L2Floats/(t.points()*(depth+columns))))
-	g := task.Grid{Matrices: 1, Rows: task.SplitBy(count, k.MR, rows), ByColumns: true}
+	g := task.Grid{Matrices: 1, Rows: task.SplitBy(count, k.MR, rows)}
 	g.Columns = task.SplitBy(columns, max(k.NR, e.Matrix[matrix.Float32].NR), gemm.KC) // a tile is redone in float32
 
 	// Dividing the columns repeats the input transform, so that it is done no finer than the threads need.
@@ -182,6 +186,7 @@ func (t *winogradTask) newGrid(e *task.Engine, count int) task.Grid {
 		g.Rows.Parts = min(g.Rows.Units(), task.RoundUp(g.Rows.Parts, threads))
 	}
 	g.Tiles = g.CountBlocks()
+	g.OrderByColumns()
 	return g
 }
 
@@ -191,18 +196,68 @@ func (t *winogradTask) corner(tile int) (image, y, x int) {
 	return line / t.down, line % t.down * t.side, tile % t.across * t.side
 }
 
-// inputAt returns the padded input from a pixel on.
-func (t *winogradTask) inputAt(w *task.Worker, image, y, x int) []float32 {
-	return w.Floats(t.in.Buffer)[t.in.Offset+image*t.in.Strides[0]+y*t.in.Strides[1]+x*t.in.Strides[2]:]
+// transformScratch is the float32 at the start of a worker's scratch: those of a transform, then a patch for inputAt.
+func (t *winogradTask) transformScratch() int {
+	return vector.TransformScratch + task.RoundUp(t.points()*t.weights.Depth, task.LineFloats)
+}
+
+// inputAt returns the input of the tile whose first output is a pixel. One that reaches into the padding is copied to a
+// patch in the scratch, so that the image itself needs no border.
+func (t *winogradTask) inputAt(w *task.Worker, image, y, x int) vector.Image {
+	in, span, channels := &t.in, t.span(), t.weights.Depth
+	top, left := y-t.top, x-t.left
+	first, end := max(top, 0), min(top+span, in.Shape[1])
+	from, to := max(left, 0), min(left+span, in.Shape[2])
+	at := in.Offset + image*in.Strides[0] + first*in.Strides[1] + from*in.Strides[2]
+	if end-first == span && to-from == span {
+		return vector.Image{Matrix: kernel.Matrix{Data: w.Floats(in.Buffer)[at:], Pitch: in.Strides[2]}, Step: in.Strides[1]}
+	}
+
+	patch := t.patch(w)
+	for line := range span {
+		pixels := patch.Data[line*patch.Step:][:patch.Step]
+		if top+line < first || top+line >= end || from >= to {
+			clear(pixels)
+			continue
+		}
+		clear(pixels[:(from-left)*channels])
+		clear(pixels[(to-left)*channels:])
+		source := task.Plane{Offset: at + (top+line-first)*in.Strides[1], Row: in.Strides[2], Column: 1}
+		w.CopyFloats(pixels[(from-left)*channels:], task.RowMajor(channels), w.Floats(in.Buffer), source, to-from, channels)
+	}
+	return patch
+}
+
+func (t *winogradTask) patch(w *task.Worker) vector.Image {
+	channels := t.weights.Depth
+	pixels := kernel.Matrix{Data: w.Scratch[vector.TransformScratch:t.transformScratch()], Pitch: channels}
+	return vector.Image{Matrix: pixels, Step: t.span() * channels}
 }
 
 func (t *winogradTask) Tile(w *task.Worker, tile int) {
-	b, job := t.Block(tile), &locals.Of(w).transform
-	job.Scratch = w.Scratch[:vector.TransformScratch]
-	inputs := w.Scratch[vector.TransformScratch:]
+	b := t.Block(tile)
+	inputs := w.Scratch[t.transformScratch():]
 	sums := inputs[t.points()*t.inputs.point:]
+	t.multiply(w, b, inputs, sums)
+	t.storeOutputs(w, b, sums)
+}
 
-	t.multiply(w, job, b, inputs, sums)
+// transformInputs fills a row at each point for each tile of a block.
+func (t *winogradTask) transformInputs(w *task.Worker, b task.Block, inputs []float32) {
+	job := &locals.Of(w).transform
+	job.Scratch, job.Channels = w.Scratch[:vector.TransformScratch], t.weights.Depth
+	job.Out.Step, job.Out.Pitch = t.span()*t.inputs.point, t.inputs.point
+	for i := range b.Rows {
+		image, y, x := t.corner(b.Row + i)
+		job.In, job.Out.Data = t.inputAt(w, image, y, x), inputs[i*t.inputs.row:]
+		w.Vector.Transform(t.input, job)
+	}
+}
+
+// storeOutputs takes the sums of a block through the output transform and the epilogue.
+func (t *winogradTask) storeOutputs(w *task.Worker, b task.Block, sums []float32) {
+	job := &locals.Of(w).transform
+	job.Scratch = w.Scratch[:vector.TransformScratch]
 	for first := 0; first < b.Rows; {
 		strip := b
 		strip.Row += first
@@ -217,16 +272,9 @@ func (t *winogradTask) Tile(w *task.Worker, tile int) {
 }
 
 // multiply transforms the inputs of a block of tiles, and finds the sums at each point.
-func (t *winogradTask) multiply(w *task.Worker, job *vector.Transform, b task.Block, inputs, sums []float32) {
+func (t *winogradTask) multiply(w *task.Worker, b task.Block, inputs, sums []float32) {
 	defer isa.FlushDenormals().Restore()
-	job.Channels, job.In.Step, job.In.Pitch = t.weights.Depth, t.in.Strides[1], t.in.Strides[2]
-	job.Out.Step, job.Out.Pitch = t.span()*t.inputs.point, t.inputs.point
-	for i := range b.Rows {
-		image, y, x := t.corner(b.Row + i)
-		job.In.Data, job.Out.Data = t.inputAt(w, image, y, x), inputs[i*t.inputs.row:]
-		w.Vector.Transform(t.input, job)
-	}
-
+	t.transformInputs(w, b, inputs)
 	if t.weights.halves != nil {
 		t.multiplyHalves(w, b, inputs, sums)
 		return

@@ -26,15 +26,21 @@ func hasFiniteSum(e *task.Engine, weights []float32) bool {
 	return kernel.IsFinite(sum[0])
 }
 
-// redo computes the tile whose output transform has just been done, given the input from its first window on.
-func (t *winogradTask) redo(w *task.Worker, job *vector.Transform, input []float32, column int) {
+// redo computes the tile whose output transform has just been done, given its input.
+func (t *winogradTask) redo(w *task.Worker, job *vector.Transform, input vector.Image, column int) {
+	patch := t.patch(w)
+	for pixel := 0; pixel < t.points() && &input.Data[0] != &patch.Data[0]; pixel++ {
+		y, x := pixel/t.span(), pixel%t.span()
+		copy(patch.Row(pixel, patch.Pitch), input.From(x, y*input.Step).Data)
+	}
+
 	weights := t.weights.untransformed(w.Engine, t.winogradVariant)
 	product := gemm.Small{
 		B: gemm.PanelsOf(weights.Panel(column), weights.Depth), Bias: job.Bias, Epilogue: job.Epilogue,
 		Rows: job.Columns, Columns: job.Channels, Depth: t.directDepth,
 	}
 	for line := range job.Rows {
-		product.A = kernel.Matrix{Data: input[line*t.in.Strides[1]:], Pitch: t.in.Strides[2]}
+		product.A = patch.From(0, line*patch.Step)
 		product.C, product.Residual = job.Out.From(0, line*job.Out.Step), job.Residual.From(0, line*job.ResidualStep)
 		product.Multiply(w)
 	}

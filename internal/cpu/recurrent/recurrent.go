@@ -5,6 +5,7 @@
 // The products with the input, for all the steps, are a matrix product that comes before an ops.Recurrent.
 //
 //	recurrent.go   the operator, and the step of each cell
+//	threads.go     dividing the sequences, or each step's products, among threads
 //	activation.go  the activations, as kernels
 package recurrent
 
@@ -60,6 +61,7 @@ type recurrentTask struct {
 
 	in, out   []backend.Operand
 	sequences task.Split
+	sharers   int // the threads that share each product
 }
 
 // A projection makes an LSTM's hidden state from the output of its cell.
@@ -102,9 +104,7 @@ func Prepare(e *task.Engine, n *ir.Node) backend.Operator {
 			t.pack(weights.View, func(v ir.View) gemm.Packed { return gemm.EmitPack(e, b, weights.Buffer, v) })
 		}
 
-		t.sequences = task.SplitBy(out[1].Shape[0], 1, mostSequences)
-		threads := e.CountTiles(float64(in[0].Shape.Len())*float64(t.stateSize), min(e.Threads, t.sequences.Length))
-		t.sequences.Parts = max(t.sequences.Parts, threads)
+		t.divide(e, out[1].Shape[0])
 		name, scratch := "recurrent", t.stateScratch(t.sequences.Longest())
 		if t.int8Gates != nil {
 			name, scratch = "int8 recurrent", scratch+t.int8Gates.Scratch(t.sequences.Longest())
@@ -252,7 +252,7 @@ func (t *recurrentTask) advance(w *task.Worker, s *cellState, step, first, count
 		t.int8Gates.Multiply(w, s.gates, s.hidden, count, w.Scratch[t.stateScratch(count):])
 	} else if !t.op.Diagonal {
 		product.B = t.gates.First(w)
-		product.Multiply(w)
+		t.multiply(w, &product)
 	}
 	eachSequence(func(i, row int) { t.applyGates(w, s, i, x[row*width:]) })
 
@@ -261,7 +261,7 @@ func (t *recurrentTask) advance(w *task.Worker, s *cellState, step, first, count
 		if !t.op.ResetAfter {
 			product.A = s.memory
 		}
-		product.Multiply(w)
+		t.multiply(w, &product)
 		eachSequence(func(i, row int) {
 			t.updateGRU(w, s.gates.Row(i, width), x[row*width:], s.hidden.Row(i, size), s.recalled.Row(i, size))
 		})
@@ -269,7 +269,7 @@ func (t *recurrentTask) advance(w *task.Worker, s *cellState, step, first, count
 	if p := t.projection; p != nil { // a sequence that has ended gets the same state again
 		product.A, product.B, product.C, product.Columns = s.recalled, p.weights.First(w), s.hidden, stateSize
 		product.Depth, product.Bias, product.Clamp = p.depth, p.bias, p.clip
-		product.Multiply(w)
+		t.multiply(w, &product)
 	}
 	eachSequence(func(i, row int) { copy(y[row*stateSize:], s.hidden.Row(i, stateSize)) })
 }

@@ -28,15 +28,17 @@ type State struct {
 	constants  []byte
 	step       *Step
 	stepNumber uint64
-	tiles      int // of the step, in this run
+	tiles      int            // of the step, in this run
+	later      []backend.Step // than the step
+	subtask    subtask
 }
 
 // NewState implements backend.Engine.
 func (e *Engine) NewState() (backend.State, error) {
 	s := &State{engine: e, threads: threadpool.NewGroup(e.Size)}
-	for range e.Threads {
+	for thread := range e.Threads {
 		w := e.NewWorker()
-		w.run = s
+		w.run, w.thread = s, thread
 		for i := range w.locals { // now, because a thread may first meet a kind of step when the run is warm
 			w.makeLocal(i)
 		}
@@ -167,7 +169,7 @@ func (s *State) Run(ctx context.Context, p *backend.Program, ports []backend.Por
 		if times != nil {
 			start = time.Now()
 		}
-		s.step = p.Steps[i].Work.(*Step)
+		s.step, s.later = p.Steps[i].Work.(*Step), p.Steps[i+1:]
 		s.stepNumber++
 		s.tiles = s.step.Tiles
 		if s.step.CountTiles != nil {
@@ -210,11 +212,31 @@ func (s *State) stepError(step int, failure error) error {
 // Item implements threadpool.Loop.
 func (s *State) Item(thread, tile int) { s.step.Tile(s.workers[thread], tile) }
 
+// A subtask is a loop within a step.
+type subtask struct {
+	Task
+	workers []*Worker
+}
+
+// Item implements threadpool.Loop.
+func (t *subtask) Item(thread, tile int) { t.Tile(t.workers[thread], tile) }
+
+// ParallelFor shares the tiles of a task among the threads, and waits for them. Only a step of one tile may call it. The
+// caller's worker takes tiles too, so that they must leave its scratch alone.
+func (w *Worker) ParallelFor(tiles int, t Task) {
+	s := w.run
+	s.subtask = subtask{t, s.workers}
+	if err := s.threads.ParallelFor(tiles, &s.subtask); err != nil {
+		w.Fail(err)
+	}
+	s.subtask.Task = nil
+}
+
 func (s *State) end() {
 	for _, w := range s.workers[:s.threads.End()] {
 		w.forget()
 	}
-	s.ctx, s.ports, s.step = nil, nil, nil
+	s.ctx, s.ports, s.step, s.later = nil, nil, nil, nil
 }
 
 // Close implements backend.State.

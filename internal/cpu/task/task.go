@@ -6,6 +6,7 @@
 //	task.go        steps, and the engine that operators are prepared for
 //	tiling.go      cutting work into tiles
 //	state.go       running a program, and the memory that it needs
+//	lookahead.go   which weights a thread will want next
 //	worker.go      what one thread has during a run: operands, scratch and the arguments of kernels
 //	memory.go      aligned allocation, and the cache of prepacked weights
 //	copy.go        views as matrices, and copies between them
@@ -64,6 +65,12 @@ type Preparer func(*Engine, *ir.Node) backend.Operator
 // A Task is the work of a step. Its tiles may run in any order and at once, each within about a millisecond.
 type Task interface {
 	Tile(w *Worker, i int)
+}
+
+// A Prefetcher is a Task whose weights a thread can fetch while it computes the tile or the step before.
+type Prefetcher interface {
+	// FirstWeights returns the memory from the first weights of a tile on, or nil.
+	FirstWeights(w *Worker, tile int) []byte
 }
 
 // Func is a task of a single tile.

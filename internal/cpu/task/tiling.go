@@ -4,6 +4,9 @@ package task
 const (
 	// leastTile takes a few microseconds, against the fraction of one that it takes to hand a tile to another core.
 	leastTile = 8_000
+	// leastShare is the least that is worth a thread in a step of several such tiles. Its operands were written by other
+	// cores, and one core fetches those at about 10 GB/s, a tenth of the speed of its own L2.
+	leastShare = 1_000
 	// These keep a tile to about a millisecond, after which the context is looked at. The first is for one that goes at the
 	// speed of memory, which it may be the first to touch.
 	mostMemoryBoundTile  = 250_000
@@ -34,6 +37,9 @@ func (e *Engine) countTiles(largest, operations float64, most int) int {
 			each = tilesPerUnevenThread
 		}
 		tiles = max(tiles, int(min(work/leastTile, float64(each*e.Threads))))
+		if tiles > 1 {
+			tiles = max(tiles, int(min(work/leastShare, float64(e.Threads))))
+		}
 		if tiles > e.Threads {
 			tiles = RoundUp(tiles, e.Threads)
 		}
@@ -86,7 +92,9 @@ type Grid struct {
 	Matrices      int
 	Rows, Columns Split
 	Tiles         int
-	ByColumns     bool // the order of the blocks, and so what the threads divide between them
+	// The order of the blocks decides what the threads divide between them. It is row by row, unless Band is above 1: each
+	// band of so many Rows.Parts is then gone through column by column.
+	Band int
 }
 
 // NewGrid cuts as coarsely as it can: between matrices, then between rows, then between columns.
@@ -97,6 +105,9 @@ func (e *Engine) NewGrid(matrices int, rows, columns Split, operations float64) 
 	g.Columns.Parts = max(columns.Parts, min(columns.Units(), CeilDiv(g.Tiles, matrices*g.Rows.Parts)))
 	return g
 }
+
+// OrderByColumns makes all the rows one band.
+func (g *Grid) OrderByColumns() { g.Band = g.Rows.Parts }
 
 // A Block is part of one matrix of a stack.
 type Block struct{ Matrix, Row, Rows, Column, Columns int }
@@ -116,8 +127,10 @@ func (g *Grid) Block(i int) (b Block) {
 
 	b.Matrix, i = i/each, i%each
 	row, column := i/g.Columns.Parts, i%g.Columns.Parts
-	if g.ByColumns {
-		row, column = i%g.Rows.Parts, i/g.Rows.Parts
+	if g.Band > 1 {
+		top := row - row%g.Band
+		height, within := min(g.Band, g.Rows.Parts-top), i-top*g.Columns.Parts
+		row, column = top+within%height, within/height
 	}
 	b.Row, b.Rows = g.Rows.Part(row)
 	b.Column, b.Columns = g.Columns.Part(column)

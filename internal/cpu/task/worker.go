@@ -15,7 +15,8 @@ import (
 // A Worker is what one thread uses during a run.
 type Worker struct {
 	*Engine
-	run *State
+	run    *State
+	thread int
 
 	Scratch     []float32 // for the current task
 	Temporaries []float32 // for the element-wise chain that it evaluates

@@ -156,10 +156,10 @@ func (g *Group) share(count, threads int, loop Loop) {
 	g.posted.Store(uint64(p))
 
 	g.slots[0].work(p)
-	for spins := 0; g.unfinished.Load() > 0; spins++ {
-		spin(spins)
-		if spins%spinsForLoop == spinsForLoop-1 {
-			runtime.Gosched() // the worker may have been preempted, and be in line for this processor
+	for wait := (spinWait{}); g.unfinished.Load() > 0; wait.spin() {
+		if wait.elapsed > waitForItem {
+			runtime.Gosched()
+			wait = spinWait{}
 		}
 	}
 }
@@ -197,10 +197,15 @@ func (s *slot) work(p posting) (hasWorked bool) {
 func (s *slot) open(p posting) {
 	last := s.opened.Load()
 	if p.isAfter(posting(last)) && s.opened.CompareAndSwap(last, uint64(p)) {
-		count, thread, threads := uint64(s.group.count), uint64(s.thread), uint64(p.threads())
-		first, end := count*thread/threads, count*(thread+1)/threads
-		s.items.Store(first<<32 | end)
+		first, end := OwnItems(s.group.count, p.threads(), s.thread)
+		s.items.Store(uint64(first)<<32 | uint64(end))
 	}
+}
+
+// OwnItems returns the items of a loop that a thread runs, unless another steals them or the pool is short of workers.
+func OwnItems(count, threads, thread int) (first, end int) {
+	share := func(thread int) int { return int(int64(count) * int64(thread) / int64(threads)) }
+	return share(thread), share(thread + 1)
 }
 
 // drain runs the items of a slot: from the front if they are its own, and otherwise from the back.

@@ -14,6 +14,7 @@ package threadpool
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 )
@@ -26,24 +27,39 @@ var pool = struct {
 	started   atomic.Int32
 }{vacancies: make(chan *slot, 1024)}
 
-// How often a waiting thread polls. The times are for a core whose pause instruction takes about 40 ns.
+// How long threads poll. In a virtual machine, waking fifteen workers takes up to 0.4 ms.
 const (
-	// spinsPerYield, about 20 µs, lie between offers of the core to another thread. Without those, two threads that the
+	// spinsPerYield, up to 20 µs, lie between offers of the core to another thread. Without those, two threads that the
 	// system has put on one core would each spin away the other's time.
 	spinsPerYield = 1 << 9
-	// spinsForLoop pass before a worker gives up on the next loop of a run. That is several times what waking it costs.
-	spinsForLoop = 16 * spinsPerYield
-	// spinsForRun then pass before it sleeps, about what waking it costs. Runs often follow each other closely, as the
-	// stages of a model and the steps of a decoder do.
-	spinsForRun = 4 * spinsPerYield
+	// waitForLoop passes before a worker gives up on the next loop of a run. It outlasts a tile of another thread.
+	waitForLoop = 2 * time.Millisecond
+	// waitForRun then passes before it sleeps. Runs often follow each other closely, as the stages of a model and the steps
+	// of a decoder do.
+	waitForRun = 150 * time.Microsecond
+	// waitForItem passes before a caller suspects that a worker has been preempted, and is in line for its processor.
+	waitForItem = 300 * time.Microsecond
 )
 
-// spin is the body of a loop that has polled so many times.
-func spin(count int) {
+// A spinWait is a polling loop. It reads the clock only when it yields, so that a short wait never does.
+type spinWait struct {
+	spins   int
+	began   time.Time
+	elapsed time.Duration
+}
+
+func (w *spinWait) spin() {
 	isa.Pause()
-	if count%spinsPerYield == spinsPerYield-1 {
-		yield()
+	w.spins++
+	if w.spins%spinsPerYield != 0 {
+		return
 	}
+
+	yield()
+	if w.spins == spinsPerYield {
+		w.began = time.Now()
+	}
+	w.elapsed = time.Since(w.began)
 }
 
 // dispatch asks a worker to fill a slot, unless so many threads are busy already.
@@ -88,13 +104,12 @@ func (w *worker) run() {
 		}
 
 		var last posting
-		for idle := 0; idle < spinsForLoop && s.keepsWorker(pinned); idle++ {
+		for idle := (spinWait{}); idle.elapsed < waitForLoop && s.keepsWorker(pinned); idle.spin() {
 			p := posting(s.group.posted.Load())
 			if p != last && s.work(p) {
-				idle = 0
+				idle = spinWait{}
 			}
 			last = p
-			spin(idle)
 		}
 
 		core.unpin()
@@ -106,8 +121,9 @@ func (w *worker) run() {
 }
 
 func (w *worker) nextVacancy() *slot {
-	for count := 0; count < spinsForRun && w.mailbox.Load() == isSpinning && len(pool.vacancies) == 0; count++ {
-		spin(count)
+	var idle spinWait
+	for idle.elapsed < waitForRun && w.mailbox.Load() == isSpinning && len(pool.vacancies) == 0 {
+		idle.spin()
 	}
 	if s := w.mailbox.Swap(nil); s != nil && s != isSpinning {
 		return s

@@ -57,6 +57,16 @@ func (k *Kernel) From(p Panels, column int) Panels {
 	return Panels{p.Data[column*p.Depth*k.B.Size():], p.Depth}
 }
 
+// RowsFrom returns panels of so many columns from a row of the first on, to prefetch.
+func (k *Kernel) RowsFrom(p Panels, columns, row int) []byte {
+	return p.Data[min(row*k.Padded(min(columns, k.NR))*k.B.Size(), len(p.Data)):]
+}
+
+// After returns what follows panels of so many columns, to prefetch.
+func (k *Kernel) After(p Panels, columns int) []byte {
+	return p.Data[min(k.Padded(columns)*p.Depth*k.B.Size(), len(p.Data)):]
+}
+
 // biasSize is the bytes in an element of any bias.
 const biasSize = 4
 
