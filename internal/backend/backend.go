@@ -76,6 +76,11 @@ type Driver interface {
 	Close() error
 }
 
+// A LaunchBound is a Driver on which starting a step may take longer than most steps of a network do.
+type LaunchBound interface {
+	IsLaunchBound() bool
+}
+
 // Limits are what the planner must respect in placing buffers.
 type Limits struct {
 	Alignment     int  // of each buffer, in bytes

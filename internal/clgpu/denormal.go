@@ -23,7 +23,8 @@ func checkDenormals(d *clruntime.Device, n *ir.Node) error {
 	}
 
 	norm, _ := n.Op.(ops.Norm)
-	if isDenormal(norm.Epsilon) || slices.ContainsFunc(elementwiseInputs(n), mayHoldDenormalConstant) {
+	groupNorm, _ := ir.AsFused(n).Anchor.(ops.GroupNorm)
+	if isDenormal(norm.Epsilon+groupNorm.Epsilon) || slices.ContainsFunc(elementwiseInputs(n), mayHoldDenormalConstant) {
 		return fmt.Errorf("it needs a denormal constant, which %s would take for zero", d.Name())
 	}
 	return nil

@@ -50,6 +50,9 @@ func (d *Driver) Supports(n *ir.Node, _ backend.Settings) error {
 // halves.
 func (*Driver) KeepsFloat16(*ir.Node, backend.Settings) bool { return false }
 
+// IsLaunchBound implements backend.LaunchBound.
+func (d *Driver) IsLaunchBound() bool { return d.Family.PackArguments }
+
 // Open implements backend.Driver.
 func (d *Driver) Open(s backend.Settings) (backend.Engine, error) {
 	e, err := d.OpenEngine(s)

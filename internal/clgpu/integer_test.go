@@ -66,6 +66,11 @@ func verifyIntegerKernels(t *testing.T, m *anylane.Model, in anylane.Tensors, on
 
 func TestIntegerCorners(t *testing.T) {
 	s := newTestGraph()
+	s.integerCorners()
+	s.verify(t, newDriver(t, mainDevice(t), sharedCache()), backend.F32)
+}
+
+func (s *testGraph) integerCorners() {
 	padded := ops.Window{Pads: []int{1, 1, 1, 1}}
 	product := func(op ir.Op, x, w ir.Shape) { s.Out(s.integer(op, tensor.Uint8, tensor.Uint8, x, w)) }
 	product(ops.Conv{Window: padded, Groups: 1}, ir.Shape{1, 0, 3, 16}, ir.Shape{5, 2, 2, 16})
@@ -81,5 +86,4 @@ func TestIntegerCorners(t *testing.T) {
 	product(ops.MatMul{}, ir.Shape{3, 0}, ir.Shape{0, 5})
 	product(ops.MatMul{}, ir.Shape{2, 1, 2, 3, 5}, ir.Shape{3, 1, 5, 67})
 	product(ops.MatMul{}, ir.Shape{2, 3, 5}, ir.Shape{5})
-	s.verify(t, newDriver(t, mainDevice(t), sharedCache()), backend.F32)
 }

@@ -76,6 +76,7 @@ var paths = map[string]func(s *testGraph){
 	"attention of halves": func(s *testGraph) {
 		s.attendHalves(2, 37, 131, 43, 27)
 		s.attendHalves(1, 131, 33, 32, 32)
+		s.attendHalves(1, 9, 70, 104, 72)
 	},
 	"winograd": func(s *testGraph) {
 		x := s.conv(s.In(3, 13, 10, 68), s.Weights(72, 3, 3, 68), s.Weights(72), 1, 1)
@@ -90,6 +91,11 @@ var paths = map[string]func(s *testGraph){
 			s.Add(ops.Norm{Epsilon: 1e-5}, x, s.Weights(11), s.Weights(11)), s.Add(ops.Norm{RMS: true}, s.In(2, 131)),
 			s.Add(ops.Reduce{Kind: ops.ReduceMean}, x, ir.Ints(0, 2)),
 			s.Add(ops.Reduce{Kind: ops.ReduceMax}, s.In(2*layers.MaxPieceLength+3)))
+	},
+	"statistics": func(s *testGraph) {
+		s.AllowOffByOne = true
+		s.Out(s.relu(s.Add(ops.GroupNorm{Groups: 2, Epsilon: 1e-5}, s.In(2, 263, 6), s.Weights(6), s.Weights(6))))
+		s.Out(s.AddAll(ops.DynamicQuantise{}, s.In(3, 701))...)
 	},
 	"places of extremes": func(s *testGraph) {
 		nan, zero := float32(math.NaN()), float32(math.Copysign(0, -1))

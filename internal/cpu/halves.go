@@ -102,7 +102,7 @@ func resultFitsHalf(n *ir.Node, in []backend.Width) bool {
 		return !slices.ContainsFunc(n.Inputs[:fused.AnchorInputs], func(v *ir.Value) bool { return !fitsHalf(v) })
 	}
 	switch op := fused.Anchor.(type) {
-	case ops.Conv, ops.MatMul:
+	case ops.Conv, ops.MatMul, ops.GroupNorm:
 		return constantsFit() && fused.Epilogue.KeepsHalfRange(elementwise.EpilogueInputs(n)) &&
 			allVaryingFit(n.Inputs[fused.AnchorInputs:], in[fused.AnchorInputs:])
 	case ops.Norm:

@@ -178,6 +178,8 @@ func quantisedPreparer(n *ir.Node) task.Preparer {
 	switch op := ir.AsFused(n).Anchor.(type) {
 	case ops.IntegerProduct:
 		return onlyIf(elementwise.CanFuse(n) && n.Inputs[ops.IntegerWeights].Len() != 0, quantised.PrepareInt8)
+	case ops.DynamicQuantise:
+		return quantised.PrepareDynamicQuantise
 	case ops.IntegerLSTM:
 		return onlyIf(quantised.CanPrepareLSTM(n), quantised.PrepareLSTM)
 	case ops.BlockQuantisedMatMul:
@@ -200,6 +202,8 @@ func float32Preparer(n *ir.Node) task.Preparer {
 		return onlyIf(elementwise.CanFuseInPlace(n) && n.Inputs[1].Len() != 0, layers.Conv)
 	case ops.MatMul:
 		return onlyIf(elementwise.CanFuseInPlace(n) && n.Inputs[1].Len() != 0, layers.MatMul)
+	case ops.GroupNorm:
+		return onlyIf(elementwise.CanFuseInPlace(n), layers.GroupNorm)
 	}
 
 	switch op := n.Op.(type) {

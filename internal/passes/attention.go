@@ -33,10 +33,18 @@ func (f fuser) fuseAttention(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 
-	attention.Scores = fused.Epilogue
+	queries, queryScale := withoutScale(r, first.Inputs[0])
+	keys, keyScale := withoutScale(r, first.Inputs[1])
+	product := new(ir.Value) // stands for the scores before the formula
+	formula := expression{fused.Epilogue, append([]*ir.Value{product}, first.Inputs[2:]...)}
+	if scale := queryScale * keyScale; scale != 1 {
+		formula = formula.scaledFirst(ir.Scalar(queries.Type, scale))
+	}
+
+	attention.Scores = formula.Chain
 	n := &ir.Node{Name: first.Name, Op: attention, Inputs: make([]*ir.Value, ops.AttentionScoreInputs)}
-	copy(n.Inputs, []*ir.Value{first.Inputs[0], first.Inputs[1], in[1]})
-	n.Inputs = append(n.Inputs, first.Inputs[2:]...)
+	copy(n.Inputs, []*ir.Value{queries, keys, in[1]})
+	n.Inputs = append(n.Inputs, formula.in[1:]...)
 	out, err := attention.Infer(n.Infos())
 	if err != nil {
 		return nil
@@ -46,6 +54,38 @@ func (f fuser) fuseAttention(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	return r.add(attention, n.Inputs...)
+}
+
+// withoutScale takes a constant factor out of queries or keys, if it has become no epilogue and so is a step of its own. That is
+// so where one product makes all three operands. A factor far from 1 may be there to keep the scores finite, and stays.
+func withoutScale(r *rewriter, v *ir.Value) (_ *ir.Value, scale float64) {
+	if v.Node == nil || r.uses[v] != 1 {
+		return v, 1
+	}
+	if _, isView := v.Node.Op.(ir.Viewer); isView {
+		source, scale := withoutScale(r, v.Node.Inputs[0])
+		if scale == 1 {
+			return v, 1
+		}
+		return r.emit(v.Node.Op, append([]*ir.Value{source}, v.Node.Inputs[1:]...)...), scale
+	}
+
+	factors := argumentsOf(ir.Mul, v)
+	if factors == nil {
+		return v, 1
+	}
+	x, c := constantLast(factors)
+	if scale, ok := broadcastScalar(c, x); ok && scale >= 0x1p-6 && scale < 1 {
+		return x, scale
+	}
+	return v, 1
+}
+
+// scaledFirst returns e with its first value multiplied by a constant before anything else.
+func (e expression) scaledFirst(scale *ir.Value) expression {
+	multiply, _ := ir.ChainOf(ir.Map{Func: ir.Mul})
+	product := new(ir.Value)
+	return e.after(e.in[0], multiply, []*ir.Value{product, scale}, product)
 }
 
 // withoutNaN returns p if v is the chain Where(IsNaN(p), 0, p).

@@ -29,6 +29,11 @@ func ForDevice(load ir.Load, source *ir.Model, limits ir.Limits, d backend.Drive
 	if err != nil {
 		return nil, err
 	}
+	if bound, ok := d.(backend.LaunchBound); ok && bound.IsLaunchBound() {
+		if model.Graph, err = saveLaunches(load, model.Graph); err != nil {
+			return nil, err
+		}
+	}
 	model.Graph, err = Fuse(load, model.Graph, deviceRuns)
 	return model, err
 }

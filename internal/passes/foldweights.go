@@ -90,7 +90,7 @@ func foldAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	switch x.Node.Op.(type) {
-	case ops.Conv, ops.ConvTranspose, ops.MatMul, ops.Norm:
+	case ops.Conv, ops.ConvTranspose, ops.MatMul, ops.Norm, ops.GroupNorm:
 	default:
 		return nil
 	}
@@ -137,7 +137,7 @@ const leastFoldedScale = 0x1p-64
 // foldShift returns n with a shift added to its bias, or nil if it cannot have one.
 func foldShift(r *rewriter, n *ir.Node, shift []float64) *ir.Value {
 	switch n.Op.(type) {
-	case ops.Conv, ops.ConvTranspose, ops.Norm:
+	case ops.Conv, ops.ConvTranspose, ops.Norm, ops.GroupNorm:
 		if bias := n.Input(2); bias == nil || bias.Const != nil {
 			return r.add(n.Op, n.Inputs[0], n.Input(1), combined(bias, shift, func(b, s float64) float64 { return b + s }))
 		}
@@ -160,7 +160,7 @@ func foldScale(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
 
 	product := func(a, b float64) float64 { return a * b }
 	switch n.Op.(type) {
-	case ops.Norm:
+	case ops.Norm, ops.GroupNorm:
 		weights = combined(weights, scale, product)
 	case ops.Conv, ops.ConvTranspose:
 		r.refs.markWeightsLastRead(n.Outputs[0], weights)
@@ -231,26 +231,4 @@ func scaleWeights(r *rewriter, weights *ir.Value, scale []float64, run int) *ir.
 		pages.Discard(window)
 	}
 	return ir.Const(t)
-}
-
-// hoistOverReshape applies a function of one value and scalars before the reshapes that follow a product, where it can
-// become its epilogue. Exporters scale queries and keys only after splitting them into heads.
-func hoistOverReshape(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	varying := slices.IndexFunc(in, func(v *ir.Value) bool { return v != nil && v.Const == nil })
-	if _, ok := op.(ir.Map); !ok || varying < 0 || r.uses[in[varying]] != 1 {
-		return nil
-	}
-	reshape, source, ok := producer[ops.Reshaper](in[varying])
-	if !ok || r.uses[source[0]] != 1 || source[0].Node == nil {
-		return nil
-	}
-
-	hoisted := slices.Clone(in)
-	for i, v := range in {
-		if _, ok := broadcastScalar(v, source[0]); i != varying && (!ok || v.Rank() > in[varying].Rank()) {
-			return nil
-		}
-	}
-	hoisted[varying] = source[0]
-	return r.add(reshape, append([]*ir.Value{r.add(op, hoisted...)}, source[1:]...)...)
 }

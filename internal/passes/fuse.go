@@ -186,7 +186,7 @@ func (f fusion) fuseAsEpilogue(e expression) *ir.Value {
 // isAnchor reports whether a node can take an epilogue.
 func isAnchor(n *ir.Node) bool {
 	switch ir.AsFused(n).Anchor.(type) {
-	case ops.Conv, ops.MatMul, ops.IntegerProduct, ops.BlockQuantisedMatMul, ops.CodebookMatMul:
+	case ops.Conv, ops.MatMul, ops.IntegerProduct, ops.BlockQuantisedMatMul, ops.CodebookMatMul, ops.GroupNorm:
 		return true
 	}
 	return false

@@ -1,8 +1,11 @@
 package passes
 
 import (
+	"slices"
+
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/tensor"
 )
 
 // recogniseNorm replaces d / √(mean(d·d) + ε) along the last axis, where d is x, or x less its mean. A scale and a bias
@@ -33,6 +36,65 @@ func recogniseNorm(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return r.add(ops.Norm{Epsilon: epsilon}, centred[0])
 	}
 	return r.add(ops.Norm{Epsilon: epsilon, RMS: true}, d)
+}
+
+// recogniseGroupNorm replaces a norm of the groups of an image that has been transposed from channels-last, and is then given its
+// shape back. The instance norm of a signal needs no reshapes.
+func recogniseGroupNorm(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	norm, isNorm := op.(ops.Norm)
+	normInputs := in
+	_, isReshape := op.(ops.Reshape)
+	if isReshape {
+		norm, normInputs, isNorm = producer[ops.Norm](beforeReshapes(in[0]))
+	}
+	if !isNorm || norm.RMS || input(normInputs, 1) != nil || input(normInputs, 2) != nil {
+		return nil
+	}
+
+	grouped, planes := normInputs[0], beforeReshapes(normInputs[0])
+	transpose, image, ok := producer[ops.Transpose](planes)
+	if !ok || planes.Rank() < 3 || !slices.Equal(transpose.Perm, ops.ChannelsFirst(planes.Rank()).Perm) {
+		return nil
+	}
+	groups, channels := grouped.Dim(1), planes.Dim(1)
+	if grouped.Rank() != 3 || groups <= 0 || channels <= 0 || channels%groups != 0 || planes.Type == tensor.Float64 {
+		return nil
+	}
+
+	hasShapeOfPlanes := isReshape && restoresShape(op, in, planes) || !isReshape && grouped == planes
+	if !hasShapeOfPlanes || !keepsFirstAxis(grouped, planes) {
+		return nil
+	}
+	return r.add(transpose, r.add(ops.GroupNorm{Groups: groups, Epsilon: norm.Epsilon}, image[0]))
+}
+
+func beforeReshapes(v *ir.Value) *ir.Value {
+	for {
+		_, in, ok := producer[ops.Reshape](v)
+		if !ok {
+			return v
+		}
+		v = in[0]
+	}
+}
+
+// keepsFirstAxis reports whether the reshapes that make v from a source are known to leave its first axis as long.
+func keepsFirstAxis(v, source *ir.Value) bool {
+	if v == source || v.Dim(0) != ir.Unknown && v.Dim(0) == source.Dim(0) {
+		return true
+	}
+	op, in, _ := producer[ops.Reshape](v)
+	shape, known := in[1].KnownInts()
+	return known && !op.AllowZero && len(shape) > 0 && shape[0] == 0 && keepsFirstAxis(in[0], source)
+}
+
+// restoresShape reports whether a reshape gives the shape of another value.
+func restoresShape(op ir.Op, in []*ir.Value, original *ir.Value) bool {
+	if _, of, ok := producer[ir.ShapeOf](in[1]); ok && of[0] == original && in[1].Len() == original.Rank() {
+		return true
+	}
+	out, _ := op.Infer(infos(in))
+	return original.Len() != ir.Unknown && !out[0].Unranked && slices.Equal(out[0].Shape, original.Shape)
 }
 
 // meanOperand returns the value of which v is the mean along the last axis, or nil.

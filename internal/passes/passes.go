@@ -30,8 +30,10 @@
 //	power.go             x^½ as a square root
 //	transpose.go         sinking and cancelling transposes
 //	activation.go        recognising GELU, SiLU and hard swish
-//	norm.go              recognising layer norm and RMS norm
+//	norm.go              recognising layer norm, RMS norm and group norm
 //	foldweights.go       folding pads, scales and batch norms into a layer
+//	hoist.go             moving functions before reshapes, to become epilogues
+//	concat.go            concatenations that grow
 //	spacetodepth.go      folding space-to-depth into a convolution
 //	convtranspose.go     the sub-pixel form of a transposed convolution
 //	parallelconv.go      merging parallel convolutions
@@ -39,6 +41,12 @@
 //	quantparams.go       the scale and zero point of a quantised value
 //	qdq.go               moving and lowering Quantise and Dequantise (QDQ) nodes
 //	qdqfusion.go         fusing them into integer and block-quantised products
+//
+// Then, for a device whose launches are slow:
+//
+//	launches.go          the pass, and its rules for quantised layers
+//	projections.go       merging the products for queries, keys and values
+//	gatherrows.go        the rolls and windows of an image as one Gather
 //
 // The rules of Fuse:
 //
@@ -65,9 +73,9 @@ func Optimise(load ir.Load, g *ir.Graph, keepsFloat16 func(*ir.Node) bool) (_ *i
 	budget := newConstantBudget(g)
 	passes := [][]rule{
 		{recogniseKVCache, widenFloat16(keepsFloat16)},
-		{simplify, sinkTranspose, recogniseActivation, recogniseNorm, recogniseFrames, sumPairs},
-		{foldPad, foldSpaceToDepth, foldAffine, hoistOverReshape},
-		{lowerConvTranspose, mergeParallelConvs, repeatChannels, expandFloat64Norm},
+		{simplify, sinkTranspose, recogniseActivation, recogniseNorm, recogniseGroupNorm, recogniseFrames, sumPairs},
+		{foldPad, foldSpaceToDepth, foldAffine, hoistOverReshape, hoistSum},
+		{lowerConvTranspose, mergeParallelConvs, repeatChannels, expandFloat64Norm, extendConcat, cancelReshapes},
 	}
 	if isQuantised(g) {
 		passes = slices.Insert(passes, 1,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/internal/passes"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
@@ -78,6 +79,35 @@ func TestRewrites(t *testing.T) {
 				return s.Add(ops.Concat{Axis: 1}, conv(s, x), conv(s, x), conv(s, x),
 					s.Add(ops.ChannelsFirst(4), s.Add(ops.Conv{Groups: 1}, s.Add(ops.ChannelsLast(4), x),
 						s.Weights(2, 1, 1, 5))))
+			}},
+		"a group norm stays channels-last": {"Transpose Conv GroupNorm+Silu Conv Transpose",
+			func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+				x = conv(s, x)
+				y := s.Map(ir.Mul, lower.GroupNorm(s.Builder, x, 2, 1e-5), ir.Const(tensor.Of([]float32{1, 1}, 2, 1)))
+				y = s.Map(ir.Mul, s.Add(ops.Reshape{}, y, s.Add(ir.ShapeOf{}, x)), s.Weights(4, 1, 1))
+				return conv(s, s.Map(ir.Silu, s.Map(ir.Add, y, s.Weights(4, 1, 1))))
+			}},
+		"so does the instance norm of a signal": {"GroupNorm Transpose", func(s *suite.TestGraph, _ *ir.Value) *ir.Value {
+			return s.Add(ops.Norm{Epsilon: 1e-5}, s.Add(ops.ChannelsFirst(3), s.In(2, 9, 5)))
+		}},
+		"not a norm across images": {"Transpose Reshape LayerNorm Reshape", func(s *suite.TestGraph, _ *ir.Value) *ir.Value {
+			grouped := s.Add(ops.Reshape{}, s.Add(ops.ChannelsFirst(4), s.In(2, 3, 5, 4)), ir.Ints(1, 2, -1))
+			return s.Add(ops.Reshape{}, s.Add(ops.Norm{Epsilon: 1e-5}, grouped), ir.Ints(2, 4, 3, 5))
+		}},
+		"a residual joins a product across reshapes": {"MatMul+Add+Add Reshape", func(s *suite.TestGraph, _ *ir.Value) *ir.Value {
+			rows := s.In(6, 7)
+			y := s.Add(ops.Reshape{}, s.Map(ir.Add, s.Add(ops.MatMul{}, rows, s.Weights(7, 7)), s.Weights(7)), ir.Ints(2, 3, 7))
+			return s.Map(ir.Add, s.Add(ops.Reshape{}, rows, ir.Ints(2, 3, 7)), y)
+		}},
+		"attention takes the scales of packed heads, and a mask across reshapes": {
+			"Slice Slice Slice Squeeze Squeeze Squeeze Transpose Attention", func(s *suite.TestGraph, _ *ir.Value) *ir.Value {
+				packed := s.In(3, 2, 4, 5, 7)
+				part := func(i float64) *ir.Value { return s.Add(ops.Gather{}, packed, ir.Scalar(tensor.Int64, i)) }
+				q, k, v := s.Map(ir.Mul, part(0), number(0.5)), part(1), part(-1)
+				k = s.Map(ir.Mul, s.Add(ops.Transpose{Perm: []int{0, 1, 3, 2}}, k), number(0.25))
+				scores := s.Add(ops.Reshape{}, s.Add(ops.MatMul{}, q, k), ir.Ints(1, 2, 4, 5, 5))
+				scores = s.Add(ops.Reshape{}, s.Map(ir.Add, scores, s.Weights(1, 2, 1, 5, 5)), ir.Ints(2, 4, 5, 5))
+				return s.Add(ops.MatMul{}, s.Add(ops.Softmax{Axis: -1}, scores), v)
 			}},
 		"a second reader keeps a scale apart": {"MatMul Mul+Add", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			y := s.Add(ops.MatMul{}, x, s.Weights(7, 3))
@@ -229,5 +259,25 @@ func TestANodeThatIsNotAbsorbedKeepsItsName(t *testing.T) {
 	s.Out(s.Map(ir.Add, y, number(2)))
 	if g, err := passes.Optimise(ir.Load{}, &s.Graph, nil); err != nil || g.Nodes[1].Name != "second" {
 		t.Errorf("got %v, %v", g, err)
+	}
+}
+
+func TestGrowingConcatenationsCopyEachPartOnce(t *testing.T) {
+	for _, prepends := range []bool{false, true} {
+		s := suite.NewTestGraph(1)
+		parts := []*ir.Value{s.Map(ir.Neg, s.In(2, 5, 7, 3))}
+		for range 6 {
+			all := s.Add(ops.Concat{Axis: -1}, parts...)
+			parts = append(parts, s.Add(ops.Conv{Groups: 1}, all, s.Weights(16, 1, 1, all.Dim(-1))))
+			if prepends {
+				parts = append(parts[len(parts)-1:], parts[:len(parts)-1]...)
+			}
+		}
+		s.Out(s.Map(ir.Neg, s.Add(ops.Concat{Axis: -1}, parts...)))
+
+		steps, err := s.Check(t, 1e-4).Profile(t.Context(), s.Inputs)
+		if err != nil || len(steps) != 8 {
+			t.Errorf("got the steps %v, %v; want two functions and six convolutions", steps, err)
+		}
 	}
 }

@@ -225,3 +225,16 @@ func lowerQuantisation(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	}
 	return r.emit(m, c.x, scale, zero)
 }
+
+func isDynamicQuantise(op ir.Op) bool {
+	_, ok := op.(ops.DynamicQuantise)
+	return ok
+}
+
+// quantisedDynamically adds the ops.DynamicQuantise of a value, unless it has one.
+func (r *rewriter) quantisedDynamically(x *ir.Value) []*ir.Value {
+	if r.quantised[x] == nil {
+		r.quantised[x] = r.AddAll(ops.DynamicQuantise{}, x)
+	}
+	return r.quantised[x]
+}

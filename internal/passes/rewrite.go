@@ -45,6 +45,10 @@ type rewriter struct {
 	// unsigned has, for an int8 value, the uint8 one that is greater by 128.
 	unsigned map[*ir.Value]*ir.Value
 	made     map[string][]*ir.Value // by op and inputs, so that nothing is computed twice
+	// quantised has the outputs of the ops.DynamicQuantise of a value.
+	quantised map[*ir.Value][]*ir.Value
+	// concats has the latest concatenation that begins or ends with a value.
+	concats map[concatEnd]concatenation
 	// current is the node of the old graph that is being rebuilt, and siblings returns that graph's convolutions.
 	current     *ir.Node
 	makesOutput bool // its first result is an output of that graph
@@ -68,6 +72,7 @@ func newRewriter(load ir.Load, budget *constantBudget, rules []rule) *rewriter {
 	r := &rewriter{
 		load: load, rules: rules, budget: budget, uses: map[*ir.Value]int{}, made: map[string][]*ir.Value{},
 		wide: map[*ir.Value]*ir.Value{}, unsigned: map[*ir.Value]*ir.Value{},
+		quantised: map[*ir.Value][]*ir.Value{}, concats: map[concatEnd]concatenation{},
 	}
 	r.Fold = func(n *ir.Node) []*tensor.Tensor { return budget.folding.Fold(load, n) }
 	return r
@@ -119,6 +124,8 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, refs *refCounter) []*
 			replace(n.Outputs, r.append(branching.Branch(in[0].Const), in[1:], nil))
 		case len(n.Outputs) == 1:
 			replace(n.Outputs, []*ir.Value{r.add(r.nested(op), in...)})
+		case isDynamicQuantise(op): // which each of several products may have asked for
+			replace(n.Outputs, r.quantisedDynamically(in[0]))
 		default:
 			replace(n.Outputs, r.AddAll(r.nested(op), dequantiseRecurrentWeights(r, op, in)...))
 		}

@@ -32,6 +32,8 @@ func simplify(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		if len(in) == 1 {
 			return in[0]
 		}
+	case ops.Gather:
+		return gatherAsSlice(r, op, in[0], in[1])
 	case ops.Resize:
 		return interpolateBytes(r, op, in)
 	case ops.Reshaper, ops.Expand:
@@ -41,6 +43,37 @@ func simplify(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		}
 	}
 	return nil
+}
+
+// gatherAsSlice makes a view of a Gather of one constant index, by which exporters take queries, keys and values apart.
+func gatherAsSlice(r *rewriter, op ops.Gather, x, index *ir.Value) *ir.Value {
+	if index.Const == nil || index.Rank() != 0 || x.Rank() < 2 || x.Const != nil {
+		return nil
+	}
+	length := x.Dim(op.Axis)
+	at, err := ops.NormaliseIndex(ir.ToInt64(index.Const)[0], length, op.NoWrap)
+	if length == ir.Unknown || err != nil {
+		return nil
+	}
+	axis := ir.Ints(op.Axis)
+	return r.add(ops.Squeeze{}, r.add(ops.Slice{}, x, ir.Ints(at), ir.Ints(at+1), axis), axis)
+}
+
+// isFilledWith reports whether v is a constant of one value, and broadcasting it leaves the shape of x as it is.
+func isFilledWith(v, x *ir.Value, want float64) bool {
+	if v.Len() == 1 {
+		return isScalarEqualTo(v, x, want)
+	}
+	const longest = 1 << 10 // the groups of a norm, and no weights
+	if v.Const == nil || v.Len() > longest || v.Len() == 0 || v.Rank() > x.Rank() {
+		return false
+	}
+	for axis := -v.Rank(); axis < 0; axis++ {
+		if v.Dim(axis) != 1 && v.Dim(axis) != x.Dim(axis) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(ir.ToFloat64(v.Const), func(element float64) bool { return element != want })
 }
 
 // interpolateBytes has float32 do the filtering of 8-bit values.
@@ -82,11 +115,11 @@ func simplifyMap(r *rewriter, op ir.Map, in []*ir.Value) *ir.Value {
 			return x
 		}
 	case ir.Add:
-		if x, c := constantLast(in); isScalarEqualTo(c, x, 0) {
+		if x, c := constantLast(in); isFilledWith(c, x, 0) {
 			return x
 		}
 	case ir.Mul:
-		if x, c := constantLast(in); isScalarEqualTo(c, x, 1) {
+		if x, c := constantLast(in); isFilledWith(c, x, 1) {
 			return x
 		}
 	case ir.Div:

@@ -46,6 +46,9 @@ func sinkTranspose(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 			inner = r.add(op, x, in[1], input(in, 2), ir.Ints(sourceAxes(perm, axes)...))
 		}
 	case ops.Resize:
+		if r.makesOutput && enlargesMuch(op, in) { // as a segmenter's last layer does, which is cheaper to transpose before
+			return nil
+		}
 		if op.Axes == nil {
 			op.Axes = ir.Iota(len(perm))
 		}
@@ -64,6 +67,12 @@ func sinkTranspose(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	return r.add(ops.Transpose{Perm: perm}, inner)
+}
+
+// enlargesMuch reports whether a resize is known to make at least 16 times the elements.
+func enlargesMuch(op ops.Resize, in []*ir.Value) bool {
+	out, _ := op.Infer(infos(in))
+	return out[0].Len() != ir.Unknown && in[0].Len() != ir.Unknown && out[0].Len()/16 >= in[0].Len()
 }
 
 // addAround adds a node whose operands have just been transposed. A transpose that this left among them stays there, or

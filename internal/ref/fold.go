@@ -11,8 +11,9 @@ const (
 	// foldGrowth is the size in bytes up to which a result may be larger than the constants that it replaces. It
 	// admits position tables and masks, but never lets a weight be widened or a small file fill memory.
 	foldGrowth = 16 << 10
-	// filterGrowth is the same for a bank of filters, which a product can then prepack.
-	filterGrowth = 1 << 20
+	// tableGrowth is the same for a bank of filters, which a product can then prepack, and for the masks of windowed
+	// attention. indexGrowth is for the indices that make those.
+	tableGrowth, indexGrowth = 1 << 20, 256 << 10
 	// foldFlops keeps the folding of one node, in plain Go, well under a second.
 	foldFlops = 2e8
 	// A product of more than leastFastFlops goes to the load's Multiplier, whose operations count as fastShare of one here.
@@ -65,6 +66,22 @@ func Fold(n *ir.Node) []*tensor.Tensor {
 	return out
 }
 
+func allowedGrowth(n *ir.Node) int {
+	switch op := n.Op.(type) {
+	case ops.Triangles:
+		return tableGrowth
+	case ir.Map:
+		if op.Func == ir.Sub || op.Func == ir.Where {
+			return tableGrowth
+		}
+	case ops.Expand:
+		if n.Inputs[0].Type == tensor.Int64 {
+			return indexGrowth
+		}
+	}
+	return foldGrowth
+}
+
 // fold returns no outputs for a node that is not worth folding, or that has failed.
 func fold(load ir.Load, n *ir.Node) (out []*tensor.Tensor, failed bool) {
 	switch n.Op.(type) {
@@ -75,10 +92,7 @@ func fold(load ir.Load, n *ir.Node) (out []*tensor.Tensor, failed bool) {
 	}
 
 	in := make([]*tensor.Tensor, len(n.Inputs))
-	room := foldGrowth // the bytes that the outputs may take
-	if _, isBank := n.Op.(ops.Triangles); isBank {
-		room = filterGrowth
-	}
+	room := allowedGrowth(n) // the bytes that the outputs may take
 	for i, v := range n.Inputs {
 		if v == nil {
 			continue

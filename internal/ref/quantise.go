@@ -39,6 +39,29 @@ func quantise(op ir.Quantise, c *call) {
 	store(c.out[0], x)
 }
 
+// DynamicQuantisation returns the scale and the zero point of an ops.DynamicQuantise, from the extremes of its input and zero.
+func DynamicQuantisation(low, high float32) (scale float32, zeroPoint uint8) {
+	scale = 1
+	if span := high - low; span != 0 {
+		scale = span / math.MaxUint8
+	}
+	return scale, uint8(QuantiseValue(float64(-low/scale), 0, 0, math.MaxUint8))
+}
+
+func quantiseDynamically(c *call) {
+	var low, high float32
+	x := ir.Elements[float32](c.in[0])
+	for _, v := range x {
+		low, high = min(low, v), max(high, v)
+	}
+
+	scale, zeroPoint := DynamicQuantisation(low, high)
+	for i, v := range x {
+		c.out[0].Bytes()[i] = uint8(QuantiseValue(float64(v/scale), float64(zeroPoint), 0, math.MaxUint8))
+	}
+	ir.Elements[float32](c.out[1])[0], c.out[2].Bytes()[0] = scale, zeroPoint
+}
+
 // QuantiseValue returns the quantised value for a quotient.
 func QuantiseValue(quotient, zero, low, high float64) float64 {
 	if math.IsNaN(quotient) {

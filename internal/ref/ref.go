@@ -124,6 +124,10 @@ func compute(op ir.Op, c *call) error {
 		softmax(op, c)
 	case ops.Norm:
 		norm(op, c)
+	case ops.GroupNorm:
+		groupNorm(op, c)
+	case ops.DynamicQuantise:
+		quantiseDynamically(c)
 	case ops.Resize:
 		resize(op, c)
 	case ops.ConvTranspose:

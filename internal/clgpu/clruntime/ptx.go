@@ -19,7 +19,11 @@ func (e *Engine) tryPTX() {
 	}
 }
 
-// UsesTensorCores reports whether the engine multiplies on tensor cores.
-func (e *Engine) UsesTensorCores() bool {
-	return e.Precision != backend.F32 && len(e.Family.TensorCoreRules) > 0
-}
+// HasPTX reports whether the engine's kernels run on NVIDIA's own driver, and know it.
+func (e *Engine) HasPTX() bool { return e.ptx > 0 }
+
+// HasTensorCores reports whether the engine multiplies bytes on tensor cores, which is exact.
+func (e *Engine) HasTensorCores() bool { return len(e.Family.TensorCoreRules) > 0 }
+
+// UsesTensorCores reports whether it multiplies floating-point numbers there too.
+func (e *Engine) UsesTensorCores() bool { return e.Precision != backend.F32 && e.HasTensorCores() }

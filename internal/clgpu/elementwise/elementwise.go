@@ -18,12 +18,12 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// elementwiseArgumentBytes is what the kernel takes beside its epilogue.
-const elementwiseArgumentBytes = 20
+// ArgumentBytes is what the kernel takes beside its epilogue.
+const ArgumentBytes = 20
 
 // Lower lowers a chain that runs as a kernel of its own.
 func Lower(d *clruntime.Device, chain ir.Chain, n *ir.Node) (clruntime.Preparer, error) {
-	t, err := NewEpilogue(d, chain, n.Infos(), false, elementwiseArgumentBytes)
+	t, err := NewEpilogue(d, chain, n.Infos(), false, ArgumentBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,8 @@ type Family struct {
 	TensorCoreRules, DepthwiseRules []Rule
 	// Int8Rules and BlockQuantisedRules are those for the products of quantised operands.
 	Int8Rules, BlockQuantisedRules []Rule
+	// Int8TensorCoreRules take the place of the first of those on a device that has TensorCoreRules.
+	Int8TensorCoreRules []Rule
 	// MaxGEMVRows is the most rows that a block-quantised product takes one at a time. GEMVSteps is how many steps of eight
 	// weights a work-item then loads together.
 	MaxGEMVRows, GEMVSteps int
@@ -50,6 +52,7 @@ type Rule struct {
 	Config
 	// Rows are counted within a line of an image if the config is not tiled.
 	Rows, Columns, Depth int
+	MaxColumns           int // or 0 for any number
 	// Occupancy is the share, in per cent, of the family's busy work-items that the product must have without
 	// splitting.
 	Occupancy int
@@ -210,7 +213,7 @@ func (f Family) Meets(p Problem, r Rule) bool {
 
 // Suits reports whether a problem's right operand has the sizes that the rule asks for.
 func (r Rule) Suits(p Problem) bool {
-	return p.Columns >= r.Columns && p.Depth() >= r.Depth
+	return p.Columns >= r.Columns && p.Depth() >= r.Depth && (r.MaxColumns == 0 || p.Columns <= r.MaxColumns)
 }
 
 // Below these depths the launch that adds the parts costs more than they save.

@@ -2,12 +2,10 @@ package gemm
 
 import (
 	"math"
-
-	"github.com/anylane/anylane/internal/clgpu/intmath"
 )
 
 // Nvidia is fitted to the times of every tile and number of splits on an H200, for the layers of ResNet-50, MobileNetV2
-// and MiniLM at several batch sizes. Over a network it comes within a tenth of the best choice for each layer. To fit
+// and transformers at several batch sizes. Over a network it comes within a tenth of the best choice for each layer. To fit
 // it again, time each of the tuner's candidates on those layers, and set each rule's sizes where the winner changes.
 var Nvidia = Family{
 	GroupSize: 256, itemsPerUnit: 512, weights: Panels, FusedSplitK: true, PackArguments: true,
@@ -25,9 +23,16 @@ var Nvidia = Family{
 	TensorCoreRules: []Rule{
 		{Config: Config{M0: 16, N0: 8, K0: 64, LocalM: 4, LocalN: 32}, Rows: 128, Columns: 512, Depth: 1024,
 			Occupancy: 45},
-		{Config: Config{M0: 16, N0: 4, K0: 64, LocalM: 4, LocalN: 32}, Rows: 256, Columns: 128, Occupancy: 10},
-		{Config: Config{M0: 8, N0: 4, K0: 64, LocalM: 8, LocalN: 16}, Rows: 64, Occupancy: 9},
+		{Config: Config{M0: 16, N0: 4, K0: 64, LocalM: 4, LocalN: 32}, Rows: 128, Columns: 128, Occupancy: 19},
+		{Config: Config{M0: 8, N0: 4, K0: 64, LocalM: 4, LocalN: 32}, Rows: 64, Columns: 128, Occupancy: 7},
+		{Config: Config{M0: 8, N0: 4, K0: 64, LocalM: 4, LocalN: 32}, Rows: 64, Columns: 128, Depth: 2048, Occupancy: 3},
+		{Config: Config{M0: 4, N0: 4, K0: 128, LocalM: 16, LocalN: 8}, Rows: 64, MaxColumns: 32, Occupancy: 9},
+		{Config: Config{M0: 8, N0: 4, K0: 64, LocalM: 8, LocalN: 16}, Rows: 64, Columns: 33, MaxColumns: 127, Occupancy: 9},
 		{Config: Config{M0: 2, N0: 4, K0: 128, LocalM: 4, LocalN: 32}},
+	},
+	Int8TensorCoreRules: []Rule{
+		{Config: Config{M0: 8, N0: 4, K0: 128, LocalM: 8, LocalN: 16}, Rows: 64, Occupancy: 25},
+		{Config: Config{M0: 2, N0: 4, K0: 128, LocalM: 8, LocalN: 16}},
 	},
 }
 
@@ -38,27 +43,14 @@ const (
 	MinDynamicTensorCoreDepth = 256
 )
 
-// splitCosts decide into how many parts to cut a depth whose work-groups add their partial sums in the same launch.
-// Their unit is the time in which a compute unit does one multiply-add.
-type splitCosts struct {
-	step        float64 // the least for one of the depth, however idle the unit, for each result along a tile's side
-	fixed, part float64 // for splitting at all, and for each part
-}
-
-var (
-	tiledSplitCosts      = splitCosts{step: 128, fixed: 256e3, part: 16e3}
-	tensorCoreSplitCosts = splitCosts{step: 64, fixed: 1100e3, part: 64e3}
-)
-
-// fusedSplits returns the number of parts with which the busiest compute unit ends first.
+// fusedSplits returns into how many parts to cut a depth whose work-groups add their partial sums in the same launch.
 func (f Family) fusedSplits(p Problem, m Config) int {
 	rows, columns := m.Tile()
-	costs := tiledSplitCosts
+	costOf := tiledSplitCost
 	if m.UsesTensorCores() {
-		costs = tensorCoreSplitCosts
+		costOf = tensorCoreSplitCost
 	}
 
-	area := float64(rows * columns)
 	tiles := p.Tiles(m)
 	best := 1
 	least := math.Inf(1)
@@ -67,16 +59,28 @@ func (f Family) fusedSplits(p Problem, m Config) int {
 			break
 		}
 		count, chunk := m.splitDepth(p, count)
-		step := max(float64(intmath.CeilDiv(tiles*count, f.units))*area, costs.step*math.Sqrt(area))
-		cost := step * float64(chunk)
+		sums, joining := costOf(float64(rows*columns), float64(tiles*count)/float64(f.units), float64(count))
+		cost := sums * float64(chunk)
 		if count > 1 {
-			cost += costs.fixed + costs.part*float64(count)
+			cost += joining
 		}
 		if cost < least {
 			best, least = count, cost
 		}
 	}
 	return best
+}
+
+// These return the cost of one step of the depth, and that of joining some parts, given the results in a tile and the work-groups for
+// each compute unit. Their unit is the time in which one of those does a multiply-add. A step has a least cost, however idle the unit.
+
+func tiledSplitCost(area, groups, parts float64) (step, joining float64) {
+	return max(math.Ceil(groups)*area, 128*math.Sqrt(area)), 256e3 + 16e3*parts
+}
+
+// On tensor cores a group mostly waits for memory, so that a second on the same unit costs little.
+func tensorCoreSplitCost(area, groups, parts float64) (step, joining float64) {
+	return max(groups*area, 6000), 1100e3 + 150e3*parts + 300*groups*area
 }
 
 // QuantisedTensorCoreRules are for block-quantised weights, which each warp dequantises for itself. They are fitted to

@@ -32,6 +32,9 @@ const (
 // maxAttentionParts is the widest head, in 32s, whose queries and sums fit a work-item's registers on tensor cores.
 const maxAttentionParts = 4
 
+// tensorCoreQueries are those of a work-group there.
+const tensorCoreQueries = 64
+
 // MinFusedQueries is the fewest for which one fused kernel beats three. With fewer, as in decoding, its work-groups are
 // mostly padding and too few to fill a device.
 const MinFusedQueries = 8
@@ -152,7 +155,7 @@ func chooseAttentionTiles(e *clruntime.Engine, q, k, v backend.Operand, wide boo
 	halves := clruntime.IsHalf(q) && clruntime.IsHalf(k) && clruntime.IsHalf(v) && !wide
 	if halves && parts <= maxAttentionParts && e.UsesTensorCores() {
 		s := kernels.Spec{Kernel: "attention_tensor", Defines: fmt.Sprint("WEIGHT_SPACE=local PARTS=", parts)}
-		return attentionTiles{spec: s, queries: attentionGroup, columns: 32 * parts}
+		return attentionTiles{spec: s, queries: tensorCoreQueries, columns: 32 * parts}
 	}
 
 	s := kernels.Spec{Kernel: "attention"}.WithOperand('Q', clruntime.StorageType(q))
@@ -171,7 +174,7 @@ func (t attentionTiles) newLaunch(e *clruntime.Engine, q, k, v backend.Operand, 
 	operands := []backend.Operand{q, k, v}
 	aligned := 0
 	for bit, o := range operands {
-		aligned |= kernels.Flag(strided.InQuads(o.View)) << bit
+		aligned |= kernels.Flag(strided.InQuads(o.View))<<bit | kernels.Flag(strided.InRuns(o.View, 8))<<(len(operands)+bit)
 	}
 	l.Ints(q.Shape[2], v.Shape[2], q.Shape[3], v.Shape[3], kernels.Flag(zeroNaN), aligned)
 	for _, o := range operands {

@@ -80,6 +80,12 @@ func orZeros(b backend.Builder, o backend.Operand, t tensor.Type, length int) ba
 	return b.Constant(ir.Zeros(t, length))
 }
 
+// addTurns adds TURN_PARAMETERS.
+func (c cellTurns) addTurns(l *clruntime.Launch, first, end, share, lanes int) {
+	l.Ints(first, end, share, lanes, c.steps, c.size, c.stateSize)
+	l.Vector(c.stateSize*kernels.Flag(isGiven(c.firstState)), c.size*kernels.Flag(isGiven(c.firstCell)))
+}
+
 // emit adds the launches. The function adds what follows TURN_PARAMETERS.
 func (c cellTurns) emit(e *clruntime.Engine, b backend.Builder, s kernels.Spec, addArguments func(*clruntime.Launch)) {
 	turns := max(c.steps, 1) * c.phases() // without steps, the last states still have to be written
@@ -100,8 +106,7 @@ func (c cellTurns) emit(e *clruntime.Engine, b backend.Builder, s kernels.Spec, 
 	for first := 0; first < turns; first += turnsPerLaunch {
 		l := e.NewGroupLaunch(specs[first%len(specs)], intmath.CeilDiv(units, share), c.batch, 1)
 		l.GroupSize = min(l.GroupSize, lanes*maxMembers)
-		l.Ints(first, min(first+turnsPerLaunch, turns), share, lanes, c.steps, c.size, c.stateSize)
-		l.Vector(c.stateSize*kernels.Flag(isGiven(c.firstState)), c.size*kernels.Flag(isGiven(c.firstCell)))
+		c.addTurns(l, first, min(first+turnsPerLaunch, turns), share, lanes)
 		addArguments(l)
 		b.Emit(s.Kernel, l)
 	}

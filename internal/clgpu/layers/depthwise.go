@@ -31,8 +31,8 @@ func uploadDepthwiseWeights(e *clruntime.Engine, w *tensor.Tensor) (*PackedWeigh
 }
 
 const (
-	// unrolledHeight is that of the windows in nearly every network for phones.
-	unrolledHeight = 3
+	// maxUnrolledSide is that of ConvNeXt's windows, the largest in common use.
+	maxUnrolledSide = 7
 	// maxFloatTaps is how many products of differences of bytes a float32 sums exactly.
 	maxFloatTaps = (1 << 24) / (255 * 255)
 )
@@ -104,8 +104,9 @@ func (p *product) depthwiseSpec(d depthwise, m gemm.Config) kernels.Spec {
 	if w.SharesInputs() && d.aligned() {
 		size, stride = w.Axes[0].Size, w.Axes[0].Stride
 	}
-	if !p.Family.Specialised() && size == unrolledHeight && w.Axes[1].Size == unrolledHeight && !w.Volume {
-		height = unrolledHeight
+	isSquare := w.Axes[0].Size == w.Axes[1].Size && !w.Volume && !w.Transposed
+	if !p.Family.Specialised() && isSquare && w.Axes[0].Size <= maxUnrolledSide && d.aligned() {
+		height = w.Axes[1].Size
 	}
 
 	sum := "float"
@@ -148,6 +149,9 @@ func (p *product) emitDepthwise(b clruntime.Emitter, d depthwise, m gemm.Config)
 	name := m.String()
 	if d.zeroPoints != nil {
 		name = "integer_depthwise"
+		if !d.asymmetric { // so that it is not read
+			d.zeroPoints[1].Buffer = nil
+		}
 		l.Operand(d.zeroPoints[1])
 		l.Ints(kernels.Flag(d.zeroPoints[1].Shape.Len() > 1))
 	}

@@ -32,6 +32,9 @@ type integerProduct struct {
 	asymmetric bool
 	// prepacked has the weights as gemm_int8.cl reads them, if they are constant.
 	prepacked backend.Operand
+	// scalesItself says that those include the scale and the bias, which are then no part of the epilogue.
+	scalesItself       bool
+	firstEpilogueInput int // among the node's
 }
 
 func lowerInteger(d *clruntime.Device, op ops.IntegerProduct, n *ir.Node) (clruntime.Preparer, error) {
@@ -75,37 +78,46 @@ func lowerInteger(d *clruntime.Device, op ops.IntegerProduct, n *ir.Node) (clrun
 		return nil, err
 	}
 	return func(e *clruntime.Engine) (backend.Operator, error) {
-		zero := in[ops.IntegerWeightsZeroPoint]
 		p.product = product{Engine: e, epilogue: t, shapes: operandsRange(n, x, w), hasNoRoom: hasNoRoom}
-		p.asymmetric = isAsymmetric(zero)
-		reads := []backend.Layout{backend.InnerContiguous, backend.Strided, backend.Dense, backend.Dense}
 		if p.conv != nil {
 			p.shapes = convRange(n, w, anchorResult(f, in))
-			reads[0] = backend.RowStrided
-			reads[1] = backend.Dense
 		}
-
-		var err error
-		depthwise := p.conv != nil && !w.Unranked && isDepthwise(p.conv.Groups, w.Shape)
-		switch {
-		case w.Const.Len() == 0:
-		case depthwise:
-			reads[ops.IntegerWeights] = backend.Prepacked
-			p.weights, err = uploadDepthwiseWeights(e, w.Const)
-		case zero.Const != nil && (p.conv != nil || w.Rank() <= 2):
-			reads[ops.IntegerWeights], reads[ops.IntegerWeightsZeroPoint] = backend.Prepacked, backend.Prepacked
-			p.prepacked, err = p.prepackInt8(w.Const, zero.Const)
-		}
-
-		given := t.InputLayouts()
-		for _, v := range in[ops.IntegerScale:] {
-			reads = append(reads, backend.Dense)
-			if !v.Absent() {
-				reads[len(reads)-1], given = given[0], given[1:]
-			}
-		}
-		return backend.Operator{InputLayouts: reads, OutputLayout: backend.RowStrided, Plan: p.planInteger}, err
+		return p.prepare(f, in)
 	}, nil
+}
+
+// prepare packs the weights if they are constant.
+func (p *integerProduct) prepare(f ir.Fused, in []ir.Info) (_ backend.Operator, err error) {
+	own, w, zero := in[:f.AnchorInputs], in[ops.IntegerWeights], in[ops.IntegerWeightsZeroPoint]
+	p.asymmetric, p.firstEpilogueInput = isAsymmetric(zero), ops.IntegerScale
+	reads := []backend.Layout{backend.InnerContiguous, backend.Strided, backend.Dense, backend.Dense}
+	if p.conv != nil {
+		reads[ops.IntegerInput], reads[ops.IntegerWeights] = backend.RowStrided, backend.Dense
+	}
+
+	depthwise := p.conv != nil && !w.Unranked && isDepthwise(p.conv.Groups, w.Shape)
+	switch {
+	case w.Const.Len() == 0:
+	case depthwise:
+		reads[ops.IntegerWeights] = backend.Prepacked
+		p.weights, err = uploadDepthwiseWeights(p.Engine, w.Const)
+	case zero.Const != nil && (p.conv != nil || w.Rank() <= 2):
+		reads[ops.IntegerWeights], reads[ops.IntegerWeightsZeroPoint] = backend.Prepacked, backend.Prepacked
+		p.takeScales(f, in)
+		p.prepacked, err = p.prepackInt8(own)
+	}
+
+	for len(reads) < p.firstEpilogueInput {
+		reads = append(reads, backend.Prepacked)
+	}
+	given := p.epilogue.InputLayouts()
+	for _, v := range in[p.firstEpilogueInput:] {
+		reads = append(reads, backend.Dense)
+		if !v.Absent() {
+			reads[len(reads)-1], given = given[0], given[1:]
+		}
+	}
+	return backend.Operator{InputLayouts: reads, OutputLayout: backend.RowStrided, Plan: p.planInteger}, err
 }
 
 // isAsymmetric reports whether some zero point of the weights may differ from 0 once they are signed.
@@ -118,7 +130,7 @@ func isAsymmetric(zero ir.Info) bool {
 }
 
 func (p *integerProduct) planInteger(b backend.Builder, in, out []backend.Operand) error {
-	given := slices.DeleteFunc(slices.Clone(in[ops.IntegerScale:]), func(o backend.Operand) bool { return o.Type == 0 })
+	given := slices.DeleteFunc(slices.Clone(in[p.firstEpilogueInput:]), func(o backend.Operand) bool { return o.Type == 0 })
 	for i, o := range given {
 		if o.Shape.Len() == 1 && len(o.Shape) > len(out[0].Shape) { // one scale for all may have any rank
 			given[i].View = ir.View{Offset: o.Offset}
@@ -182,10 +194,15 @@ func (p *integerProduct) emitGEMM(b clruntime.Emitter, name string, j ProductOpe
 	packed := p.prepacked
 	if packed.Buffer == nil {
 		w := withoutBroadcast(j.Right)
-		packed = b.Temporary(tensor.Uint32, packedInt8Shape(w.Shape, j.Window.Taps()))
+		packed = b.Temporary(tensor.Uint32, packedInt8Shape(p.Engine, w.Shape, j.Window.Taps()))
 		emitPackInt8(p.Engine, b, packed, w, in[ops.IntegerWeightsZeroPoint], j.Window.Taps())
 	}
 	packed.View = packed.Broadcast(slices.Concat(j.Left.Shape[:batch], packed.Shape[len(packed.Shape)-2:]))
+
+	if p.HasTensorCores() {
+		p.emitOnTensorCores(b, name, j, packed, in[ops.IntegerInputZeroPoint])
+		return
+	}
 
 	q := j.sizes()
 	var prebuild []*clcache.Program

@@ -2,15 +2,18 @@ package layers
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
+	"github.com/anylane/anylane/internal/clgpu/elementwise"
 	"github.com/anylane/anylane/internal/clgpu/gemm"
 	"github.com/anylane/anylane/internal/clgpu/intmath"
 	"github.com/anylane/anylane/internal/clgpu/kernels"
 	"github.com/anylane/anylane/internal/clgpu/strided"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -20,12 +23,22 @@ const (
 	panelWidth   = 4 * quantisedRun
 )
 
+// panelSize returns the columns in a panel of int8 weights, what their depth is padded to, and the rows that follow it. Those are
+// the sums and the zero points, and for tensor cores there is also room for the scales and the biases.
+func panelSize(e *clruntime.Engine) (columns, depthUnit, lastRows int) {
+	if e.HasTensorCores() {
+		return gemm.Fragments.Lines, gemm.MaxK0, 4
+	}
+	return panelWidth, 4, 2
+}
+
 // packedInt8Shape returns the words, as [batch..., panels, rows·columns], into which pack_int8.cl packs weights that
 // are [batch..., columns, taps·channels].
-func packedInt8Shape(weights ir.Shape, taps int) ir.Shape {
+func packedInt8Shape(e *clruntime.Engine, weights ir.Shape, taps int) ir.Shape {
 	batch := len(weights) - 2
-	rows := gemm.PaddedDepth(taps, weights[batch+1]/taps)/4 + 2
-	return slices.Concat(weights[:batch], ir.Shape{intmath.CeilDiv(weights[batch], panelWidth), rows * panelWidth})
+	width, unit, lastRows := panelSize(e)
+	rows := intmath.RoundUp(gemm.PaddedDepth(taps, weights[batch+1]/taps), unit)/4 + lastRows
+	return slices.Concat(weights[:batch], ir.Shape{intmath.CeilDiv(weights[batch], width), rows * width})
 }
 
 // emitPackInt8 fills packed from w and its zero points: one for all, or one for each column of each group.
@@ -42,8 +55,10 @@ func emitPackInt8(e *clruntime.Engine, b clruntime.Emitter, packed, w, zero back
 	zero.View, _ = zero.Reshape(each)
 	zero.View = zero.Broadcast(slices.Concat(w.Shape[:batch+1], ir.Shape{1}))
 	strided.ForEachLaunch(strided.Coalesce([]backend.Operand{packed, w, zero}, 2), func(views []backend.Operand) {
-		size := slices.Concat(views[0].Shape[:3], ir.Shape{panelWidth})
-		l := e.NewLaunch(kernels.Spec{Kernel: "pack_int8"}.WithOperand('W', w.Type), size.Len())
+		width, _, _ := panelSize(e)
+		size := slices.Concat(views[0].Shape[:3], ir.Shape{width})
+		s := kernels.Spec{Kernel: "pack_int8", Defines: fmt.Sprint("FRAGMENTS=", kernels.Flag(e.HasTensorCores()))}
+		l := e.NewLaunch(s.WithOperand('W', w.Type), size.Len())
 		l.Vector(size...)
 		l.Ints(columns, taps, w.Shape[batch+1]/taps)
 		l.Strided(views[1])
@@ -53,8 +68,22 @@ func emitPackInt8(e *clruntime.Engine, b clruntime.Emitter, packed, w, zero back
 	})
 }
 
+// scaleRows returns the last two rows of each panel, given those as [groups, panels, words] and the columns of a group.
+func scaleRows(panels ir.Shape, columns int, scale, bias *tensor.Tensor) *tensor.Tensor {
+	width := gemm.Fragments.Lines
+	rows := ir.Zeros(tensor.Float32, panels[:len(panels)-1].Len(), 2, width)
+	for row, vector := range [][]float32{ir.Elements[float32](scale), ir.Elements[float32](bias)} {
+		for channel := 0; len(vector) > 0 && channel < panels[:len(panels)-2].Len()*columns; channel++ {
+			panel := channel/columns*panels.Dim(-2) + channel%columns/width
+			ir.Elements[float32](rows)[(2*panel+row)*width+channel%columns%width] = vector[channel%len(vector)]
+		}
+	}
+	return rows
+}
+
 // prepackInt8 packs constant weights on the device.
-func (p *integerProduct) prepackInt8(weights, zero *tensor.Tensor) (_ backend.Operand, err error) {
+func (p *integerProduct) prepackInt8(in []ir.Info) (_ backend.Operand, err error) {
+	weights, zero := in[ops.IntegerWeights].Const, in[ops.IntegerWeightsZeroPoint].Const
 	shape := ir.Shape(weights.Shape())
 	taps := 1
 	v := ir.Dense(ir.Shape{shape[0], weights.Len() / shape[0]}).Permute([]int{1, 0})
@@ -63,8 +92,15 @@ func (p *integerProduct) prepackInt8(weights, zero *tensor.Tensor) (_ backend.Op
 		taps = shape.Spatial().Len()
 	}
 
+	shape = packedInt8Shape(p.Engine, v.Shape, taps)
+	constants := []*tensor.Tensor{weights, zero}
+	if p.scalesItself {
+		scale, bias := in[ops.IntegerScale].Const, ir.InputAt(in, ops.IntegerBias).Const
+		constants = append(constants, scaleRows(shape, v.Shape.Dim(-2), scale, bias))
+	}
+
 	var given []backend.Operand
-	for _, t := range []*tensor.Tensor{weights, zero} {
+	for _, t := range constants {
 		buffer, failure := p.NewBuffer(len(t.Bytes()), t.Bytes())
 		if failure != nil {
 			return backend.Operand{}, failure
@@ -73,7 +109,6 @@ func (p *integerProduct) prepackInt8(weights, zero *tensor.Tensor) (_ backend.Op
 		given = append(given, p.BufferOperand(buffer, t.Type(), ir.Dense(t.Shape())))
 	}
 
-	shape = packedInt8Shape(v.Shape, taps)
 	size, err := tensor.Size(tensor.Uint32, shape...)
 	if err != nil {
 		return backend.Operand{}, err
@@ -87,5 +122,10 @@ func (p *integerProduct) prepackInt8(weights, zero *tensor.Tensor) (_ backend.Op
 	var s clruntime.Recorder
 	packed := p.BufferOperand(buffer, tensor.Uint32, ir.Dense(shape))
 	emitPackInt8(p.Engine, &s, packed, given[0].With(v), given[1], taps)
+	if p.scalesItself {
+		rows, pitch := given[2], shape.Dim(-1)
+		ends := ir.View{Shape: rows.Shape, Strides: []int{pitch, rows.Shape[2], 1}, Offset: pitch - 2*rows.Shape[2]}
+		elementwise.Copy(p.Engine, &s, p.BufferOperand(buffer, tensor.Float32, ends), rows)
+	}
 	return packed, p.RunOnce(&s)
 }

@@ -21,13 +21,16 @@
 //	kvcache.go           writes to that cache
 //	rotary.go            the rotary embedding
 //	int8.go              products and convolutions of 8-bit operands
+//	int8tensor.go        the same on tensor cores
 //	int8pack.go          packs their weights
+//	dynamicquantise.go   quantises their input by its own range
 //	blockquantised.go    floating-point rows times int4 or int8 weights
 //	blockweights.go      packs those weights
 //	embedding.go         looks up embeddings in them
 //	groupreduce.go       divides a work-group among the lines that it reduces
 //	reduce.go            reductions, ArgMax and ArgMin
 //	softmaxnorm.go       softmax, layer norm and RMS norm
+//	groupnorm.go         group and instance norm
 //	pool.go              max and average pools
 //	resize.go            separable resampling
 //	gather.go            Gather, GatherElements and GatherND
@@ -38,6 +41,7 @@
 //	sampling.go          GridSample, and the pooling of regions
 //	suppression.go       soft non-maximum suppression
 //	cellturns.go         divides the steps of a recurrent cell among launches
+//	residentcell.go      keeps a cell's weights in registers through all its steps
 //	recurrent.go         RNN, GRU and LSTM
 //	integerlstm.go       the LSTM in fixed point
 //	fft.go               the Fourier transform
@@ -73,6 +77,8 @@ func Lower(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, erro
 		return lowerSoftmax(op), nil
 	case ops.Norm:
 		return lowerNorm(op, n.Infos()), nil
+	case ops.DynamicQuantise:
+		return withDenseOperands(planDynamicQuantise), nil
 	case ops.Attention:
 		return lowerAttention(d, op, n, wide)
 	case ops.CacheWrite:
@@ -82,7 +88,7 @@ func Lower(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, erro
 	case ops.BlockQuantisedGather:
 		return lowerEmbedding(d, op, n, wide)
 	case ops.Recurrent:
-		return lowerRecurrent(op, n.Infos()), nil
+		return lowerRecurrent(op, n), nil
 	case ops.IntegerLSTM:
 		return lowerIntegerLSTM(d, op, n.Infos())
 	case ops.Pool:
@@ -136,6 +142,8 @@ func lowerProduct(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Prepare
 		return lowerInteger(d, op, n)
 	case ops.BlockQuantisedMatMul:
 		return lowerBlockQuantised(d, op, n, wide)
+	case ops.GroupNorm:
+		return lowerGroupNorm(d, op, n)
 	}
 
 	if _, fused := n.Op.(ir.Fused); fused && !fitsFloat32(n.Inputs[0].Type) {

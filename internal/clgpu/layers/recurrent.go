@@ -3,8 +3,10 @@ package layers
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/clcache"
 	"github.com/anylane/anylane/internal/clgpu/clruntime"
 	"github.com/anylane/anylane/internal/clgpu/elementwise"
 	"github.com/anylane/anylane/internal/clgpu/kernels"
@@ -13,7 +15,8 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-func lowerRecurrent(op ops.Recurrent, in []ir.Info) clruntime.Preparer {
+func lowerRecurrent(op ops.Recurrent, n *ir.Node) clruntime.Preparer {
+	in, varies := n.Infos(), clruntime.ShapesVary(n)
 	has := func(input int) bool { return !ir.InputAt(in, input).Absent() }
 	class := cellClass{
 		cell: op.Cell, peepholes: op.Cell.HasCellState() && has(ops.RecurrentPeepholes), norms: has(ops.RecurrentNormScale),
@@ -49,11 +52,27 @@ func lowerRecurrent(op ops.Recurrent, in []ir.Info) clruntime.Preparer {
 			lengths, lengthWords = elementwise.AsWords(lengths), wordsOf(lengths)
 		}
 		badLength := fmt.Errorf("a sequence has a length that is out of range, expected 0 to %d", c.steps)
-		c.emit(e, b, kernels.Spec{Kernel: "recurrent", Defines: defines}, func(l *clruntime.Launch) {
+		addArguments := func(l *clruntime.Launch, mail ...backend.Operand) {
 			l.Ints(kernels.Flag(op.Reverse), kernels.Flag(op.KeepsIdleState), lengthWords)
 			l.Operand(lengths)
-			addOperands(l, operands...)
+			addOperands(l, slices.Concat(operands, mail)...)
 			l.Fault(badLength)
+		}
+
+		spec := kernels.Spec{Kernel: "recurrent", Defines: defines}
+		resident, suits := c.resident(e, spec)
+		suits = suits && !op.Diagonal
+		var prebuild []*clcache.Program
+		if suits && varies {
+			prebuild = append(elementwise.CopyPrograms(e), e.Program(resident.spec), e.Program(c.specs(e, spec)[0]))
+		}
+		if suits && resident.fits(e) {
+			resident.emit(e, b, prebuild, addArguments)
+			return nil
+		}
+		c.emit(e, b, spec, func(l *clruntime.Launch) {
+			l.Prebuild = prebuild
+			addArguments(l)
 		})
 		return nil
 	}))

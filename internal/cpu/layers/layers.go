@@ -3,6 +3,7 @@
 //	matmul.go            matrix products
 //	conv.go              convolutions, and the choice of their method
 //	winograd.go          Winograd's convolution
+//	winograd_staged.go   the same in three steps, for many threads
 //	winograd_redo.go     its tiles that hold a NaN or an infinity
 //	winograd_line.go     the same method along one axis
 //	window.go            depthwise convolution, and the windows of pooling
@@ -17,6 +18,7 @@
 //	kvcache.go           the write to a KV cache
 //	rotary.go            the rotary embedding
 //	rows.go              softmax, layer norm, and whatever else takes a row at a time
+//	groupnorm.go         group and instance norm
 //	reduce.go            sums, means, maxima and minima
 //	random.go            random numbers
 //	triangles.go         banks of triangular filters

@@ -12,6 +12,7 @@
 //	requantise.go  recognising an epilogue that only requantises
 //	lstm.go        the integer LSTM, which calls the kernels itself
 //	dynamic.go     the product in a float32 LSTM with quantised weights, which does too
+//	range.go       quantising a value by its own range
 //	table.go       a function of the requantised byte, as a table
 //	chain.go       element-wise chains from bytes to bytes
 //	block.go       block-quantised weights, and their product with float32

@@ -57,3 +57,23 @@ func (n Norm) Infer(in []ir.Info) ([]ir.Info, error) {
 	}
 	return []ir.Info{in[0].Like()}, nil
 }
+
+// GroupNorm is Norm over all the pixels of each of some groups of neighbouring channels, in each image of x [N, ..., C]. The
+// scale and the bias have an element for each channel.
+type GroupNorm struct {
+	Groups  int
+	Epsilon float64
+}
+
+// Infer implements ir.Op.
+func (g GroupNorm) Infer(in []ir.Info) ([]ir.Info, error) {
+	out, err := Norm{}.Infer(in)
+	if err != nil {
+		return nil, err
+	}
+	channels := in[0].Dim(-1)
+	if in[0].Rank() == 1 || g.Groups < 1 || channels != ir.Unknown && channels%g.Groups != 0 {
+		return nil, fmt.Errorf("cannot divide the channels of %v into %d groups", in[0].Shape, g.Groups)
+	}
+	return out, nil
+}

@@ -11,6 +11,19 @@ import (
 
 var eightBitTypes = ir.TypeConstraint{Name: "int8 or uint8", Contains: ir.Is8Bit}
 
+// DynamicQuantise fits the range of x, and zero, into uint8. Its outputs are the quantised values, the scale and the zero point.
+// The scale is a 255th of that range, or 1 if it is empty.
+type DynamicQuantise struct{}
+
+// Infer implements ir.Op.
+func (DynamicQuantise) Infer(in []ir.Info) ([]ir.Info, error) {
+	in, err := ir.CheckInputs(in, ir.Required("the input", ir.OnlyType(tensor.Float32)))
+	if err != nil {
+		return nil, err
+	}
+	return []ir.Info{in[0].Like().WithType(tensor.Uint8), {Type: tensor.Float32}, {Type: tensor.Uint8}}, nil
+}
+
 // The inputs of IntegerProduct.
 const (
 	IntegerInput            = iota // int8 or uint8, as are the weights

@@ -171,11 +171,11 @@ func quantisedPool(n *node) {
 
 // quantiseDynamically fits the range of x, and zero, into uint8.
 func (n *node) quantiseDynamically(x *ir.Value) (y, scale, zero *ir.Value) {
-	low := n.Map(ir.Min, n.Add(ops.Reduce{Kind: ops.ReduceMin}, x), scalarLike(x, 0))
-	span := n.sub(n.Map(ir.Max, n.Add(ops.Reduce{Kind: ops.ReduceMax}, x), scalarLike(x, 0)), low)
-	scale = n.where(n.Map(ir.Equal, span, scalarLike(x, 0)), scalarLike(x, 1), n.div(span, scalarLike(x, 255)))
-	zero = n.Add(ir.Quantise{To: tensor.Uint8}, n.Map(ir.Neg, low), scale)
-	return n.Add(ir.Quantise{To: tensor.Uint8}, x, scale, zero), scale, zero
+	out := n.AddAll(ops.DynamicQuantise{}, n.Cast(x, tensor.Float32))
+	if len(out) < 3 { // the builder has failed
+		return x, x, x
+	}
+	return out[0], n.Cast(out[1], x.Type), out[2]
 }
 
 // subtractZeroPoint widens x to int32 and subtracts a zero point, which may be nil, or a vector along an axis.

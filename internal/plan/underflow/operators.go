@@ -47,14 +47,16 @@ func (an *analysis) anchor(n *ir.Node, op ir.Op, in []*ir.Value) *term {
 			return an.add(times(ordinary, an.value(in[ops.IntegerScale]).scaled(typicalSum)))
 		}
 	case ops.Norm:
-		return an.norm(n, op)
+		return an.norm(in, op.Epsilon)
+	case ops.GroupNorm:
+		return an.norm(in, op.Epsilon)
 	case ops.Softmax:
 		if op.Log {
 			return an.add(ordinary)
 		}
 		return an.add(probability)
-	case ops.ArgReduce, ops.TopK, ops.NonZero, ops.Unique: // these tell tiny elements from each other, or from 0
-		return an.sameScale(n, unbounded)
+	case ops.ArgReduce, ops.TopK, ops.NonZero, ops.Unique, ops.DynamicQuantise:
+		return an.sameScale(n, unbounded) // these tell tiny elements from each other, or from 0
 	case ir.ControlFlow, ops.SequenceOp: // nested graphs are analysed by themselves, and may do anything
 		t := an.sameScale(n, unbounded)
 		t.magnitude = unknown
@@ -87,9 +89,10 @@ func (an *analysis) sameScale(n *ir.Node, gain float64) *term {
 }
 
 // norm adds the terms of a norm, which amplifies a tiny input by up to 1/√ε.
-func (an *analysis) norm(n *ir.Node, op ops.Norm) *term {
+func (an *analysis) norm(in []*ir.Value, epsilon float64) *term {
+	n := &ir.Node{Inputs: in}
 	x := an.value(n.Inputs[0])
-	root := math.Sqrt(op.Epsilon)
+	root := math.Sqrt(epsilon)
 	from := edge{operand: x, gain: 1, propagates: x.hasSmallChannel()}
 	if root*harmfulGain < 0.5 { // which leaves out the usual epsilons, 10⁻⁵ and 10⁻⁶
 		from.gain = unbounded

@@ -118,6 +118,12 @@ func quantisedOperators(all map[string]func(*TestGraph)) {
 	blockQuantisedGathers(family)
 	codebookProducts(family)
 	quantisers(family)
+	family["by its own range"] = func(s *TestGraph) {
+		positive := s.Map(ir.Add, s.Map(ir.Abs, s.In(4, 6)), number(1))
+		for _, x := range []*ir.Value{s.In(3, 37, 191), s.In(64, 132), s.In(), s.In(2, 0), positive, s.Map(ir.Mul, positive, number(0))} {
+			s.Out(s.AddAll(ops.DynamicQuantise{}, x)...)
+		}
+	}
 	for name, draw := range family {
 		all["integer/"+name] = func(s *TestGraph) {
 			s.AllowOffByOne = true

@@ -13,6 +13,7 @@ func reductions(all map[string]func(*TestGraph)) {
 		"pixels": {[]int{2, 13, 11, 37}, []int{1, 2}}, "rows": {[]int{7, 301}, []int{-1}}, "planes": {[]int{2, 5, 9, 7},
 			[]int{2, 3}},
 		"apart": {[]int{3, 5, 7}, []int{0, 2}}, "all": {[]int{101, 53}, nil}, "first": {[]int{9, 4, 5}, []int{0}},
+		"tall": {[]int{2, 23, 21, 67}, []int{1, 2}},
 	} {
 		all["reduce/"+name] = func(s *TestGraph) {
 			x := s.In(c.shape...)
@@ -34,6 +35,19 @@ func reductions(all map[string]func(*TestGraph)) {
 			x := s.Map(ir.Add, s.In(shape...), number(3))
 			s.Out(s.Add(ops.Norm{Epsilon: 1e-2}, x, s.Weights(shape[2]), s.In(shape[2])),
 				s.Add(ops.Norm{Epsilon: 1e-5, RMS: true}, x))
+		}
+	}
+	for name, c := range map[string]struct {
+		shape  []int
+		groups int
+	}{
+		"groups": {[]int{2, 23, 29, 15}, 3}, "instances": {[]int{3, 67, 5}, 5}, "wide": {[]int{1, 3, 11, 302}, 2},
+		"no pixels": {[]int{3, 14}, 2},
+	} {
+		all["norm/"+name] = func(s *TestGraph) {
+			op, channels := ops.GroupNorm{Groups: c.groups, Epsilon: 1e-2}, c.shape[len(c.shape)-1]
+			x := s.Map(ir.Add, s.In(c.shape...), number(3))
+			s.Out(s.Add(op, x), s.Map(ir.Add, s.Map(ir.Silu, s.Add(op, x, s.Weights(channels), s.In(channels))), x))
 		}
 	}
 	all["order/arg"] = func(s *TestGraph) {

@@ -1,110 +1,127 @@
-// attention.cl on tensor cores, for halves whose depth and width are at most 32·PARTS. Each of four warps takes 32
-// queries, which stand where tensor_cores.cl has weights. A lane's scores are then those that it has to supply to the
-// second product, and never leave its registers.
+// attention.cl on tensor cores, for halves whose depth and width are at most 32·PARTS. As in FlashAttention-2 (Dao, 2023), each
+// of four warps takes 16 queries, which stand where tensor_cores.cl has weights. A lane's scores are then those that it has to
+// supply to the second product, and never leave its registers. The next keys and values arrive while these are in use.
+//
+// The low three bits of aligned say that the queries, the keys and the values are in quads, and the next three in eights.
 
 #define ITEMS 128
-#define KEYS 64
-#define LINE_QUADS (PARTS * 8)
+#define QUERIES 64
+#define KEYS (PARTS > 2 ? 32 : 64)
+#define CHUNKS (PARTS * 4)       // of eight halves, in a line
+#define VALUE_PITCH (CHUNKS + 1) // which spreads eight lines over the banks
 
-#define FETCH(x, line, lines, at, depth, bit)                                                                     \
-    ((line) < (lines) && (at) < (depth) ? FETCH4(ushort, x + ((line) * x##_strides.z + (at) * x##_strides.w),     \
-                                                 x##_strides.w, (depth) - (at), aligned & (bit))                  \
-                                        : (ushort4)0)
 #define EACH_PART UNROLL for (int p = 0; p < PARTS; p++)
 #define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
 
-// Of 32 results, lane 4g+t has 2t, 2t+1, 2t+8 and so on. EXCHANGED takes 8t to 8t+7 to those, and back.
-#define EXCHANGED(i) ((i) / 32 * 32 + (i) % 8 / 2 * 8 + (i) / 8 % 4 * 2 + (i) % 2)
+// gather_chunk gives eight halves of any strides, of which count exist.
+INLINE uint4 gather_chunk(global const ushort *from, int stride, int count) {
+    ushort8 halves = 0;
+    NO_UNROLL for (int i = min(count, 8) - 1; i >= 0; i--)
+        halves = (ushort8)(from[i * stride], halves.s012, halves.s3456);
+    return as_uint4(halves);
+}
+
+// A chunk is zeros beyond the lines and their length.
+#define CHUNK_AT(x, line, at) (x + ((line) * x##_strides.z + (at) * x##_strides.w))
+#define STAGE(to, x, line, at, length, bit)                                                                 \
+    if (aligned & (bit)) {                                                                                  \
+        bool live = (line) < end && (at) < (length);                                                        \
+        start_copy(to, (global const uint4 *)(live ? CHUNK_AT(x, line, at) : x), live);                     \
+    } else {                                                                                                \
+        *(to) = gather_chunk(CHUNK_AT(x, line, at), x##_strides.w, (line) < end ? (length) - (at) : 0);     \
+    }
+#define FETCH_KEYS(start, side)                                                                             \
+    NO_UNROLL for (int n = item; n < KEYS * CHUNKS; n += ITEMS) {                                           \
+        int key = (uint)n / CHUNKS, chunk = (uint)n % CHUNKS;                                               \
+        STAGE(key_lines[side][chunk / 4] + key * 4 + chunk % 4, k, (start) + key, 8 * chunk, depth, 16)     \
+        STAGE(value_lines[side] + key * VALUE_PITCH + chunk, v, (start) + key, 8 * chunk, width, 32)        \
+    }                                                                                                       \
+    commit_copies()
 
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
 attention_tensor(int items, int4 size, int queries, int keys, int depth, int width, int zero_nan, int aligned,
                  INPUT(ushort, q), int4 q_strides, INPUT(ushort, k), int4 k_strides, INPUT(ushort, v), int4 v_strides
                  GROUPED_LIST(AS_VALUE, AS_MEMORY), EPILOGUE_PARAMETERS) {
-    // Each line is 32 halves: the depth of a key, or a column of the values for 32 keys.
-    local uint4 key_lines[PARTS][(KEYS + 1) * 4], value_lines[KEYS / 32][PARTS * 32 * 4];
-    DECLARE_BOARD(ITEMS, 4 * (PARTS + 1));
+    local uint4 key_lines[2][PARTS][(KEYS + 1) * 4], value_lines[2][KEYS * VALUE_PITCH];
+    DECLARE_BOARD(ITEMS, 2 * PARTS + 1);
     int4 tile = unravel(get_group_id(0), size);
-    int item = get_local_id(0), lane = item % 32, first = tile.z * ITEMS + item / 4 * 4;
+    int item = get_local_id(0), lane = item % 32, first = tile.z * QUERIES + item / 32 * 16 + lane / 4;
     READ_BOUNDS(tile.x);
     q += q_at + place((int4)(tile.xy, 0, 0), q_strides);
     k += k_at + place((int4)(tile.x, tile.y / sharers, 0, 0), k_strides);
     v += v_at + place((int4)(tile.x, tile.y / sharers, 0, 0), v_strides);
+    int begin = KEY_FIRST(KEY_END(tile.z * QUERIES)), end = KEY_END(min((tile.z + 1) * QUERIES, queries) - 1);
+    FETCH_KEYS(begin, 0);
 
-    weight_fragment asked[PARTS][4];
-    EACH_PART EACH(f, 4) {
-        int line = first + f % 2 * 2, at = p * 32 + lane % 4 * 8 + f / 2 * 4;
-        uint2 upper = as_uint2(FETCH(q, line, queries, at, depth, 1));
-        uint2 lower = as_uint2(FETCH(q, line + 1, queries, at, depth, 1));
-        asked[p][f] = SHARE_WEIGHTS((uint4)(upper.x, lower.x, upper.y, lower.y), 4 + 4 * p + f);
+    // The lanes of a quad of scores or of sums are two neighbours for the item's first query, and two for its second.
+    int4 row = min(first + (int4)(0, 0, 8, 8), (int4)(queries - 1)), row_end = KEY_ENDS(row);
+    uint4 words[PARTS][2];
+    EACH_PART EACH(i, 2) {
+        int at = p * 32 + lane % 4 * 8;
+        global const ushort *from = CHUNK_AT(q, i ? row.z : row.x, at);
+        words[p][i] = aligned & 8 && at < depth ? *(global const uint4 *)from : gather_chunk(from, q_strides.w, depth - at);
+    }
+    weight_fragment asked[PARTS][2];
+    EACH_PART {
+        uint4 upper = words[p][0], lower = words[p][1];
+        asked[p][0] = SHARE_WEIGHTS((uint4)(upper.x, lower.x, upper.y, lower.y), 1 + 2 * p);
+        asked[p][1] = SHARE_WEIGHTS((uint4)(upper.z, lower.z, upper.w, lower.w), 2 + 2 * p);
     }
 
-    // The lanes of these are the item's four queries.
-    float4 largest = SINK(tile.y), total = SINKS && lane % 4 == 0 ? 1.0f : 0.0f, sum[PARTS * 8];
-    EACH(i, PARTS * 8) sum[i] = 0.0f;
-    int4 row = min(first + (int4)(0, 1, 2, 3), (int4)(queries - 1)), row_end = KEY_ENDS(row);
-    int begin = KEY_FIRST(KEY_END(tile.z * ITEMS)), end = KEY_END(min((tile.z + 1) * ITEMS, queries) - 1);
-    for (int start = begin; start < end; start += 32) {
-        int fetched = (uint)(start - begin) % KEYS; // the keys in local memory that have been used
-        if (fetched == 0) {
-            ushort4 from_k[PARTS * 4], from_v[PARTS * 4];
-            int own_key = item / 2, own_column = item % 2 * 4;
-            EACH(i, PARTS * 4) {
-                int n = i * ITEMS + item;
-                from_k[i] = FETCH(k, start + n / LINE_QUADS, end, n % LINE_QUADS * 4, depth, 2);
-                from_v[i] = FETCH(v, start + own_key, end, own_column + 8 * i, width, 4);
-            }
-            barrier(CLK_LOCAL_MEM_FENCE);
-            EACH(i, PARTS * 4) {
-                int n = i * ITEMS + item;
-                ((local ushort4 *)key_lines[n % LINE_QUADS / 8])[n / LINE_QUADS * 8 + n % 8] = from_k[i];
-                local ushort *to = (local ushort *)value_lines[own_key / 32] + EXCHANGED(own_key % 32);
-                EACH(j, 4) {
-                    to[EXCHANGED(own_column + 8 * i + j) * 32] = from_v[i].x;
-                    from_v[i] = from_v[i].yzwx;
-                }
-            }
-            barrier(CLK_LOCAL_MEM_FENCE);
+    float4 largest = SINK(tile.y), total = SINKS && lane % 4 == 0 ? (float4)(1.0f, 0.0f, 1.0f, 0.0f) : 0.0f, sum[CHUNKS];
+    EACH(i, CHUNKS) sum[i] = 0.0f;
+    for (int start = begin, side = 0; start < end; start += KEYS, side ^= 1) {
+        end_copies();
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (start + KEYS < end) {
+            FETCH_KEYS(start + KEYS, side ^ 1);
         }
-        float4 score[8], before = largest;
-        EACH(i, 8) score[i] = 0.0f;
-        EACH_PART EACH(i, 4)
-            multiply_quads(score + 2 * i, score + 2 * i + 1, asked[p],
-                           load_inputs(key_lines[p] + (fetched + 8 * i) * 4, lane));
-        EACH(i, 8) {
-            int key = start + EXCHANGED(lane % 4 * 8 + i);
-#define SCORE(query) IF_SEEN(key, row_end.query, apply(score[i].query, (int4)(tile.xy, row.query, min(key, end - 1)), EPILOGUE))
+
+        float4 score[KEYS / 8], before = largest;
+        EACH(i, KEYS / 8) score[i] = 0.0f;
+        EACH_PART EACH(i, KEYS / 8) {
+            input_fragment eight_keys = load_inputs(key_lines[side][p] + 32 * i, lane);
+            score[i] = multiply(multiply(score[i], asked[p][0], eight_keys, 0), asked[p][1], eight_keys, 1);
+        }
+        EACH(i, KEYS / 8) {
+            int4 key = start + 8 * i + lane % 4 * 2 + (int4)(0, 1, 0, 1);
+#define SCORE(n) IF_SEEN(key.n, row_end.n, apply(score[i].n, (int4)(tile.xy, row.n, min(key.n, end - 1)), EPILOGUE))
             score[i] = (float4)(SCORE(x), SCORE(y), SCORE(z), SCORE(w));
             largest = fmax(largest, score[i]);
         }
-        EACH(bit, 2) largest = fmax(largest, FROM_LANE(largest, 1 << bit));
+        largest = fmax(largest.xxzz, largest.yyww);
+        EACH(bit, 2) largest = fmax(largest, FROM_LANE(largest, 1 << bit)).xxzz;
+
         // While all of a query's keys have been masked, there is nothing to subtract.
         float4 shift = select(largest, (float4)0.0f, largest == -INFINITY);
-        float4 scale = native_exp2((before - shift) * M_LOG2E_F);
+        float4 scale = native_exp2((before - shift) * M_LOG2E_F).xxzz;
         total *= scale;
-        EACH(i, 8) total += score[i] = native_exp2((score[i] - shift) * M_LOG2E_F);
-        weight_fragment weights[4];
-        EACH(f, 4) {
-            float4 *s = score + f / 2 * 4;
-#define OWN(i, j) (f % 2 ? (float4)(s[i].z, s[j].z, s[i].w, s[j].w) : (float4)(s[i].x, s[j].x, s[i].y, s[j].y))
-            weights[f] = SHARE_WEIGHTS((uint4)(rounded(OWN(0, 1)), rounded(OWN(2, 3))), f);
+        EACH(i, KEYS / 8) total += score[i] = native_exp2((score[i] - shift) * M_LOG2E_F);
+        EACH(i, CHUNKS) sum[i] *= scale;
+
+        EACH(j, KEYS / 32) {
+            transposed_fragment values[CHUNKS];
+            EACH(i, CHUNKS) values[i] = load_transposed(value_lines[side] + 32 * j * VALUE_PITCH + i, VALUE_PITCH, lane);
+            EACH(second, 2) {
+                float4 *pair = score + 4 * j + 2 * second;
+                weight_fragment weights = SHARE_WEIGHTS((uint4)(rounded(pair[0]), rounded(pair[1])), 0);
+                EACH(i, CHUNKS) sum[i] = multiply_transposed(sum[i], weights, values[i], VALUE_PITCH, second);
+            }
         }
-        EACH(i, PARTS * 8) sum[i] *= scale;
-        EACH(i, PARTS * 4)
-            multiply_quads(sum + 2 * i, sum + 2 * i + 1, weights,
-                           load_inputs(value_lines[fetched / 32] + 32 * i, lane));
     }
+    end_copies();
+
+    total = total.xxzz + total.yyww;
     EACH(bit, 2) total += FROM_LANE(total, 1 << bit);
     float4 factor = 1.0f / total;
-    EACH(i, PARTS * 8) sum[i] = UNLESS_BLIND(select(sum[i] * factor, (float4)0.0f, !(total > 0.0f) & -zero_nan), row_end);
-    EACH(query, 4) EACH(i, PARTS * 2) {
-        int column = i / 2 * 32 + lane % 4 * 8 + i % 2 * 4, count = first + query < queries ? width - column : 0;
-        float4 result = (float4)(sum[4 * i].x, sum[4 * i + 1].x, sum[4 * i + 2].x, sum[4 * i + 3].x);
-        EACH(j, 4) sum[4 * i + j] = sum[4 * i + j].yzwx;
-        global OUT *to = out + (out_at + place((int4)(tile.xy, first + query, column), out_strides));
-        if (quads && count > 0)
-            STORE4(OUT, to, result);
-#pragma unroll 1
-        for (int j = 0; j < (quads ? 0 : min(count, 4)); j++, result = result.yzwx)
-            STORE(OUT, to + j * out_strides.w, result.x);
+    out += out_at + place((int4)(tile.xy, first, lane % 4 * 2), out_strides);
+    EACH(i, CHUNKS) {
+        float4 result = UNLESS_BLIND(select(sum[i] * factor, (float4)0.0f, !(total > 0.0f) & -zero_nan), row_end);
+        int count = width - (8 * i + lane % 4 * 2);
+        EACH(n, 4) {
+            if (n % 2 < count && first + n / 2 * 8 < queries)
+                STORE(OUT, out + (n / 2 * 8 * out_strides.z + (8 * i + n % 2) * out_strides.w), result.x);
+            result = result.yzwx;
+        }
     }
 }

@@ -37,11 +37,15 @@
 #define PITCH a_strides.z
 #endif
 
+// A row past the last reads nothing. If it repeated the last, all the groups would queue for one line of L2, and a ragged product
+// would take twice as long.
+#define HAS_ROW (s.row + (int)a_row + i * A_PASS < rows)
+
 #if COPIED
 #define FETCH_A(k, side)                                                                                          \
     EACH_A {                                                                                                      \
         int pixel = source(w, row[i], c.tap);                                                                     \
-        bool live = (k) + a_k < s.end && pixel >= 0;                                                              \
+        bool live = (k) + a_k < s.end && pixel >= 0 && HAS_ROW;                                                   \
         start_copy(A_PLACE(side), (global const uint4 *)(HALVES + (live ? pixel * PITCH + c.channel : 0)), live); \
     }                                                                                                             \
     commit_copies();                                                                                              \
@@ -50,7 +54,8 @@
 #else
 #define FETCH_A(k, side)                                                                                          \
     UNROLL for (int q = 0; q < 2; q++) {                                                                          \
-        EACH_A next[i][q] = fetch_a(a, a_strides.z, channels, ALIGNED, w, row[i], c, (k) + a_k + 4 * q < s.end);  \
+        bool live = (k) + a_k + 4 * q < s.end;                                                                    \
+        EACH_A next[i][q] = fetch_a(a, a_strides.z, channels, ALIGNED, w, row[i], c, live && HAS_ROW);            \
         c = advance(w, channels, c, q ? K0 - 4 : 4);                                                              \
     }
 #define LAND_A(side) EACH_A *A_PLACE(side) = (uint4)(A_WORDS(next[i][0]), A_WORDS(next[i][1]))

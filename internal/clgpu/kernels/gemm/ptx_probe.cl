@@ -10,6 +10,8 @@ kernel void ptx_probe(global uint4 *words) {
     end_copies();
     keep_order();
     float4 sums = multiply(0.0f, load_weights(words, lane), load_inputs(lines, lane), 0);
+    sums = multiply(sums, words[0], load_transposed(lines, 1, lane), 0);
+    sums = as_float4(add_bytes(add_bytes(as_int4(sums), words[1], 0, false), words[2], 1, true));
     words[lane] = (uint4)(rounded(sums), as_uint(larger(sums.x, sums.y)), as_uint(from_lane(sums.z, 1)));
 #endif
 }

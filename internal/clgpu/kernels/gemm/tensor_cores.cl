@@ -8,6 +8,8 @@
 //     inputs    column g, depth 2t and 2t+1, then 2t+8 and 2t+9; a fragment holds two such matrices, xy and zw
 //     sums      x: row g, column 2t    y: row g, column 2t+1    z and w: the same for row g+8
 //
+// The instruction for bytes has four in each word, and so twice the depth.
+//
 // Each lane loads its own 16 bytes of a fragment. In plain C it points at those of the lanes whose words it needs.
 
 #if PTX >= 8
@@ -33,6 +35,40 @@ INLINE float4 multiply(float4 sums, weight_fragment weights, input_fragment inpu
                  : "+f"(x), "+f"(y), "+f"(z), "+f"(w)
                  : "r"(weights.x), "r"(weights.y), "r"(weights.z), "r"(weights.w), "r"(words.x), "r"(words.y));
     return (float4)(x, y, z, w);
+}
+
+#define MULTIPLY_BYTES(input_type)                                                                              \
+    __asm__ volatile("mma.sync.aligned.m16n8k32.row.col.s32.s8." input_type ".s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, " \
+                     "{%8,%9}, {%0,%1,%2,%3};"                                                                  \
+                     : "+r"(x), "+r"(y), "+r"(z), "+r"(w)                                                       \
+                     : "r"(weights.x), "r"(weights.y), "r"(weights.z), "r"(weights.w), "r"(words.x), "r"(words.y))
+
+INLINE int4 multiply_bytes(int4 sums, weight_fragment weights, input_fragment inputs, int second, bool is_signed) {
+    int x = sums.x, y = sums.y, z = sums.z, w = sums.w;
+    uint2 words = second ? inputs.zw : inputs.xy;
+    if (is_signed)
+        MULTIPLY_BYTES("s8");
+    else
+        MULTIPLY_BYTES("u8");
+    return (int4)(x, y, z, w);
+}
+
+// add_bytes is multiply_bytes by weights that are all 1.
+INLINE int4 add_bytes(int4 sums, input_fragment inputs, int second, bool is_signed) {
+    return multiply_bytes(sums, (uint4)0x01010101, inputs, second, is_signed);
+}
+
+// load_transposed gives the inputs whose depth runs down 32 lines of eight halves. Its order is the instruction's.
+typedef input_fragment transposed_fragment;
+#define multiply_transposed(sums, weights, inputs, pitch, second) multiply(sums, weights, inputs, second)
+
+INLINE transposed_fragment load_transposed(local const uint4 *lines, uint pitch, uint lane) {
+    uint x, y, z, w;
+    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
+                     : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
+                     : "r"((uint)(size_t)(lines + lane * pitch))
+                     : "memory");
+    return (uint4)(x, y, z, w);
 }
 
 // start_copy moves 16 bytes, or unless live is set writes zeros, some time before end_copies returns.
@@ -78,6 +114,48 @@ static __attribute__((noinline)) float4 multiply(float4 sums, weight_fragment we
         float4 upper = widen4(as_ushort4(weights[t].xz)), lower = widen4(as_ushort4(weights[t].yw));
         float4 even = widen4(as_ushort4(second ? inputs[t].zw : inputs[t].xy));
         float4 odd = widen4(as_ushort4(second ? inputs[4 + t].zw : inputs[4 + t].xy));
+        sums += (float4)(dot(upper, even), dot(upper, odd), dot(lower, even), dot(lower, odd));
+    }
+    return sums;
+}
+
+INLINE int dot_bytes(uint2 weights, uint2 inputs, bool is_signed) {
+    int8 products = convert_int8(as_char8(weights)) * (is_signed ? convert_int8(as_char8(inputs)) : convert_int8(as_uchar8(inputs)));
+    int4 fours = products.lo + products.hi;
+    return fours.x + fours.y + fours.z + fours.w;
+}
+
+static __attribute__((noinline)) int4 multiply_bytes(int4 sums, weight_fragment weights, input_fragment inputs, int second,
+                                                     bool is_signed) {
+#pragma unroll 1
+    for (int t = 0; t < 4; t++) {
+        uint2 upper = weights[t].xz, lower = weights[t].yw;
+        uint2 even = second ? inputs[t].zw : inputs[t].xy, odd = second ? inputs[4 + t].zw : inputs[4 + t].xy;
+        sums += (int4)(dot_bytes(upper, even, is_signed), dot_bytes(upper, odd, is_signed), dot_bytes(lower, even, is_signed),
+                       dot_bytes(lower, odd, is_signed));
+    }
+    return sums;
+}
+
+static __attribute__((noinline)) int4 add_bytes(int4 sums, input_fragment inputs, int second, bool is_signed) {
+#pragma unroll 1
+    for (int t = 0; t < 8; t++)
+        sums += (t < 4 ? (int4)(1, 0, 1, 0) : (int4)(0, 1, 0, 1)) * dot_bytes(0x01010101, second ? inputs[t].zw : inputs[t].xy, is_signed);
+    return sums;
+}
+
+typedef local const uint *transposed_fragment; // columns 2t and 2t+1 of the first line
+
+INLINE transposed_fragment load_transposed(local const uint4 *lines, uint pitch, uint lane) { return (local const uint *)lines + lane % 4; }
+
+static __attribute__((noinline)) float4 multiply_transposed(float4 sums, weight_fragment weights, transposed_fragment inputs,
+                                                            uint pitch, int second) {
+#pragma unroll 1
+    for (int t = 0; t < 4; t++) {
+        float4 upper = widen4(as_ushort4(weights[t].xz)), lower = widen4(as_ushort4(weights[t].yw));
+        local const uint *line = inputs + (16 * (second != 0) + 2 * t) * 4 * pitch;
+        ushort8 pairs = as_ushort8((uint4)(line[0], line[4 * pitch], line[32 * pitch], line[36 * pitch]));
+        float4 even = widen4(pairs.even), odd = widen4(pairs.odd);
         sums += (float4)(dot(upper, even), dot(upper, odd), dot(lower, even), dot(lower, odd));
     }
     return sums;

@@ -50,5 +50,6 @@ INLINE VALUE4 gates_in_order(VALUE4 gates) { return CELL == CIFG ? gates.wxyz : 
 #define ADD_MEMBERS(sums)                                             \
     scratch[get_local_id(0)] = sums;                                  \
     barrier(CLK_LOCAL_MEM_FENCE);                                     \
-    for (int other = 1; other < (member == 0 ? members : 0); other++) \
-        sums += scratch[other * lanes + lane]
+    if (member == 0)                                                  \
+        for (int other = 1; other < members; other++)                 \
+            sums += scratch[other * lanes + lane]

@@ -2,6 +2,10 @@
 //
 // A GRU without RESET_AFTER multiplies its reset state in a second phase, and an LSTM with PROJECTION its output in a last one.
 // The operand extra is a GRU's candidate bias, or with PEEPHOLES an LSTM's peepholes. Lengths of 0 words are left out.
+//
+// With RESIDENT, a cell of one phase stays in registers: each of MEMBERS has so many rows of a unit's weights. A launch may then take
+// many turns although its groups share a sequence, if all of them are running. They pass the state on through two mailboxes that
+// start as zeros, for even and for odd steps. An element travels in one word with the number of its step, so that no fence is needed.
 
 // The settings are three bounds, which may be infinite, and then alpha and beta for each activation.
 enum { CLIP, CELL_CLIP, PROJECTION_CLIP, ACTIVATION_PARAMETERS };
@@ -62,7 +66,11 @@ kernel void recurrent(TURN_PARAMETERS, int reverse, int keeps_idle_state, int le
                       INPUT(float, norm_scale), INPUT(float, norm_bias),
 #endif
                       INPUT(float, projection), INPUT(float, projection_bias), SHARED(float, work), SHARED(float, y),
-                      OUTPUT(float, last_state), SHARED(float, last_cell), global int *fault, int step) {
+                      OUTPUT(float, last_state), SHARED(float, last_cell),
+#if RESIDENT
+                      SHARED(ulong, mail),
+#endif
+                      global int *fault, int step) {
     local float4 scratch[GROUP];
     LOCATE_UNITS;
     int length = steps;
@@ -81,13 +89,42 @@ kernel void recurrent(TURN_PARAMETERS, int reverse, int keeps_idle_state, int le
     work += work_at + sequence * WORK_AREA;
     global float *middle = work + NORM_AREA; // the operand of the second product, and then a GRU's update gates
 
+#if RESIDENT
+    local float received[RESIDENT * MEMBERS];
+    volatile global ulong *mailboxes = mail + (mail_at + sequence * 2 * size);
+    float4 held[RESIDENT];
+    int own_unit = min((int)get_group_id(0) * share + lane, size - 1);
+    UNROLL for (int i = 0, k = member; i < RESIDENT; i++, k += MEMBERS)
+        held[i] = k < size ? LOAD_GATES(weights + (k * width + own_unit), GATES) : 0.0f;
+    members = MEMBERS;
+#endif
+
     EACH_TURN {
         LOCATE_TURN;
         bool active = time < length;
         int row = (reverse && active ? length - 1 - time : time) * batch + sequence;
         global const float *state = time == 0 ? first_state : y + (y_at + (reverse ? row + batch : row - batch) * state_size);
 
-        float4 sums = 0.0f;
+        bool finishes = member == 0 && has_unit && active;
+        float4 gates = 0.0f, sums = 0.0f;
+        float cell = 0.0f;
+        if (finishes && (phase == 0 || CELL == GRU)) // these loads wait together with those of the product
+            gates = LOAD_GATES(x + (x_at + row * width + unit), GATES);
+        if (finishes && HAS_CELL_STATE && phase <= OUTPUT_PHASE)
+            cell = time == 0 && phase <= CELL_PHASE ? first_cell[unit] : last_cell[unit];
+
+#if RESIDENT
+        for (int k = get_local_id(0); k < RESIDENT * MEMBERS; k += GROUP) {
+            uint2 letter = (uint2)(time == 0 && k < size ? as_uint(state[k]) : 0, 0);
+            while (active && k < size && letter.y != time)
+                letter = as_uint2(mailboxes[time % 2 * size + k]);
+            received[k] = as_float(letter.x);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        UNROLL for (int i = 0; i < RESIDENT; i++) sums += received[member + i * MEMBERS] * held[i];
+        float before = received[min(unit, size - 1)];
+#else
+        float before = finishes && CELL == GRU ? state[unit] : 0.0f;
         if (active && has_unit && phase == 0 && DIAGONAL) {
             sums = member == 0 ? state[unit] * LOAD_GATES(weights + unit, GATES) : 0.0f;
         } else if (active && has_unit && phase == 0) {
@@ -100,12 +137,10 @@ kernel void recurrent(TURN_PARAMETERS, int reverse, int keeps_idle_state, int le
             for (int k = member; k < size; k += members)
                 sums.x += middle[k] * column[k * (PROJECTION ? state_size : width)];
         }
+#endif
         ADD_MEMBERS(sums);
 
-        if (member == 0 && has_unit && active) {
-            float4 gates = 0.0f;
-            if (phase == 0 || CELL == GRU)
-                gates = LOAD_GATES(x + (x_at + row * width + unit), GATES);
+        if (finishes) {
             float result = 0.0f;
             if (CELL == RNN) {
                 result = activate(0, gates.x + sums.x, settings);
@@ -116,17 +151,16 @@ kernel void recurrent(TURN_PARAMETERS, int reverse, int keeps_idle_state, int le
                     update = activate(0, gates.x + sums.x, settings);
                     recalled = reset * (sums.z + extra[unit]);
                     if (RESETS_BEFORE) {
-                        middle[unit] = reset * state[unit];
+                        middle[unit] = reset * before;
                         middle[size + unit] = update;
                     }
                 } else {
                     update = middle[size + unit];
                     recalled = sums.x + extra[unit];
                 }
-                result = update * state[unit] + (1.0f - update) * activate(1, gates.z + recalled, settings);
+                result = update * before + (1.0f - update) * activate(1, gates.z + recalled, settings);
             } else if (phase <= OUTPUT_PHASE) {
                 float4 peepholes = PEEPHOLES ? LOAD_GATES(extra + unit, GATES - 1) : 0.0f;
-                float cell = time == 0 && phase <= CELL_PHASE ? first_cell[unit] : last_cell[unit];
                 if (phase == 0)
                     gates += sums;
                 if (phase == 0 && PEEPHOLES)
@@ -156,6 +190,9 @@ kernel void recurrent(TURN_PARAMETERS, int reverse, int keeps_idle_state, int le
                 result = bounded(sums.x + projection_bias[projection_bias_at + unit], settings[PROJECTION_CLIP]);
             }
 
+#if RESIDENT
+            mailboxes[(time + 1) % 2 * size + unit] = as_ulong((uint2)(as_uint(result), time + 1));
+#endif
             if (phase == LAST_PHASE)
                 y[y_at + row * state_size + unit] = last_state[unit] = result;
         } else if (member == 0 && has_unit) {

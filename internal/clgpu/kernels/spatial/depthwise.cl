@@ -2,7 +2,7 @@
 // weights are [taps, channels]. These classes are known to the compiler:
 //
 //     SIZE, STRIDE  of the window along a line, or 0 for any. If they are known, the pixels share the inputs they load.
-//     HEIGHT        the window's lines, if they are to be unrolled so that all loads are under way at once; or else 0
+//     HEIGHT        the side of a square window, if it is to be unrolled so that all loads are under way at once; or else 0
 //     ALIGNED       the operands can be read in quads, and each input channel has one filter
 //     X_IMAGE       the input is read through an image
 //     QUANTISED     the operands are bytes with zero points; those of the weights, if ASYMMETRIC, lie 0 or 1 apart
@@ -37,6 +37,11 @@ INLINE sum4 read_channels(cursor p, int4 lanes) {
     return AS_SUM4(X_WIDEN4(v));
 }
 #endif
+
+// To save registers, NVIDIA's compiler waits for the loads of a large window one after another. With BY_LINES, the sums seem to
+// depend on a word of every load in a line, so that those are under way together.
+#define BY_LINES (HEIGHT > 3 && M0 == 1 && !QUANTISED && !X_IMAGE)
+#define FIRST_WORD(T, quad) (sizeof(T) == 2 ? (uint)(quad).x : as_uint((float)(quad).x))
 
 #define READ_WEIGHTS (AS_SUM4(W_WIDEN4(FETCH4(W, weights, 1, columns - at.w, ALIGNED))) - w0)
 #define NEXT_TAP weights = AT_BYTE(W, weights, tap_bytes)
@@ -84,7 +89,20 @@ kernel void depthwise(PARAMETERS(DEPTHWISE_LIST)) {
     EACH_TAP_LINE {
 #endif
         int line = INPUT_LINE;
-#if SIZE
+#if BY_LINES
+        int along = under(pixel.x, 0, x_course, x_taps);
+        X4 inputs[HEIGHT];
+        W4 taps[HEIGHT];
+        uint words = 0;
+        UNROLL for (int tap_x = 0; tap_x < HEIGHT; tap_x++, along += x_taps.y, NEXT_TAP) {
+            cursor from = CURSOR_AT((int)(start + PIXEL_AT(line, along) * pitch));
+            inputs[tap_x] = *(global const X4 *)(IS_INSIDE(line, along) ? from : zero_row);
+            taps[tap_x] = *(global const W4 *)weights;
+            words |= FIRST_WORD(X, inputs[tap_x]) | FIRST_WORD(W, taps[tap_x]);
+        }
+        sums[0] = as_float4(as_uint4(sums[0]) | (words & (multiplier - 1))); // which is 0, since the operands are ALIGNED
+        UNROLL for (int tap_x = 0; tap_x < HEIGHT; tap_x++) sums[0] += X_WIDEN4(inputs[tap_x]) * W_WIDEN4(taps[tap_x]);
+#elif SIZE
 #define SPAN ((M0 - 1) * STRIDE + SIZE)
         int along = pixel.x * STRIDE - x_course.w;
         cursor from = CURSOR_AT((int)(start + PIXEL_AT(line, along) * pitch));
@@ -99,7 +117,11 @@ kernel void depthwise(PARAMETERS(DEPTHWISE_LIST)) {
             }
         }
 #else
+#if HEIGHT
+        UNROLL for (int tap_x = 0; tap_x < HEIGHT; tap_x++) {
+#else
         EACH_TAP(tap_x, x_taps) {
+#endif
             int along = under(pixel.x, tap_x, x_course, x_taps);
             if (!TRANSPOSED || (line >= 0 && along != BETWEEN_INPUTS)) {
                 cursor from = CURSOR_AT((int)(start + PIXEL_AT(line, along) * pitch));
