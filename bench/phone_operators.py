@@ -107,6 +107,9 @@ def add_operators(g: Graph) -> None:
     g.add("Softmax", "f0")
     g.add("LogSoftmax", "f0")
     g.add("LayerNormalization", "f0", g.constant(noise(SHAPE[-1])), g.constant(noise(SHAPE[-1])))
+    planes, channels = g.add("Transpose", "f0", perm=[0, 3, 1, 2]), g.constant(noise(SHAPE[-1]))
+    g.add("Gelu", g.add("InstanceNormalization", planes, channels, channels))
+    g.add_several(3, "DynamicQuantizeLinear", "f0")
     g.add("GatherElements", "f0", "l0", axis=1)
     g.add("Resize", "f0", "", g.constant(np.array([1, 1, 2, 2], np.float32)), mode="linear")
 
