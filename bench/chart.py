@@ -1,8 +1,11 @@
-"""Draws the ratios in reports of `speed --json` as SVG, on standard output."""
+"""Draws reports of `speed --json`, or with --scaling of `scaling --json`, as SVG on standard output."""
 
 import argparse
 import json
+import math
 from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
 
 LEFT, TOP, UNIT, LINE, BAR = 150, 56, 420, 26, 9  # pixels; UNIT is a ratio of 1
 COLOURS = ["#1f6fb5", "#e08a1e", "#4a9b4f", "#8a5bb0"]
@@ -40,11 +43,47 @@ def chart(ratios: dict[tuple[str, int], float]) -> str:
     return "\n".join([*parts, "</g></svg>"])
 
 
+def scaling_chart(rows: list[dict[str, Any]]) -> str:
+    """Draw each engine's speed over that of ONNX Runtime on the fewest threads, as the geometric mean of all models."""
+    left, right, top, bottom = 60, 460, 50, 330
+    counts = sorted({row["threads"] for row in rows})
+
+    def mean(engine: str, threads: int) -> float:
+        return geometric_mean(row[f"{engine}_ms"] for row in rows if row["threads"] == threads)
+
+    base = mean("onnxruntime", counts[0])
+    speeds = {
+        name: [base / mean(engine, threads) for threads in counts]
+        for name, engine in (("anylane", "anylane"), ("ONNX Runtime", "onnxruntime"))
+    }
+    highest = max(map(max, speeds.values()))
+    xs = [left + (right - left) * math.log(n / counts[0]) / math.log(counts[-1] / counts[0]) for n in counts]
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {right + 120} {bottom + 50}" width="{right + 120}">',
+        '<rect width="100%" height="100%" fill="white"/><g font-family="sans-serif" fill="#222">',
+        text(left - 20, 20, "Speed, where ONNX Runtime on one thread is 1 (higher is faster)", size=15),
+        f'<path d="M{left - 20} {bottom}H{right + 20}" stroke="#222"/>',
+        *(text(x, bottom + 18, str(n), "middle") for x, n in zip(xs, counts, strict=True)),
+        text((left + right) / 2, bottom + 40, "threads", "middle"),
+    ]
+    for (name, values), colour, offset in zip(speeds.items(), COLOURS, (-9, 16), strict=False):
+        ys = [bottom - (bottom - top) * value / highest for value in values]
+        points = " ".join(f"{x:.0f},{y:.0f}" for x, y in zip(xs, ys, strict=True))
+        parts.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="3"/>')
+        parts += [text(x, y + offset, f"{v:.1f}", "middle", 11) for x, y, v in zip(xs, ys, values, strict=True)]
+        parts.append(text(right + 18, ys[-1] + 4, name))
+    return "\n".join([*parts, "</g></svg>"])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run chart", description=__doc__)
     parser.add_argument("reports", nargs="+", type=Path, metavar="REPORT")
-    rows = [row for path in parser.parse_args().reports for row in json.loads(path.read_text())["rows"]]
-    print(chart({(row["model"], row["threads"]): row["ratio"] for row in rows}))
+    parser.add_argument(
+        "--scaling", action="store_true", help="speed against threads, of which there must be two counts"
+    )
+    options = parser.parse_args()
+    rows = [row for path in options.reports for row in json.loads(path.read_text())["rows"]]
+    print(scaling_chart(rows) if options.scaling else chart({(r["model"], r["threads"]): r["ratio"] for r in rows}))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from architectures import ARCHITECTURES, inputs_of, make_files, path_of
 from cases import add_models, chosen
 from ours import Driver, Refusal
 from peer import OnnxRuntime, Settings
-from turns import add_turn_options, processor, turn, wait_until_idle
+from turns import Timed, add_turn_options, processor, turn, wait_until_idle
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ def measure(driver: Driver, name: str, threads: int, options: argparse.Namespace
         for each in peers:
             compare(got, each.run(inputs))
         wait_until_idle()
-        rounds = [[turn(engine, options.seconds) for engine in (ours, *peers)] for _ in range(options.rounds)]
+        engines: list[Timed] = [ours, *peers]
+        rounds = [[turn(engine, options.seconds) for engine in engines] for _ in range(options.rounds)]
     our_ms, *others = (median(times) for times in zip(*rounds, strict=True))
     return Row(name, threads, our_ms, min(others), our_ms / min(others)), got
 
