@@ -17,9 +17,11 @@ const module = "github.com/anylane/anylane"
 var layers = [][]string{
 	{"cmd", "android", "examples", "bench", "internal/testing/guarded", "internal/testing/suite",
 		"internal/testing/stylecheck", "internal/testing/faulty", "internal/testing/tinyonnx"},
-	{"cmd/anylane/internal/picture", "cmd/anylane/internal/hub", "internal/npy", "internal/stepspec"},
+	{"cmd/anylane/internal/picture", "internal/npy", "internal/stepspec", "hub"},
 	{"internal/doctor"},
-	{"vision", "gpu"},
+	{"text", "speech"},
+	{"internal/pretrained"},
+	{"vision", "gpu", "audio"},
 	{"."},
 	{"internal/modelfile"},
 	{"graph", "internal/onnx", "internal/tflite"},
@@ -48,6 +50,7 @@ var layers = [][]string{
 	{"internal/ir/ops"},
 	{"internal/ir"},
 	{"opencl", "internal/cpu/kernel", "tensor", "internal/testing/testenv"},
+	{"tokenizer"},
 	{"internal/cache", "internal/clbridge", "internal/filetype", "internal/fixedpoint", "internal/labels", "internal/pages",
 		"internal/testing/golden"},
 }
