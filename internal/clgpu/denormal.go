@@ -24,7 +24,8 @@ func checkDenormals(d *clruntime.Device, n *ir.Node) error {
 
 	norm, _ := n.Op.(ops.Norm)
 	groupNorm, _ := ir.AsFused(n).Anchor.(ops.GroupNorm)
-	if isDenormal(norm.Epsilon+groupNorm.Epsilon) || slices.ContainsFunc(elementwiseInputs(n), mayHoldDenormalConstant) {
+	hasDenormalEpsilon := isDenormal(norm.Epsilon) || isDenormal(groupNorm.Epsilon)
+	if hasDenormalEpsilon || slices.ContainsFunc(elementwiseInputs(n), mayHoldDenormalConstant) {
 		return fmt.Errorf("it needs a denormal constant, which %s would take for zero", d.Name())
 	}
 	return nil

@@ -134,6 +134,17 @@ func TestResidentCells(t *testing.T) {
 	}
 }
 
+func TestProjectionsOfAConstantThatFoldsLate(t *testing.T) {
+	d := withFamily(newDriver(t, mainDevice(t), sharedCache()), opencl.NVIDIA)
+	s := newTestGraph()
+	x := s.Cast(ir.Const(s.RandomTensor(tensor.Float16, 1024, 256)), tensor.Float32)
+	for range 8 {
+		s.Out(s.Map(ir.Add, s.Add(ops.MatMul{}, x, s.Weights(256, 256)), s.Weights(256)))
+	}
+	s.Out(s.Map(ir.Neg, s.In(3)))
+	s.verify(t, d, backend.F32)
+}
+
 func TestLaunchesAreSavedOnNVIDIA(t *testing.T) {
 	d := withFamily(newDriver(t, mainDevice(t), sharedCache()), opencl.NVIDIA)
 	s := newTestGraph()

@@ -74,6 +74,32 @@ func TestManyThreadsChangeNoBit(t *testing.T) {
 	}
 }
 
+func TestManyThreadsChangeNoBitAtTheEndsOfTheRange(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(16))
+	s := suite.NewTestGraph(1)
+	denormals := ir.Const(tensor.Of(slices.Repeat([]float32{1e-40}, 35), 35))
+	padded := ops.Window{Pads: []int{30, 2, 30, 2}, Dilations: []int{6, 2}}
+	s.Out(s.Add(ops.Conv{Window: padded, Groups: 1}, s.In(1, 15, 11, 64), s.Weights(35, 3, 3, 64), denormals))
+
+	overflowing := s.Weights(600, 3, 3, 96)
+	ir.Elements[float32](overflowing.Const)[4*96] = 2e38
+	s.Out(s.Add(ops.Conv{Window: ops.Window{Pads: []int{1, 1, 1, 1}}, Groups: 1}, s.In(1, 14, 14, 96), overflowing, s.Weights(600)))
+
+	if fmt.Sprint(s.Results(t, anylane.Threads(16))) != fmt.Sprint(s.Results(t, anylane.Threads(1))) {
+		t.Error("16 threads give another result than one")
+	}
+}
+
+func TestAFoldedInputMayBeQuantisedTwice(t *testing.T) {
+	s := suite.NewTestGraph(1)
+	w := s.Cast(ir.Const(s.RandomTensor(tensor.Float16, 1024, 1024)), tensor.Float32)
+	for i := range 2 {
+		s.Out(s.Add(ops.Slice{}, s.AddAll(ops.DynamicQuantise{}, w)[0], ir.Ints(i), ir.Ints(i+1), ir.Ints(0)))
+	}
+	s.Out(s.Map(ir.Neg, s.In(3)))
+	s.Check(t, 1e-6)
+}
+
 func TestManyThreadsTakeWinogradInStages(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(16))
 	s := suite.NewTestGraph(1)

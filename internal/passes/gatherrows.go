@@ -36,8 +36,11 @@ func (l launchRules) gatherRows(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value
 		return nil
 	}
 	m := &movement{seen: map[*ir.Node]bool{}}
-	if !m.add(last) || m.source == nil || !m.concatenates || m.source.Rank() < 2 || out.Len() > mostMovingElements ||
-		!r.budget.reserve(float64(out.Len())) {
+	if !m.add(last) || m.source == nil || !m.concatenates || m.source.Rank() < 2 || out.Len() > mostMovingElements {
+		return nil
+	}
+	isSmallPart := 2*out.Len() < m.source.Len() // which is a view of a concatenation that others read too
+	if isSmallPart || !r.budget.reserve(float64(m.elements+out.Len())) {
 		return nil
 	}
 
@@ -56,6 +59,7 @@ type movement struct {
 	nodes        []*ir.Node // each after those that it reads
 	seen         map[*ir.Node]bool
 	concatenates bool
+	elements     int // that the nodes read
 }
 
 // add adds a node and those before it, and reports whether they are a movement with fixed shapes.
@@ -83,6 +87,9 @@ func (m *movement) add(n *ir.Node) bool {
 			return false
 		default:
 			m.source = v
+		}
+		if v != nil {
+			m.elements += v.Len()
 		}
 	}
 	m.nodes = append(m.nodes, n)

@@ -45,9 +45,12 @@ func findProjections(g *ir.Graph, readers map[*ir.Value][]*ir.Node) projectionGr
 
 	groups := projectionGroups{}
 	for _, members := range byKey {
+		if len(members) < leastMergedProjections {
+			continue
+		}
 		group := &projectionGroup{members: members}
-		for i := 0; i < len(members) && len(members) >= leastMergedProjections; i++ {
-			groups[members[i].last] = group
+		for _, p := range members {
+			groups[p.last] = group
 		}
 	}
 	return groups
@@ -89,6 +92,9 @@ func (groups projectionGroups) merge(r *rewriter, op ir.Op, in []*ir.Value) *ir.
 	}
 	if isFunc(op, ir.Add) {
 		product, _ := constantLast(in)
+		if product.Const != nil { // it has been folded in this pass
+			return nil
+		}
 		op, in = ops.MatMul{}, product.Node.Inputs
 	}
 	if group.merged == nil {

@@ -233,7 +233,7 @@ func isDynamicQuantise(op ir.Op) bool {
 
 // quantisedDynamically adds the ops.DynamicQuantise of a value, unless it has one.
 func (r *rewriter) quantisedDynamically(x *ir.Value) []*ir.Value {
-	if r.quantised[x] == nil {
+	if made := r.quantised[x]; made == nil || r.isGone(made[0]) {
 		r.quantised[x] = r.AddAll(ops.DynamicQuantise{}, x)
 	}
 	return r.quantised[x]

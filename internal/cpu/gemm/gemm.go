@@ -16,8 +16,8 @@
 //	blocking.go  the choice of MC, NC and KC, and of the shares of a few threads
 //	partition.go the shares of many threads
 //	input.go     where the rows of A are, for matrix products and for convolutions
-//	margins.go   leaving out the taps that would only meet that border
 //	pad.go       the border that a convolution's input needs
+//	margins.go   leaving out the taps that would only meet that border
 //	float32.go   the float32 format; package quantised has the others
 //	float16.go   the format for halves, and its packing
 //	bfloat16.go  the format for bfloat16, and its packing

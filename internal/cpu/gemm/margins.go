@@ -96,7 +96,7 @@ func (p *Product) depthOf(b task.Block) []DepthBlock {
 		}
 	}
 	if first >= end {
-		return p.Depth[:1]
+		return p.Depth[:m.line] // so that the bias is summed as in any other block
 	}
 	return p.Depth[first*m.line : end*m.line]
 }

@@ -26,8 +26,21 @@ func hasFiniteSum(e *task.Engine, weights []float32) bool {
 	return kernel.IsFinite(sum[0])
 }
 
-// redo computes the tile whose output transform has just been done, given its input.
+// redo mends the tile whose output transform has just been done, given its input. It takes only the panels of channels that are
+// not finite, so that the result does not depend on how the channels are divided among threads.
 func (t *winogradTask) redo(w *task.Worker, job *vector.Transform, input vector.Image, column int) {
+	whole, width := *job, w.Engine.Matrix[matrix.Float32].NR
+	for first := 0; first < whole.Channels; first += width {
+		job.Channels, job.Bias = min(width, whole.Channels-first), whole.Bias[first:]
+		job.In.Matrix, job.Out.Matrix, job.Residual = whole.In.From(0, first), whole.Out.From(0, first), whole.Residual.From(0, first)
+		if finite := w.Vector.Transform(t.output, job); !finite {
+			t.convolveDirectly(w, job, input, column+first)
+		}
+	}
+	*job = whole
+}
+
+func (t *winogradTask) convolveDirectly(w *task.Worker, job *vector.Transform, input vector.Image, column int) {
 	patch := t.patch(w)
 	for pixel := 0; pixel < t.points() && &input.Data[0] != &patch.Data[0]; pixel++ {
 		y, x := pixel/t.span(), pixel%t.span()
