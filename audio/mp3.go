@@ -65,7 +65,7 @@ func findFrames(r *bufio.Reader, limit int) bool {
 }
 
 // framesFollow reports whether several frames of one rate come next. Other data often has what looks like one header.
-// Where a frame is expected, fewer will do if the file ends or has a tag after them.
+// Where a frame is expected, two will do, or one that has a Xing header or is followed by a tag or by nothing.
 func framesFollow(r *bufio.Reader, isExpected bool) bool {
 	const wanted = 4
 	var first mp3Header
@@ -77,8 +77,11 @@ func framesFollow(r *bufio.Reader, isExpected bool) bool {
 		}
 		h, ok := parseMP3Header(data[offset:])
 		if !ok || h.frameBytes() == 0 {
+			if !isExpected || i == 0 {
+				return false
+			}
 			mark := string(data[offset : offset+3])
-			return isExpected && i > 0 && (mark == "TAG" || mark == "APE" || mark == "ID3")
+			return i > 1 || parseMP3Info(first, data) != nil || mark == "TAG" || mark == "APE" || mark == "ID3"
 		}
 		if i == 0 {
 			first = h

@@ -9,11 +9,11 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// The low-pass filter. Kaiser's formulas give its length and β for 100 dB and a transition from 92% to 100% of the
-// lower rate's Nyquist frequency.
+// The low-pass filter. Kaiser's formulas give its length and β for 106 dB and a transition from 92% to 100% of the
+// lower rate's Nyquist frequency. That leaves 10 dB over what [Rate] promises, for the rounding of long float32 sums.
 const (
-	filterRadius = 80   // in samples of the lower rate
-	kaiserBeta   = 10.1 // trades the width of the transition for attenuation
+	filterRadius = 88   // in samples of the lower rate
+	kaiserBeta   = 10.8 // trades the width of the transition for attenuation
 	cutoff       = 0.96 // the middle of the transition
 )
 

@@ -8,7 +8,7 @@ import (
 // The rates that can be resampled. They bound the length of the filter, and how much longer a clip can become.
 const minRate, maxRate = 1000, 768000
 
-// A ratio of up/down in lowest terms has a table of about up·down taps, from 160·max(up, down) values of the sinc. These
+// A ratio of up/down in lowest terms has a table of about up·down taps, from 176·max(up, down) values of the sinc. These
 // limits admit every pair of the usual rates from 8,000 to 192,000 Hz, and keep a table under 16 MiB.
 const maxRatioTerm, maxRatioProduct = 4096, 1 << 20
 
