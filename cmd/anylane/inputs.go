@@ -24,17 +24,19 @@ import (
 // inputFlags say how the files of a command line become a model's inputs.
 type inputFlags struct {
 	preprocess preprocessFlags
+	sound      soundFlags
 	shapes     shapeFlag
 	limits     fileLimits
 }
 
 func (f *inputFlags) addFlags(cmd *cobra.Command) {
 	f.preprocess.addFlags(cmd)
+	f.sound.addFlags(cmd)
 	f.shapes.addFlag(cmd)
 	f.limits.addFlags(cmd)
 }
 
-// An inputFile is an array or a photo from a file, before it is matched to an input.
+// An inputFile is an array, a photo or a sound from a file, before it is matched to an input.
 type inputFile struct {
 	file    string
 	input   string // empty for the first that nothing else names
@@ -42,6 +44,7 @@ type inputFile struct {
 	array   *tensor.Tensor
 	photo   *image.RGBA
 	profile picture.Profile // of the photo
+	sound   []byte          // still encoded, because its input decides how it is converted
 }
 
 // givenInputs are what the files of a command line come to.
@@ -124,6 +127,9 @@ func (f *inputFlags) toTensor(cmd *cobra.Command, o inputFile, port anylane.Port
 	if o.photo != nil {
 		return f.preprocess.tensorOf(cmd, o, port, f.limits.image())
 	}
+	if o.sound != nil {
+		return f.sound.tensorOf(cmd, o.sound, port, &f.limits)
+	}
 	if shape, ok := f.shapes[port.Name]; ok && !slices.Equal(shape, o.array.Shape()) {
 		return nil, usageErrorf("it is %v, but --shape says %v", o.array, shape)
 	}
@@ -189,8 +195,11 @@ func (f *inputFlags) readArgument(
 		}
 	default:
 		o.profile = picture.ProfileOf(data)
-		if o.photo, err = picture.Decode(data, f.limits.image()); errors.Is(err, image.ErrFormat) {
-			err = errors.New("it is not .npy, .npz, .pb or an image (" + picture.Formats + ")")
+		o.photo, err = picture.Decode(data, f.limits.image())
+		if err != nil && isSound(file, data) {
+			o.sound, err = data, nil
+		} else if errors.Is(err, image.ErrFormat) {
+			err = errors.New("it is not .npy, .npz, .pb, an image (" + picture.Formats + ") or sound (" + soundFormats + ")")
 		}
 	}
 	if err != nil {

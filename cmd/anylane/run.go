@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/cmd/anylane/internal/picture"
@@ -22,17 +23,21 @@ func runCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use:   "run MODEL [FILE | NAME=FILE]...",
-		Short: "Run a model on arrays or images",
+		Short: "Run a model on arrays, images or sound",
 		Long: `Run a model once, and print or save its outputs.
 
-MODEL is a file or hf:OWNER/REPO[@REVISION]/PATH. A FILE is .npy, .npz (inputs by name), ONNX's .pb or an image.
-Files without a name fill the remaining inputs in order. An image is resized and laid out as its input wants, and
-each pixel becomes (value * scale - mean) / std. The model's own normalisation and labels serve where no flag is given.
+MODEL is a file or hf:OWNER/REPO[@REVISION]/PATH. A FILE is .npy, .npz (inputs by name), ONNX's .pb, an image, or
+sound (WAV, MP3 or FLAC). Files without a name fill the remaining inputs in order.
+
+An image is resized and laid out as its input wants, and each pixel becomes (value * scale - mean) / std. The model's
+own normalisation and labels serve where no flag is given. Sound becomes samples from -1 to 1, in mono unless its input
+has the file's channels. A .wav output has the rate of --rate, or else of the audio input.
 
 An .npz whose arrays are named 0/NAME, 1/NAME and so on gives several runs, between which a model keeps its state.`,
 		Example: `  anylane run resnet50.onnx cat.jpg --crop --mean 0.485,0.456,0.406 \
       --std 0.229,0.224,0.225 --labels imagenet.txt
   anylane run model.onnx inputs.npz -o outputs.npz
+  anylane run denoiser.onnx noisy.mp3 --rate 16000 -o clean.wav
   anylane run tracker.onnx template=face.png search=frame.png --device gpu`,
 		Args: needsModel,
 		RunE: f.run,
@@ -43,14 +48,14 @@ An .npz whose arrays are named 0/NAME, 1/NAME and so on gives several runs, betw
 	f.inputs.addFlags(cmd)
 	f.topK.addFlags(cmd)
 	cmd.Flags().StringVarP(&f.output, "output", "o", "",
-		"write every output by name to `OUT`.npz, or the only one to .npy, "+picture.Extensions)
+		"write every output by name to `OUT`.npz, or the only one to .npy, .wav, "+picture.Extensions)
 	return cmd
 }
 
 func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	format := extension(f.output)
-	if f.output != "" && format != ".npz" && format != ".npy" && picture.Encoders[format] == nil {
-		return usageErrorf("the output %q should end in .npz, .npy, %s", f.output, picture.Extensions)
+	if f.output != "" && !slices.Contains([]string{".npz", ".npy", ".wav"}, format) && picture.Encoders[format] == nil {
+		return usageErrorf("the output %q should end in .npz, .npy, .wav, %s", f.output, picture.Extensions)
 	}
 	labels, err := f.topK.readLabels(&f.inputs.limits)
 	if err != nil {
@@ -76,6 +81,11 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	if holdsOne && len(given.runs) > 1 {
 		return usageErrorf("%s holds one output, but there are %d runs; use .npz", format, len(given.runs))
+	}
+	if format == ".wav" {
+		if err := f.inputs.sound.checkOutput(model.Outputs()[0]); err != nil {
+			return err
+		}
 	}
 	outputs, out, err := runInTurn(cmd, model.Model, given)
 	if err != nil {
@@ -112,6 +122,9 @@ func (f *runFlags) encode(w io.Writer, outputs portList, out anylane.Tensors) er
 	only := out[outputs[0].Name]
 	if format == ".npy" {
 		return npy.Write(w, only)
+	}
+	if format == ".wav" {
+		return f.inputs.sound.writeWAV(w, only)
 	}
 	normalisation, profile := f.inputs.preprocess.forOutput(outputs[0], only)
 	photo, err := picture.Image(only, normalisation)
