@@ -52,7 +52,7 @@ var layers = [][]string{
 	{"opencl", "internal/cpu/kernel", "tensor", "internal/testing/testenv"},
 	{"tokenizer"},
 	{"internal/cache", "internal/clbridge", "internal/filetype", "internal/fixedpoint", "internal/labels", "internal/pages",
-		"internal/testing/golden"},
+		"internal/testing/golden", "internal/testing/hubtest"},
 }
 
 // home returns the longest entry of layers that holds a package, and its row.

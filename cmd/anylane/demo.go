@@ -113,7 +113,7 @@ func (f *demoFlags) enlarge(cmd *cobra.Command, file string) (large image.Image,
 		bar := newProgress(cmd, "upscaling", percent, false)
 		start := time.Now()
 		large, err = upscale(cmd.Context(), model, photo, tileSide, bar.show)
-		bar.Close()
+		bar.finish()
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/cmd/anylane/internal/hub/hubtest"
+	"github.com/anylane/anylane/internal/testing/hubtest"
 	"github.com/anylane/anylane/internal/testing/tinyonnx"
 	"github.com/anylane/anylane/tensor"
 )
@@ -21,7 +21,7 @@ func (s *shell) useHub() *hubtest.Hub {
 	s.set("HF_ENDPOINT", hub.URL)
 	s.set("HF_HOME", s.path("huggingface"))
 	s.set("HF_HUB_OFFLINE", "0")
-	for _, name := range []string{"HF_TOKEN_PATH", "HUGGING_FACE_HUB_TOKEN", "HF_HUB_DISABLE_IMPLICIT_TOKEN"} {
+	for _, name := range []string{"HF_HUB_CACHE", "HF_TOKEN_PATH", "HUGGING_FACE_HUB_TOKEN", "HF_HUB_DISABLE_IMPLICIT_TOKEN"} {
 		s.set(name, "")
 	}
 	return hub
@@ -66,7 +66,24 @@ func TestAModelFromTheHub(t *testing.T) {
 	s.match(s.succeeds("inspect hf:owner/repo/onnx/model.onnx"), `runs every node`)
 	s.set("HF_HUB_OFFLINE", "1")
 	s.match(s.succeeds(latest), ` 3 8$`)
-	s.refuses(exitFailure, map[string]string{"run hf:owner/repo/absent.onnx": `absent.onnx.*HF_HUB_OFFLINE`})
+	s.refuses(exitFailure, map[string]string{"run hf:owner/repo/other.onnx": `other.onnx.*HF_HUB_OFFLINE`})
+}
+
+func TestReferences(t *testing.T) {
+	s := newShell(t)
+	hub := s.useHub()
+	for _, branch := range []string{"main", "v1.0", "refs/pr/7", "feature/x"} {
+		hub.Push(branch, map[string]string{"c@2x.onnx": string(tinyonnx.Pair())})
+	}
+	for _, revision := range []string{"", "@v1.0", "@refs/pr/7", "@feature%2Fx"} {
+		s.match(s.succeeds("inspect hf:owner/repo"+revision+"/c@2x.onnx"), `runs every node`)
+	}
+	for _, reference := range []string{
+		"hf:", "hf:a/b", "hf:a/b/", "hf:/a/b/c", "hf:a//c", "hf:a/b/../c", "hf:../b/c", "hf:a/b/.", "hf:a--b/c/d",
+		"hf:a/b@/c", "hf:a/b@v1", "hf:a/b@../c", "hf:a/b@..%2F../c", "hf:a/b@%/c",
+	} {
+		s.refuses(exitUsage, map[string]string{"inspect " + reference: `hf:OWNER/REPO`})
+	}
 }
 
 func TestADownloadThatIsStoppedLeavesNoModelAndNoLock(t *testing.T) {

@@ -6,8 +6,11 @@
 //	main.go                                 the root command, and exit statuses
 //	run.go, bench.go, inspect.go, tune.go,
 //	filter.go, demo.go, devices.go,
-//	doctor.go                               one command each
-//	model.go, target.go, limits.go          finding a model, and the flags that say where and how it runs
+//	doctor.go, embed.go, rerank.go,
+//	chat.go, transcribe.go, tokenize.go     one command each
+//	model.go, folder.go, reference.go       finding a model: one file, a whole folder, or either on the hub
+//	target.go, limits.go                    the flags that say where and how it runs
+//	lines.go, sound.go, transcript.go       texts from standard input, audio files, and subtitles
 //	inputs.go, shapes.go, preprocess.go,
 //	convert.go, files.go, runs.go           from files and flags to input tensors
 //	synthetic.go                            inputs that the command line does not give
@@ -15,7 +18,7 @@
 //	timing.go, profile.go, flops.go         measurements, for bench and inspect
 //	upscale.go, comparison.go               the demo's tiling, and its picture
 //	terminal.go, progress.go, save.go       output
-//	internal/hub, internal/picture          downloads, and image files
+//	internal/picture                        image files
 package main
 
 import (
@@ -48,6 +51,7 @@ func rootCommand() *cobra.Command {
 		Short: "Run neural networks on a CPU's vector units or on an OpenCL GPU",
 		Example: `  anylane demo
   anylane run resnet50.onnx cat.jpg --crop --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 --labels imagenet.txt
+  anylane embed hf:Xenova/all-MiniLM-L6-v2 "some text"
   anylane bench hf:Xenova/all-MiniLM-L6-v2/onnx/model.onnx --device auto`,
 		Version:       version(),
 		SilenceErrors: true,
@@ -55,6 +59,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		demoCommand(), runCommand(), benchCommand(), inspectCommand(), tuneCommand(), filterCommand(),
+		embedCommand(), rerankCommand(), chatCommand(), transcribeCommand(), tokenizeCommand(),
 		devicesCommand(), doctorCommand(),
 	)
 	refuseUnknownWords(root)

@@ -2,20 +2,15 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/anylane/anylane"
-	"github.com/anylane/anylane/cmd/anylane/internal/hub"
 	"github.com/anylane/anylane/gpu"
 	"github.com/anylane/anylane/graph"
-	"github.com/anylane/anylane/internal/cache"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/modelfile"
 	"github.com/spf13/cobra"
@@ -29,31 +24,14 @@ type modelFile struct {
 }
 
 func findModel(cmd *cobra.Command, arg string) (*modelFile, error) {
-	if !strings.HasPrefix(arg, hub.Prefix) {
+	if !strings.HasPrefix(arg, hubPrefix) {
 		return &modelFile{name: arg}, nil
 	}
-	reference, err := hub.Parse(arg)
-	if err != nil {
-		return nil, usageError{err}
+	repository, name, err := openReference(cmd, arg)
+	if err == nil && name == "" {
+		err = usageErrorf("%q names no file; expected hf:OWNER/REPO/PATH or hf:OWNER/REPO@REVISION/PATH", arg)
 	}
-
-	folder, err := cache.Folder()
-	if err != nil {
-		return nil, fmt.Errorf("%w; set ANYLANE_CACHE to a folder for downloads", err)
-	}
-	settings := hub.Settings{
-		Cache: filepath.Join(folder, "hub"),
-		Watch: func(name string, size int64) io.WriteCloser {
-			return newProgress(cmd, "downloading "+name, size, true)
-		},
-		Notify: func(message string) { note(cmd, "%s", message) },
-	}
-	if err := settings.ReadEnvironment(); err != nil {
-		return nil, err
-	}
-
-	repository, err := hub.Open(cmd.Context(), reference, settings)
-	return &modelFile{name: reference.File, repository: repository}, err
+	return &modelFile{name: name, repository: repository}, err
 }
 
 // Open implements fs.FS, so that weights in other files are downloaded as the model asks for them.

@@ -1,20 +1,17 @@
 package main
 
 import (
-	"os"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 )
 
 // A progress is a bar on a terminal, and one line anywhere else.
 type progress struct{ bar *progressbar.ProgressBar }
 
 func newProgress(cmd *cobra.Command, title string, total int64, inBytes bool) progress {
-	file, ok := cmd.ErrOrStderr().(*os.File)
-	visible := ok && term.IsTerminal(int(file.Fd())) && total != 0
+	visible := isTerminal(cmd.ErrOrStderr()) && total != 0
 	if !visible {
 		note(cmd, "%s", title)
 	}
@@ -29,12 +26,13 @@ func newProgress(cmd *cobra.Command, title string, total int64, inBytes bool) pr
 // percent is the total of a bar that is given shares.
 const percent = 100
 
-// show takes a share from 0 to 1. Here and in Write, a bar that cannot be drawn is no reason to stop the work.
-func (p progress) show(done float64) { _ = p.bar.Set(int(percent * done)) }
+// show takes a share from 0 to 1.
+func (p progress) show(done float64) { p.set(int64(percent * done)) }
 
-func (p progress) Write(data []byte) (int, error) {
-	_ = p.bar.Add(len(data))
-	return len(data), nil
-}
+// Here and below, a bar that cannot be drawn is no reason to stop the work.
+func (p progress) set(done int64) { _ = p.bar.Set64(done) }
 
-func (p progress) Close() error { return p.bar.Finish() }
+// clear makes room for a line of output.
+func (p progress) clear() { _ = p.bar.Clear() }
+
+func (p progress) finish() { _ = p.bar.Finish() }

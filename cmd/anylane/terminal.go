@@ -27,6 +27,19 @@ func printable(text string) string {
 	return out.String()
 }
 
+// prose escapes only control characters. A model's text needs its lines and tabs, and the joiners of emoji and of many scripts.
+func prose(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			out.WriteString(printable(string(r)))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
 // printLines is for text that has several lines of its own, and in which names are already quoted.
 func printLines(w io.Writer, text string) error {
 	var safe strings.Builder
@@ -58,12 +71,24 @@ func (t table) row(cells ...any) {
 	fmt.Fprintln(t, strings.TrimRight(strings.Join(texts, "\t"), "\t"))
 }
 
-// printJSON escapes the control characters that JSON would allow, too.
 func printJSON(w io.Writer, value any) error {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err
 	}
+	return printEscapedJSON(w, data)
+}
+
+func printJSONLine(w io.Writer, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return printEscapedJSON(w, data)
+}
+
+// printEscapedJSON escapes the control characters that JSON would allow, too.
+func printEscapedJSON(w io.Writer, data []byte) error {
 	var text strings.Builder
 	for _, r := range string(data) {
 		if r == '\n' || unicode.IsGraphic(r) {
@@ -74,7 +99,7 @@ func printJSON(w io.Writer, value any) error {
 			fmt.Fprintf(&text, `\u%04x`, unit)
 		}
 	}
-	_, err = fmt.Fprintln(w, text.String())
+	_, err := fmt.Fprintln(w, text.String())
 	return err
 }
 

@@ -71,7 +71,7 @@ func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
 
 	bar := newProgress(cmd, "tuning for "+model.Device(), percent, false)
 	layers, err := gpu.Tune(cmd.Context(), model.device, f.budget, bar.show)
-	bar.Close()
+	bar.finish()
 	if len(layers) == 0 {
 		if err == nil {
 			note(cmd, "nothing was tuned: the device runs no convolution or matrix product, or --budget is too short")

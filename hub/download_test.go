@@ -3,7 +3,6 @@ package hub
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"slices"
@@ -14,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/anylane/anylane/cmd/anylane/internal/hub/hubtest"
+	"github.com/anylane/anylane/internal/testing/hubtest"
 )
 
 func offsetOf(r *http.Request) int {
@@ -42,17 +41,16 @@ func onlyAtStore(handler http.HandlerFunc) hubtest.Fault {
 	}
 }
 
-// A watcher calls a function with the size of each piece that arrives.
-type watcher func(bytes int)
-
-func (w watcher) Write(p []byte) (int, error) {
-	w(len(p))
-	return len(p), nil
+// watch calls a function with the size of each piece that arrives.
+func (u *user) watch(arrived func(bytes int)) {
+	var last int64
+	u.progress = func(_ string, done, _ int64) {
+		if done > last {
+			arrived(int(done - last))
+		}
+		last = done
+	}
 }
-
-func (watcher) Close() error { return nil }
-
-func (u *user) watch(w watcher) { u.Watch = func(string, int64) io.WriteCloser { return w } }
 
 func TestBusyServersAreAskedAgain(t *testing.T) {
 	for _, status := range []int{408, 429, 500, 502, 503, 504} {
@@ -81,7 +79,7 @@ func TestTheServerSaysHowLongToWait(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		u.ctx = ctx
 		var note string
-		u.Notify = func(message string) {
+		u.notes = func(message string) {
 			note = message
 			cancel()
 		}
@@ -170,7 +168,7 @@ func TestAStallEndsARequest(t *testing.T) {
 	silence := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 
 	u := newUser(t)
-	u.MetadataTimeout = time.Millisecond
+	u.metadataTimeout = time.Millisecond
 	u.Inject(func(w http.ResponseWriter, r *http.Request) bool {
 		silence(w, r)
 		return true
@@ -178,7 +176,7 @@ func TestAStallEndsARequest(t *testing.T) {
 	_ = u.fails(u.open("main"), "model.onnx", "sent nothing for 1ms")
 
 	u = newUser(t)
-	u.DownloadTimeout = 200 * time.Millisecond
+	u.downloadTimeout = 200 * time.Millisecond
 	u.Inject(onlyAtStore(func(w http.ResponseWriter, r *http.Request) {
 		sendPart(w, offsetOf(r), len(weights)-1)
 		silence(w, r)
@@ -247,7 +245,7 @@ func TestSimultaneousDownloadsShareOneTransfer(t *testing.T) {
 	const users = 4
 	u := newUser(t)
 	waiting := make(chan string, 100)
-	u.Notify = func(message string) { waiting <- message }
+	u.notes = func(message string) { waiting <- message }
 	var transfers atomic.Int32
 	u.Inject(onlyAtStore(func(w http.ResponseWriter, r *http.Request) {
 		if transfers.Add(1) > 1 {

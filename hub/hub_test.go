@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/anylane/anylane/cmd/anylane/internal/hub/hubtest"
+	"github.com/anylane/anylane/internal/testing/hubtest"
 )
 
 const weights = "the weights of a model"
@@ -24,7 +24,7 @@ type files = map[string]string
 type user struct {
 	*testing.T
 	*hubtest.Hub
-	Settings
+	settings
 	ctx    context.Context
 	commit string
 }
@@ -32,7 +32,7 @@ type user struct {
 func newUser(t *testing.T) *user {
 	hub := hubtest.New(t)
 	commit := hub.Push("main", files{"model.onnx": weights})
-	return &user{t, hub, Settings{Endpoint: hub.URL, Cache: t.TempDir()}, t.Context(), commit}
+	return &user{t, hub, settings{endpoint: hub.URL, cacheFolder: t.TempDir()}, t.Context(), commit}
 }
 
 func (u *user) check(err error) {
@@ -44,7 +44,7 @@ func (u *user) check(err error) {
 
 func (u *user) open(revision string) *Repository {
 	u.Helper()
-	r, err := Open(u.ctx, Reference{Repository: "owner/repo", Revision: revision}, u.Settings)
+	r, err := open(u.ctx, "owner/repo@"+revision, u.settings)
 	u.check(err)
 	r.backoff = time.Microsecond
 	return r
@@ -147,20 +147,15 @@ func TestRevisions(t *testing.T) {
 		u.Push(branch, files{"model.onnx": branch})
 	}
 	for revision, want := range map[string]string{
-		"": "main", "@v1.0": "v1.0", "@refs/pr/7": "refs/pr/7", "@feature%2Fx": "feature/x", "@" + u.commit: weights,
+		"main": "main", "v1.0": "v1.0", "refs/pr/7": "refs/pr/7", "feature/x": "feature/x", u.commit: weights,
 	} {
-		reference, err := Parse("hf:owner/repo" + revision + "/model.onnx")
-		u.check(err)
-		for _, u.Offline = range []bool{false, true} {
-			u.reads(u.open(reference.Revision), reference.File, want)
+		for _, u.offline = range []bool{false, true} {
+			u.reads(u.open(revision), "model.onnx", want)
 		}
 	}
 
-	u.Offline = false
+	u.offline = false
 	_ = u.fails(u.open("v2"), "model.onnx", "no such branch, tag or commit")
-	if reference, err := Parse("hf:a/b/c@2x.onnx"); err != nil || reference != (Reference{"a/b", "main", "c@2x.onnx"}) {
-		t.Errorf("got %+v, %v", reference, err)
-	}
 }
 
 func TestOfflineAsksNothingAndMixesNothing(t *testing.T) {
@@ -171,7 +166,7 @@ func TestOfflineAsksNothingAndMixesNothing(t *testing.T) {
 	u.reads(u.open("main"), "graph", "new graph")
 	u.Requests()
 
-	u.Offline = true
+	u.offline = true
 	r := u.open("main")
 	u.reads(r, "graph", "new graph")
 	_ = u.fails(r, "data", "HF_HUB_OFFLINE")
@@ -184,7 +179,7 @@ func TestTheCacheServesWhenTheServerCannot(t *testing.T) {
 	u.reads(u.open("main"), "model.onnx", weights)
 	u.Requests()
 	var notes []string
-	u.Notify = func(message string) { notes = append(notes, message) }
+	u.notes = func(message string) { notes = append(notes, message) }
 
 	u.Inject(answer(http.StatusServiceUnavailable))
 	u.reads(u.open("main"), "model.onnx", weights)
@@ -196,7 +191,7 @@ func TestTheCacheServesWhenTheServerCannot(t *testing.T) {
 		t.Errorf("a file that the branch has lost gives %v", err)
 	}
 
-	u.Hub.Endpoint.Close()
+	u.Endpoint.Close()
 	u.reads(u.open("main"), "model.onnx", weights)
 	if len(notes) != 2 || !strings.Contains(notes[1], "cached commit "+u.commit) {
 		t.Errorf("the notes are %q", notes)
@@ -211,7 +206,7 @@ func TestADamagedCacheIsMended(t *testing.T) {
 	u.check(os.WriteFile(r.cache.refPath("main"), []byte("../.."), 0o666))
 	u.reads(u.open("main"), "model.onnx", weights)
 
-	u.Offline = true
+	u.offline = true
 	u.reads(u.open("main"), "model.onnx", weights)
 }
 
@@ -230,7 +225,7 @@ func TestATagThatIsNoHashNamesNoBlob(t *testing.T) {
 
 func TestTheTokenStaysWithTheEndpoint(t *testing.T) {
 	u := newUser(t)
-	u.Token = "secret"
+	u.token = "secret"
 	u.Inject(func(w http.ResponseWriter, r *http.Request) bool {
 		token := r.Header.Get("Authorization")
 		switch {
@@ -248,18 +243,78 @@ func TestTheTokenStaysWithTheEndpoint(t *testing.T) {
 	u.reads(u.open("main"), "model.onnx", weights)
 }
 
-func TestBadNamesAreRefused(t *testing.T) {
-	for _, reference := range []string{
-		"hf:", "hf:a/b", "hf:a/b/", "hf:/a/b/c", "hf:a//c", "hf:a/b/../c", "hf:../b/c", "hf:a/b/.", "hf:a--b/c/d",
-		"hf:a/b@/c", "hf:a/b@v1", "hf:a/b@../c", "hf:a/b@..%2F../c", "hf:a/b@%/c",
-	} {
-		if _, err := Parse(reference); err == nil {
-			t.Errorf("%q was taken", reference)
+func TestAnAbsentFileIsAskedForOnce(t *testing.T) {
+	for _, isMirror := range []bool{false, true} {
+		u := newUser(t)
+		u.Inject(func(w http.ResponseWriter, r *http.Request) bool {
+			return isMirror && strings.HasSuffix(r.URL.Path, ".json") && answer(http.StatusNotFound)(w, r)
+		})
+		for _, u.offline = range []bool{false, false, true} {
+			r := u.open("main")
+			u.reads(r, "model.onnx", weights)
+			if err := u.fails(r, "1_Pooling/config.json", "404"); !errors.Is(err, fs.ErrNotExist) {
+				t.Errorf("got %v", err)
+			}
+		}
+		if n := strings.Count(strings.Join(u.Requests(), " "), "1_Pooling"); n != 1 {
+			t.Errorf("it was asked for %d times", n)
+		}
+		// A file that was never asked for may well exist.
+		if err := u.fails(u.open("main"), "modules.json", "HF_HUB_OFFLINE"); errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("got %v", err)
 		}
 	}
+}
+
+func TestFoldersAreListedAndDownloaded(t *testing.T) {
 	u := newUser(t)
+	u.Push("main", files{"config.json": "{}", "onnx/a.onnx": "a", "onnx/b.onnx": "b", "onnx.txt": "text"})
+	r := u.open("main")
+	if got, err := fs.Glob(r, "*/*.onnx"); err != nil || !slices.Equal(got, []string{"onnx/a.onnx", "onnx/b.onnx"}) {
+		t.Errorf("got %q, %v", got, err)
+	}
+	u.Push("main", files{"config.json": "later"})
+
+	folder, err := r.Download()
+	u.check(err)
+	if got, err := os.ReadFile(filepath.Join(folder, "config.json")); string(got) != "{}" {
+		t.Errorf("got %q, %v", got, err)
+	}
+	u.offline = true
+	for _, r := range []*Repository{r, u.open("main")} {
+		entries, err := r.ReadDir(".")
+		if err != nil || len(entries) != 3 || entries[1].Name() != "onnx" || !entries[1].IsDir() {
+			t.Errorf("got %v, %v", entries, err)
+		}
+		if _, err := r.ReadDir("absent"); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestWhatPythonHasDownloadedIsNotFetchedAgain(t *testing.T) {
+	u := newUser(t)
+	repository := filepath.Join(emptyEnvironment(t), ".cache/huggingface/hub/models--owner--repo")
+	file := filepath.Join(repository, "snapshots", u.commit, "model.onnx")
+	u.check(makeParent(file))
+	u.check(os.WriteFile(file, []byte(weights), 0o666))
+	t.Setenv("HF_ENDPOINT", u.URL)
+
+	r, err := Open(t.Context(), "owner/repo", nil)
+	u.check(err)
+	u.reads(r, "model.onnx", weights)
+	u.asked("HEAD /mirror/owner/repo/resolve/main/model.onnx")
+}
+
+func TestBadNamesAreRefused(t *testing.T) {
+	u := newUser(t)
+	for _, name := range []string{"", "a", "a/", "/a/b", "a/b/c", "../b", "a/..", "a--b/c", "a/b@", "a/b@..", "a/b@../../c"} {
+		if _, err := open(t.Context(), name, u.settings); !errors.Is(err, fs.ErrInvalid) {
+			t.Errorf("%q gives %v", name, err)
+		}
+	}
 	_ = u.fails(u.open("main"), "../outside", "invalid")
-	if _, err := Open(t.Context(), Reference{}, Settings{Endpoint: "no-scheme"}); err == nil {
+	if _, err := open(t.Context(), "a/b", settings{endpoint: "no-scheme"}); err == nil {
 		t.Error("an endpoint that is not a URL was taken")
 	}
 }

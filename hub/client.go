@@ -27,37 +27,36 @@ const maxRedirects = 10 // as in net/http
 
 const commitHeader = "X-Repo-Commit"
 
-// A request is for one file at one revision.
 type request struct {
-	method         string
-	revision, name string
-	offset         int64 // of the first byte that is wanted
-	retries        int
+	method  string
+	address *url.URL
+	offset  int64 // of the first byte that is wanted
+	retries int
 }
 
 func (r *Repository) address(revision, name string) *url.URL {
 	file := (&url.URL{Path: name}).EscapedPath()
-	return r.base.JoinPath(url.PathEscape(revision), file)
+	return r.server.JoinPath(r.name, "resolve", url.PathEscape(revision), file)
 }
 
 // send returns the last response, whatever its status.
 func (r *Repository) send(q request) (*http.Response, error) {
-	outgoing, err := retryablehttp.NewRequestWithContext(r.ctx, q.method, r.address(q.revision, q.name).String(), nil)
+	outgoing, err := retryablehttp.NewRequestWithContext(r.ctx, q.method, q.address.String(), nil)
 	if err != nil {
 		return nil, err
 	}
 	outgoing.Header.Set("User-Agent", "anylane")
 	outgoing.Header.Set("Accept-Encoding", "identity") // so that lengths and offsets are the file's
-	if r.Token != "" {
-		outgoing.Header.Set("Authorization", "Bearer "+r.Token)
+	if r.token != "" {
+		outgoing.Header.Set("Authorization", "Bearer "+r.token)
 	}
 	if q.offset > 0 {
 		outgoing.Header.Set("Range", fmt.Sprintf("bytes=%d-", q.offset))
 	}
 
-	timeout := r.DownloadTimeout
+	timeout := r.downloadTimeout
 	if q.method == http.MethodHead {
-		timeout = r.MetadataTimeout
+		timeout = r.metadataTimeout
 	}
 	client := retryablehttp.Client{
 		HTTPClient:   &http.Client{Transport: stallGuard(cmp.Or(timeout, defaultTimeout)), CheckRedirect: checkRedirect},
@@ -133,6 +132,11 @@ type statusError struct {
 	cause  string // the hub's X-Error-Code
 }
 
+const revisionNotFound = "RevisionNotFound"
+
+// errAbsent repeats an answer that the cache has kept.
+var errAbsent = &statusError{code: http.StatusNotFound, status: "404 Not Found"}
+
 func refusal(response *http.Response) *statusError {
 	return &statusError{response.StatusCode, response.Status, response.Header.Get("X-Error-Code")}
 }
@@ -140,18 +144,18 @@ func refusal(response *http.Response) *statusError {
 var remedies = map[int]string{
 	http.StatusUnauthorized: `check the name, and set HF_TOKEN or run "hf auth login" if the repository is private or gated`,
 	http.StatusForbidden:    "check the name, and that the token's account has been given access",
-	http.StatusNotFound:     "check each part of " + Prefix + "OWNER/REPO/PATH or " + Prefix + "OWNER/REPO@REVISION/PATH",
+	http.StatusNotFound:     "check the names of the repository and the file",
 }
 
 func (e *statusError) Error() string {
 	remedy := cmp.Or(remedies[e.code], "try again later")
-	if e.cause == "RevisionNotFound" {
+	if e.cause == revisionNotFound {
 		remedy = "the repository has no such branch, tag or commit"
 	}
 	return fmt.Sprintf("the server answered %q; %s", e.status, remedy)
 }
 
-// Is makes it fs.ErrNotExist when the hub has looked into the repository, and not merely refused to.
+// Is makes it fs.ErrNotExist when the server has looked into the repository, and not merely refused to. Mirrors name no cause.
 func (e *statusError) Is(target error) bool {
-	return target == fs.ErrNotExist && (e.cause == "RevisionNotFound" || e.cause == "EntryNotFound")
+	return target == fs.ErrNotExist && e.code == http.StatusNotFound && e.cause != "RepoNotFound"
 }

@@ -26,9 +26,9 @@ type metadata struct {
 	size         int64  // -1 if unknown
 }
 
-// describe asks the server about a file.
+// describe asks the server about a file. With a refusal it may still return the commit.
 func (r *Repository) describe(revision, name string, retries int) (metadata, error) {
-	response, err := r.send(request{method: http.MethodHead, revision: revision, name: name, retries: retries})
+	response, err := r.send(request{method: http.MethodHead, address: r.address(revision, name), retries: retries})
 	if err != nil {
 		return metadata{}, err
 	}
@@ -36,6 +36,8 @@ func (r *Repository) describe(revision, name string, retries int) (metadata, err
 
 	m := metadata{name: name, commit: response.Header.Get(commitHeader), size: -1}
 	switch {
+	case response.StatusCode >= http.StatusBadRequest && commitSyntax.MatchString(m.commit):
+		return m, refusal(response)
 	case response.StatusCode >= http.StatusBadRequest:
 		return metadata{}, refusal(response)
 	case m.commit == "" && isWebPage(response):

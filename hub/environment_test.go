@@ -12,7 +12,7 @@ import (
 func emptyEnvironment(t *testing.T) string {
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(entry, "=")
-		for _, prefix := range []string{"HF_", "HUGGING_FACE_", "TRANSFORMERS_", "XDG_"} {
+		for _, prefix := range []string{"HF_", "HUGGING", "ANYLANE_CACHE", "TRANSFORMERS_", "XDG_"} {
 			if strings.HasPrefix(name, prefix) {
 				t.Setenv(name, "")
 			}
@@ -43,39 +43,59 @@ func TestEachSourceOfATokenOverridesTheLast(t *testing.T) {
 				t.Fatal("cannot write", file)
 			}
 		}
-		var s Settings
-		if err := s.ReadEnvironment(); err != nil || s.Token != c.want {
-			t.Errorf("with %s: got %q, %v; want %q", c.variable, s.Token, err, c.want)
+		var s settings
+		if err := s.readEnvironment(); err != nil || s.token != c.want {
+			t.Errorf("with %s: got %q, %v; want %q", c.variable, s.token, err, c.want)
 		}
+	}
+}
+
+func TestEachPlaceForTheCacheOverridesTheLast(t *testing.T) {
+	home := emptyEnvironment(t)
+	for _, c := range []struct{ variable, value, want string }{
+		{"HF_HOME", "", ".cache/huggingface/hub"},
+		{"XDG_CACHE_HOME", "~/xdg", "xdg/huggingface/hub"},
+		{"ANYLANE_CACHE", filepath.Join(home, "own"), "own/hub/huggingface.co"},
+		{"HF_HOME", "~/hf", "hf/hub"},
+		{"HUGGINGFACE_HUB_CACHE", "~/legacy", "legacy"},
+		{"HF_HUB_CACHE", "~/named", "named"},
+	} {
+		t.Setenv(c.variable, c.value)
+		if s, err := newSettings(nil); err != nil || s.cacheFolder != filepath.Join(home, c.want) {
+			t.Errorf("with %s: got %q, %v; want %q", c.variable, s.cacheFolder, err, c.want)
+		}
+	}
+	if s, err := newSettings([]Option{Cache("here"), Token("mine")}); err != nil || s.cacheFolder != "here" || s.token != "mine" {
+		t.Errorf("the options give %+v, %v", s, err)
 	}
 }
 
 func TestAnUnreadableTokenIsReported(t *testing.T) {
 	t.Setenv("HF_TOKEN_PATH", emptyEnvironment(t))
 	var note string
-	s := Settings{Notify: func(message string) { note = message }}
-	if err := s.ReadEnvironment(); err != nil || !strings.Contains(note, "without a token") {
+	s := settings{notes: func(message string) { note = message }}
+	if err := s.readEnvironment(); err != nil || !strings.Contains(note, "without a token") {
 		t.Errorf("got %v, and the note %q", err, note)
 	}
 }
 
 func TestOfflineModeAndTimeouts(t *testing.T) {
 	emptyEnvironment(t)
-	var s Settings
+	var s settings
 	for value, want := range map[string]bool{"1": true, "on": true, "Yes": true, "TRUE": true, "0": false, "no": false, "": false} {
 		t.Setenv("HF_HUB_OFFLINE", value)
-		if err := s.ReadEnvironment(); err != nil || s.Offline != want {
-			t.Errorf("%q: got %v, %v", value, s.Offline, err)
+		if err := s.readEnvironment(); err != nil || s.offline != want {
+			t.Errorf("%q: got %v, %v", value, s.offline, err)
 		}
 	}
 
 	t.Setenv("HF_HUB_ETAG_TIMEOUT", "3")
 	t.Setenv("HF_HUB_DOWNLOAD_TIMEOUT", "60")
-	if err := s.ReadEnvironment(); err != nil || s.MetadataTimeout != 3*time.Second || s.DownloadTimeout != time.Minute {
-		t.Errorf("got %v and %v, %v", s.MetadataTimeout, s.DownloadTimeout, err)
+	if err := s.readEnvironment(); err != nil || s.metadataTimeout != 3*time.Second || s.downloadTimeout != time.Minute {
+		t.Errorf("got %v and %v, %v", s.metadataTimeout, s.downloadTimeout, err)
 	}
 	t.Setenv("HF_HUB_DOWNLOAD_TIMEOUT", "long")
-	if err := s.ReadEnvironment(); err == nil || !strings.Contains(err.Error(), "HF_HUB_DOWNLOAD_TIMEOUT") {
+	if err := s.readEnvironment(); err == nil || !strings.Contains(err.Error(), "HF_HUB_DOWNLOAD_TIMEOUT") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -4,6 +4,7 @@ package hubtest
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -32,17 +33,22 @@ type Fault func(w http.ResponseWriter, r *http.Request) bool
 // New starts a hub that has no commits.
 func New(t testing.TB) *Hub {
 	h := &Hub{refs: map[string]string{}, commits: map[string]map[string]string{}, blobs: map[string]string{}}
-	store := h.start(t, "/store/{hash}", h.serveBlob)
-	h.Endpoint = h.start(t, "/mirror/owner/repo/resolve/{revision}/{name...}", func(w http.ResponseWriter, r *http.Request) {
-		h.redirect(w, r, store.URL)
+	store := h.start(t, map[string]http.HandlerFunc{"/store/{hash}": h.serveBlob})
+	h.Endpoint = h.start(t, map[string]http.HandlerFunc{
+		"/mirror/api/models/owner/repo/revision/{revision}": h.serveListing,
+		"/mirror/owner/repo/resolve/{revision}/{name...}": func(w http.ResponseWriter, r *http.Request) {
+			h.redirect(w, r, store.URL)
+		},
 	})
 	h.URL = h.Endpoint.URL + "/mirror/"
 	return h
 }
 
-func (h *Hub) start(t testing.TB, pattern string, handler http.HandlerFunc) *httptest.Server {
+func (h *Hub) start(t testing.TB, handlers map[string]http.HandlerFunc) *httptest.Server {
 	routes := http.NewServeMux()
-	routes.Handle(pattern, handler)
+	for pattern, handler := range handlers {
+		routes.Handle(pattern, handler)
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h.mutex.Lock()
 		h.requests = append(h.requests, r.Method+" "+r.URL.EscapedPath())
@@ -103,6 +109,7 @@ func (h *Hub) redirect(w http.ResponseWriter, r *http.Request, store string) {
 		w.WriteHeader(http.StatusNotFound)
 	case !found:
 		w.Header().Set("X-Error-Code", "EntryNotFound")
+		w.Header().Set("X-Repo-Commit", commit)
 		w.WriteHeader(http.StatusNotFound)
 	default:
 		w.Header().Set("X-Repo-Commit", commit)
@@ -110,6 +117,17 @@ func (h *Hub) redirect(w http.ResponseWriter, r *http.Request, store string) {
 		w.Header().Set("X-Linked-Size", strconv.Itoa(len(contents)))
 		http.Redirect(w, r, store+"/store/"+Hash(contents)+"?signature=private", http.StatusFound)
 	}
+}
+
+func (h *Hub) serveListing(w http.ResponseWriter, r *http.Request) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	commit := h.refs[r.PathValue("revision")]
+	var siblings []map[string]string
+	for name := range h.commits[commit] {
+		siblings = append(siblings, map[string]string{"rfilename": name})
+	}
+	_ = json.NewEncoder(w).Encode(map[string]any{"sha": commit, "siblings": siblings})
 }
 
 func (h *Hub) serveBlob(w http.ResponseWriter, r *http.Request) {

@@ -110,7 +110,7 @@ func (t *transfer) complete() error {
 			return err
 		}
 
-		t.notify("%s: %v; resuming", t.name, err)
+		t.notify("%s: %v; resuming", t.metadata.name, err)
 		select {
 		case <-time.After(time.Duration(failures) * t.backoff):
 		case <-t.ctx.Done():
@@ -123,7 +123,7 @@ func (t *transfer) complete() error {
 // fetchRest asks by the commit, and never by a branch, which may have moved meanwhile.
 func (t *transfer) fetchRest() error {
 	response, err := t.send(request{
-		method: http.MethodGet, revision: t.metadata.commit, name: t.name, offset: t.offset, retries: maxRetries,
+		method: http.MethodGet, address: t.address(t.metadata.commit, t.metadata.name), offset: t.offset, retries: maxRetries,
 	})
 	if err != nil {
 		return err
@@ -134,19 +134,12 @@ func (t *transfer) fetchRest() error {
 	}
 
 	body := io.Reader(response.Body)
-	remaining := response.ContentLength
 	if t.size >= 0 {
-		remaining = t.size - t.offset
-		body = io.LimitReader(body, remaining+1) // one more shows that the file is too long
-	}
-	if t.Watch != nil {
-		watcher := t.Watch(t.name, remaining)
-		defer watcher.Close()
-		body = io.TeeReader(body, watcher)
+		body = io.LimitReader(body, t.size-t.offset+1) // one more shows that the file is too long
 	}
 
-	n, err := io.Copy(t.file, body)
-	t.offset += n
+	t.report(t.size)
+	_, err = io.Copy(t, body)
 	if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Op == "write" {
 		return failure
 	}
@@ -156,7 +149,24 @@ func (t *transfer) fetchRest() error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", errBroken, err)
 	}
+	if t.size < 0 {
+		t.report(t.offset)
+	}
 	return nil
+}
+
+// Write appends to the file.
+func (t *transfer) Write(data []byte) (int, error) {
+	n, err := t.file.Write(data)
+	t.offset += int64(n)
+	t.report(t.size)
+	return n, err
+}
+
+func (t *transfer) report(total int64) {
+	if t.progress != nil {
+		t.progress(t.metadata.name, t.offset, total)
+	}
 }
 
 // accept checks that the body of a response continues the file, which it empties if the body is the whole.

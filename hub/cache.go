@@ -21,6 +21,7 @@ const lockInterval = 100 * time.Millisecond
 //	models--OWNER--REPO/refs/REVISION          the commit that a branch or a tag last stood for
 //	models--OWNER--REPO/blobs/HASH             a file's contents, with ".incomplete" added until they are whole
 //	models--OWNER--REPO/snapshots/COMMIT/PATH  a symbolic link to a blob
+//	models--OWNER--REPO/.no_exist/COMMIT/PATH  an empty file, which says that the commit has no such file
 //	.locks/models--OWNER--REPO/HASH.lock       held while that blob, or a link to it, is made
 //
 // Whatever has its final name is whole, so that reading takes no lock.
@@ -42,6 +43,20 @@ func (c cache) snapshotPath(commit, name string) string {
 // has reports whether a file of a commit is here. Nothing is here for the commit "".
 func (c cache) has(commit, name string) bool {
 	return commit != "" && isFile(c.snapshotPath(commit, name))
+}
+
+func (c cache) absencePath(commit, name string) string {
+	return filepath.Join(c.folder, ".no_exist", commit, name)
+}
+
+func (c cache) lacks(commit, name string) bool { return isFile(c.absencePath(commit, name)) }
+
+// noteAbsent spares later requests, and lets a model with optional files load offline. A cache that is read-only goes without.
+func (c cache) noteAbsent(commit, name string) {
+	path := c.absencePath(commit, name)
+	if makeParent(path) == nil {
+		_ = os.WriteFile(path, nil, 0o666)
+	}
 }
 
 func isFile(path string) bool {
@@ -96,6 +111,9 @@ func (c cache) link(hash, commit, name string) error {
 		return err
 	}
 
+	if !isFile(link) {
+		_ = os.Remove(link) // a link whose blob was deleted
+	}
 	err = os.Symlink(target, link)
 	if err == nil || errors.Is(err, fs.ErrExist) && isFile(link) {
 		return nil
