@@ -12,10 +12,12 @@ import (
 type addedToken struct {
 	Content    string `json:"content"`
 	Special    bool   `json:"special"`
-	Normalised bool   `json:"normalized"`  // found in the normalised text
 	SingleWord bool   `json:"single_word"` // not found next to a word character
 	LeftStrip  bool   `json:"lstrip"`      // takes the white space before it
 	RightStrip bool   `json:"rstrip"`
+
+	// Normalised says that it is found in the normalised text.
+	Normalised bool `json:"normalized"` //nolint:misspell // the file's spelling
 
 	pattern string // what is searched for and decoded: Content, normalised if the token says so
 }

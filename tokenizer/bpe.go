@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -141,7 +142,7 @@ func (m *bpe) tokenize(w *word) error {
 
 // split makes a symbol of each character.
 func (m *bpe) split(w *word) error {
-	w.symbols = w.symbols[:0]
+	w.symbols = slices.Grow(w.symbols[:0], len(w.text))
 	unknownSize := 0 // of an unknown token that is not written yet, since the next character may join it
 	endUnknown := func() {
 		if unknownSize > 0 {

@@ -36,13 +36,22 @@ func (c *decoderConfig) build() ([]newStage, error) {
 	if c == nil {
 		return []newStage{eachToken(separateWithSpaces)}, nil
 	}
-	var chain decoderChain
-	err := chain.add(c)
-	return chain.stages, err
+	chain := decoderChain{growth: 1}
+	if err := chain.add(c); err != nil {
+		return nil, err
+	}
+	if chain.growth > maxDecoderGrowth {
+		return nil, fmt.Errorf("its steps could make a text over %d times as long", maxDecoderGrowth)
+	}
+	return chain.stages, nil
 }
+
+// maxDecoderGrowth refuses a file whose steps each multiply the text, before it exhausts memory. Real files stay below 100.
+const maxDecoderGrowth = 1 << 16
 
 type decoderChain struct {
 	stages []newStage
+	growth float64 // the most by which the stages multiply a text's length
 	// fused says that a decoder has joined all tokens into one, so that what a stage is pushed are parts of that one.
 	fused bool
 }
@@ -71,8 +80,10 @@ func (chain *decoderChain) add(c *decoderConfig) error {
 		chain.addForTokens(eachToken(c.wordPiece()))
 	case "BPEDecoder":
 		suffix := valueOr(c.Suffix, "</w>")
+		chain.countReplacement(suffix, " ")
 		chain.addForTokens(func(next stage) stage { return &suffixStage{stage: next, suffix: suffix} })
 	case "CTC":
+		chain.countReplacement(valueOr(c.WordDelimiter, "|"), " ")
 		chain.addForTokens(func(next stage) stage { return &ctcStage{stage: next, config: c} })
 	case "Metaspace":
 		err = chain.addMetaspace(c)
@@ -87,6 +98,15 @@ func (chain *decoderChain) add(c *decoderConfig) error {
 		return fmt.Errorf("%s: %w", c.Type, err)
 	}
 	return nil
+}
+
+// countReplacement counts the growth from replacing a string. An empty one matches between any two characters.
+func (chain *decoderChain) countReplacement(old, content string) {
+	if old == "" {
+		chain.growth *= float64(1 + len(content))
+	} else {
+		chain.growth *= max(1, float64(len(content))/float64(len(old)))
+	}
 }
 
 // addForTokens adds a stage that needs whole tokens. After fusing, it gets its one token only at the end.
@@ -111,8 +131,11 @@ func (chain *decoderChain) addMetaspace(c *decoderConfig) error {
 }
 
 func (chain *decoderChain) addReplace(c *decoderConfig) error {
+	old := valueOr(c.Pattern.String, "")
+	chain.countReplacement(old, c.Content)
+
 	// One character cannot straddle two parts of a fused token.
-	if old := valueOr(c.Pattern.String, ""); utf8.RuneCountInString(old) == 1 {
+	if utf8.RuneCountInString(old) == 1 {
 		replace := func(token string, _ bool) string { return strings.ReplaceAll(token, old, c.Content) }
 		chain.stages = append(chain.stages, eachToken(replace))
 		return nil

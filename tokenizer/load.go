@@ -41,7 +41,7 @@ type fileConfig struct {
 	Decoder       *decoderConfig       `json:"decoder"`
 }
 
-func parse(data []byte) (*fileConfig, error) {
+func read(data []byte) (*Tokenizer, error) {
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	if bytes.HasPrefix(data, []byte("version https://git-lfs")) {
 		return nil, errors.New("found a Git LFS pointer, expected a tokenizer.json: fetch it with git lfs pull")
@@ -50,25 +50,26 @@ func parse(data []byte) (*fileConfig, error) {
 		return nil, errors.New("not a tokenizer.json: it is not UTF-8 text")
 	}
 
+	// Unmarshal goes on after a field of the wrong type. If that is a field of an unknown component, it is the
+	// component that the error should name.
 	var file fileConfig
-	if err := json.Unmarshal(data, &file); err != nil {
-		return nil, fmt.Errorf("not a valid tokenizer.json: %w", err)
+	jsonErr := json.Unmarshal(data, &file)
+	t, err := file.build()
+	if jsonErr != nil && !errors.Is(err, errUnknownType) {
+		return nil, fmt.Errorf("not a valid tokenizer.json: %w", jsonErr)
 	}
+	return t, err
+}
+
+func (file *fileConfig) build() (*Tokenizer, error) {
 	if file.Model == nil {
 		return nil, errors.New(`not a tokenizer.json: it has no "model"`)
 	}
 	if file.Version != "" && file.Version != "1.0" {
 		return nil, fmt.Errorf(`found version %q, expected "1.0"`, file.Version)
 	}
-	return &file, nil
-}
 
-func read(data []byte) (*Tokenizer, error) {
-	file, err := parse(data)
-	if err != nil {
-		return nil, err
-	}
-
+	var err error
 	t := new(Tokenizer)
 	if t.normalisers, err = file.Normaliser.build(); err != nil {
 		return nil, fmt.Errorf("normalizer: %w", err)
@@ -104,11 +105,13 @@ func buildSequence[Config, Step any](members []Config, build func(Config) ([]Ste
 	return all, nil
 }
 
+var errUnknownType = errors.New("unknown type")
+
 func unknownType(name string) error {
 	if name == "" {
 		return errors.New(`it has no "type"`)
 	}
-	return fmt.Errorf("the type %q is not supported", name)
+	return fmt.Errorf("%w %q", errUnknownType, name)
 }
 
 // valueOr returns an optional field of the file, or its default.

@@ -112,7 +112,7 @@ func matchWordsAndSymbols(state *matcherState, text []byte) error {
 func matchRegexp(pattern string) (matcher, error) {
 	re, err := compileOniguruma(pattern)
 	if err != nil {
-		return nil, fmt.Errorf("the regular expression %q: %w", pattern, err)
+		return nil, fmt.Errorf("the regular expression %.200q: %w", pattern, err)
 	}
 
 	return func(state *matcherState, text []byte) error {
@@ -135,7 +135,7 @@ func matchRegexp(pattern string) (matcher, error) {
 			return true
 		})
 		if err != nil {
-			return fmt.Errorf("the regular expression %q: %w", pattern, err)
+			return fmt.Errorf("the regular expression %.200q: %w", pattern, err)
 		}
 		return nil
 	}, nil

@@ -88,9 +88,10 @@ const maxClusterBytes = 5
 // replaced as a whole if any prefix of it has a replacement, and any other a character at a time.
 func (p *precompiled) normalise(e *encoder, s segment) segment {
 	e.edits = e.edits[:0]
-	for rest := s.text; len(rest) > 0; {
-		cluster := firstCluster(rest)
-		rest = rest[len(cluster):]
+	clustered := forClustering(s.text)
+	for start := 0; start < len(s.text); {
+		cluster := s.text[start : start+clusterSize(clustered[start:])]
+		start += len(cluster)
 		if len(cluster) <= maxClusterBytes && p.replace(e, cluster) {
 			continue
 		}
@@ -129,10 +130,10 @@ func (p *precompiled) replace(e *encoder, old []byte) bool {
 	return true
 }
 
-func firstCluster(text []byte) []byte {
+func clusterSize(text []byte) int {
 	if len(text) == 1 || (text[0] != '\r' && text[0]|text[1] < utf8.RuneSelf) {
-		return text[:1]
+		return 1
 	}
 	cluster, _, _, _ := uniseg.FirstGraphemeCluster(text, -1)
-	return cluster
+	return len(cluster)
 }

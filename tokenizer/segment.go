@@ -1,6 +1,9 @@
 package tokenizer
 
-import "unicode/utf8"
+import (
+	"slices"
+	"unicode/utf8"
+)
 
 // An alignment is the character of the caller's text from which a byte came. There is one for every byte of every
 // stage, hence the narrow fields.
@@ -43,7 +46,7 @@ type arena struct {
 // load empties the arena, and returns a text as its first segment.
 func (a *arena) load(text string) segment {
 	a.text = append(a.text[:0], text...)
-	a.alignments = a.alignments[:0]
+	a.alignments = slices.Grow(a.alignments[:0], len(text))
 	a.finished = 0
 	for at, r := range text {
 		size := utf8.RuneLen(r)

@@ -1,8 +1,10 @@
 package tokenizer
 
 import (
+	"slices"
 	"sort"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/rangetable"
 )
@@ -12,7 +14,7 @@ import (
 //	 8  BERT's control characters, accents and punctuation
 //	 9  the normal forms, StripAccents and UnicodeScripts
 //	16  regular expressions and word characters
-//	17  lower case and Digits
+//	17  lower case, Digits and grapheme clusters
 //
 // Go 1.26 has Unicode 15. This file limits or extends that to match, and bench/tokenising.py compares every character.
 var (
@@ -91,6 +93,10 @@ func scriptOf(r rune, likely *unicode.RangeTable) *unicode.RangeTable {
 		return nil
 	case r == 'ー' || unicode.In(r, unicode.Hiragana, unicode.Katakana):
 		return unicode.Han
+	case r == 0x0589 || r == 0x061C: // These, and the next two, have changed their script since.
+		return unicode.Common
+	case r == 0x0953 || r == 0x0954:
+		return unicode.Devanagari
 	case likely != nil && unicode.Is(likely, r):
 		return likely
 	}
@@ -161,4 +167,31 @@ var newCharacters = []runeRange{
 	{0x1E5FF, 0x1E5FF, 0x1E95E}, {0x1F8B2, 0x1F8BB, 0x1F8B1}, {0x1F8C0, 0x1F8C1, 0x1F8B1}, {0x1FA89, 0x1FA89, 0x1FA88},
 	{0x1FA8F, 0x1FA8F, 0x1FA90}, {0x1FABE, 0x1FABE, 0x1FABD}, {0x1FAC6, 0x1FAC6, 0x1FAC5}, {0x1FADC, 0x1FADC, 0x1FADB},
 	{0x1FADF, 0x1FADF, 0x1FAE0}, {0x1FAE9, 0x1FAE9, 0x1FAE8}, {0x1FBCB, 0x1FBEF, 0x1FBCA}, {0x2EBF0, 0x2EE5D, 0x2EBE0},
+}
+
+// forClustering returns a text of the same length in which package uniseg finds the grapheme clusters of Unicode 17.
+func forClustering(text []byte) []byte {
+	copied := false
+	for at := 0; at < len(text); {
+		r, size := utf8.DecodeRune(text[at:])
+		if changed, ok := findRange(newClusterBreaks, r); ok {
+			if !copied {
+				text, copied = slices.Clone(text), true
+			}
+			utf8.EncodeRune(text[at:], changed.value)
+		}
+		at += size
+	}
+	return text
+}
+
+// newClusterBreaks join a cluster differently than in Unicode 15; nearly all are new marks. The value is an older
+// character with the same behaviour and as many bytes.
+var newClusterBreaks = []runeRange{
+	{0x0897, 0x0897, 0x20D0}, {0x1ACF, 0x1ADD, 0x20D0}, {0x1AE0, 0x1AEB, 0x20D0}, {0x10D69, 0x10D6D, 0x101FD},
+	{0x10EFA, 0x10EFC, 0x101FD}, {0x113B8, 0x113C0, 0x101FD}, {0x113C2, 0x113C2, 0x101FD}, {0x113C5, 0x113C5, 0x101FD},
+	{0x113C7, 0x113CA, 0x101FD}, {0x113CC, 0x113D0, 0x101FD}, {0x113D1, 0x113D1, 0x111C2}, {0x113D2, 0x113D2, 0x101FD},
+	{0x113E1, 0x113E2, 0x101FD}, {0x11A3A, 0x11A3A, 0x10000}, {0x11B60, 0x11B67, 0x101FD}, {0x11F5A, 0x11F5A, 0x101FD},
+	{0x1611E, 0x1612F, 0x101FD}, {0x1E5EE, 0x1E5EF, 0x101FD}, {0x1E6E3, 0x1E6E3, 0x101FD}, {0x1E6E6, 0x1E6E6, 0x101FD},
+	{0x1E6EE, 0x1E6EF, 0x101FD}, {0x1E6F5, 0x1E6F5, 0x101FD},
 }
