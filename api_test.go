@@ -21,7 +21,9 @@ import (
 	"github.com/anylane/anylane/internal/testing/golden"
 )
 
-var publicPackages = []string{".", "./gpu", "./graph", "./opencl", "./tensor", "./vision"}
+var publicPackages = []string{
+	".", "./audio", "./gpu", "./graph", "./hub", "./opencl", "./speech", "./tensor", "./text", "./tokenizer", "./vision",
+}
 
 // declarations describes a package-level name, with the fields and methods that a program can reach through it.
 func declarations(object types.Object, qualify types.Qualifier) []string {

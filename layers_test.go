@@ -16,7 +16,8 @@ const module = "github.com/anylane/anylane"
 // layers lists the packages from the top. One may import those in later rows, and its own sub-packages.
 var layers = [][]string{
 	{"cmd", "android", "examples", "bench", "internal/testing/guarded", "internal/testing/suite",
-		"internal/testing/stylecheck", "internal/testing/faulty", "internal/testing/tinyonnx"},
+		"internal/testing/stylecheck", "internal/testing/faulty", "internal/testing/tinymodels"},
+	{"internal/testing/tinyonnx"},
 	{"cmd/anylane/internal/picture", "internal/npy", "internal/stepspec", "hub"},
 	{"internal/doctor"},
 	{"text", "speech"},
@@ -106,6 +107,17 @@ func TestAProgramWithoutTheGPUIsStatic(t *testing.T) {
 	if slices.ContainsFunc(file.Progs,
 		func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP || p.Type == elf.PT_DYNAMIC }) {
 		t.Error("the program is dynamically linked")
+	}
+}
+
+func TestAProgramPaysOnlyForWhatItImports(t *testing.T) {
+	for program, unwanted := range map[string]string{
+		"./testdata/static": `^net$|^net/http|/hub$`,
+		".":                 `/(audio|hub|pretrained|speech|anylane/text|tokenizer)$|jinja|regexp2|uniseg|unicode/norm`,
+	} {
+		if found := regexp.MustCompile("(?m)" + unwanted).FindString(goTool(t, nil, "list", "-deps", program)); found != "" {
+			t.Errorf("%s depends on %s", program, found)
+		}
 	}
 }
 

@@ -1,4 +1,4 @@
-"""Trained decoders, as ONNX Runtime GenAI's builder and optimum export them."""
+"""Trained models of text and speech, as ONNX Runtime GenAI's builder and optimum export them."""
 
 import shutil
 import subprocess
@@ -11,6 +11,8 @@ import onnx
 from folders import WORK
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 # Each exporter has a virtual environment of its own, since they need different versions of transformers.
 EXPORTERS = {
@@ -68,6 +70,8 @@ RECIPES: dict[str, Callable[[Path], None]] = {
     "smol-builder-int4-level1": with_float_activations,
     "smol-optimum-float32": partial(with_optimum, SMOL, "text-generation-with-past"),
     "smol-optimum-4bit": quantised_optimum,
+    "reranker-optimum": partial(with_optimum, RERANKER, "text-classification"),
+    "classifier-optimum": partial(with_optimum, CLASSIFIER, "text-classification"),
     "whisper-optimum": partial(with_optimum, "openai/whisper-tiny", "automatic-speech-recognition-with-past"),
 }
 

@@ -15,17 +15,18 @@ func (f *stopFilter) add(piece string) string {
 		return ""
 	}
 	text := f.held + piece
+	end := len(text)
 	for _, stop := range f.stops {
 		if at := strings.Index(text, stop); at >= 0 {
-			text, f.found = text[:at], true
+			end, f.found = min(end, at), true
 		}
 	}
 
-	end := len(text)
+	f.held = ""
 	if !f.found {
 		end = f.firstPossibleStop(text)
+		f.held = text[end:]
 	}
-	f.held = text[end:]
 	return text[:end]
 }
 

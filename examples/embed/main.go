@@ -1,69 +1,50 @@
-// Embed ranks sentences by how close their meaning is to a query's, with all-MiniLM-L6-v2.
+// Embed ranks sentences by how close their meaning is to a query's, with all-MiniLM-L6-v2, which it downloads once.
 //
-// It is a module of its own because it needs a tokenizer. In this folder:
-//
-//	curl -LO https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model.onnx
-//	curl -LO https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/tokenizer.json
-//	go run . "How do I bake bread?" "The train leaves at noon." "Knead the dough and let it rise."
-//
-// To use it elsewhere, copy main.go alone and run "go mod init" and "go mod tidy".
+//	go run ./examples/embed "How do I bake bread?" "The train leaves at noon." "Knead the dough and let it rise."
 package main
 
 import (
 	"cmp"
 	"context"
-	"flag"
 	"fmt"
 	"log"
-	"math"
-	"path/filepath"
+	"os"
 	"slices"
-	"strings"
-	"unicode"
 
-	"github.com/anylane/anylane"
-	"github.com/anylane/anylane/tensor"
-	"github.com/sugarme/tokenizer"
-	"github.com/sugarme/tokenizer/pretrained"
-	"golang.org/x/text/runes"
-	"golang.org/x/text/unicode/norm"
+	"github.com/anylane/anylane/hub"
+	"github.com/anylane/anylane/text"
 )
 
 func main() {
-	folder := flag.String("model", ".", "the `folder` that holds model.onnx and tokenizer.json")
-	flag.Parse()
-	if flag.NArg() < 2 {
-		log.Fatal("usage: embed [-model FOLDER] QUERY SENTENCE...")
+	if len(os.Args) < 3 {
+		log.Fatal("usage: embed QUERY SENTENCE...")
 	}
-	if err := rank(*folder, flag.Arg(0), flag.Args()[1:]); err != nil {
+	if err := rank(context.Background(), os.Args[1:]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func rank(folder, query string, sentences []string) error {
-	words, err := pretrained.FromFile(filepath.Join(folder, "tokenizer.json"))
+// rank takes the query, and then the sentences.
+func rank(ctx context.Context, texts []string) error {
+	files, err := hub.Open(ctx, "Xenova/all-MiniLM-L6-v2") // or os.DirFS, or an embed.FS
 	if err != nil {
 		return err
 	}
-	words.WithPadding(nil) // the model takes any length
-	model, err := anylane.Load(filepath.Join(folder, "model.onnx"))
+	embedder, err := text.NewEmbedder(files)
 	if err != nil {
 		return err
 	}
-	defer model.Close()
+	defer embedder.Close()
+	vectors, err := embedder.Embed(ctx, texts)
+	if err != nil {
+		return err
+	}
 
-	wanted, err := embed(model, words, query)
-	if err != nil {
-		return err
+	similarity := map[string]float32{}
+	for i, sentence := range texts {
+		similarity[sentence] = dot(vectors[0], vectors[i]) // the cosine, since the vectors have length 1
 	}
-	similarity := map[string]float64{}
-	for _, sentence := range sentences {
-		vector, err := embed(model, words, sentence)
-		if err != nil {
-			return err
-		}
-		similarity[sentence] = dot(vector, wanted) / math.Sqrt(dot(vector, vector)*dot(wanted, wanted))
-	}
+	sentences := texts[1:]
 	slices.SortStableFunc(sentences, func(a, b string) int { return cmp.Compare(similarity[b], similarity[a]) })
 	for _, sentence := range sentences {
 		fmt.Printf("%6.3f  %s\n", similarity[sentence], sentence)
@@ -71,44 +52,9 @@ func rank(folder, query string, sentences []string) error {
 	return nil
 }
 
-// embed returns the mean of the vectors of a sentence's tokens.
-func embed(model *anylane.Model, words *tokenizer.Tokenizer, sentence string) ([]float32, error) {
-	// The model knows words without accents and between plain spaces, which this tokenizer does not see to.
-	plain := runes.Remove(runes.In(unicode.Mn)).String(norm.NFD.String(sentence))
-	tokens, err := words.EncodeSingle(strings.Join(strings.Fields(plain), " "), true)
-	if err != nil {
-		return nil, err
-	}
-	out, err := model.Run(context.Background(), anylane.Tensors{
-		"input_ids": row(tokens.Ids), "attention_mask": row(tokens.AttentionMask),
-		"token_type_ids": row(tokens.TypeIds),
-	})
-	if err != nil {
-		return nil, err
-	}
-	states, err := tensor.Data[float32](out["last_hidden_state"])
-	if err != nil {
-		return nil, err
-	}
-	mean := make([]float32, len(states)/len(tokens.Ids))
-	for i, v := range states {
-		mean[i%len(mean)] += v / float32(len(tokens.Ids))
-	}
-	return mean, nil
-}
-
-// row makes a batch of one.
-func row(values []int) *tensor.Tensor {
-	wide := make([]int64, len(values))
-	for i, v := range values {
-		wide[i] = int64(v)
-	}
-	return tensor.Of(wide, 1, len(wide))
-}
-
-func dot(a, b []float32) (sum float64) {
+func dot(a, b []float32) (sum float32) {
 	for i := range a {
-		sum += float64(a[i]) * float64(b[i])
+		sum += a[i] * b[i]
 	}
 	return sum
 }

@@ -104,6 +104,7 @@ func TestManyThreadsTakeWinogradInStages(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(16))
 	s := suite.NewTestGraph(1)
 	dividedLayers["winograd"](s)
+	s.Out(s.Add(ops.Conv{Window: ops.Window{Pads: []int{1, 1, 1, 1}}, Groups: 1}, s.In(1, 12, 12, 384), s.Weights(40, 3, 3, 384)))
 	steps, err := s.Compile(t, anylane.Threads(16)).Profile(t.Context(), s.Inputs)
 	if !slices.ContainsFunc(steps, func(s anylane.Step) bool { return s.Kernel == "winograd products" }) {
 		t.Errorf("got the steps %v, %v", steps, err)
