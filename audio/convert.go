@@ -26,9 +26,10 @@ func Mono() Option {
 
 // Rate resamples to a rate in hertz. Both rates must be from 1,000 to 768,000 Hz, unless they are equal.
 //
-// The filter is a Kaiser-windowed sinc. It is flat within 0.001 dB up to 92% of the Nyquist frequency of the lower rate,
-// and attenuates by at least 96 dB from that Nyquist frequency on. It adds no delay, and n samples become ⌈n·to/from⌉.
-// The sound is taken to be silent before and after the clip. Ringing may take a loud clip beyond ±1.
+// The filter is a Kaiser-windowed sinc. It is flat within 0.001 dB up to 96% of the Nyquist frequency of the lower rate,
+// and attenuates by at least 96 dB from 104% of it on, so that only the top 4% can alias. It adds no delay, and n
+// samples become ⌈n·to/from⌉. The sound is taken to be silent before and after the clip.
+// Ringing may take a loud clip beyond ±1.
 func Rate(hertz int) Option {
 	return func(s *settings) { s.rate, s.hasRate = hertz, true }
 }

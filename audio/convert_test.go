@@ -43,7 +43,7 @@ func middle(c audio.Clip) audio.Clip {
 func TestThePassBandIsKept(t *testing.T) {
 	forEachRatePair(t, func(t *testing.T, from, to int) {
 		var hertz []float64
-		for _, fraction := range []float64{0, 0.1, 0.5, 0.8, 0.9, 0.91, 0.915, 0.92} {
+		for _, fraction := range []float64{0, 0.1, 0.5, 0.8, 0.9, 0.95, 0.955, 0.96} {
 			hertz = append(hertz, fraction*float64(min(from, to))/2)
 		}
 		got := must(sines(from, from/4, hertz).Convert(audio.Rate(to)))
@@ -54,12 +54,12 @@ func TestThePassBandIsKept(t *testing.T) {
 
 func TestTheStopBandIsRemoved(t *testing.T) {
 	forEachRatePair(t, func(t *testing.T, from, to int) {
-		if to > from {
+		if 1.04*float64(to) > float64(from) {
 			return
 		}
 		// The first side lobes are the highest, and are 1/88 of the Nyquist frequency wide.
 		var hertz []float64
-		for _, fraction := range []float64{1, 1.001, 1.002, 1.004, 1.006, 1.01, 1.02, 1.3, 2.1, 5.7, 24} {
+		for _, fraction := range []float64{1.04, 1.041, 1.042, 1.044, 1.046, 1.05, 1.06, 1.3, 2.1, 5.7, 24} {
 			hertz = append(hertz, min(fraction*float64(to), float64(from))/2)
 		}
 		got := middle(must(sines(from, from/4, hertz).Convert(audio.Rate(to))))

@@ -9,12 +9,13 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// The low-pass filter. Kaiser's formulas give its length and β for 106 dB and a transition from 92% to 100% of the
+// The low-pass filter. Kaiser's formulas give its length and β for 106 dB and a transition from 96% to 104% of the
 // lower rate's Nyquist frequency. That leaves 10 dB over what [Rate] promises, for the rounding of long float32 sums.
+//
+// A transition below the Nyquist frequency would let nothing alias, but would dull the top band of a speech model's features.
 const (
 	filterRadius = 88   // in samples of the lower rate
 	kaiserBeta   = 10.8 // trades the width of the transition for attenuation
-	cutoff       = 0.96 // the middle of the transition
 )
 
 // A polyphase filter changes the rate by a ratio of small numbers.
@@ -60,14 +61,14 @@ func newPolyphase(up, down int, band float64) (*polyphase, error) {
 // windowedSinc is the filter's impulse response, at a time in samples of the lower rate.
 func windowedSinc(t float64) float64 {
 	if t == 0 {
-		return cutoff
+		return 1
 	}
 	edge := t / filterRadius
 	if math.Abs(edge) >= 1 {
 		return 0
 	}
 	window := besselI0(kaiserBeta*math.Sqrt(1-edge*edge)) / kaiserPeak
-	return math.Sin(math.Pi*cutoff*t) / (math.Pi * t) * window
+	return math.Sin(math.Pi*t) / (math.Pi * t) * window
 }
 
 var kaiserPeak = besselI0(kaiserBeta)

@@ -1,6 +1,7 @@
 """Compares embedding, reranking, classifying, chat and transcription with Python's libraries, and times embedding."""
 
 import argparse
+import difflib
 import json
 import shutil
 import subprocess
@@ -126,6 +127,11 @@ def chat(_: argparse.Namespace) -> Findings:
         yield f"{name}: three replies", replies == [message["content"] for message in messages[1::2]]
 
 
+def other_words(got: list[str], want: list[str]) -> int:
+    edits = difflib.SequenceMatcher(None, got, want, autojunk=False).get_opcodes()
+    return sum(max(b - a, d - c) for kind, a, b, c, d in edits if kind != "equal")
+
+
 def transcribe(_: argparse.Namespace) -> Findings:
     reader = transformers.WhisperProcessor.from_pretrained(WHISPER)
     model = transformers.WhisperForConditionalGeneration.from_pretrained(WHISPER)
@@ -141,7 +147,8 @@ def transcribe(_: argparse.Namespace) -> Findings:
             ("hf:Xenova/whisper-tiny", mono),
         ):
             got = json.loads(anylane("transcribe", folder, file))["text"].split()
-            yield f"{Path(folder).name}, {file.name}: {len(want)} words in {len(samples) // rate} s", got == want
+            wrong = other_words(got, want)
+            yield f"{Path(folder).name}, {file.name}: {wrong} of {len(want)} words differ", wrong == 0
 
 
 def speed(options: argparse.Namespace) -> Findings:

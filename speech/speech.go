@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
-	"path"
 	"strings"
 	"time"
 
@@ -35,6 +34,13 @@ type Transcriber struct {
 	maxTokens  int // in one window, with those that start it
 }
 
+// A modelConfig is config.json.
+type modelConfig struct {
+	pretrained.Config
+	MaxTokens int `json:"max_target_positions"`
+	Layers    int `json:"decoder_layers"`
+}
+
 // A Segment is a stretch of speech, usually a sentence or a part of one.
 type Segment struct {
 	Start, End time.Duration // from the start of the recording
@@ -51,10 +57,7 @@ func Using(files fs.FS, encoder, decoder string) fs.FS {
 // NewTranscriber loads Whisper as optimum exports it, with the options of package anylane. The graphs are encoder_model.onnx and
 // decoder_model_merged.onnx, in the folder onnx or at the top; [Using] chooses others.
 func NewTranscriber(files fs.FS, options ...anylane.Option) (*Transcriber, error) {
-	var config struct {
-		pretrained.Config
-		MaxTokens int `json:"max_target_positions"`
-	}
+	var config modelConfig
 	folder, err := pretrained.Open(files, &config)
 	if err != nil {
 		return nil, err
@@ -77,39 +80,10 @@ func NewTranscriber(files fs.FS, options ...anylane.Option) (*Transcriber, error
 	if err != nil {
 		return nil, err
 	}
-	if err := t.loadGraphs(folder, config.Config, options); err != nil {
+	if err := t.loadGraphs(folder, config, options); err != nil {
 		return nil, err
 	}
 	return t, nil
-}
-
-func (t *Transcriber) loadGraphs(folder pretrained.Folder, config pretrained.Config, options []anylane.Option) (err error) {
-	encoder, decoder := folder.Chosen(0), folder.Chosen(1)
-	if encoder == "" {
-		encoder, err = folder.FindGraph("encoder_model.onnx")
-	}
-	if decoder == "" && err == nil {
-		decoder, err = folder.FindGraph("decoder_model_merged.onnx", "decoder_model.onnx")
-	}
-	if err != nil {
-		return err
-	}
-	if strings.HasPrefix(path.Base(decoder), "decoder_with_past") {
-		return fmt.Errorf("%s cannot take the first step; choose a merged decoder", decoder)
-	}
-
-	t.encoder, err = folder.Load(encoder, nil, options)
-	if err != nil {
-		return err
-	}
-	if len(t.encoder.Inputs()) != 1 || len(t.encoder.Outputs()) == 0 {
-		return errors.Join(fmt.Errorf("%s is no encoder of Whisper, whose one input is the features", encoder), t.encoder.Close())
-	}
-	t.decoder, err = folder.LoadDecoder(decoder, config, options)
-	if err != nil {
-		return errors.Join(err, t.encoder.Close())
-	}
-	return nil
 }
 
 // An Option changes how a recording is transcribed. A nil Option changes nothing.

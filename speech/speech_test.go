@@ -152,7 +152,7 @@ func TestBadModels(t *testing.T) {
 		"no encoder_model.onnx, but has decoder_model_mer": changed("encoder_model.onnx", nil),
 		"not Whisper's":                                    changed("preprocessor_config.json", tiny.Object{"hop_length": 0}),
 		"Whisper's order":                                  changed("generation_config.json", tiny.Object{"lang_to_id": tiny.Object{"<|en|>": 9999}}),
-		"no encoder of Whisper":                            speech.Using(tiny.Whisper(nil), "decoder_model_merged.onnx", ""),
+		"last_hidden_state":                                speech.Using(tiny.Whisper(nil), "decoder_model_merged.onnx", ""),
 		"choose a merged decoder":                          speech.Using(tiny.Whisper(nil), "", "decoder_with_past_model.onnx"),
 	} {
 		if _, err := speech.NewTranscriber(files); err == nil || !strings.Contains(err.Error(), want) {

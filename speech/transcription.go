@@ -112,7 +112,7 @@ func (w *transcription) encode(ctx context.Context, window []float32) error {
 	}
 
 	// The two graphs may be of different precisions.
-	states := out[w.encoder.Outputs()[0].Name]
+	states := out[encoderOutput]
 	values, err := pretrained.Float32s(states)
 	if err != nil {
 		return err

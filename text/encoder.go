@@ -76,7 +76,7 @@ func (e *encoder) load(options []anylane.Option, outputs ...string) (err error) 
 	if err != nil {
 		return err
 	}
-	e.model, err = e.folder.Load(e.graph, nil, options)
+	e.model, err = e.folder.Load(e.graph, options...)
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ type Decoder struct {
 
 // LoadDecoder loads a decoder. One with cross-attention is given the encoder's states by Sequence.Attend.
 func (f Folder) LoadDecoder(name string, config Config, options []anylane.Option) (*Decoder, error) {
-	model, err := f.Load(name, anylane.LastPosition(Logits), options)
+	model, err := f.Load(name, append(slices.Clip(options), anylane.LastPosition(Logits))...)
 	if err != nil {
 		return nil, err
 	}

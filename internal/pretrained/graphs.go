@@ -96,9 +96,9 @@ type ChoiceError struct{ Reason string }
 
 func (e *ChoiceError) Error() string { return e.Reason + "; choose a file with Using" }
 
-// Load loads a graph, and names its file in an error. The options of the caller follow those that are given here.
-func (f Folder) Load(name string, own anylane.Option, options []anylane.Option) (*anylane.Model, error) {
-	model, err := anylane.LoadFS(f.FS, name, append([]anylane.Option{own}, options...)...)
+// Load loads a graph, and names its file in an error.
+func (f Folder) Load(name string, options ...anylane.Option) (*anylane.Model, error) {
+	model, err := anylane.LoadFS(f.FS, name, options...)
 	if err != nil && !strings.Contains(err.Error(), name) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

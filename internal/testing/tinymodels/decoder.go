@@ -44,7 +44,9 @@ func Rows[Token byte | rune | int](tokens ...Token) (rows []Row) {
 	return rows
 }
 
-func decoder(state State, rows []Row, moreInputs ...[]byte) *fstest.MapFile {
+// decoder keeps its history in the cache of a name, such as "0.key".
+func decoder(state State, rows []Row, cache string, more ...[]byte) *fstest.MapFile {
+	past, present := "past_key_values."+cache, "present."+cache
 	table := slices.Repeat([]float32{-100}, len(rows)*vocabularySize)
 	for i, row := range rows {
 		for token, logit := range row {
@@ -53,15 +55,15 @@ func decoder(state State, rows []Row, moreInputs ...[]byte) *fstest.MapFile {
 	}
 	return file(
 		tinyonnx.Input("input_ids", tinyonnx.Int64, 1, "tokens"), tinyonnx.Input("position_ids", tinyonnx.Int64, 1, "tokens"),
-		tinyonnx.Input("attention_mask", tinyonnx.Int64, 1, "all"), slices.Concat(moreInputs...),
-		tinyonnx.Input("past_key_values.0.key", tinyonnx.Float, 1, 1, "past", 1),
+		tinyonnx.Input("attention_mask", tinyonnx.Int64, 1, "all"), slices.Concat(more...),
+		tinyonnx.Input(past, tinyonnx.Float, 1, 1, "past", 1),
 		tinyonnx.Weights("table", tinyonnx.Float, tensor.Of(table, len(table)).Bytes(), len(rows), vocabularySize),
 		integers("one", 1), integers("outer", 1, 3), integers("square", 1, 1), integers("rows", int64(len(rows))),
 
 		node("products", "Mul", of("input_ids", "position_ids")), toFloat("floats", "products"),
-		node("keys", "Unsqueeze", of("floats", "outer")), node("present.0.key", "Concat", of("past_key_values.0.key", "keys"), "axis", 2),
-		tinyonnx.Field(12, tinyonnx.Field(1, "present.0.key")),
-		node("sum", "ReduceSum", of("present.0.key")), node("whole", "Cast", of("sum"), "to", tinyonnx.Int64),
+		node("keys", "Unsqueeze", of("floats", "outer")), node(present, "Concat", of(past, "keys"), "axis", 2),
+		tinyonnx.Field(12, tinyonnx.Field(1, present)),
+		node("sum", "ReduceSum", of(present)), node("whole", "Cast", of("sum"), "to", tinyonnx.Int64),
 		node(string(Checksum), "Reshape", of("whole", "square")), node(string(Length), "ReduceSum", of("attention_mask", "one")),
 		node("zeros", "Sub", of("input_ids", "input_ids")), node("ones", "Add", of("zeros", "one")),
 		node(string(Fed), "ReduceSum", of("ones", "one")),
@@ -97,7 +99,7 @@ func LanguageModel(state State, rows []Row) fstest.MapFS {
 		"tokenizer_config.json": JSON(Object{"bos_token": "<s>", "eos_token": Object{"content": "</s>"}, "pad_token": nil}),
 		"chat_template.jinja": {Data: []byte("{% for m in messages %}\n{{ bos_token + m.role[0] + m.content | trim + eos_token }}" +
 			"{% endfor %}\n{% if add_generation_prompt %}\n{{ bos_token }}a{% endif %}\n")},
-		"model.onnx": decoder(state, rows),
+		"model.onnx": decoder(state, rows, "0.key"),
 	}
 }
 
@@ -105,14 +107,19 @@ func LanguageModel(state State, rows []Row) fstest.MapFS {
 // the start token, and the third follows the task.
 func Whisper(rows []Row) fstest.MapFS {
 	return fstest.MapFS{
-		"config.json":              JSON(Object{"model_type": "whisper", "is_encoder_decoder": true, "max_target_positions": 16}),
+		"config.json": JSON(Object{
+			"model_type": "whisper", "is_encoder_decoder": true, "max_target_positions": 16, "decoder_layers": 1,
+		}),
 		"preprocessor_config.json": JSON(Object{"chunk_length": 1, "feature_size": 8}),
 		"generation_config.json":   JSON(Object{"is_multilingual": true, "suppress_tokens": []int{'#'}, "max_initial_timestamp_index": 10}),
 		"tokenizer.json": byteTokenizer("<|endoftext|>", "<|startoftranscript|>", "<|en|>", "<|de|>", "<|translate|>", "<|transcribe|>",
 			"<|nospeech|>", "<|notimestamps|>"),
 		"encoder_model.onnx": file(tinyonnx.Input("input_features", tinyonnx.Float, 1, 8, 100),
 			tinyonnx.Output("last_hidden_state", "Neg", "input_features")),
-		"decoder_model_merged.onnx": decoder(Length, slices.Concat([]Row{nil}, rows),
-			tinyonnx.Input("encoder_hidden_states", tinyonnx.Float, 1, 8, 100)),
+		"decoder_model_merged.onnx": decoder(Length, slices.Concat([]Row{nil}, rows), "0.decoder.key",
+			tinyonnx.Input("encoder_hidden_states", tinyonnx.Float, 1, 8, 100),
+			tinyonnx.Output("present.0.decoder.value", "Neg", "encoder_hidden_states"),
+			tinyonnx.Output("present.0.encoder.key", "Abs", "encoder_hidden_states"),
+			tinyonnx.Output("present.0.encoder.value", "Relu", "encoder_hidden_states")),
 	}
 }
