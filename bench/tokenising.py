@@ -38,7 +38,8 @@ PUBLISHED = [
 ]
 
 MEGABYTE = 1 << 20
-# Ten times the text may take this many times as long. Caches and BPE's heap add a little; a quadratic step gives 100.
+# Ten times the text may take this many times as long. Only the short text finds its buffers allocated and in the cache.
+# A quadratic step gives 100.
 MOST_GROWTH = 40
 
 

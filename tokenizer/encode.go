@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"unicode/utf8"
 )
@@ -177,7 +178,7 @@ func (e *encoder) encodeWords(s segment) {
 	e.words = append(e.words[:0], s)
 	for _, split := range e.t.preTokenizers {
 		input := e.words
-		e.words, e.spareWords = e.spareWords[:0], input
+		e.words, e.spareWords = slices.Grow(e.spareWords[:0], len(input)), input
 
 		written := len(e.arena.text)
 		for _, word := range input {
@@ -188,6 +189,7 @@ func (e *encoder) encodeWords(s segment) {
 		}
 	}
 
+	e.tokens = slices.Grow(e.tokens, len(e.words))
 	for _, word := range e.words {
 		e.word.text = word.text
 		e.word.tokens = e.word.tokens[:0]

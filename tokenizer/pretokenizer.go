@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"unicode"
 	"unicode/utf8"
 )
@@ -127,7 +128,9 @@ func (sp splitter) split(e *encoder, s segment) {
 		end, wasDelimiter = partEnd, isDelimiter
 	}
 
-	for _, match := range e.match(sp.find, s) {
+	matches := e.match(sp.find, s)
+	e.words = slices.Grow(e.words, len(matches))
+	for _, match := range matches {
 		if end < match.Start {
 			addPart(match.Start, sp.invert)
 		}
