@@ -31,8 +31,9 @@ def static(form: QuantFormat, activations: QuantType, source: Path, path: Path) 
     model = onnx.load(source)
     make_input_shape_fixed(model.graph, "x", [1, 3, 224, 224])
     with tempfile.TemporaryDirectory() as folder:
-        prepared = Path(folder, "prepared.onnx")
-        quantization.quant_pre_process(model, prepared, skip_symbolic_shape=True, skip_onnx_shape=True)
+        fixed, prepared = Path(folder, "fixed.onnx"), Path(folder, "prepared.onnx")
+        onnx.save(model, fixed)  # ONNX Runtime 1.30 loses the weights of a model that it is given in memory
+        quantization.quant_pre_process(fixed, prepared, skip_symbolic_shape=True)
         quantization.quantize_static(prepared, path, Calibration(), form, per_channel=True, activation_type=activations)
 
 

@@ -2,10 +2,13 @@ package hub
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +25,7 @@ const lockInterval = 100 * time.Millisecond
 //	models--OWNER--REPO/blobs/HASH             a file's contents, with ".incomplete" added until they are whole
 //	models--OWNER--REPO/snapshots/COMMIT/PATH  a symbolic link to a blob
 //	models--OWNER--REPO/.no_exist/COMMIT/PATH  an empty file, which says that the commit has no such file
+//	models--OWNER--REPO/trees/COMMIT.json      the list of a commit's files, which only Python writes
 //	.locks/models--OWNER--REPO/HASH.lock       held while that blob, or a link to it, is made
 //
 // Whatever has its final name is whole, so that reading takes no lock.
@@ -81,7 +85,25 @@ func (c cache) writeRef(revision, commit string) error {
 	if err := makeParent(path); err != nil {
 		return err
 	}
-	return atomic.WriteFile(path, strings.NewReader(commit))
+	// The atomic write keeps a file's mode, and would give a new file one that only its owner can read.
+	file, err := os.OpenFile(path, os.O_CREATE, 0o666)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Close(), atomic.WriteFile(path, strings.NewReader(commit)))
+}
+
+// readTree returns the files of a commit, if Python has kept their list, or else nil.
+func (c cache) readTree(commit string) []string {
+	var tree struct {
+		Version int                 `json:"format_version"`
+		Files   map[string]struct{} `json:"files"`
+	}
+	data, err := os.ReadFile(filepath.Join(c.folder, "trees", commit+".json"))
+	if err != nil || json.Unmarshal(data, &tree) != nil || tree.Version != 1 {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(tree.Files))
 }
 
 // lock takes the lock of a blob, and calls waiting first if another has it. The system frees the lock of a process that

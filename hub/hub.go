@@ -27,6 +27,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -42,10 +43,11 @@ type Repository struct {
 	name, revision string
 	backoff        time.Duration // before the first retry
 
-	mutex  sync.Mutex
-	commit string   // "" until the revision is resolved
-	isNews bool     // the server has named the commit, and the cache has yet to be told
-	listed []string // the commit's files, once they have been asked for
+	mutex         sync.Mutex
+	commit        string   // "" until the revision is resolved
+	isNews        bool     // the server has named the commit, and the cache has yet to be told
+	isUnreachable bool     // the server could not name it, and the cache has
+	listed        []string // the commit's files, once they have been asked for
 }
 
 var nameSyntax = regexp.MustCompile(`^[\w.-]+/[\w.-]+$`)
@@ -94,8 +96,11 @@ func isLocal(name string) bool {
 func (r *Repository) String() string { return r.name }
 
 // Open downloads a file, unless the cache has it, and opens it there. If the commit has no such file, the error matches
-// [fs.ErrNotExist]. It does not open folders; see [Repository.ReadDir].
+// [fs.ErrNotExist]. A folder other than "." can be opened once a folder has been listed, as [fs.WalkDir] does first.
 func (r *Repository) Open(name string) (fs.File, error) {
+	if r.isFolder(name) {
+		return &openFolder{entry: entry{r, name, true}}, nil
+	}
 	folder, err := r.Download(name)
 	if err != nil {
 		return nil, err
@@ -134,7 +139,8 @@ func (r *Repository) Download(names ...string) (folder string, err error) {
 	return r.cache.snapshotPath(r.commit, "."), nil
 }
 
-var errOffline = errors.New("it is not in the cache, and HF_HUB_OFFLINE (or TRANSFORMERS_OFFLINE) forbids asking the server")
+var errOffline = errors.New("it is not in the cache, and HF_HUB_OFFLINE (or TRANSFORMERS_OFFLINE) forbids asking the server; " +
+	"load the model once online")
 
 // resolve fixes the commit, and brings a file of it into the cache. Where the server cannot say what the revision
 // stands for now, the commit that it last stood for serves, if the cache knows about the file.
@@ -160,7 +166,7 @@ func (r *Repository) resolve(name string) error {
 			return err
 		}
 		r.notify("using the cached commit %s, since %q could not be looked up: %v", last, r.revision, err)
-		r.commit = last
+		r.commit, r.isUnreachable = last, true
 		return r.fetch(name)
 	}
 
@@ -206,7 +212,15 @@ func (r *Repository) noteAbsent(m metadata, name string) {
 
 // lacks reports whether a commit is known not to have a file.
 func (r *Repository) lacks(commit, name string) bool {
-	return commit != "" && (r.cache.lacks(commit, name) || r.cache.lacks(commit+"@"+serverName(r.server), name))
+	if commit == "" {
+		return false
+	}
+	if r.offline || r.isUnreachable { // the list may be a mirror's, so that a server which answers is asked
+		if tree := r.cache.readTree(commit); tree != nil && !slices.Contains(tree, name) {
+			return true
+		}
+	}
+	return r.cache.lacks(commit, name) || r.cache.lacks(commit+"@"+serverName(r.server), name)
 }
 
 // withCacheRemedy also hides the cause of a failure on disk, which must not pass for a file that the repository lacks.

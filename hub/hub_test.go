@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/anylane/anylane/internal/testing/hubtest"
@@ -288,6 +289,41 @@ func TestFoldersAreListedAndDownloaded(t *testing.T) {
 		}
 		if _, err := r.ReadDir("absent"); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestARepositoryIsAFileSystem(t *testing.T) {
+	u := newUser(t)
+	u.Push("main", files{"config.json": "{}", "onnx/a.onnx": "a", "onnx/deep/b.onnx": "b"})
+	copied := t.TempDir()
+	r := u.open("main")
+	u.check(os.CopyFS(copied, r))
+	u.check(fstest.TestFS(os.DirFS(copied), "config.json", "onnx/a.onnx", "onnx/deep/b.onnx"))
+	u.check(fstest.TestFS(r, "onnx/deep/b.onnx"))
+
+	ref, err := os.Stat(r.cache.refPath("main"))
+	u.check(err)
+	if file, err := fs.Stat(r, "config.json"); err != nil || ref.Mode() != file.Mode() {
+		t.Errorf("the ref has the mode %v, and a file has %v, %v", ref.Mode(), file, err)
+	}
+}
+
+func TestPythonsListOfFilesServesWithoutTheServer(t *testing.T) {
+	u := newUser(t)
+	r := u.open("main")
+	u.reads(r, "model.onnx", weights)
+	tree := filepath.Join(r.cache.folder, "trees", u.commit+".json")
+	u.check(makeParent(tree))
+	u.check(os.WriteFile(tree, []byte(`{"format_version": 1, "files": {"model.onnx": {"size": 22}, "other.onnx": {}}}`), 0o666))
+
+	u.Inject(answer(http.StatusServiceUnavailable))
+	for _, u.offline = range []bool{false, true} {
+		r := u.open("main")
+		u.reads(r, "model.onnx", weights)
+		_ = u.fails(r, "modules.json", "404")
+		if entries, err := r.ReadDir("."); len(entries) != 2 {
+			t.Errorf("got %v, %v", entries, err)
 		}
 	}
 }

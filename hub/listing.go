@@ -13,12 +13,13 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 )
 
 // maxListingBytes is enough for the 100,000 files to which the hub limits a repository.
 const maxListingBytes = 64 << 20
 
-// ReadDir lists a folder of the commit, and downloads no file. In offline mode it lists what the cache has.
+// ReadDir lists a folder of the commit, and downloads no file. Without the server it lists what the cache knows of.
 func (r *Repository) ReadDir(folder string) ([]fs.DirEntry, error) {
 	r.mutex.Lock()
 	names, err := r.list()
@@ -46,7 +47,7 @@ func (r *Repository) ReadDir(folder string) ([]fs.DirEntry, error) {
 func (r *Repository) list() (names []string, err error) {
 	switch {
 	case r.listed != nil:
-	case r.offline:
+	case r.offline || r.isUnreachable:
 		r.listed, err = r.listCached()
 	default:
 		r.listed, err = r.listRemote()
@@ -61,6 +62,9 @@ func (r *Repository) listCached() (names []string, err error) {
 	r.commit = cmp.Or(r.commit, r.cache.readRef(r.revision))
 	if r.commit == "" {
 		return nil, errOffline
+	}
+	if tree := r.cache.readTree(r.commit); tree != nil {
+		return slices.DeleteFunc(tree, func(name string) bool { return !isLocal(name) }), nil
 	}
 	err = fs.WalkDir(os.DirFS(r.cache.snapshotPath(r.commit, ".")), ".", func(name string, _ fs.DirEntry, err error) error {
 		if r.cache.has(r.commit, name) {
@@ -123,7 +127,50 @@ func (e entry) Type() fs.FileMode {
 // Info downloads a file, since a listing has no sizes.
 func (e entry) Info() (fs.FileInfo, error) {
 	if e.isFolder {
-		return nil, &fs.PathError{Op: "stat", Path: e.path, Err: errors.ErrUnsupported}
+		return folderInfo{e}, nil
 	}
 	return fs.Stat(e.repository, e.path)
+}
+
+type folderInfo struct{ entry }
+
+func (folderInfo) Size() int64        { return 0 }
+func (folderInfo) Mode() fs.FileMode  { return fs.ModeDir | 0o555 }
+func (folderInfo) ModTime() time.Time { return time.Time{} }
+func (folderInfo) Sys() any           { return nil }
+
+// isFolder makes no request, so that looking for a file costs no listing.
+func (r *Repository) isFolder(name string) bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return name == "." || slices.ContainsFunc(r.listed, func(file string) bool { return strings.HasPrefix(file, name+"/") })
+}
+
+// An openFolder is an fs.ReadDirFile.
+type openFolder struct {
+	entry
+	read int // entries so far
+}
+
+func (f *openFolder) Stat() (fs.FileInfo, error) { return f.Info() }
+func (f *openFolder) Close() error               { return nil }
+
+func (f *openFolder) Read([]byte) (int, error) {
+	return 0, &fs.PathError{Op: "read", Path: f.path, Err: errors.New("it is a folder")}
+}
+
+func (f *openFolder) ReadDir(n int) ([]fs.DirEntry, error) {
+	entries, err := f.repository.ReadDir(f.path)
+	if err != nil {
+		return nil, err
+	}
+	entries = entries[f.read:]
+	if n > 0 && len(entries) == 0 {
+		return nil, io.EOF
+	}
+	if n > 0 {
+		entries = entries[:min(n, len(entries))]
+	}
+	f.read += len(entries)
+	return entries, nil
 }

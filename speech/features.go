@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"slices"
 	"time"
@@ -36,7 +37,16 @@ type featureConfig struct {
 func readFeatureConfig(folder pretrained.Folder) (featureConfig, error) {
 	const file = "preprocessor_config.json"
 	c := featureConfig{Rate: 16000, Window: 400, Hop: 160, Bands: 80, Seconds: 30}
-	if err := folder.ReadJSON(file, &c); err != nil {
+	err := folder.ReadJSON(file, &c)
+	if errors.Is(err, fs.ErrNotExist) { // transformers 5 saves it within the processor's
+		processor := struct {
+			Features *featureConfig `json:"feature_extractor"`
+		}{&c}
+		if folder.ReadJSON("processor_config.json", &processor) == nil {
+			err = nil
+		}
+	}
+	if err != nil {
 		return c, err
 	}
 	// These bounds are far beyond any Whisper, and keep a window's memory within reason.

@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
-	"strings"
 	"time"
 
 	"github.com/anylane/anylane"
@@ -94,9 +93,9 @@ type settings struct {
 	translate bool
 }
 
-// Language names the language that is spoken by its code, such as "de". Without it, or with "", the model detects the language in
-// the first 30 seconds that hold speech.
-func Language(code string) Option { return func(s *settings) { s.language = strings.ToLower(code) } }
+// Language names the language that is spoken by its code or its English name, such as "de". Without it, or with "", the language is
+// the one that a fine-tuned model's files state, or else is detected in the first 30 seconds that hold speech.
+func Language(code string) Option { return func(s *settings) { s.language = codeOf(code) } }
 
 // Translate asks for the text in English, whatever is spoken.
 func Translate() Option { return func(s *settings) { s.translate = true } }

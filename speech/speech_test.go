@@ -107,6 +107,42 @@ func TestATextThatNeverEndsIsTriedAgain(t *testing.T) {
 	}
 }
 
+func TestALongTextThatDoesNotRepeatIsKept(t *testing.T) {
+	rows := tiny.Rows(tick, 'a', tick+25, tick+25)
+	for _, letter := range "bcdefghijk" {
+		rows = append(rows, tiny.Row{int(letter): 1, tiny.End: 0.99})
+	}
+	if got, err := transcript(t.Context(), hearing(t, 0, rows...), tone(1, 16000, 1)); got != "de 0-0.5 a, de 0.5-1 a" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestAFineTunedModelsOwnLanguage(t *testing.T) {
+	for _, c := range []struct {
+		config tiny.Object
+		want   string
+	}{
+		{tiny.Object{"is_multilingual": true, "forced_decoder_ids": [][]any{{1, nil}, {2, tiny.Transcribe}}}, "en"},
+		{tiny.Object{"is_multilingual": true, "forced_decoder_ids": [][]any{{1, tiny.German}}}, "de"},
+		{tiny.Object{"is_multilingual": true, "language": "German"}, "de"},
+		{tiny.Object{"is_multilingual": true, "language": "<|de|>"}, "de"},
+		{tiny.Object{"is_multilingual": false, "language": "de", "lang_to_id": tiny.Object{"<|de|>": tiny.German}}, "en"},
+	} {
+		files := tiny.Whisper([]tiny.Row{{tiny.English: 2, tiny.German: 1, tick: 0}, {'a': 1}, {tick: 1, 'a': 1}, {'a': 1}, {tiny.End: 1}})
+		files["generation_config.json"] = tiny.JSON(c.config)
+		files["processor_config.json"] = tiny.JSON(tiny.Object{"feature_extractor": tiny.Object{"chunk_length": 1, "feature_size": 8}})
+		delete(files, "preprocessor_config.json")
+		transcriber, err := speech.NewTranscriber(files)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := transcript(t.Context(), transcriber, tone(1, 16000, 1)); !strings.HasPrefix(got, c.want) || err != nil {
+			t.Errorf("%v: got %q, %v", c.config, got, err)
+		}
+		transcriber.Close()
+	}
+}
+
 func TestOptionsForManyGoroutines(t *testing.T) {
 	transcriber, clip := hearing(t, 0, tiny.Rows(tick, 'a', tiny.End)...), tone(2, 16000, 1)
 	var group sync.WaitGroup

@@ -1,10 +1,12 @@
 package speech
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"github.com/anylane/anylane"
@@ -20,8 +22,8 @@ const (
 )
 
 // temperatures are tried in turn while the model goes round in circles. The paper also retries a text that compresses well, which a
-// speaker who repeats a phrase would set off; here the sign is a text that never ends.
-var temperatures = []float64{0, 0.2, 0.4, 0.6, 0.8, 1}
+// speaker who repeats a phrase would set off; here the sign is a repetition that never ends.
+var temperatures = []float64{0.2, 0.4, 0.6, 0.8, 1}
 
 // A transcription is the work on one recording.
 type transcription struct {
@@ -31,6 +33,8 @@ type transcription struct {
 }
 
 func (t *Transcriber) transcribe(ctx context.Context, clip audio.Clip, s settings, emit func(Segment) bool) error {
+	s.language = cmp.Or(s.language, t.vocabulary.defaults.language)
+	s.translate = s.translate || t.vocabulary.defaults.translate
 	if err := t.vocabulary.check(s); err != nil {
 		return err
 	}
@@ -87,19 +91,36 @@ func (w *transcription) hear(ctx context.Context, features *spectrogram, first i
 		s.language = w.vocabulary.likeliestLanguage(logits)
 	}
 
-	var best hypothesis
-	for _, temperature := range temperatures {
-		sampler := pretrained.Sampler{Temperature: temperature, Random: rand.New(rand.NewPCG(0, uint64(first)))}
-		best, err = w.decode(ctx, w.vocabulary.prompt(s), &sampler, noSpeech > noSpeechThreshold)
-		if err != nil || best.meanLogProb < logProbThreshold {
-			return nil, err
-		}
-		if best.hasEnded {
-			break
-		}
+	prompt := w.vocabulary.prompt(s)
+	greedy, err := w.decode(ctx, prompt, &pretrained.Sampler{}, noSpeech > noSpeechThreshold)
+	if err != nil || greedy.meanLogProb < logProbThreshold {
+		return nil, err
 	}
 	w.language = s.language
-	return best.tokens, nil
+	if !w.isLooping(greedy) {
+		return greedy.tokens, nil
+	}
+
+	for _, temperature := range temperatures {
+		sampler := pretrained.Sampler{Temperature: temperature, Random: rand.New(rand.NewPCG(0, uint64(first)))}
+		if drawn, err := w.decode(ctx, prompt, &sampler, false); err != nil || drawn.hasEnded {
+			return drawn.tokens, err
+		}
+	}
+	return greedy.tokens, nil
+}
+
+// isLooping reports whether a text ran out of room while it repeated itself: its second half is one phrase, twice or more. Fast speech
+// in a script that takes many tokens may run out of room too, and the next window then goes on from its last whole segment.
+func (w *transcription) isLooping(h hypothesis) bool {
+	text := slices.DeleteFunc(slices.Clone(h.tokens), func(token int) bool { return token >= w.vocabulary.end })
+	half := text[len(text)/2:]
+	for period := 1; period <= len(half)/2 && !h.hasEnded; period++ {
+		if slices.Equal(half[period:], half[:len(half)-period]) {
+			return true
+		}
+	}
+	return false
 }
 
 func (w *transcription) encode(ctx context.Context, window []float32) error {

@@ -19,8 +19,12 @@ type vocabulary struct {
 	Languages       map[string]int `json:"lang_to_id"` // by spelling, as in "<|en|>"
 	Suppressed      []int          `json:"suppress_tokens"`
 	LatestFirstTick int            `json:"max_initial_timestamp_index"`
-	IsMultilingual  bool           `json:"is_multilingual"`
+	IsMultilingual  *bool          `json:"is_multilingual"`
+	Language        string         `json:"language"`
+	Task            string         `json:"task"`
+	Forced          [][2]int       `json:"forced_decoder_ids"` // positions and tokens
 
+	defaults                                                  settings
 	end, start, translate, transcribe, noSpeech, noTimestamps int
 }
 
@@ -28,7 +32,8 @@ func (v vocabulary) firstTimestamp() int { return v.noTimestamps + 1 }
 
 func readVocabulary(folder pretrained.Folder, words *tokenizer.Tokenizer) (vocabulary, error) {
 	v := vocabulary{LatestFirstTick: 50}
-	if err := folder.ReadJSON("generation_config.json", &v); err != nil {
+	// An older model has these fields in the first file alone.
+	if err := errors.Join(folder.ReadJSON("config.json", &v), folder.ReadOptional("generation_config.json", &v)); err != nil {
 		return v, err
 	}
 	var err error
@@ -51,7 +56,9 @@ func readVocabulary(folder pretrained.Folder, words *tokenizer.Tokenizer) (vocab
 	// An older or a fine-tuned model's file may not list the languages. Their tokens lie between the start and the tasks, and the
 	// vocabulary of the models for English alone is one shorter.
 	const multilingualEnd = 50257
-	if v.Languages == nil && (v.IsMultilingual || v.end == multilingualEnd) {
+	if v.IsMultilingual != nil && !*v.IsMultilingual {
+		v.Languages = nil
+	} else if v.Languages == nil && (v.IsMultilingual != nil || v.end == multilingualEnd) {
 		v.Languages = map[string]int{}
 		for id := v.start + 1; id < v.translate; id++ {
 			spelling, _ := words.Token(id)
@@ -62,12 +69,28 @@ func readVocabulary(folder pretrained.Folder, words *tokenizer.Tokenizer) (vocab
 	if slices.Min(ids) < v.end || slices.Max(ids) > v.noTimestamps {
 		return v, errors.New("the special tokens in generation_config.json and tokenizer.json are not in Whisper's order")
 	}
+	v.readDefaults()
 	return v, nil
 }
 
-func spelling(code string) string { return "<|" + code + "|>" }
-
-func codeOf(spelling string) string { return strings.Trim(spelling, "<|>") }
+// readDefaults takes the language and the task that a fine-tuned model states, in the newer way or the older.
+func (v *vocabulary) readDefaults() {
+	if len(v.Languages) == 0 {
+		return
+	}
+	v.defaults = settings{codeOf(v.Language), v.Task == "translate"}
+	if v.defaults.language != "" || v.Task != "" {
+		return
+	}
+	for _, forced := range v.Forced {
+		v.defaults.translate = v.defaults.translate || forced[1] == v.translate
+		for language, id := range v.Languages {
+			if id == forced[1] {
+				v.defaults.language = codeOf(language)
+			}
+		}
+	}
+}
 
 // check refuses what the model cannot do.
 func (v vocabulary) check(s settings) error {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/anylane/anylane/internal/pretrained"
 	"github.com/anylane/anylane/tokenizer"
@@ -67,16 +68,28 @@ func (g *Generator) complete(ctx context.Context, c completion, emit func(string
 	}
 
 	decoder, stops := g.tokenizer.NewDecoder(), stopFilter{stops: c.how.Stop}
+	held := "" // the end of the prompt, which the decoder will give with the first new text
 	if c.continuesText {
-		for _, token := range c.tokens {
-			g.textOf(decoder, token)
-		}
+		decoder, held = g.decoderAfter(c.tokens), g.decoderAfter(c.tokens).Flush()
 	}
-	isCut, err = g.chooseTokens(ctx, c, func(token int) bool {
-		return emit(stops.add(g.textOf(decoder, token))) && !stops.found
-	})
-	emit(stops.add(decoder.Flush()) + stops.flush())
+	fresh := func(piece string) string {
+		if piece != "" {
+			piece, held = strings.TrimPrefix(piece, held), ""
+		}
+		return stops.add(piece)
+	}
+
+	isCut, err = g.chooseTokens(ctx, c, func(token int) bool { return emit(fresh(g.textOf(decoder, token))) && !stops.found })
+	emit(fresh(decoder.Flush()) + stops.flush())
 	return isCut, err
+}
+
+func (g *Generator) decoderAfter(tokens []int) *tokenizer.Decoder {
+	decoder := g.tokenizer.NewDecoder()
+	for _, token := range tokens {
+		g.textOf(decoder, token)
+	}
+	return decoder
 }
 
 // textOf gives none for a special token, or for one of the ids with which a model rounds up its vocabulary.

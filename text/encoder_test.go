@@ -175,6 +175,7 @@ func TestWhichGraph(t *testing.T) {
 		"optimum-cli export onnx":     bare,
 		"has b.onnx, onnx/a.onnx":     several,
 		"absent.onnx":                 text.Using(embedder, "absent.onnx"),
+		"no path within":              text.Using(embedder, "/model/model.onnx"),
 		"no tokenizer.json":           with(embedder, fstest.MapFS{"tokenizer.json": nil}),
 		"a model's folder":            fstest.MapFS{},
 		"is nil":                      nil,

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"iter"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/pretrained"
@@ -62,6 +64,9 @@ func NewGenerator(files fs.FS, options ...anylane.Option) (*Generator, error) {
 		return nil, err
 	}
 	g.decoder, err = folder.LoadDecoder(graph, config, options)
+	if err != nil && strings.Contains(err.Error(), pretrained.Logits) {
+		return nil, fmt.Errorf("the model is no language model, which has logits for each position: %w", err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +90,7 @@ func (g *Generator) configure(folder pretrained.Folder, config *pretrained.Confi
 	}
 
 	config.HeadSize = cmp.Or(genai.Model.Decoder.HeadSize, config.HeadSize)
-	g.maxTokens = cmp.Or(genai.Model.ContextLength, config.MaxPositions, config.Positions, math.MaxInt32)
+	g.maxTokens = cmp.Or(genai.Model.ContextLength, config.MaxPositions, config.Positions, config.Text.MaxPositions, math.MaxInt32)
 	g.repetitionPenalty = cmp.Or(generation.RepetitionPenalty, genai.Search.RepetitionPenalty, 1)
 	g.startIDs, g.endIDs = config.StartIDs, slices.Concat(generation.EndIDs, genai.Model.EndIDs)
 	if len(g.endIDs) == 0 {

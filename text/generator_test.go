@@ -64,6 +64,18 @@ func TestPiecesAndStops(t *testing.T) {
 	}
 }
 
+func TestThePromptsLastBytesAreNotRepeated(t *testing.T) {
+	files := with(tiny.LanguageModel(tiny.Length, tiny.Rows(1)), fstest.MapFS{
+		"config.json": {Data: []byte(`{"time_step_limit": [0.0, Infinity], "model_type": "NaN"}`)},
+		"tokenizer.json": tiny.JSON(tiny.Object{
+			"model":   tiny.Object{"type": "BPE", "vocab": tiny.Object{"<0x0A>": 0, "a": 1}, "merges": []string{}, "byte_fallback": true},
+			"decoder": tiny.Object{"type": "ByteFallback"},
+		}),
+	})
+	got, err := whole(load(t, text.NewGenerator, files).Generate(t.Context(), "a\n\n", text.Decoding{MaxTokens: 2, Stop: []string{"\n"}}))
+	equal(t, got, "aa", err)
+}
+
 func TestTheContextIsNeverCutQuietly(t *testing.T) {
 	g := load(t, text.NewGenerator, tiny.LanguageModel(tiny.Length, tiny.Rows[byte]('a')))
 	for length, want := range map[int]string{60: "aaaaa", 65: ""} {
@@ -121,6 +133,10 @@ func TestTheModelsOwnSettings(t *testing.T) {
 	fails(t, err, "not finite")
 	_, err = text.NewGenerator(tiny.Whisper(nil))
 	fails(t, err, "encoder-decoder")
+	for _, files := range []fstest.MapFS{embedder, tiny.Classifier()} {
+		_, err = text.NewGenerator(files)
+		fails(t, err, "no language model")
+	}
 }
 
 const letters = "abcdefghijklmnopqrstuvw"

@@ -32,6 +32,9 @@ func standardInput(cmd *cobra.Command) io.Reader {
 	return reader
 }
 
+// lineEnds start with that of a Windows line end which was written in text mode.
+var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
+
 // inputLines yields each line of standard input as it comes, which is UTF-8, or UTF-16 with a byte-order mark.
 func inputLines(cmd *cobra.Command) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
@@ -47,7 +50,7 @@ func inputLines(cmd *cobra.Command) iter.Seq2[string, error] {
 				yield("", err)
 				return
 			}
-			for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(chunk)) {
+			for line := range strings.Lines(lineEnds.Replace(chunk)) {
 				number++
 				// NUL is how UTF-16 without a byte-order mark looks as UTF-8.
 				if !utf8.ValidString(line) || strings.Contains(line, "\x00") {

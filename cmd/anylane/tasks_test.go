@@ -45,7 +45,7 @@ func TestEmbed(t *testing.T) {
 
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("a c\r\n\r\nc c\r\n")
 	s.check(err)
-	for _, input := range []string{"a c\n\nc c\n", "a c\n\nc c", "\ufeffa c\r\n\r\nc c\r\n", "a c\r\rc c\r", wide} {
+	for _, input := range []string{"a c\n\nc c\n", "a c\n\nc c", "\ufeffa c\r\n\r\nc c\r\n", "a c\r\rc c\r", "a c\r\r\n\r\r\nc c", wide} {
 		s.match(s.pipe(input, "embed model"), `\A`+rows+`\z`)
 	}
 	s.match(s.pipe("a\ncaf\xe9\n", "embed model"), `line 2 .* UTF-8`)

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 
 	"github.com/anylane/anylane/tokenizer"
 )
@@ -52,12 +53,21 @@ func (f Folder) ReadText(name string) ([]byte, error) {
 	return bytes.TrimPrefix(data, []byte("\ufeff")), err
 }
 
+// stringOrNotFinite finds the numbers that Python writes though JSON has none such, and the strings in which they are mere words.
+var stringOrNotFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity|NaN`)
+
 // ReadJSON decodes a file into value.
 func (f Folder) ReadJSON(name string, value any) error {
 	data, err := f.ReadText(name)
 	if err != nil {
 		return err
 	}
+	data = stringOrNotFinite.ReplaceAllFunc(data, func(match []byte) []byte {
+		if match[0] == '"' {
+			return match
+		}
+		return []byte("null")
+	})
 	if err := json.Unmarshal(data, value); err != nil {
 		return fmt.Errorf("reading %s: %w", name, err)
 	}

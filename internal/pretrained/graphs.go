@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/anylane/anylane"
@@ -65,15 +64,32 @@ func (f Folder) search(names []string) (found string, others []string, err error
 		}
 	}
 
-	for _, pattern := range []string{"*.onnx", "*/*.onnx"} {
-		matches, _ := fs.Glob(f.FS, pattern) // which fails only for a bad pattern
-		others = append(others, matches...)
-	}
-	return "", slices.DeleteFunc(others, isHidden), nil
+	others, err = f.graphsIn(".")
+	return "", others, err
 }
 
-// isHidden is true of the "._" files that macOS leaves beside others in archives and on memory cards.
-func isHidden(name string) bool { return strings.HasPrefix(path.Base(name), ".") }
+// graphsIn lists the ONNX files in a folder, and for the top one those of the folders in it.
+func (f Folder) graphsIn(folder string) (graphs []string, err error) {
+	entries, err := fs.ReadDir(f.FS, folder)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		name := path.Join(folder, entry.Name())
+		switch {
+		case strings.HasPrefix(entry.Name(), "."): // such as the "._" files that macOS leaves beside others
+		case entry.IsDir() && folder == ".":
+			inside, err := f.graphsIn(name)
+			if err != nil {
+				return nil, err
+			}
+			graphs = append(graphs, inside...)
+		case path.Ext(name) == ".onnx":
+			graphs = append(graphs, name)
+		}
+	}
+	return graphs, nil
+}
 
 func (f Folder) noGraph(expected string, others []string) error {
 	if len(others) == 0 {
@@ -98,6 +114,9 @@ func (e *ChoiceError) Error() string { return e.Reason + "; choose a file with U
 
 // Load loads a graph, and names its file in an error.
 func (f Folder) Load(name string, options ...anylane.Option) (*anylane.Model, error) {
+	if !fs.ValidPath(name) {
+		return nil, fmt.Errorf("%s is no path within the model's folder, such as onnx/model.onnx", name)
+	}
 	model, err := anylane.LoadFS(f.FS, name, options...)
 	if err != nil && !strings.Contains(err.Error(), name) {
 		return nil, fmt.Errorf("%s: %w", name, err)

@@ -34,6 +34,10 @@ type Config struct {
 	EndIDs           List[int]         `json:"eos_token_id"`
 	Labels           map[string]string `json:"id2label"`
 	ProblemType      string            `json:"problem_type"`
+	// Text has the sizes of the language model within a model of images and text.
+	Text struct {
+		MaxPositions int `json:"max_position_embeddings"`
+	} `json:"text_config"`
 }
 
 // FindPort returns the port of a name.
