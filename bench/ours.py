@@ -14,7 +14,8 @@ import numpy as np
 from agreement import Arrays
 from folders import ROOT
 
-PRECISIONS = ["f32", "mixed", "f16", "bf16"]  # in the order of anylane.PrecisionMode
+GPU_PRECISIONS = ["f32", "mixed", "f16"]
+PRECISIONS = [*GPU_PRECISIONS, "bf16"]  # in the order of anylane.PrecisionMode
 
 
 class Refusal(Exception):

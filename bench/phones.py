@@ -18,7 +18,7 @@ import rusticl
 from cases import TIMED, shared, some_of
 from folders import SHARED
 from mesa import GPUS, PANFROST, Compiler, Gpu
-from ours import PRECISIONS, Refusal
+from ours import GPU_PRECISIONS, Refusal
 from phone_limits import PROBES
 from phone_report import Report, Uses
 from pose import Poser, Target
@@ -135,7 +135,7 @@ def parse() -> argparse.Namespace:
     names = ", ".join([*BUILT_IN_MODELS, *CASES])
     add("models", nargs="*", metavar="MODEL", help=f"a model's file, a .cl file, or one of {names}")
     add("--gpu", type=some_of(GPUS), default=list(GPUS), help=f"default: {','.join(GPUS)}")
-    add("--precision", type=some_of(PRECISIONS), help=f"default: f32, or with --check {','.join(PRECISIONS)}")
+    add("--precision", type=some_of(GPU_PRECISIONS), help=f"default: f32, or with --check {','.join(GPU_PRECISIONS)}")
     add("--shape", action="append", default=[], metavar="NAME=SIZES", help="for a model's file, as in anylane bench")
     add("--buffers", action="store_true", help="pose as a device that makes no image from a buffer")
     add("--execute", action="store_true", help="run the kernels on Intel's runtime, if their results choose a branch")
@@ -157,7 +157,7 @@ def parse() -> argparse.Namespace:
         if name not in CASES and name not in BUILT_IN_MODELS and not Path(name).is_file():
             parser.error(f"{name} is neither a file nor one of {names}")
 
-    options.precision = options.precision or (PRECISIONS if options.check else ["f32"])
+    options.precision = options.precision or (GPU_PRECISIONS if options.check else ["f32"])
     if options.rusticl:
         options.models = options.models or REFERENCE_MODELS
     options.models = options.models or (CHECKED_MODELS if options.check else ["mobilenet-v2"])
