@@ -11,22 +11,24 @@
 //
 // # Operators
 //
-//	Convolution   Conv2D Conv3D DepthwiseConv2D ConvTranspose2D
-//	Products      MatMul Gemm
-//	Pooling       MaxPool2D MaxPool3D AveragePool2D AveragePool3D
+//	Convolution   Conv2D Conv3D DepthwiseConv2D ConvTranspose2D QuantisedConv2D
+//	Products      MatMul Gemm QuantisedMatMul
+//	Pooling       MaxPool2D MaxPool3D AveragePool2D AveragePool3D L2Pool2D
+//	              MaxPoolIndices2D MaxUnpool2D
 //	Activations   Relu LeakyRelu PRelu Clamp Elu Sigmoid HardSigmoid Tanh Silu HardSwish
 //	              Gelu GeluTanh Softplus Mish Softmax LogSoftmax
 //	Norms         BatchNorm LayerNorm RMSNorm GroupNorm InstanceNorm L2Norm LocalResponseNorm
 //	Arithmetic    Add Sub Mul Div Mod Pow Max Min Abs Neg Sign Floor Ceil Round
 //	              Sqrt Exp Log Sin Cos Erf
 //	Logic         Equal NotEqual Less LessEqual Greater GreaterEqual IsNaN Not And Or Xor Where
+//	              ShiftLeft ShiftRight
 //	Reductions    Sum Mean Product Largest Smallest ArgMax ArgMin TopK CumSum
 //	Recurrence    RNN GRU LSTM
 //	Types         Cast Quantise Dequantise
 //	Shape         Reshape Squeeze Unsqueeze Transpose Expand Tile Concat Stack Split
-//	              Slice StridedSlice Reverse Pad Gather Scatter
-//	              DepthToSpace SpaceToDepth ChannelShuffle
-//	Images        Resize Rescale RoiAlign NonMaxSuppression
+//	              Slice StridedSlice Reverse Pad Gather Scatter Range
+//	              DepthToSpace SpaceToDepth SpaceToBatch BatchToSpace ChannelShuffle
+//	Images        Resize Rescale CropAndResize RoiAlign RoiPool NonMaxSuppression
 //	Signals       FFT InverseFFT RealFFT InverseRealFFT
 //	Other graphs  Call
 //

@@ -88,3 +88,31 @@ func ExampleGraph_RealFFT() {
 	show(g, tensor.Of([]float32{2, 1, 0, 1}, 4))
 	// Output: float32[3] [16 4 0]
 }
+
+// A detector predicts each box as an offset from an anchor. Decoding those and suppressing overlaps gives its detections, or the
+// proposals of a two-stage detector.
+func ExampleGraph_NonMaxSuppression() {
+	g := graph.New()
+	anchors := g.Const(tensor.Of([]float32{10, 10, 8, 8, 11, 10, 8, 8, 40, 40, 8, 8}, 3, 4)) // centre and size
+	offsets := g.Input("offsets", tensor.Float32, 3, 4)
+	scores := g.Input("scores", tensor.Float32, 3)
+
+	anchor, offset := g.Split(anchors, 1, 2, 2), g.Split(offsets, 1, 2, 2)
+	centres := g.Add(anchor[0], g.Mul(offset[0], anchor[1]))
+	halves := g.Mul(g.Mul(g.Exp(offset[1]), anchor[1]), g.Scalar(tensor.Float32, 0.5))
+	boxes := g.Concat(1, g.Sub(centres, halves), g.Add(centres, halves))
+	picked := g.NonMaxSuppression(g.Unsqueeze(boxes, 0), g.Unsqueeze(scores, 0, 1), 10, 0.5, 0.3)
+	g.Output("boxes", g.Gather(boxes, 0, g.Gather(picked, 1, g.Scalar(tensor.Int64, 2))))
+
+	model, err := anylane.Compile(g)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+	out, _ := model.Run(context.Background(), anylane.Tensors{
+		"offsets": tensor.Of([]float32{0, 0, 0, 0, 0, 0, 0, 0, 0.5, 0, 0, 0}, 3, 4),
+		"scores":  tensor.Of([]float32{0.9, 0.8, 0.7}, 3),
+	})
+	fmt.Println(tensor.Data[float32](out["boxes"]))
+	// Output: [6 6 14 14 40 36 48 44] <nil>
+}

@@ -104,3 +104,26 @@ func TestWideIntegersKeepEveryBit(t *testing.T) {
 		}
 	}
 }
+
+func TestARequantisedProductIsOneKernel(t *testing.T) {
+	g := graph.New()
+	x, zero := g.Input("x", tensor.Uint8, 9, 16), g.Scalar(tensor.Uint8, 128)
+	sums := g.QuantisedMatMul(x, zero, g.Const(tensor.New(tensor.Int8, 16, 8)), graph.Value{})
+	scaled := g.Mul(g.Cast(sums, tensor.Float32), g.Scalar(tensor.Float32, 0.01))
+	g.Output("y", g.Quantise(scaled, g.Scalar(tensor.Float32, 0.5), zero, 0))
+	model, err := anylane.Compile(g)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer model.Close()
+
+	steps, err := model.Profile(t.Context(), anylane.Tensors{"x": tensor.New(tensor.Uint8, 9, 16)})
+	for _, step := range steps {
+		if step.Node != steps[0].Node || step.Kernel == "elementwise" {
+			t.Errorf("got the steps %v", steps)
+		}
+	}
+	if err != nil {
+		t.Error(err)
+	}
+}

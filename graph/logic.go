@@ -35,6 +35,12 @@ func (g *Graph) Or(a, b Value) Value { return g.elementwise(ir.Or, a, b) }
 // Xor returns a != b, or for integers a ^ b.
 func (g *Graph) Xor(a, b Value) Value { return g.elementwise(ir.Xor, a, b) }
 
+// ShiftLeft returns a << b, for integers.
+func (g *Graph) ShiftLeft(a, b Value) Value { return g.elementwise(ir.ShiftLeft, a, b) }
+
+// ShiftRight returns a >> b, for integers.
+func (g *Graph) ShiftRight(a, b Value) Value { return g.elementwise(ir.ShiftRight, a, b) }
+
 // Where returns yes where the bool condition holds, and no elsewhere.
 func (g *Graph) Where(condition, yes, no Value) Value {
 	return g.elementwise(ir.Where, condition, yes, no)

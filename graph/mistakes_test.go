@@ -42,7 +42,12 @@ func TestTheFirstMistakeNamesItsCall(t *testing.T) {
 			square := g.Cast(zeros(2, 2), tensor.Int32)
 			g.Gemm(0.5, square, square, 0, none)
 		},
-		`FFT: .*a last dimension of 2`: func() { g.FFT(x, 0) },
+		`L2Pool2D: the option Groups`:                           func() { g.L2Pool2D(image, 2, 2, graph.Groups(1)) },
+		`SpaceToBatch: cannot divide`:                           func() { g.SpaceToBatch(zeros(1, 3, 4, 1), 2, 2) },
+		`MaxUnpool2D: the array of indices has shape`:           func() { g.MaxUnpool2D(zeros(1, 1, 1, 1), g.Cast(zeros(1), tensor.Int64), 2, 2) },
+		`CropAndResize: the array of regions has shape \[2 3\]`: func() { g.CropAndResize(image, zeros(2, 3), g.Cast(zeros(2), tensor.Int32), 2, 2) },
+		`QuantisedMatMul: .*float32`:                            func() { g.QuantisedMatMul(x, none, zeros(3, 3), none) },
+		`FFT: .*a last dimension of 2`:                          func() { g.FFT(x, 0) },
 		`LSTM: StateWeights has shape \[6 2\], expected \[8 2\]`: func() {
 			g.LSTM(zeros(1, 1, 3), graph.Cell{InputWeights: zeros(6, 3), StateWeights: zeros(6, 2)})
 		},

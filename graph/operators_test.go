@@ -52,7 +52,28 @@ func operators(g *graph.Graph, in func(shape ...int) graph.Value) map[string]gra
 	backwards, long := cell(1), cell(4)
 	backwards.Reverse, long.Memory = true, g.Neg(long.State)
 
+	integer := func(v graph.Value, t tensor.Type) graph.Value {
+		return g.Cast(g.Add(g.Mul(v, number(30)), number(64)), t)
+	}
+	whole := func(v float64) graph.Value { return g.Scalar(tensor.Uint8, v) }
+	bytes, pair := integer(x, tensor.Uint8), in(2, 3, 4, 2)
+	twoImages := g.Const(tensor.Of([]int32{1, 0}, 2))
+
 	return map[string]graph.Value{
+		"L2Pool2D": g.L2Pool2D(image, 2, 3),
+		"MaxUnpool2D": g.MaxUnpool2D(g.MaxPool2D(pair, 2, 2, graph.Stride(2), graph.Overhang()),
+			g.MaxPoolIndices2D(pair, 2, 2, graph.Stride(2), graph.Overhang()), 3, 4),
+		"SpaceToBatch":         g.SpaceToBatch(pair, 3, 2),
+		"BatchToSpace":         g.BatchToSpace(in(12, 1, 2, 2), 3, 2),
+		"RoiPool":              g.RoiPool(pair, floats([]float32{0, 0, 3, 2, 1.2, 0.8, 2, 2}, 2, 4), twoImages, 2, 2),
+		"CropAndResize":        g.CropAndResize(pair, floats([]float32{0.1, 1, 1, 0.3, -0.4, 0, 1, 1.2}, 2, 4), twoImages, 3, 4),
+		"CropAndResize centre": g.CropAndResize(pair, floats([]float32{0, 0, 0.5, 1, 0, 0, 1, 1}, 2, 4), twoImages, 1, 1),
+		"Range":                g.Range(number(1), g.Add(g.Largest(x, 0, 1), number(1)), number(0.5)),
+		"bits": g.Stack(0, g.ShiftLeft(bytes, whole(2)), g.ShiftRight(bytes, whole(3)), g.And(bytes, whole(60)),
+			g.Or(bytes, whole(60)), g.Xor(bytes, whole(60)), g.Not(bytes)),
+		"QuantisedMatMul": g.QuantisedMatMul(bytes, whole(70), integer(w(3, 2), tensor.Int8), g.Const(tensor.Of([]int8{60, -3}, 2))),
+		"QuantisedConv2D": g.QuantisedConv2D(integer(image, tensor.Uint8), whole(70), integer(w(3, 2, 2, 2), tensor.Int8), none,
+			graph.Padding(1), graph.Stride(2)),
 		"Conv2D": g.Conv2D(image, w(2, 2, 2, 1),
 			graph.Stride(2, 1), graph.Padding(1), graph.Dilation(1, 2), graph.Groups(2)),
 		"Conv3D":          g.Conv3D(volume, w(2, 2, 2, 2, 2), graph.Stride(2), graph.Padding(1)),

@@ -42,9 +42,9 @@ func (g *Graph) Tile(x Value, repeats ...int) Value {
 	return g.unary(x, func(b *ir.Builder, x *ir.Value) *ir.Value { return lower.Tile(b, x, ir.Ints(repeats...)) })
 }
 
-// These patterns for lower.Rearrange describe an image whose blocks of i×j pixels lie in its channels, and in its rows
-// and columns.
-const inDepth, inSpace = "n h w ijc", "n hi wj c"
+// These patterns for lower.Rearrange describe an image whose blocks of i×j pixels lie in its channels, in its batch,
+// and in its rows and columns.
+const inDepth, inBatch, inSpace = "n h w ijc", "ijn h w c", "n hi wj c"
 
 // DepthToSpace turns x [N, H, W, block·block·C] into [N, H·block, W·block, C]. The channels of a pixel stay together, as
 // in TensorFlow.
@@ -57,6 +57,21 @@ func (g *Graph) SpaceToDepth(x Value, block int) Value {
 	return g.rearrange(x, inSpace, inDepth, block)
 }
 
+// SpaceToBatch turns x [N, H·height, W·width, C] into [height·width·N, H, W, C]: an image for each place in a block, as in TensorFlow.
+// For sides that do not divide, Pad first.
+func (g *Graph) SpaceToBatch(x Value, height, width int) Value {
+	return g.unary(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
+		return lower.Rearrange(b, x, inSpace, inBatch, map[rune]int{'i': height, 'j': width})
+	})
+}
+
+// BatchToSpace undoes SpaceToBatch.
+func (g *Graph) BatchToSpace(x Value, height, width int) Value {
+	return g.unary(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
+		return lower.Rearrange(b, x, inBatch, inSpace, map[rune]int{'i': height, 'j': width})
+	})
+}
+
 // ChannelShuffle takes the channels of x [N, H, W, C] as consecutive groups, and deals them out one from each in turn.
 func (g *Graph) ChannelShuffle(x Value, groups int) Value {
 	return g.rearrange(x, "n h w ic", "n h w ci", groups)
@@ -66,4 +81,9 @@ func (g *Graph) rearrange(x Value, from, to string, size int) Value {
 	return g.unary(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
 		return lower.Rearrange(b, x, from, to, map[rune]int{'i': size, 'j': size})
 	})
+}
+
+// Range returns the vector that counts from start up to, but not including, limit. The three are scalars of one type.
+func (g *Graph) Range(start, limit, step Value) Value {
+	return g.apply(ops.Range{}, start, limit, step)
 }

@@ -29,9 +29,36 @@ def recurrent(layer: torch.nn.RNNBase, gates: list[int], reverse: bool = False) 
     return torch.cat([states.flip(0) if reverse else states, *(last if len(gates) == 4 else [last])])
 
 
+def integers(values: Tensor) -> Tensor:
+    return (values * 30 + 64).trunc()
+
+
+def crop_and_resize(image: Tensor, box: list[float], height: int, width: int) -> Tensor:
+    """TensorFlow's operator for one image [C, H, W], which PyTorch lacks."""
+
+    def places(start: float, end: float, count: int) -> Tensor:
+        return (torch.linspace(start, end, count) if count > 1 else torch.tensor([(start + end) / 2])).double()
+
+    grid = torch.stack(torch.meshgrid(places(box[1], box[3], width), places(box[0], box[2], height), indexing="xy"), -1)
+    return F.grid_sample(image[None], 2 * grid[None] - 1, align_corners=True) * ((grid >= 0) & (grid <= 1)).all(-1)
+
+
+pair, whole = planes(2, 3, 4, 2), integers(wave(2, 3)).byte()
 x, image, row = wave(2, 3), planes(1, 3, 4, 2), wave(3)
 deep, signal = planes(1, 2, 1, 4), torch.view_as_complex(wave(6, 2))
 channels_first = {
+    "L2Pool2D": F.lp_pool2d(image, 2, (2, 3), 1) / math.sqrt(6),
+    "MaxUnpool2D": F.max_unpool2d(*F.max_pool2d(pair, 2, ceil_mode=True, return_indices=True), 2, output_size=(3, 4)),
+    "SpaceToBatch": torch.cat([pair[..., i::3, j::2] for i in range(3) for j in range(2)]),
+    "BatchToSpace": planes(12, 1, 2, 2).unflatten(0, (3, 2, 2)).permute(2, 3, 4, 0, 5, 1).reshape(2, 2, 3, 4),
+    "RoiPool": torchvision.ops.roi_pool(pair, torch.tensor([[1, 0, 0, 3, 2], [0, 1.2, 0.8, 2, 2]]).double(), (2, 2)),
+    "CropAndResize": torch.cat(
+        [crop_and_resize(pair[1], [0.1, 1, 1, 0.3], 3, 4), crop_and_resize(pair[0], [-0.4, 0, 1, 1.2], 3, 4)]
+    ),
+    "CropAndResize centre": torch.cat(
+        [crop_and_resize(pair[1], [0, 0, 0.5, 1], 1, 1), crop_and_resize(pair[0], [0, 0, 1, 1], 1, 1)]
+    ),
+    "QuantisedConv2D": F.conv2d(integers(image) - 70, integers(planes(3, 2, 2, 2)), stride=2, padding=1),
     "Conv2D": F.conv2d(image, planes(2, 2, 2, 1), stride=(2, 1), padding=1, dilation=(1, 2), groups=2),
     "Conv3D": F.conv3d(planes(1, 3, 2, 3, 2), planes(2, 2, 2, 2, 2), stride=2, padding=1),
     "DepthwiseConv2D": F.conv2d(image, wave(4, 1, 2, 3), groups=2),
@@ -58,6 +85,9 @@ channels_first = {
 }
 results = {name: y.movedim(1, -1) for name, y in channels_first.items()} | {
     "MatMul": wave(2, 2, 3) @ wave(3, 2),
+    "Range": torch.arange(1, x.max().item() + 1, 0.5),
+    "bits": torch.stack([whole << 2, whole >> 3, whole & 60, whole | 60, whole ^ 60, ~whole]),
+    "QuantisedMatMul": (integers(x) - 70) @ (integers(wave(3, 2)) - torch.tensor([60, -3])),
     "Gemm": 0.5 * x @ wave(2, 3).T - 2 * wave(2),
     "activations": torch.stack([
         F.relu(x), F.leaky_relu(x, 0.1), F.prelu(x, row), F.elu(x, 0.5), F.sigmoid(x), F.hardsigmoid(2 * x), F.tanh(x),
