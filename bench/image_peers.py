@@ -25,7 +25,8 @@ METHODS = {"nearest": cv2.INTER_NEAREST, "bilinear": cv2.INTER_LINEAR, "area": c
 PILLOW_METHODS = {"antialiased": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 TURNS = {"90": cv2.ROTATE_90_CLOCKWISE, "180": cv2.ROTATE_180, "270": cv2.ROTATE_90_COUNTERCLOCKWISE}
 # The steps, and the methods of resizing and warping, that must give the very same levels.
-EXACT = {"median", "erode", "dilate", "threshold", "rotate", "mirror", "box", "sobel", "nearest", *PILLOW_METHODS}
+EXACT = {"median", "erode", "dilate", "threshold", "rotate", "mirror", "box", "nearest", *PILLOW_METHODS}
+EXACT |= {"sobel", "scharr"}
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,8 @@ def function(case: Case) -> Function:
             return lambda x, into: morph(x, ones, into, borderType=border, borderValue=(0, 0, 0, 0))
         case ["sobel", along, n]:
             return sobel(along, int(n), border)
+        case ["scharr", along]:
+            return sobel(along, cv2.FILTER_SCHARR, border)
         case ["convolve", shape, weights, offset]:
             kernel = numbers(weights).reshape(size(shape)[::-1])
             return lambda x, into: cv2.filter2D(x, -1, kernel, into, delta=float(offset), borderType=border)
@@ -110,10 +113,10 @@ def function(case: Case) -> Function:
 
 def timed(case: Case) -> list[Function]:
     """Return the ways of which the fastest counts. Sobel's leave out the absolute value, which anylane takes too."""
-    if case.name != "sobel":
+    if case.name not in ("sobel", "scharr"):
         return [function(case)]
-    x = int(case.step.split(":")[1] == "x")
+    x, side = int(case.step.split(":")[1] == "x"), 3 if case.name == "sobel" else cv2.FILTER_SCHARR
     return [
-        lambda image, into: cv2.Sobel(image, cv2.CV_16S, x, 1 - x, into, borderType=BORDERS[case.border]),
-        lambda image, into: cv2.Sobel(image, cv2.CV_8U, x, 1 - x, into, borderType=BORDERS[case.border]),
+        lambda image, into: cv2.Sobel(image, cv2.CV_16S, x, 1 - x, into, side, borderType=BORDERS[case.border]),
+        lambda image, into: cv2.Sobel(image, cv2.CV_8U, x, 1 - x, into, side, borderType=BORDERS[case.border]),
     ]

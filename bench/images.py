@@ -27,7 +27,7 @@ HEADLINE = ["gaussian:3", "gaussian:5", "sobel:x:3", "sobel:y:3", "median:3", "e
 HEADLINE += [f"resize:{size}:bilinear" for size in SIZES_TIMED]
 OTHERS = ["gaussian:9", "box:5", "median:5", "dilate:9", "threshold:128:binary", "rotate:90"]
 OTHERS += ["convolve:3x3:0,-1,0,-1,5,-1,0,-1,0:0", "resize:800x450:area", "resize:1280x720:nearest"]
-OTHERS += ["warp:1920x1080:0.9,0.1,3,-0.1,0.9,50:bilinear"]
+OTHERS += ["scharr:x", "warp:1920x1080:0.9,0.1,3,-0.1,0.9,50:bilinear"]
 
 
 class Ours(Anylane):
@@ -72,6 +72,7 @@ def checked() -> Iterator[Case]:
     filters = [f"{name}:{n}" for name in ("gaussian", "box", "median", "erode", "dilate") for n in (3, 5, 7, 9)]
     filters += ["gaussian:3:0.6", "gaussian:7:1.1", "gaussian:9:3.5"]
     filters += [f"sobel:{along}:{n}" for along in ("x", "y", "xy") for n in (3, 5, 7)]
+    filters += [f"scharr:{along}" for along in ("x", "y", "xy")]
     for kernel in (random.normal(0, 0.1, (9, 9)), random.normal(0, 0.3, (3, 5)), np.outer([1, -2, 4], [0.1] * 7)):
         filters.append(f"convolve:{kernel.shape[1]}x{kernel.shape[0]}:{','.join(map(str, kernel.flat))}:60")
     # No place is halfway between two pixels, where OpenCV's own code and its IPP code take different ones.
@@ -94,7 +95,8 @@ def difference(case: Case, got: Pixels, want: Pixels) -> int:
     if got.shape != want.shape:
         return 255
     # Some steps make their result opaque, and a constant border is opaque black.
-    if case.format == "NRGBA" and (case.name in ("sobel", "threshold", "convolve") or case.border == "constant"):
+    is_opaque = case.name in ("sobel", "scharr", "threshold", "convolve") or case.border == "constant"
+    if case.format == "NRGBA" and is_opaque:
         got, want = got[..., :3], want[..., :3]
     return int(np.abs(got.astype(int) - want).max())
 

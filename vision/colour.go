@@ -27,6 +27,20 @@ func Convert(to Format) Step {
 	}}
 }
 
+// Channel makes a Gray image of one channel, counted from 0 in the order of the format's name. YCbCr and frames have become RGBA.
+func Channel(index int) Step {
+	return Step{"Channel", func(r *lowering) error {
+		if index < 0 || index >= r.format.channels() {
+			return fmt.Errorf("%v has no channel %d", r.format, index)
+		}
+		var row imageops.ColourRow
+		row[index] = 1
+		err := r.add(imageops.ColourMatrix{Rows: []imageops.ColourRow{row}})
+		r.format = Gray
+		return err
+	}}
+}
+
 // lumaWeights are those of red, green and blue in ITU-R BT.601.
 var lumaWeights = [...]float64{0.299, 0.587, 0.114}
 

@@ -10,10 +10,10 @@
 //
 // What passes between steps stays on the device, and on the CPU is only a few rows in the cache.
 //
-//   - Filters: [Gaussian], [GaussianSigma], [Box], [Convolve], [Sobel], [Median], [Erode], [Dilate], [Threshold].
+//   - Filters: [Gaussian], [GaussianSigma], [Box], [Convolve], [Sobel], [Scharr], [Median], [Erode], [Dilate], [Threshold].
 //   - What they see past the edge: [ReplicateBorder], which is the default, [ReflectBorder], [ConstantBorder].
 //   - Geometry: [Resize], [Cover], [Letterbox], [Crop], [Rotate], [Mirror], [Warp].
-//   - Colour: [Convert]. A model's input: [Normalise].
+//   - Colour: [Convert], [Channel]. A model's input: [Normalise].
 //
 // # Images
 //

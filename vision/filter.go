@@ -140,23 +140,31 @@ func Sobel(size int, along Direction) Step {
 		if err := checkOdd(size, 3, 7); err != nil {
 			return err
 		}
-		if along == 0 || along > X|Y {
-			return fmt.Errorf("the direction is %d, expected X, Y or X|Y", along)
-		}
-
-		smooth, slope := sobelSmoothing[size], sobelDerivative[size]
-		op := imageops.Filter2D{Neighbourhood: r.neighbourhood(size, size), Absolute: true}
-		if along&X != 0 {
-			op.Kernels = append(op.Kernels, outer(smooth, slope))
-		}
-		if along&Y != 0 {
-			op.Kernels = append(op.Kernels, outer(slope, smooth))
-		}
-		if err := r.add(op); err != nil {
-			return err
-		}
-		return r.makeOpaque()
+		return r.gradient(sobelSmoothing[size], sobelDerivative[size], along)
 	}}
+}
+
+// Scharr is [Sobel] of size 3 with the smoothing 3 10 3, whose gradient depends less on the angle of an edge.
+func Scharr(along Direction) Step {
+	return Step{"Scharr", func(r *lowering) error { return r.gradient([]float64{3, 10, 3}, sobelDerivative[3], along) }}
+}
+
+func (r *lowering) gradient(smooth, slope []float64, along Direction) error {
+	if along == 0 || along > X|Y {
+		return fmt.Errorf("the direction is %d, expected X, Y or X|Y", along)
+	}
+
+	op := imageops.Filter2D{Neighbourhood: r.neighbourhood(len(slope), len(slope)), Absolute: true}
+	if along&X != 0 {
+		op.Kernels = append(op.Kernels, outer(smooth, slope))
+	}
+	if along&Y != 0 {
+		op.Kernels = append(op.Kernels, outer(slope, smooth))
+	}
+	if err := r.add(op); err != nil {
+		return err
+	}
+	return r.makeOpaque()
 }
 
 func rankFilter(name string, size int, rank imageops.Rank) Step {

@@ -181,10 +181,32 @@ func TestOpaquePhotosStayOpaque(t *testing.T) {
 	photo := apply(t, noise(RGB, 40, 5), Convert(RGBA))
 	for i, step := range []Step{
 		Sobel(3, X|Y), Threshold(200, BinaryInverted), Convolve(3, 1, []float64{-1, 0, 1}, 128), Erode(3), Gaussian(9),
-		Letterbox(9, 9, Bicubic, nil),
+		Letterbox(9, 9, Bicubic, nil), Scharr(X),
 	} {
 		if !apply(t, photo, ConstantBorder(nil), step).(*image.RGBA).Opaque() {
 			t.Errorf("step %d lets the background through", i)
+		}
+	}
+}
+
+func TestChannel(t *testing.T) {
+	for _, format := range []Format{RGB, BGR, NRGBA, NV21} {
+		for _, width := range []int{1, 37, 301} {
+			m := noise(format, width, 3)
+			for index := range 3 {
+				got := apply(t, m, Channel(index)).(*image.Gray)
+				decoded := apply(t, m)
+				for i, level := range got.Pix {
+					c := color.NRGBAModel.Convert(decoded.At(i%width, i/width)).(color.NRGBA)
+					want := []uint8{c.R, c.G, c.B}
+					if format == BGR {
+						slices.Reverse(want)
+					}
+					if level != want[index] {
+						t.Fatalf("%v, %d wide: pixel %d of channel %d is %d, want %d", format, width, i, index, level, want[index])
+					}
+				}
+			}
 		}
 	}
 }
@@ -286,6 +308,7 @@ func TestMistakesInStepsAreNamed(t *testing.T) {
 		"the size is 11":                   Median(11),
 		"sigma is NaN":                     GaussianSigma(3, math.NaN()),
 		"the direction is 0":               Sobel(3, 0),
+		"has no channel 4":                 Channel(4),
 		"needs 9 weights, got 2":           Convolve(3, 3, []float64{1, 2}, 0),
 		"the window is 2×1":                Convolve(2, 1, []float64{1, 2}, 0),
 		"the kernel holds +Inf":            Convolve(1, 1, []float64{math.Inf(1)}, 0),

@@ -49,13 +49,13 @@ var Forms = []Form{
 	{"dilate:N", "its highest level", sized(vision.Dilate)},
 	{"sobel[:x|y|xy][:N]", "the size of the gradient; by default xy, the sum of both, and 3",
 		func(a *arguments) vision.Step {
-			along := keyword(a, map[string]vision.Direction{"x": vision.X, "y": vision.Y, "xy": vision.X | vision.Y},
-				"xy")
+			along := direction(a)
 			if len(a.fields) > 0 {
 				return vision.Sobel(a.integer(), along)
 			}
 			return vision.Sobel(3, along)
 		}},
+	{"scharr[:x|y|xy]", "the same with Scharr's kernel", func(a *arguments) vision.Step { return vision.Scharr(direction(a)) }},
 	{"convolve:WxH:K,K,...[:OFFSET]", "any kernel, row by row; a weight may be a fraction",
 		func(a *arguments) vision.Step {
 			size, offset := a.size(), 0.0
@@ -98,6 +98,10 @@ var Forms = []Form{
 			"gray": vision.Gray, "grey": vision.Gray, "rgb": vision.RGB, "rgba": vision.NRGBA,
 		}, ""))
 	}},
+}
+
+func direction(a *arguments) vision.Direction {
+	return keyword(a, map[string]vision.Direction{"x": vision.X, "y": vision.Y, "xy": vision.X | vision.Y}, "xy")
 }
 
 func sized(step func(int) vision.Step) func(*arguments) vision.Step {
