@@ -28,8 +28,9 @@ func chatCommand() *cobra.Command {
 Without --temperature the model always takes its likeliest token.
 
 ` + folderHelp,
-		Example: `  anylane chat hf:HuggingFaceTB/SmolLM2-135M-Instruct "Why is the sky blue?"
-  anylane chat hf:HuggingFaceTB/SmolLM2-135M-Instruct --file onnx/model_q4.onnx --temperature 0.7`,
+		Example: `  optimum-cli export onnx --model HuggingFaceTB/SmolLM2-135M-Instruct smol
+  anylane chat smol "Why is the sky blue?"
+  anylane chat smol --system "Be brief." --temperature 0.7`,
 		Args: needsArguments(2, aModelFolder),
 		RunE: f.run,
 	}

@@ -153,9 +153,10 @@ func TestHelpVersionAndCompletion(t *testing.T) {
 
 func TestEveryExampleIsACommandLine(t *testing.T) {
 	example := regexp.MustCompile(`anylane ([^|)#\n]*)`)
+	word := regexp.MustCompile(`"[^"]*"|\S+`)
 	for _, cmd := range append(rootCommand().Commands(), rootCommand()) {
 		for _, found := range example.FindAllStringSubmatch(strings.ReplaceAll(cmd.Example, "\\\n", ""), -1) {
-			named, args, err := rootCommand().Find(strings.Fields(found[1]))
+			named, args, err := rootCommand().Find(word.FindAllString(found[1], -1))
 			if err == nil {
 				err = named.ParseFlags(args)
 			}
