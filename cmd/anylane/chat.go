@@ -28,8 +28,7 @@ func chatCommand() *cobra.Command {
 Without --temperature the model always takes its likeliest token.
 
 ` + folderHelp,
-		Example: `  optimum-cli export onnx --model HuggingFaceTB/SmolLM2-135M-Instruct smol
-  anylane chat smol "Why is the sky blue?"
+		Example: `  anylane chat smol "Why is the sky blue?"  # after: optimum-cli export onnx --model HuggingFaceTB/SmolLM2-135M-Instruct smol
   anylane chat smol --system "Be brief." --temperature 0.7`,
 		Args: needsArguments(2, aModelFolder),
 		RunE: f.run,

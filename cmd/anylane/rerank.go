@@ -17,9 +17,8 @@ func rerankCommand() *cobra.Command {
 A score is the model's logit.
 
 ` + folderHelp,
-		Example: `  optimum-cli export onnx --model cross-encoder/ms-marco-MiniLM-L6-v2 --task text-classification reranker
-  anylane rerank reranker "How do I bake bread?" "Knead the dough." "Take the train."`,
-		Args: needsArguments(-1, aModelFolder, "a query"),
+		Example: `  anylane rerank ms-marco-MiniLM-L6-v2 "How do I bake bread?" "Knead the dough." "Take the train."`,
+		Args:    needsArguments(-1, aModelFolder, "a query"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			texts, err := textsOf(cmd, args[2:])
 			if err != nil {
