@@ -70,19 +70,21 @@ RECIPES: dict[str, Callable[[Path], None]] = {
     "smol-builder-int4-level1": with_float_activations,
     "smol-optimum-float32": partial(with_optimum, SMOL, "text-generation-with-past"),
     "smol-optimum-4bit": quantised_optimum,
+    "whisper-optimum": partial(with_optimum, "openai/whisper-tiny", "automatic-speech-recognition-with-past"),
+}
+ENCODER_RECIPES: dict[str, Callable[[Path], None]] = {
     "reranker-optimum": partial(with_optimum, RERANKER, "text-classification"),
     "classifier-optimum": partial(with_optimum, CLASSIFIER, "text-classification"),
-    "whisper-optimum": partial(with_optimum, "openai/whisper-tiny", "automatic-speech-recognition-with-past"),
 }
 
 
 def exported(name: str) -> Path:
-    """Return the folder of a model in RECIPES."""
+    """Return the folder of a model in RECIPES or ENCODER_RECIPES."""
     folder = WORK / "models" / name
     if not folder.exists():
         print(f"exporting {folder}", file=sys.stderr)
         unfinished = folder.with_name(f"{name}.part")
         unfinished.mkdir(parents=True, exist_ok=True)
-        RECIPES[name](unfinished)
+        (RECIPES | ENCODER_RECIPES)[name](unfinished)
         unfinished.replace(folder)
     return folder
