@@ -49,19 +49,6 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// needsArguments takes the names of the arguments that a command cannot do without, and the most that it takes or -1.
-func needsArguments(most int, names ...string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		switch {
-		case len(args) < len(names):
-			return fmt.Errorf("name %s", names[len(args)])
-		case most >= 0 && len(args) > most:
-			return fmt.Errorf("%q is one argument too many; put quotes around a text that has spaces", args[most])
-		}
-		return nil
-	}
-}
-
 const aModelFolder = "a model: a folder, or hf:OWNER/REPO"
 
 // A task is an embedder, a reranker, a generator or a transcriber.

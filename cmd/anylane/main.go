@@ -121,13 +121,21 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	return exitUsage
 }
 
-// needsModel is the rule for the arguments of a command that starts with MODEL.
-func needsModel(_ *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return errors.New("name a model: a file, or hf:OWNER/REPO/PATH")
+// needsArguments takes the names of the arguments that a command cannot do without, and the most that it takes or -1.
+func needsArguments(most int, names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) < len(names):
+			return fmt.Errorf("name %s", names[len(args)])
+		case most >= 0 && len(args) > most:
+			return fmt.Errorf("%q is one argument too many; put quotes around a text that has spaces", args[most])
+		}
+		return nil
 	}
-	return nil
 }
+
+// needsModel is the rule for the arguments of a command that starts with MODEL.
+var needsModel = needsArguments(-1, "a model: a file, or hf:OWNER/REPO/PATH")
 
 // executeGuarded also returns an error if the system refuses memory for an input or a result.
 func executeGuarded(ctx context.Context, root *cobra.Command) (cmd *cobra.Command, err error) {

@@ -77,12 +77,22 @@ func Floats(port anylane.Port, values []float32, shape ...int) *tensor.Tensor {
 
 // Float32s returns the elements of an output, which it may share.
 func Float32s(t *tensor.Tensor) ([]float32, error) {
-	if halves, err := tensor.Data[float16.Float16](t); err == nil {
-		t = converted(halves, t.Shape(), float16.Float16.Float32)
-	} else if halves, err := tensor.Data[tensor.BF16](t); err == nil {
-		t = converted(halves, t.Shape(), tensor.BF16.Float32)
+	switch t.Type() {
+	case tensor.Float16:
+		return widened(t, float16.Float16.Float32)
+	case tensor.BFloat16:
+		return widened(t, tensor.BF16.Float32)
+	default:
+		return tensor.Data[float32](t)
 	}
-	return tensor.Data[float32](t)
+}
+
+func widened[Half tensor.Element](t *tensor.Tensor, widen func(Half) float32) ([]float32, error) {
+	halves, err := tensor.Data[Half](t)
+	if err != nil {
+		return nil, err
+	}
+	return tensor.Data[float32](converted(halves, t.Shape(), widen))
 }
 
 func converted[From any, To tensor.Element](values []From, shape []int, convert func(From) To) *tensor.Tensor {

@@ -31,7 +31,7 @@ func (p *Product) partition(g task.Grid, threads int) task.Grid {
 	if g.Matrices >= threads {
 		threads, rounds = 1, 1
 	}
-	threads /= gcd(threads, g.Matrices) // those that share a matrix
+	threads /= task.GCD(threads, g.Matrices) // those that share a matrix
 	inputShare := 1 / max(p.Input.Reuse, 1)
 
 	bands := p.cheapestBands(&g, threads, inputShare)
@@ -54,7 +54,7 @@ func (p *Product) partition(g task.Grid, threads int) task.Grid {
 	forStealing := min(task.CeilDiv(blocks, g.Columns.Parts), rows/leastBlockRows)
 	g.Band = max(forStealing, 1, task.CeilDiv(g.Rows.Parts, bands))
 	if g.Columns.Parts*g.Band < 8*sharers { // so few must come out even
-		g.Band = task.RoundUp(g.Band, sharers/gcd(sharers, g.Columns.Parts))
+		g.Band = task.RoundUp(g.Band, sharers/task.GCD(sharers, g.Columns.Parts))
 	}
 	g.Band = min(g.Band, mostParts)
 	g.Rows.Parts = max(g.Rows.Parts, bands*g.Band)
@@ -75,7 +75,7 @@ func (p *Product) cheapestBands(g *task.Grid, threads int, inputShare float64) (
 		sharers, panels := threads/bands, g.Columns.Units()
 		ownPanels := float64(panels) / float64(sharers)
 		rows := float64(g.Rows.Length) / float64(bands) * min(ownPanels, 1)
-		metPanels := float64(panels+sharers-gcd(panels, sharers)) / float64(sharers) // on average
+		metPanels := float64(panels+sharers-task.GCD(panels, sharers)) / float64(sharers) // on average
 		columns := metPanels * float64(g.Columns.Length) / float64(panels)
 
 		inputCost := float64(sharedInputCost)
@@ -87,11 +87,4 @@ func (p *Product) cheapestBands(g *task.Grid, threads int, inputShare float64) (
 		}
 	}
 	return best
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }

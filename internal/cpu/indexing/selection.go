@@ -83,7 +83,7 @@ func constantSelection(op ir.Op, x, indices *ir.Value, picked ir.Info) *selectio
 	joined := s.runs // divides the number of every run that does not follow on
 	for i := 1; i < s.runs && joined > 1; i++ {
 		if starts[i] != starts[i-1]+s.length {
-			joined = gcd(joined, i)
+			joined = task.GCD(joined, i)
 		}
 	}
 	known := &selection{runs: s.runs / joined, length: s.length * joined, starts: pages.Make[int](s.runs / joined)}
@@ -91,13 +91,6 @@ func constantSelection(op ir.Op, x, indices *ir.Value, picked ir.Info) *selectio
 		known.starts[i] = starts[i*joined]
 	}
 	return known
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }
 
 // A line is consecutive runs in one row of a selection.

@@ -50,6 +50,14 @@ func (e *Engine) countTiles(largest, operations float64, most int) int {
 // CeilDiv divides, and rounds up.
 func CeilDiv(a, b int) int { return (a + b - 1) / b }
 
+// GCD returns the greatest common divisor.
+func GCD(a, b int) int {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
 // RoundUp returns the least multiple of a unit that is at least n.
 func RoundUp(n, unit int) int { return CeilDiv(n, unit) * unit }
 
